@@ -1,0 +1,1 @@
+"""A machine-learning toolbox: every pyml package under one name."""

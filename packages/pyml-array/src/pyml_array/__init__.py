@@ -1,0 +1,7 @@
+"""What every pyml model stands on: kernels, threads, input checks, saving and loading."""
+
+from pyml_array._model_file import load, save
+from pyml_array.errors import ConvergenceWarning, InputError, NotFittedError
+from pyml_array.registry import register
+
+__all__ = ["ConvergenceWarning", "InputError", "NotFittedError", "load", "register", "save"]

@@ -1,0 +1,1 @@
+"""Read tables as people and spreadsheets save them."""

@@ -1,0 +1,1 @@
+"""From a table to an evaluated, saved model, and the pyml command."""
