@@ -2,6 +2,17 @@
 
 from pyml_array._model_file import load, save
 from pyml_array.errors import ConvergenceWarning, InputError, NotFittedError
+from pyml_array.estimator import Estimator
 from pyml_array.registry import register
+from pyml_array.threads import set_threads
 
-__all__ = ["ConvergenceWarning", "InputError", "NotFittedError", "load", "register", "save"]
+__all__ = [
+    "ConvergenceWarning",
+    "Estimator",
+    "InputError",
+    "NotFittedError",
+    "load",
+    "register",
+    "save",
+    "set_threads",
+]

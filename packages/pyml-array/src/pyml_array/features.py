@@ -1,0 +1,119 @@
+"""The one way in for a table of numbers: an array, a list, a data frame or a sparse matrix."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.checks import as_array, as_floats, is_sparse, match_columns
+from pyml_array.errors import InputError
+from pyml_array.threads import parallel_for
+
+_Result = TypeVar("_Result")
+_BLOCK_CELLS = 2**17  # a block stays in the cache between its conversion and its use
+
+
+class Features:
+    """Rows of numbers, converted and checked one block at a time so that no copy is needed.
+
+    Attributes:
+        shape: Rows and columns, both at least 1.
+        names: The column names of a data frame, else None.
+        sparse: The checked CSR matrix, if the input was sparse.
+    """
+
+    def __init__(self, values: Any, name: str = "X", columns: Sequence[str] | None = None) -> None:
+        """Of a data frame, take `columns` by name, if they are given."""
+        self.name = name
+        self.names: list[str] | None = None
+        self.sparse: Any = None
+        self._checked = False
+        if not isinstance(values, np.ndarray) and hasattr(values, "columns"):
+            self._source = self._frame(values, columns)
+        else:
+            self._source = values if is_sparse(values) else as_array(values, name)
+        self.shape: tuple[int, int] = self._source.shape
+        if len(self.shape) != 2:
+            raise InputError(
+                f"{name} must have rows and columns, got shape {self.shape}. Reshape your data: "
+                "reshape(-1, 1) makes one column, and reshape(1, -1) one row"
+            )
+        if 0 in self.shape:
+            what = "feature(s)" if self.shape[0] else "sample(s)"
+            raise InputError(
+                f"{name} has 0 {what} (shape={self.shape}) while a minimum of 1 is required."
+            )
+        if is_sparse(values):
+            self.sparse = self._source = _checked_csr(values, name)
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows make a block that is cheap to hold."""
+        return max(1, _BLOCK_CELLS // self.shape[1])
+
+    def block(self, start: int, stop: int) -> NDArray[np.floating[Any]]:
+        """Return some rows as finite, C-ordered float32 or float64. Don't write to them."""
+        rows = self._source if stop - start >= self.shape[0] else self._source[start:stop]
+        if self.sparse is not None:
+            rows = rows.toarray()
+        elif self.names is not None:
+            rows = as_array(rows.to_numpy(), self.name)
+        return as_floats(rows, self.name, start, self.names)
+
+    def map_blocks(self, work: Callable[[int, NDArray[Any]], _Result]) -> list[_Result]:
+        """Return `work(first_row, block)` for each block in order, computed on several threads."""
+        starts = range(0, self.shape[0], self.block_rows)
+        results: list[Any] = [None] * len(starts)
+
+        def run(index: int) -> None:
+            start = starts[index]
+            results[index] = work(start, self.block(start, start + starts.step))
+
+        parallel_for(len(starts), run)
+        self._checked = True
+        return results
+
+    def in_place(self) -> NDArray[np.floating[Any]] | None:
+        """Return the caller's own array, checked, if kernels can read it as it is."""
+        source = self._source
+        if not isinstance(source, np.ndarray) or source.dtype not in (np.float32, np.float64):
+            return None
+        if not (source.flags.c_contiguous and source.flags.aligned):
+            return None
+        if not self._checked:
+            self.map_blocks(lambda start, block: None)
+        return source
+
+    def _frame(self, values: Any, columns: Sequence[str] | None) -> Any:
+        import narwhals
+
+        try:
+            frame = narwhals.from_native(values, eager_only=True)
+        except (TypeError, narwhals.exceptions.DuplicateError) as error:
+            raise InputError(f"{self.name} can't be used as a data frame: {error}") from None
+        self.names = [str(column) for column in frame.columns]
+        if columns is not None and self.names != list(columns):
+            frame = frame[:, match_columns(columns, self.names)]
+            self.names = list(columns)
+        return frame
+
+
+def _checked_csr(matrix: Any, name: str) -> Any:
+    from scipy.sparse import csr_array
+
+    try:
+        # A second object on the same arrays, because checking tidies up the one that it checks.
+        matrix = type(matrix)(matrix)
+        if hasattr(matrix, "check_format"):
+            matrix.check_format(full_check=True)
+        csr = csr_array(matrix)
+        if np.any(csr.indptr[1:] < csr.indptr[:-1]):  # SciPy skips this when nothing is stored
+            raise ValueError("indptr must not decrease")
+    except ValueError as error:
+        raise InputError(f"{name} is not a valid sparse matrix: {error}") from None
+    data = as_array(csr.data, name)
+    if data.size and not (np.isfinite(data.min()) and np.isfinite(data.max())):
+        row = int(np.searchsorted(csr.indptr, np.argmin(np.isfinite(data)), side="right")) - 1
+        as_floats(csr[row : row + 1].toarray(), name, row)
+    return csr

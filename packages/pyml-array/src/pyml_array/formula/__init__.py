@@ -1,0 +1,70 @@
+"""Element-wise formulas, written once for every back end.
+
+A formula is a Python function of operators and the functions here, with no `if` on values. Called
+on NumPy arrays, it computes. Called on `Expr` leaves, it returns the graph of its operations,
+which can be differentiated and turned into machine code.
+
+>>> def swish(x):
+...     return x * sigmoid(x)
+>>> float(swish(0.0))
+0.0
+>>> x = leaf("x")
+>>> float(evaluate(gradients(swish(x), 1.0, [x])[0], {x: 0.0}))
+0.5
+"""
+
+from pyml_array.formula._derivatives import gradients
+from pyml_array.formula._expr import (
+    Expr,
+    Value,
+    as_expr,
+    evaluate,
+    leaf,
+    leaves,
+    outline,
+    substitute,
+    walk,
+)
+from pyml_array.formula._functions import (
+    equal,
+    exp,
+    log,
+    maximum,
+    minimum,
+    power,
+    sigmoid,
+    softplus,
+    sqrt,
+    tanh,
+    to_bits,
+    to_real,
+    where,
+)
+from pyml_array.formula._random import uniform
+
+__all__ = [
+    "Expr",
+    "Value",
+    "as_expr",
+    "equal",
+    "evaluate",
+    "exp",
+    "gradients",
+    "leaf",
+    "leaves",
+    "log",
+    "maximum",
+    "minimum",
+    "outline",
+    "power",
+    "sigmoid",
+    "softplus",
+    "sqrt",
+    "substitute",
+    "tanh",
+    "to_bits",
+    "to_real",
+    "uniform",
+    "walk",
+    "where",
+]

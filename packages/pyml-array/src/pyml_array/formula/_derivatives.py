@@ -1,0 +1,40 @@
+"""Reverse-mode derivatives of expressions."""
+
+from collections.abc import Callable, Sequence
+
+from pyml_array.formula._expr import Expr, Value, as_expr, walk
+from pyml_array.formula._functions import log, power, sigmoid, where
+
+# (d, y, *operands) -> what each operand gets of d, the derivative by the result y. Rules use y
+# where they can, since a network has usually kept it.
+_RULES: dict[str, Callable[..., tuple[Value, ...]]] = {
+    "add": lambda d, y, a, b: (d, d),
+    "sub": lambda d, y, a, b: (d, -d),
+    "mul": lambda d, y, a, b: (d * b, d * a),
+    "truediv": lambda d, y, a, b: (d / b, -d * y / b),
+    "neg": lambda d, y, a: (-d,),
+    "abs": lambda d, y, a: (where(a < 0, -d, where(a > 0, d, 0)),),
+    "where": lambda d, y, test, a, b: (None, where(test, d, 0), where(test, 0, d)),
+    "maximum": lambda d, y, a, b: (where(y > b, d, 0), where(y > b, 0, d)),
+    "minimum": lambda d, y, a, b: (where(y < b, d, 0), where(y < b, 0, d)),
+    "sqrt": lambda d, y, a: (0.5 * d / y,),
+    "exp": lambda d, y, a: (d * y,),
+    "log": lambda d, y, a: (d / a,),
+    "power": lambda d, y, a, b: (d * b * power(a, b - 1), where(a > 0, d * y * log(a), 0)),
+    "tanh": lambda d, y, a: (d * (1 - y * y),),
+    "sigmoid": lambda d, y, a: (d * y * (1 - y),),
+    "softplus": lambda d, y, a: (d * sigmoid(a),),
+    "to_real": lambda d, y, bits: (None,),
+}
+
+
+def gradients(root: Expr, seed: Value, inputs: Sequence[Expr]) -> list[Expr]:
+    """Return `seed` times the derivative of `root` by each of the leaves `inputs`."""
+    totals = {root: as_expr(seed)}
+    for node in reversed(walk([root])):
+        if node.args and node in totals:
+            shares = _RULES[node.op](totals[node], node, *node.args)
+            for arg, share in zip(node.args, shares, strict=True):
+                if share is not None:
+                    totals[arg] = totals[arg] + share if arg in totals else share
+    return [totals.get(node, as_expr(0.0)) for node in inputs]

@@ -1,0 +1,1 @@
+"""What kernels need from the processor and numba lacks, written as numba intrinsics."""

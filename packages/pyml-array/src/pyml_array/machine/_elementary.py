@@ -1,0 +1,75 @@
+"""exp, log and their relatives as plain arithmetic, because libm's versions don't vectorise."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pyml_array.formula import Expr, Value, equal, exp, log, maximum, minimum, where
+from pyml_array.formula._expr import apply
+
+_LN2_HIGH = 355 / 512  # so few bits that its product with any exponent is exact
+_LN2_LOW = -2.1219444005469058e-4
+
+
+def _horner(x: Expr, coefficients: Sequence[float]) -> Value:
+    total: Value = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+def _reduced_exp(x: Expr, bits: int) -> tuple[Expr, Expr]:
+    """Return n and q such that exp(x) = 2**n * (1 + q)."""
+    n = apply("rint", x * math.log2(math.e))
+    rest = x - n * _LN2_HIGH - n * _LN2_LOW
+    terms = range(1, 8 if bits == 32 else 14)
+    return n, rest * _horner(rest, [1 / math.factorial(k) for k in terms])
+
+
+def _times_power_of_two(x: Expr, n: Expr) -> Expr:
+    half = apply("rint", n * 0.5)  # two factors, since 2**n alone may be out of range
+    return x * apply("power_of_two", half) * apply("power_of_two", n - half)
+
+
+def _exp(x: Expr, bits: int) -> Value:
+    limit = 105 if bits == 32 else 750
+    n, q = _reduced_exp(minimum(maximum(x, -limit), limit), bits)
+    return _times_power_of_two(1 + q, n)
+
+
+def _tanh(x: Expr, bits: int) -> Value:
+    n, q = _reduced_exp(minimum(maximum(x + x, -40), 40), bits)
+    power = apply("power_of_two", n)
+    exp_minus_one = power * q + (power - 1)
+    return exp_minus_one / (exp_minus_one + 2)
+
+
+def _log(x: Expr, bits: int) -> Value:
+    denormal = x < float(np.finfo(f"float{bits}").tiny)
+    normal = where(denormal, x * 2.0**64, x)
+    n = apply("exponent", normal * math.sqrt(2))
+    mantissa = _times_power_of_two(normal, -n)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    series = _horner(ratio * ratio, [2 / (2 * k + 1) for k in range(5 if bits == 32 else 11)])
+    result = where(denormal, n - 64, n) * math.log(2) + ratio * series
+    return where(x > 0, where(x < math.inf, result, x), where(equal(x, 0), -math.inf, math.nan))
+
+
+def _softplus(x: Expr, bits: int) -> Value:
+    small = exp(-abs(x))
+    rounded = 1 + small
+    return maximum(x, 0) + (log(rounded) + (small - (rounded - 1)) / rounded)
+
+
+# op -> (*operands, precision in bits) -> the same value from simpler operations
+EXPANSIONS: dict[str, Callable[..., Expr]] = {
+    "exp": _exp,
+    "log": _log,
+    "power": lambda a, b, bits: where(equal(b, 0), 1, exp(b * log(a))),
+    "tanh": _tanh,
+    "softplus": _softplus,
+    "sigmoid": lambda x, bits: 1 / (1 + exp(-x)),
+    "maximum": lambda a, b, bits: where(a < b, b, a),
+    "minimum": lambda a, b, bits: where(b < a, b, a),
+}

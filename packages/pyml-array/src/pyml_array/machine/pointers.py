@@ -1,0 +1,81 @@
+"""Raw pointers inside kernels: making them, moving them, and calling through them."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from pyml_array.machine.emitter import I32
+
+Pointer = Any  # numba's CPointer, which kernels index like an array
+
+
+def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """numba's `intrinsic`: kernels call the result without the first argument."""
+    return cast(Callable[..., Any], intrinsic(definition))
+
+
+def element_pointer(context: Any, builder: Any, kind: Any, source: Any, index: Any) -> Any:
+    """Emit the address of an element of a pointer or a contiguous array."""
+    if isinstance(kind, types.Array):
+        if kind.layout != "C":
+            raise TypeError(f"a kernel needs a contiguous array here, got {kind}")
+        source = context.make_array(kind)(context, builder, source).data
+    return builder.gep(source, [index])
+
+
+def call_llvm(builder: Any, name: str, *args: Any, returns: Any = None) -> Any:
+    """Emit a call of an LLVM intrinsic or a C library function."""
+    signature = ir.FunctionType(returns or ir.VoidType(), [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+def emit_prefetch(builder: Any, address: Any) -> None:
+    """Emit a hint to fetch memory for reading. Any address is safe."""
+    address = builder.bitcast(address, cgutils.voidptr_t)
+    call_llvm(builder, "llvm.prefetch.p0", address, I32(0), I32(3), I32(1))
+
+
+@instruction
+def pointer(typing: Any, address: Any, dtype: Any) -> Any:
+    """Return the integer `address` as a pointer to `dtype`."""
+    kind = types.CPointer(dtype.instance_type)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(kind))
+
+    return kind(types.int64, dtype), generate
+
+
+@instruction
+def advance(typing: Any, source: Any, count: Any) -> Any:
+    """Return a pointer to element `count` of a pointer or a contiguous array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return element_pointer(context, builder, source, *args)
+
+    return types.CPointer(source.dtype)(source, types.int64), generate
+
+
+@instruction
+def prefetch(typing: Any, source: Any, index: Any) -> Any:
+    """Start to fetch `source[index]` into the cache. The index may be out of bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        emit_prefetch(builder, element_pointer(context, builder, source, *args))
+
+    return types.void(source, types.int64), generate
+
+
+@instruction
+def invoke(typing: Any, address: Any, first: Any, second: Any) -> Any:
+    """Call the C function at `address`, which takes two pointers and returns nothing."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [arg.type for arg in args[1:]])
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), args[1:])
+
+    return types.void(types.int64, first, second), generate

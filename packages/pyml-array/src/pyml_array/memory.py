@@ -1,0 +1,39 @@
+"""Refusing a job that can't fit in memory, and aligned arrays for those that can."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pyml_array.errors import InputError
+
+ALIGNMENT = 256  # bytes; what cuBLAS wants, and a multiple of every processor's vector
+_ALWAYS_FITS = 2**26
+
+
+def require_memory(size: int, job: str, way_out: str) -> None:
+    """Raise `InputError` unless `size` more bytes are available."""
+    if size <= _ALWAYS_FITS:
+        return
+    import psutil
+
+    available = psutil.virtual_memory().available
+    if size > available:
+        raise InputError(
+            f"{job} needs {size / 2**30:,.1f} GiB of memory, and {available / 2**30:,.1f} GiB "
+            f"are available. {way_out}"
+        )
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Return zeros that start on a multiple of `ALIGNMENT`."""
+    size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % ALIGNMENT
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def round_up(value: int, multiple: int) -> int:
+    """Return the first multiple of `multiple` that is not below `value`."""
+    return -(-value // multiple) * multiple

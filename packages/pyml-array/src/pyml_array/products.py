@@ -1,0 +1,144 @@
+"""Matrix products for kernels, with no BLAS and so no second pool of threads.
+
+Each element is summed in order of depth. The result is therefore the same, to the last bit,
+however the rows and columns are shared among threads.
+"""
+
+from typing import NamedTuple
+
+from pyml_array.jit import subroutine
+from pyml_array.machine.host import VECTOR_BYTES
+from pyml_array.machine.pointers import Pointer, advance, prefetch
+from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS, multiply_tile, transpose_square
+from pyml_array.machine.vector import lanes, load, native, store
+
+# A block of B stays in the second-level cache while all rows of A pass over it.
+_BLOCK_DEPTH, _BLOCK_PANELS = 512, 4
+SCRATCH_BYTES = _BLOCK_DEPTH * _BLOCK_PANELS * TILE_VECTORS * VECTOR_BYTES
+_STREAMED_DEPTH = 16  # so many rows of B can the processor follow at once
+_WORTH_PACKING = 2**15  # elements that a block of B spans; fewer stay cached where they lie
+
+
+class Matrix(NamedTuple):
+    """Element (i, j) is `data[i * row + j * column]`. One of the two strides must be 1."""
+
+    data: Pointer
+    row: int
+    column: int
+
+
+@subroutine
+def share(count: int, unit: int, part: int, parts: int) -> tuple[int, int]:
+    """Return the range of one of `parts` even shares of `count`, cut at multiples of `unit`."""
+    units = (count + unit - 1) // unit
+    return units * part // parts * unit, min(count, units * (part + 1) // parts * unit)
+
+
+@subroutine
+def share_block(
+    rows: int, columns: int, size: int, part: int, parts: int
+) -> tuple[int, int, int, int]:
+    """Return top, bottom, left and right of one share of a matrix, for vectors of `size`."""
+    if parts == 1:
+        return 0, rows, 0, columns
+    across = max(1, min(parts, columns // (size * TILE_VECTORS))) if columns > rows else 1
+    while parts % across:
+        across -= 1
+    top, bottom = share(rows, 1, part // across, parts // across)
+    left, right = share(columns, size, part % across, across)
+    return top, bottom, left, right
+
+
+@subroutine
+def multiply(
+    c: Matrix,
+    a: Matrix,
+    b: Matrix,
+    shape: tuple[int, int, int],
+    add: bool,
+    scratch: Pointer,
+    part: int,
+    parts: int,
+) -> None:
+    """Set one share of C to A·B, or add that to it. `shape` is (rows, columns, depth), none 0.
+
+    C's rows are contiguous. `scratch` has `SCRATCH_BYTES`, and belongs to this thread.
+    """
+    rows, columns, depth = shape
+    if columns == 1 and c.row == 1:  # as one row, the result fills its vectors
+        a, b = Matrix(b.data, b.column, b.row), Matrix(a.data, a.column, a.row)
+        rows, columns = columns, rows
+    size = lanes(native(scratch))
+    top, bottom, first, last = share_block(rows, columns, size, part, parts)
+    block_depth, block_width = _BLOCK_DEPTH, _BLOCK_PANELS * TILE_VECTORS * size
+    if bottom - top <= TILE_ROWS and b.column == 1 and depth * b.row > _WORTH_PACKING:
+        block_depth, block_width = _STREAMED_DEPTH, columns
+    for left in range(first, last if top < bottom else first, block_width):
+        for front in range(0, depth, block_depth):
+            _multiply_block(
+                _shifted(c, top, left),
+                _shifted(a, top, front),
+                _shifted(b, front, left),
+                (bottom - top, min(block_width, last - left), min(block_depth, depth - front)),
+                add or front > 0,
+                scratch,
+            )
+
+
+@subroutine
+def _shifted(matrix: Matrix, i: int, j: int) -> Matrix:
+    start = advance(matrix.data, i * matrix.row + j * matrix.column)
+    return Matrix(start, matrix.row, matrix.column)
+
+
+@subroutine
+def _multiply_block(
+    c: Matrix, a: Matrix, b: Matrix, shape: tuple[int, int, int], add: bool, scratch: Pointer
+) -> None:
+    rows, columns, depth = shape
+    size = lanes(native(scratch))
+    panel = size * TILE_VECTORS
+    padded_depth = (depth + size - 1) // size * size
+    if b.column != 1 or (rows > 4 * TILE_ROWS and depth * b.row > _WORTH_PACKING):
+        in_place = 0
+    else:  # tiles read whole vectors, so a ragged edge is always copied
+        in_place = columns - columns % panel if columns % size else columns
+    if in_place < columns:
+        _pack(scratch, _shifted(b, 0, in_place), depth, padded_depth, columns - in_place)
+    for i in range(0, rows, TILE_ROWS):
+        for j in range(0, columns, panel):
+            if j < in_place:
+                b_tile, b_row = advance(b.data, j), b.row
+            else:
+                b_tile, b_row = advance(scratch, (j - in_place) * padded_depth), panel
+            multiply_tile(
+                advance(c.data, i * c.row + j),
+                advance(a.data, i * a.row),
+                b_tile,
+                (c.row, a.row, a.column, b_row),
+                (min(TILE_ROWS, rows - i), min(panel, columns - j), depth),
+                add,
+            )
+
+
+@subroutine
+def _pack(scratch: Pointer, b: Matrix, depth: int, padded_depth: int, columns: int) -> None:
+    """Copy a block of B into panels that are one tile wide and contiguous."""
+    kind = native(scratch)
+    size = lanes(kind)
+    panel = size * TILE_VECTORS
+    if b.column == 1:
+        for k in range(depth):
+            for j in range(0, columns, size):
+                prefetch(b.data, (k + 8) * b.row + j)
+                place = (j - j % panel) * padded_depth + k * panel + j % panel
+                store(scratch, place, load(kind, b.data, k * b.row + j, columns - j), size)
+    else:
+        for j in range(0, columns, size):
+            for k in range(0, depth, size):
+                transpose_square(
+                    advance(scratch, (j - j % panel) * padded_depth + k * panel + j % panel),
+                    advance(b.data, j * b.column + k),
+                    (panel, b.column),
+                    (columns - j, depth - k),
+                )

@@ -1,0 +1,91 @@
+"""Checks of `y`: class labels, and numbers to predict."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.checks import as_array, as_floats, is_sparse
+from pyml_array.errors import DataConversionWarning, InputError, also_sklearn, quoted
+
+
+def as_targets(y: Any, rows: int, name: str = "y") -> NDArray[Any]:
+    """Return finite numbers of shape (rows,) or (rows, outputs)."""
+    return as_floats(_one_per_row(y, rows, name), name)
+
+
+def as_labels(y: Any, rows: int, name: str = "y") -> NDArray[Any]:
+    """Return a label per row, or a row of 0/1 flags per row. A single column is flattened."""
+    labels = _one_per_row(y.toarray() if is_sparse(y) else y, rows, name)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        warnings.warn(
+            f"A column-vector {name} was passed when a 1d array was expected.",
+            also_sklearn(DataConversionWarning),
+            stacklevel=4,
+        )
+        labels = labels[:, 0]
+    if labels.dtype.kind in "OT":
+        labels = _of_one_type(labels.astype(object, copy=False), name)
+    if labels.dtype.kind == "f" and np.any(as_floats(labels, name) % 1):
+        raise InputError(
+            f"Unknown label type: {name} holds continuous values, such as "
+            f"{labels[labels % 1 != 0][0]}. Use a regressor to predict numbers"
+        )
+    if labels.dtype.kind in "Mm" and np.isnat(labels).any():
+        raise InputError(f"{name} is missing at row {np.argwhere(np.isnat(labels))[0, 0]}")
+    if labels.ndim == 2 and not np.isin(labels, (0, 1)).all():
+        raise InputError(
+            f"{name} has shape {labels.shape}: it must have shape ({rows},), or hold 0/1 flags"
+        )
+    return labels
+
+
+def distinct(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return the classes among `labels`, sorted."""
+    if labels.dtype == object:  # sorting Python strings is slow, so sort few
+        return np.array(sorted(set(labels)), dtype=object)
+    return np.unique(labels)
+
+
+def class_codes(labels: NDArray[Any], classes: NDArray[Any], name: str = "y") -> NDArray[np.intp]:
+    """Return each label's position in the sorted `classes`."""
+    if labels.dtype == object or classes.dtype == object:
+        position = {label: code for code, label in enumerate(classes)}
+        codes = np.fromiter((position.get(label, 0) for label in labels), np.intp, len(labels))
+    else:
+        codes = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
+    unknown = classes[codes] != labels
+    if unknown.any():
+        raise InputError(
+            f"{name} has {quoted(distinct(labels[unknown]))}, not among the classes "
+            f"{quoted(classes)}"
+        )
+    return codes
+
+
+def _one_per_row(y: Any, rows: int, name: str) -> NDArray[Any]:
+    if y is None:
+        raise InputError(f"this model requires {name} to be passed, but the target {name} is None")
+    array = as_array(y, name)
+    if array.dtype.kind == "U" and isinstance(y, list | tuple) and "nan" in array:
+        array = np.array(y, dtype=object)  # NumPy would turn a missing label into the text "nan"
+    if array.ndim not in (1, 2) or len(array) != rows or not array.size:
+        raise InputError(
+            f"{name} has shape {array.shape}, but it must have shape ({rows},) or ({rows}, outputs)"
+        )
+    return array
+
+
+def _of_one_type(labels: NDArray[Any], name: str) -> NDArray[Any]:
+    """Return Python objects as all text or all numbers."""
+    kinds = set(map(type, labels.flat))
+    if all(issubclass(kind, str) for kind in kinds):
+        return labels
+    if all(issubclass(kind, int | float | np.bool_ | np.integer | np.floating) for kind in kinds):
+        return np.array(labels.tolist())
+    index, odd = next(cell for cell in np.ndenumerate(labels) if not isinstance(cell[1], str))
+    raise InputError(
+        f"Unknown label type: {name} must be all text or all numbers, with none missing, but row "
+        f"{index[0]} is {odd!r}"
+    )

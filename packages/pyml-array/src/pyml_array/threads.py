@@ -1,0 +1,85 @@
+"""The one parallel loop. It runs on Python threads, so its work must release the GIL.
+
+numba's `parallel=True` can abort or hang when called from several threads or after a fork.
+"""
+
+import itertools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+
+from pyml_array.parameters import whole
+
+_limit: int | None = None
+
+
+def set_threads(n: int | None) -> None:
+    """Use at most `n` threads, in pyml and in the BLAS libraries loaded so far.
+
+    `None` restores the default: every core, or `OMP_NUM_THREADS` if that is fewer.
+    """
+    from threadpoolctl import threadpool_limits
+
+    global _limit
+    _limit = None if n is None else whole(n, "n", 1, 1024)
+    threadpool_limits(thread_count(), user_api="blas")
+
+
+def thread_count() -> int:
+    """Return how many threads a parallel loop may use."""
+    return _limit or _default_count()
+
+
+def threads_for(work: float, worth_a_thread: float) -> int:
+    """Return how many threads to share `work` among, so that each gets enough to gain."""
+    wanted = int(work // worth_a_thread)
+    return min(wanted, thread_count()) if wanted > 1 else 1
+
+
+def parallel_for(count: int, body: Callable[[int], object]) -> None:
+    """Call `body(index)` for each index below `count`, on several threads.
+
+    The calling thread takes part and waits only for calls that have begun. So loops may nest, or
+    run from many threads at once, but `body` must never wait for another index to begin.
+    """
+    helpers = min(count, thread_count()) - 1 if count > 1 else 0
+    indices = itertools.count()
+    stopped = False
+
+    def work() -> None:
+        nonlocal stopped
+        try:
+            while not stopped and (index := next(indices)) < count:
+                body(index)
+        finally:
+            stopped = True
+
+    futures = [_pool(thread_count() - 1).submit(work) for _ in range(helpers)]
+    try:
+        work()
+    finally:
+        begun = [future for future in futures if not future.cancel()]
+        if begun:
+            wait(begun)
+    for future in begun:
+        future.result()
+
+
+@cache
+def _default_count() -> int:
+    from joblib import cpu_count  # knows of affinity masks and containers' quotas
+
+    # joblib's workers set this variable to their share of the cores.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    cores: int = cpu_count()
+    return min(cores, int(share)) if share.isdecimal() and int(share) > 0 else cores
+
+
+@cache
+def _pool(size: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, thread_name_prefix="pyml")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads don't survive a fork
