@@ -160,7 +160,7 @@ def _confined(group: Indices, label: Indices, place: Indices) -> Indices:
     home = np.empty(group.max() + 1, np.int64)
     home[group] = place
     elsewhere = np.bincount(label, weights=place != home[last][label])
-    return last[elsewhere == 0]
+    return last[np.flatnonzero(elsewhere == 0)]
 
 
 def _running_totals(sizes: Indices, stratum: Indices) -> Indices:

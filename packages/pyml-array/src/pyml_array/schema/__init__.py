@@ -1,0 +1,26 @@
+"""The columns of a data frame, as models need them.
+
+`read_columns` takes a pandas or polars frame apart into `Column`s, which are cheap to slice. A
+`Schema` is learnt from the training rows' columns. It then finds those columns by name in any
+frame, and turns them into a matrix.
+"""
+
+from pyml_array.schema._column import Column, Kind, Label, label_positions
+from pyml_array.schema._frames import column_names, read_columns
+from pyml_array.schema._numbers import NumberScale
+from pyml_array.schema._record import Record, require
+from pyml_array.schema._schema import Schema, UnseenCategoryWarning
+
+__all__ = [
+    "Column",
+    "Kind",
+    "Label",
+    "NumberScale",
+    "Record",
+    "Schema",
+    "UnseenCategoryWarning",
+    "column_names",
+    "label_positions",
+    "read_columns",
+    "require",
+]
