@@ -1,0 +1,166 @@
+"""A table before it is typed, and operations on a whole column of its cells."""
+
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_data._notes import shown
+from pyml_data._spelling import PADDING, in_ascii, tidied
+
+# An Arrow chunked array in which an empty cell is null. It holds text, except from Parquet.
+Cells: TypeAlias = Any
+Mask: TypeAlias = NDArray[np.bool_]
+
+_SAMPLE_SIZE = 128
+
+
+@dataclass(frozen=True)
+class Column:
+    """The cells under one name.
+
+    `stored_numbers` marks those that a workbook holds as numbers: no number style applies to them.
+    """
+
+    name: str
+    cells: Cells
+    place: Callable[[int], str]
+    stored_numbers: Mask | None = None
+
+    def error(self, row: int, problem: str) -> InputError:
+        value = shown(str(self.cells[row].as_py()))
+        return InputError(f"Column {self.name!r}, {self.place(row)}: {value} {problem}")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The rows below the header. `place` says where a row stands in the file, as 'line 12'."""
+
+    header: list[str]
+    columns: list[Cells]
+    place: Callable[[int], str]
+    stored_numbers: Mask | None = None  # shape (rows, columns)
+    separator: str = ""
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def row(self, index: int) -> list[str]:
+        values = (column[index].as_py() for column in self.columns)
+        return ["" if value is None else tidied(str(value)) for value in values]
+
+    def without_rows(self, rows: Sequence[int] | NDArray[np.intp]) -> Self:
+        if not len(rows):
+            return self
+        keep = np.ones(len(self), dtype=bool)
+        keep[rows] = False
+        kept, chosen = np.flatnonzero(keep), pa.array(keep)
+        return replace(
+            self,
+            columns=[column.filter(chosen) for column in self.columns],
+            place=lambda row: self.place(int(kept[row])),
+            stored_numbers=None if self.stored_numbers is None else self.stored_numbers[keep],
+        )
+
+    def column(self, position: int, name: str) -> Column:
+        stored = None if self.stored_numbers is None else self.stored_numbers[:, position]
+        return Column(name, self.columns[position], self.place, stored)
+
+
+def as_columns(batches: Iterable[list[list[str]]], width: int) -> list[Cells]:
+    """Turn batches of rows into columns."""
+    chunks: list[list[Any]] = [[] for _ in range(width)]
+    for rows in batches:
+        for column, cells in zip(chunks, zip(*rows, strict=True), strict=False):
+            column.append(pa.array([cell or None for cell in cells], pa.string()))
+    return [pa.chunked_array(column, pa.string()) for column in chunks]
+
+
+def is_text(cells: Cells) -> bool:
+    return bool(pa.types.is_string(cells.type))
+
+
+def is_stored_number(cells: Cells) -> bool:
+    return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
+
+
+def is_stored_date(cells: Cells) -> bool:
+    return bool(pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type))
+
+
+def is_ascii(cells: Cells) -> bool:
+    return bool(pc.all(pc.string_is_ascii(cells), min_count=0).as_py())
+
+
+def trimmed(cells: Cells) -> Cells:
+    return pc.utf8_trim(cells, PADDING)
+
+
+def as_mask(flags: Any) -> Mask:
+    return np.asarray(flags.fill_null(False), dtype=bool)
+
+
+def filled(cells: Cells) -> Mask:
+    return as_mask(pc.is_valid(cells))
+
+
+def matching(cells: Cells, pattern: str) -> Mask:
+    return as_mask(pc.match_substring_regex(cells, pattern))
+
+
+def literal(text: str) -> str:
+    """Escape text for Arrow's patterns, which refuse some of what `re.escape` writes."""
+    return "".join(f"\\x{{{ord(character):x}}}" for character in text)
+
+
+def among(cells: Cells, values: Iterable[str]) -> Mask:
+    return as_mask(pc.is_in(cells, pa.array(list(values), pa.string())))
+
+
+def emptied(cells: Cells, where: Mask) -> Cells:
+    return pc.if_else(pa.array(where), pa.scalar(None, cells.type), cells) if where.any() else cells
+
+
+def first(where: Mask) -> int:
+    return int(where.argmax())
+
+
+def distinct(cells: Cells) -> tuple[list[str], NDArray[np.intp]]:
+    """Return the distinct values, and each cell's position among them: -1 if it is empty."""
+    values = pc.unique(cells).drop_null()
+    return values.to_pylist(), np.asarray(pc.index_in(cells, values).fill_null(-1), dtype=np.intp)
+
+
+def rewritten(cells: Cells, rewrite: Callable[[str], str]) -> Cells:
+    """Apply a Python function, once for each distinct value."""
+    values = pc.unique(cells).drop_null()
+    before = values.to_pylist()
+    after = [rewrite(value) for value in before]
+    if after == before:
+        return cells
+    return pc.take(pa.array(after, pa.string()), pc.index_in(cells, values))
+
+
+def with_ascii_forms(cells: Cells) -> Cells:
+    return cells if is_ascii(cells) else rewritten(cells, in_ascii)
+
+
+def opening(cells: Cells, count: int = 16) -> list[str]:
+    """Return the filled cells among the first few."""
+    return [cell for cell in cells.slice(0, count).to_pylist() if cell is not None]
+
+
+def sample(cells: Cells) -> list[str]:
+    """Return filled cells from all over a column, the same ones on every run."""
+    if cells.null_count * 2 > len(cells):
+        cells = cells.drop_null()
+    if len(cells) <= _SAMPLE_SIZE:
+        return opening(cells, _SAMPLE_SIZE)
+    rows = random.Random(0).sample(range(len(cells)), _SAMPLE_SIZE)
+    return [cell for row in rows if (cell := cells[row].as_py()) is not None]

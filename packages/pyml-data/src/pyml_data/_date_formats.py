@@ -1,0 +1,134 @@
+"""Reading dates under one format. A time of day may follow the date, whatever the format."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from pyml_data._cells import Cells, Mask, distinct, filled, matching, opening
+from pyml_data._spelling import CALENDAR_DAY, WHOLE_MONTH
+
+ISO = "%Y-%m-%d"
+
+_DAY_FORMATS = [
+    *(mark.join(("%Y", "%m", "%d")) for mark in "-/."),
+    *(
+        mark.join((*order, year))
+        for year in ("%Y", "%y")
+        for mark in ("/", "-", ".", ". ")
+        for order in (("%d", "%m"), ("%m", "%d"))
+    ),
+    *(
+        mark.join(("%d", month, year))
+        for month in ("%b", "%B")
+        for year in ("%Y", "%y")
+        for mark in " -/"
+    ),
+    *(f"{month} %d{comma} %Y" for month in ("%b", "%B") for comma in (",", "")),
+    "%Y年%m月%d日",
+]
+MONTH_FORMATS = ["%Y-%m", "%Y/%m", "%b %Y", "%B %Y", "%b-%Y", "%B-%Y", "%Y %b", "%Y %B"]
+
+_PARTS = (
+    r"^(?P<day>.+?)(?:(?P<gap>,? +|T)(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?"
+    r" ?(?P<zone>Z|UTC|GMT|(?P<zone_hour>[+-]\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
+)
+_NAT = np.datetime64("NaT", "us")
+
+Moments = NDArray[np.datetime64]
+
+
+class Reading(NamedTuple):
+    """Moments, NaT where a cell doesn't fit, and which of them were moved from a zone to UTC."""
+
+    format: str
+    moments: Moments
+    zoned: Mask
+
+    @property
+    def fits(self) -> Mask:
+        return ~np.isnat(self.moments)
+
+
+@dataclass(frozen=True)
+class DateCells:
+    """Cells split into the day, as written, and the time since its midnight in UTC."""
+
+    days: list[str]
+    day_of_row: NDArray[np.intp]
+    times: NDArray[np.timedelta64]
+    zoned: Mask
+
+    @classmethod
+    def of(cls, cells: Cells) -> Self:
+        parts = pc.extract_regex(cells, _PARTS)
+        day = pc.struct_field(parts, "day")
+        zoned = matching(pc.struct_field(parts, "zone"), ".")
+        return cls(*distinct(day), _times(parts), zoned)
+
+    def read(self, format: str) -> Reading:
+        days = np.array([*(_parsed(day, format) for day in self.days), None], dtype=_NAT.dtype)
+        return Reading(format, days[self.day_of_row] + self.times, self.zoned)
+
+    def readings(self) -> list[Reading]:
+        """Read the cells in each known format that fits some of them."""
+        spread = self.days[:: max(1, len(self.days) // 12)]
+        days = [day for day in spread if CALENDAR_DAY.fullmatch(day)]
+        months = [day for day in spread if WHOLE_MONTH.fullmatch(day)]
+        return [
+            self.read(format)
+            for formats, examples in ((_DAY_FORMATS, days), (MONTH_FORMATS, months))
+            for format in formats
+            if any(_parsed(example, format) for example in examples)
+        ]
+
+
+def read_as(cells: Cells, split: DateCells, format: str) -> Reading:
+    """Read with a format of the user's, which may spell out the time of day as well."""
+    if not any(directive in format for directive in ("%H", "%I", "%X", "%c")):
+        return split.read(format)
+    values, value_of_row = distinct(cells)
+    moments = np.array([*(_parsed(value, format) for value in values), None], dtype=_NAT.dtype)
+    return Reading(format, moments[value_of_row], filled(cells) & ("%z" in format))
+
+
+def opens_in_format(cells: Cells, format: str) -> bool:
+    """Tell whether most of a column's first cells fit a format."""
+    start = pa.chunked_array([opening(cells)], pa.string())
+    return len(start) > 0 and read_as(start, DateCells.of(start), format).fits.mean() > 0.5
+
+
+def _parsed(text: str, format: str) -> datetime | None:
+    try:
+        moment = datetime.strptime(text, format)
+        # strptime would take 202411 for the first of January under %Y%m%d.
+        if text.isdigit() and moment.strftime(format) != text:
+            return None
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        return None
+
+
+def _times(parts: Any) -> NDArray[np.timedelta64]:
+    def has(name: str, pattern: str = ".") -> Mask:
+        return matching(pc.struct_field(parts, name), pattern)
+
+    def number(name: str) -> NDArray[np.float64]:
+        digits = pc.struct_field(parts, name).fill_null("")
+        return np.asarray(pc.if_else(pc.equal(digits, ""), "0", digits).cast(pa.float64()))
+
+    hour, minute, second = number("hour"), number("minute"), number("second")
+    is_valid = (hour <= np.where(has("half"), 12, 23)) & (minute < 60) & (second < 60)
+    # '09:00-10:00' is a span of time, and not a time in a zone.
+    is_valid &= ~has("zone_hour", "-") | has("second") | has("gap", "T")
+    hour = np.where(has("half"), hour % 12 + 12 * has("half", "[pP]"), hour)
+    offset = number("zone_hour") * 60 + np.copysign(number("zone_minute"), number("zone_hour"))
+    microseconds = np.rint(((hour * 60 + minute - offset) * 60 + second) * 1e6)
+    times = microseconds.astype(np.int64).astype("timedelta64[us]")
+    times[~is_valid] = np.timedelta64("NaT", "us")
+    return times

@@ -1,0 +1,206 @@
+"""CSV and its relatives, split into cells."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from pyml_array import InputError
+from pyml_data._cells import Cells, Grid, as_columns, first, literal, matching
+from pyml_data._header import HEAD_ROWS, Head, Row, check_not_spaced, find_layout
+from pyml_data._notes import Note, counted, option, shown, shown_row
+from pyml_data._options import Options
+from pyml_data._rows import is_footnote
+from pyml_data._separator import ONE_COLUMN, find_separator
+from pyml_data._spelling import tidied
+
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
+_BATCH_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class _Text:
+    """UTF-8 text, from the line after the first `skipped`."""
+
+    content: bytes
+    skipped: int
+    sep: str = ","
+
+    def all_lines(self) -> Iterator[str]:
+        return io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8", newline="")
+
+    def lines(self) -> Iterator[str]:
+        return islice(self.all_lines(), self.skipped, None)
+
+    def records(self) -> Iterator[tuple[int, Row]]:
+        """Yield each row with the line on which it starts. An empty line is an empty row."""
+        ended = False
+
+        def lines() -> Iterator[str]:
+            nonlocal ended
+            yield from (line.strip() + "\n" for line in self.lines()) if spaced else self.lines()
+            ended = True
+
+        spaced = self.sep == " "
+        reader = csv.reader(lines(), delimiter=self.sep, skipinitialspace=True)
+        line = self.skipped + 1
+        for row in reader:
+            if ended:  # The reader looks past the last line only for a closing quote.
+                raise InputError(
+                    f"The row on line {line} opens a quote that is never closed. Close or remove "
+                    "it; if the file is cut off, copy it again."
+                )
+            yield line, row
+            line = self.skipped + reader.line_num + 1
+
+
+def read_delimited(content: bytes, options: Options, notes: list[Note]) -> Grid:
+    # The limit is global, and long cells are ordinary. Restoring it would race other threads.
+    csv.field_size_limit(2**31 - 1)
+    text = _with_separator(_Text(content, options.skip_rows or 0), options.sep, notes)
+    records = list(islice(text.records(), HEAD_ROWS + 1))
+    head = Head([row for _, row in records[:HEAD_ROWS]], lambda index: f"line {records[index][0]}")
+    layout = find_layout(head, options, notes)
+    if text.sep == ONE_COLUMN:
+        check_not_spaced(head, layout)
+    if layout.start == len(records):
+        raise InputError("There are no rows below the header.")
+    body = replace(text, skipped=records[layout.start][0] - 1)
+    header = _fitted(layout.header, [row for _, row in records[layout.start :] if any(row)])
+
+    @cache
+    def starting_lines() -> list[int]:
+        return [line for line, row in body.records() if row]
+
+    columns = _split_quickly(body, len(header))
+    if columns is None or any(map(_is_filled_extra, columns[len(layout.header) :])):
+        columns = as_columns(_batches(body, len(header), len(layout.header)), len(header))
+    grid = Grid(header, columns, lambda row: f"line {starting_lines()[row]}", separator=text.sep)
+    return _with_line_breaks_checked(grid, notes) if b'"' in content else grid
+
+
+def _with_separator(text: _Text, sep: str | None, notes: list[Note]) -> _Text:
+    if declared := _SEPARATOR_LINE.fullmatch(next(text.lines(), "")):
+        notes.append(Note(f"Skipped the line {shown(declared[0].strip())} above the table."))
+        return _Text(text.content, text.skipped + 1, sep or declared[1])
+    return replace(text, sep=sep or find_separator(text.lines()))
+
+
+def _fitted(header: Row, rows: list[Row]) -> Row:
+    """Allow for a separator that ends only the header, or every row but the header."""
+    widths = {len(row) for row in rows}
+    if len(widths) != 1:
+        return header
+    (width,) = widths
+    if any(header[width:]) or any(tidied(cell) for row in rows for cell in row[len(header) :]):
+        return header
+    return (header + [""] * width)[:width]
+
+
+def _is_filled_extra(cells: Cells) -> bool:
+    return bool(cells.null_count < len(cells))
+
+
+def _split_quickly(body: _Text, width: int) -> list[Cells] | None:
+    """Split with Arrow, or return None wherever that could differ from `_batches`."""
+    if body.sep == " " or not body.sep.isascii():
+        return None
+    start = sum(len(line.encode()) for line in islice(body.all_lines(), body.skipped))
+    has_quotes = body.content.find(b'"', start) >= 0
+    names = [str(position) for position in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(body.content).slice(start)),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=4 << 20),
+            pyarrow.csv.ParseOptions(delimiter=body.sep, newlines_in_values=has_quotes),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns: list[Cells] = table.columns
+    if has_quotes and table.num_rows:
+        # Arrow takes a quote after a space as text, and lets the end of the file close a quote.
+        last = (columns[-1][-1].as_py() or "").replace('"', '""')
+        if body.content.endswith(f'{body.sep if width > 1 else ""}"{last}'.encode()) or any(
+            _may_hold(cells, b'"') and matching(cells, '^ +"').any() for cells in columns
+        ):
+            return None
+    return columns
+
+
+def _may_hold(cells: Cells, byte: bytes) -> bool:
+    """Search a column's memory, which is many times faster than searching cell by cell."""
+    return any(
+        byte in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes() for chunk in cells.chunks
+    )
+
+
+def _batches(body: _Text, width: int, named: int) -> Iterator[list[Row]]:
+    """Yield rows of `width` fields, of which only the first `named` may be filled."""
+    records = ((line, row) for line, row in body.records() if row)
+    batch: list[Row] = []
+    above: list[str] = []
+    footnote: InputError | None = None
+    for line, row in records:
+        if len(row) == width and not any(map(tidied, row[named:])):
+            if footnote is not None and any(row):
+                raise footnote  # Rows follow, so it was none.
+            above += row[:1] if len(above) < HEAD_ROWS else []
+        else:
+            cells = [tidied(cell) for cell in row]
+            if any(cells):
+                error = _uneven_row(line, cells, named)
+                if not is_footnote(cells, above if body.content.endswith((b"\n", b"\r")) else []):
+                    raise footnote or error
+                footnote = footnote or error
+            row = row[:1] + [""] * (width - 1)
+        batch.append(row)
+        if len(batch) * width > _BATCH_CELLS:
+            yield batch
+            batch = []
+    yield batch
+
+
+def _uneven_row(line: int, row: Row, width: int) -> InputError:
+    fix = (
+        "Put quotes around a cell that holds the separator"
+        if len(row) > width
+        else "Complete or remove it; if the file is cut off, copy it again"
+    )
+    return InputError(
+        f"The row on line {line} has {counted(len(row), 'field')} and the table has {width}: "
+        f"{shown_row(row)}. {fix}. If the table starts elsewhere or is split wrongly, pass "
+        f"{option('skip_rows')} or {option('sep')}."
+    )
+
+
+def _with_line_breaks_checked(grid: Grid, notes: list[Note]) -> Grid:
+    """Spell the line breaks inside cells alike, and point out rows that stray quotes swallowed."""
+    columns = list(grid.columns)
+    field = f"[^\\n{literal(grid.separator)}]*"
+    whole_row = f"\\n{field}(?:{literal(grid.separator)}{field}){{{min(len(columns) - 1, 100)}}}"
+    for position, cells in enumerate(columns):
+        if _may_hold(cells, b"\r"):
+            cells = columns[position] = pc.replace_substring_regex(cells, "\r\n?", "\n")
+        if len(columns) > 1 and _may_hold(cells, b"\n"):
+            swallowed = matching(cells, f"^{field}(?:{whole_row}.*)+$" if position else whole_row)
+            if swallowed.any():
+                row = first(swallowed)
+                text = (
+                    f"The quoted cell on {grid.place(row)} runs over lines that look like rows: "
+                    f"{shown(cells[row].as_py())}. If they are rows, remove the stray quotes."
+                )
+                notes.append(Note(text, doubtful=True))
+    return replace(grid, columns=columns)

@@ -1,0 +1,81 @@
+"""From a file to a data frame with its report."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pyml_array import InputError
+from pyml_array.errors import quoted
+from pyml_data._cells import Grid
+from pyml_data._delimited import read_delimited
+from pyml_data._notes import Note, condensed, option
+from pyml_data._options import Options
+from pyml_data._report import TableReport, attach_report
+from pyml_data._rows import without_filler
+from pyml_data._source import as_utf8, read_bytes
+from pyml_data._table import type_table
+from pyml_data._typed import Typed
+
+_MOST_COUNTS = 12
+
+
+def read_frame(path: Path, options: Options) -> tuple[pd.DataFrame, list[Note]]:
+    notes: list[Note] = []
+    columns, rows = type_table(_read_grid(path, options, notes), options, notes)
+    notes += [note for column in columns.values() for note in column.notes]
+    notes += _missing_notes(columns, rows)
+    formats = {name: column.format for name, column in columns.items()}
+    if options.date_format and all(format["type"] != "date" for format in formats.values()):
+        text = (
+            f"No column holds dates as {options.date_format!r}, given in {option('date_format')}."
+        )
+        notes.append(Note(text, doubtful=True))
+    notes = condensed(notes)
+
+    arrays = {name: _as_pandas(column.values) for name, column in columns.items()}
+    frame = pd.DataFrame(arrays, index=pd.RangeIndex(rows), copy=False)
+    attach_report(frame, TableReport(rows, [note.text for note in notes], formats))
+    return frame, notes
+
+
+def _read_grid(path: Path, options: Options, notes: list[Note]) -> Grid:
+    # By content, since a pipe has no name and an export often has the wrong one.
+    raw = read_bytes(path)
+    if raw.startswith(b"PAR1") and b"\x00" in raw[:1024]:
+        from pyml_data._parquet import read_parquet
+
+        return read_parquet(raw)
+    if raw.startswith(b"PK\x03\x04"):
+        from pyml_data._workbook import read_workbook
+
+        return without_filler(read_workbook(raw, options, notes), notes)
+    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(
+            "This is an old .xls workbook, or one with a password. Save it as .xlsx without a "
+            "password, or as CSV."
+        )
+    grid = read_delimited(as_utf8(raw, options.encoding, notes), options, notes)
+    return without_filler(grid, notes)
+
+
+def _missing_notes(columns: dict[str, Typed], rows: int) -> list[Note]:
+    counts = {name: column.values.null_count for name, column in columns.items()}
+    notes = []
+    if some := [f"{count:,} in {name!r}" for name, count in counts.items() if 0 < count < rows]:
+        rest = len(some) - _MOST_COUNTS
+        more = f", and others in {rest:,} more columns" if rest > 0 else ""
+        notes.append(Note(f"Missing cells: {', '.join(some[:_MOST_COUNTS])}{more}."))
+    if empty := [name for name, count in counts.items() if count == rows]:
+        notes.append(Note(f"Every cell is empty or missing in {quoted(empty)}."))
+    return notes
+
+
+def _as_pandas(values: Any) -> Any:
+    if pa.types.is_string(values.type):
+        return values.to_pandas()
+    if pa.types.is_integer(values.type) and values.null_count:
+        values = values.cast(pa.float64(), safe=False)
+    return np.require(values.to_numpy(zero_copy_only=False), requirements="W")

@@ -1,0 +1,77 @@
+"""Rows that hold no data: blank ones, repeats of the header, and notes under the table."""
+
+import re
+
+import numpy as np
+
+from pyml_data._cells import Grid, among, as_mask, opening, trimmed
+from pyml_data._header import HEAD_ROWS, Row
+from pyml_data._notes import Note, counted, shown_row
+from pyml_data._spelling import MISSING_MARKS, looks_like_value
+
+_FOOTNOTE = re.compile(
+    r"# |```|©|\*+ ?\w+ |\(?\d+ (rows?|records?)\b"
+    r"|(sources?|notes?|quelle|exported|generated|created|printed|updated)\b.*[:\d]",
+    re.IGNORECASE,
+)
+
+
+def is_footnote(row: Row, first_column: list[str]) -> bool:
+    """Tell whether a row at the end is a remark. `first_column` holds cells from above it."""
+    if any(row[1:]):
+        return False
+    if _FOOTNOTE.match(row[0]):
+        return not any(map(_FOOTNOTE.match, first_column))
+    if not first_column or looks_like_value(row[0]):
+        return False
+    words = len(row[0].split())
+    if all(map(looks_like_value, first_column)):
+        return words > 1
+    return words > max(2, *(len(cell.split()) for cell in first_column))
+
+
+def without_filler(grid: Grid, notes: list[Note]) -> Grid:
+    """Drop the rows that aren't data, and say so."""
+    return _without_footnotes(_without_blank_rows(grid, notes), notes)
+
+
+def _without_blank_rows(grid: Grid, notes: list[Note]) -> Grid:
+    # In a single column, a missing mark holds a place in a series or is a label.
+    marks = MISSING_MARKS if len(grid.columns) > 1 else {""}
+    rows = None
+    for name, column in zip(grid.header, grid.columns, strict=True):
+        cells = trimmed(column if rows is None else column.take(rows))
+        repeats_header = [name] if len(grid.columns) > 1 else []
+        blank = among(cells, [*marks, *repeats_header])
+        found = np.flatnonzero(blank | as_mask(cells.is_null()) if cells.null_count else blank)
+        rows = found if rows is None else rows[found]
+        if not len(rows):
+            return grid
+    assert rows is not None
+    notes.append(
+        Note(
+            f"Dropped {counted(len(rows), 'row')} with nothing but empty cells, missing marks or "
+            "the column names."
+        )
+    )
+    return grid.without_rows(rows)
+
+
+def _without_footnotes(grid: Grid, notes: list[Note]) -> Grid:
+    if len(grid.columns) == 1:
+        return grid
+    end = len(grid)
+    while end > max(1, len(grid) - HEAD_ROWS) and not any(grid.row(end - 1)[1:]):
+        end -= 1
+    above = opening(grid.columns[0], min(end, HEAD_ROWS))
+    remarks = (row for row in range(end, len(grid)) if is_footnote(grid.row(row), above))
+    start = next(remarks, None)
+    if start is None:
+        return grid
+    rows = [start, *remarks]
+    text = (
+        f"Skipped {counted(len(rows), 'line')} below the table, starting with "
+        f"{shown_row(grid.row(start))} on {grid.place(start)}."
+    )
+    notes.append(Note(text, doubtful=True))
+    return grid.without_rows(rows)

@@ -1,0 +1,131 @@
+"""From a grid of cells to typed columns."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pyml_array import InputError
+from pyml_array.errors import suggestion
+from pyml_data._cells import Cells, Grid, is_text, opening, trimmed
+from pyml_data._columns import Request, type_column
+from pyml_data._names import distinct_names, folded, matched
+from pyml_data._notes import Note, option, shown_row
+from pyml_data._number_style import StyleHints, implied_decimal
+from pyml_data._options import Format, Options
+from pyml_data._plain_numbers import cast_or_none
+from pyml_data._totals import count_sums, without_total_label
+from pyml_data._typed import Typed
+
+_CELLS_WORTH_THREADS = 500_000
+
+
+def type_table(grid: Grid, options: Options, notes: list[Note]) -> tuple[dict[str, Typed], int]:
+    """Return the wanted columns by name, and the number of rows."""
+    if not len(grid):
+        raise InputError("There are no rows below the header.")
+    names = distinct_names(grid.header, notes)
+    saved = _saved_formats(names, options)
+    positions = _wanted(grid, names, saved, options, notes)
+
+    def typed(grid: Grid) -> dict[str, Typed]:
+        return _type_columns(grid, positions, saved, options)
+
+    unlabelled = without_total_label(grid)
+    is_labelled = unlabelled is not None
+    columns = typed(grid if unlabelled is None else unlabelled)
+    sums = count_sums(list(columns.values()), is_labelled=is_labelled)
+    if not (sums or is_labelled):
+        return columns, len(grid)
+    last = len(grid) - 1
+    row = f"The last row ({grid.place(last)}: {shown_row(grid.row(last))})"
+    if sums > (0 if is_labelled else 1):
+        notes.append(Note(f"{row} equals the column sums, and was left out.", doubtful=True))
+        return typed(grid.without_rows([last])), last
+    text = f"{row} may be a total, but was read as data. If it is one, remove it."
+    notes.append(Note(text, doubtful=True))
+    return typed(grid) if is_labelled else columns, len(grid)
+
+
+def _saved_formats(names: list[str], options: Options) -> dict[str, Format]:
+    saved = {name: options.formats[key] for name, key in matched(options.formats, names).items()}
+    known = set(map(folded, names))
+    for name in options.text:
+        if folded(name) not in known:
+            raise InputError(
+                f"There is no column {name!r}, named in {option('text')}. {suggestion(name, names)}"
+            )
+    for name in matched(options.text, names):
+        if saved.get(name, {}).get("type") != "text":
+            saved[name] = {"type": "text"}
+    return saved
+
+
+def _wanted(
+    grid: Grid, names: list[str], saved: dict[str, Format], options: Options, notes: list[Note]
+) -> dict[str, int]:
+    """Return the position of each column to read."""
+    positions = {name: position for position, name in enumerate(names)}
+    if options.columns is not None:
+        chosen = matched(options.columns, names)
+        return {name: position for name, position in positions.items() if name in chosen}
+    for position, (name, written) in enumerate(zip(names, grid.header, strict=True)):
+        if name in saved or written not in ("", "Unnamed: 0"):
+            continue
+        cells = grid.columns[position]
+        if _is_empty(cells):
+            del positions[name]
+        elif options.header and len(positions) > 1 and _is_row_numbers(cells):
+            del positions[name]
+            notes.append(
+                Note(f"Left out column {position + 1}: it has no name, and numbers the rows.")
+            )
+        elif options.header and not written:
+            notes.append(
+                Note(
+                    f"Column {position + 1} has no name, so it is called {name!r}.",
+                    topic="unnamed",
+                    column=name,
+                )
+            )
+    return positions
+
+
+def _is_empty(cells: Cells) -> bool:
+    if not is_text(cells) or any(cell.strip() for cell in opening(cells)):
+        return bool(cells.null_count == len(cells))
+    return not pc.max(pc.binary_length(trimmed(cells))).as_py()
+
+
+def _is_row_numbers(cells: Cells) -> bool:
+    """Tell whether cells count the rows from 0 or 1, in any order, as pandas and R write them."""
+    numbers = cast_or_none(cells, pa.int64())
+    if numbers is None or numbers.null_count:
+        return False
+    ordered = np.sort(np.asarray(numbers))
+    return bool(ordered[0] in (0, 1) and (np.diff(ordered) == 1).all())
+
+
+def _type_columns(
+    grid: Grid, positions: dict[str, int], saved: dict[str, Format], options: Options
+) -> dict[str, Typed]:
+    hints = StyleHints(chosen=options.decimal, separator=grid.separator)
+
+    def typed(name: str) -> Typed:
+        marks = list(dict.fromkeys([*saved.get(name, {}).get("missing", ()), *options.missing]))
+        request = Request(saved.get(name), marks, options.date_format, hints)
+        return type_column(grid.column(positions[name], name), request)
+
+    if len(grid) * len(positions) < _CELLS_WORTH_THREADS:
+        columns = {name: typed(name) for name in positions}
+    else:
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow works outside the GIL.
+            columns = dict(zip(positions, pool.map(typed, positions), strict=True))
+
+    sure = {implied_decimal(c.format) for c in columns.values() if not c.style_is_guess} - {None}
+    if len(sure) == 1:
+        hints = replace(hints, neighbours=sure.pop())
+        columns |= {name: typed(name) for name in columns if columns[name].style_is_guess}
+    return columns

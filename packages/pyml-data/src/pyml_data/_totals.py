@@ -1,0 +1,55 @@
+"""A last row that sums the rows above it."""
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from pyml_data._cells import Grid, emptied, is_text
+from pyml_data._numbers import as_floats
+from pyml_data._typed import Typed
+
+_LABEL = re.compile(
+    r"((grand|overall) )?(totals?|totale?|totaal|sums?|summe|summa|gesamt|all|合計|合计|总计|итого)"
+    r"( \S+)?:?",
+    re.IGNORECASE,
+)
+_ROUNDING = 1e-3
+_FEWEST_ADDENDS = 3
+
+
+def without_total_label(grid: Grid) -> Grid | None:
+    """Empty the last row's 'Total', which would not fit a column of numbers or dates."""
+    last = len(grid) - 1
+    for position, cell in enumerate(grid.row(last)):
+        cells = grid.columns[position]
+        if last and _LABEL.fullmatch(cell) and is_text(cells):
+            if pc.index(cells, cells[last]).as_py() < last:
+                return None  # It is a label like any other.
+            columns = list(grid.columns)
+            columns[position] = emptied(cells, np.arange(len(grid)) == last)
+            return replace(grid, columns=columns)
+    return None
+
+
+def count_sums(columns: list[Typed], *, is_labelled: bool) -> int:
+    """Count the numbers in the last row that are their column's sum.
+
+    Without a label, all of them must be, and a sum that could well be chance doesn't count.
+    """
+    count = 0
+    for column in columns:
+        if column.format["type"] != "number" or (last := column.values[-1].as_py()) is None:
+            continue
+        above = as_floats(column.values.slice(0, len(column.values) - 1))
+        if not math.isclose(last, pc.sum(above, min_count=0).as_py(), rel_tol=_ROUNDING):
+            if not is_labelled:
+                return 0
+        elif is_labelled:
+            count += last != 0
+        else:
+            sizes = np.abs(np.asarray(above.drop_null()))
+            count += bool(np.count_nonzero(sizes) >= _FEWEST_ADDENDS and abs(last) > sizes.max())
+    return count
