@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -48,6 +48,14 @@ def choice(value: object, name: str, choices: Collection[_Choice]) -> _Choice:
 def flag(value: object, name: str) -> bool:
     """Return True or False."""
     return choice(value, name, (True, False))
+
+
+def float_type(dtype: Any) -> np.dtype:
+    """Return float32 or float64, given by name or as a NumPy type."""
+    for name in ("float32", "float64"):
+        if isinstance(dtype, str | type | np.dtype) and dtype in (name, np.dtype(name)):
+            return np.dtype(name)
+    raise InputError(f"dtype must be 'float32' or 'float64', got {dtype!r}")
 
 
 def generator(random_state: object) -> np.random.Generator:

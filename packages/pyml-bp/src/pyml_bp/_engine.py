@@ -1,0 +1,131 @@
+"""A graph's weights, and running it forward on rows that have been checked."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_array.features import Features
+from pyml_array.memory import aligned_zeros, require_memory, round_up
+from pyml_array.scaling import Scaling
+from pyml_array.threads import parallel_for, threads_for
+from pyml_bp._feeds import Feed, block_feed, stays_sparse
+from pyml_bp._weights import WeightLayout
+from pyml_bp.cpu.runner import Runner
+from pyml_bp.cpu.workload import SLICE, WORTH_A_THREAD
+from pyml_bp.lumps._base import Weight
+from pyml_bp.plan.lowering import Job, lower
+from pyml_bp.plan.operations import WEIGHTS
+
+_FORWARD_BATCH = 192  # rows; enough to make each fetched weight count, few enough to stay cached
+_BLOCK_CELLS = 2**20
+
+
+class Engine:
+    """Owns the vector of weights, and the idle runners of the plans that read it.
+
+    Attributes:
+        vector: All weights, placed by `layout`.
+    """
+
+    def __init__(self, weights: Iterable[Weight], dtype: np.dtype) -> None:
+        self.layout, self.dtype = WeightLayout(weights), dtype
+        self.vector = self.new_vector()
+        self._idle: dict[Job, list[Runner]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle": {}}  # runners hold addresses, which a copy must not use
+
+    def require_room(self, vectors: int) -> None:
+        """Raise unless so many more vectors like the weights' fit in memory."""
+        size = vectors * self.layout.size * self.dtype.itemsize
+        job = f"a network of {self.layout.size:,} weights"
+        require_memory(size, job, "Use fewer or smaller layers.")
+
+    def new_vector(self) -> NDArray[Any]:
+        """Return a zero for each weight."""
+        self.require_room(1)
+        return aligned_zeros(self.layout.size, self.dtype)
+
+    def runner(self, job: Job, capacity: int, regions: Mapping[str, NDArray[Any]]) -> Runner:
+        """Return a new runner of `job`, on the weights and on `regions`."""
+        plan = lower(job, self.layout, capacity, self.dtype)
+        return Runner(plan, {WEIGHTS: self.vector, **regions})
+
+    def forward(
+        self, job: Job, inputs: Mapping[str, tuple[Features, Scaling | None]]
+    ) -> dict[str, NDArray[Any]]:
+        """Return the job's results for every row, reading the inputs a block at a time."""
+        rows = next(iter(inputs.values()))[0].shape[0]
+        job = job.reading(frozenset(name for name in inputs if stays_sparse(*inputs[name])))
+
+        def run(runner: Runner, start: int, stop: int) -> None:
+            feeds = {
+                name: block_feed(*each, self.dtype, start, stop) for name, each in inputs.items()
+            }
+            parts = {name: result[start:stop] for name, result in results.items()}
+            runner.run(feeds, parts, stop - start, share=stop - start == rows)
+
+        def run_block(index: int) -> None:
+            with self._borrowed(job) as runner:
+                run(runner, index * block, min(rows, (index + 1) * block))
+
+        with self._borrowed(job) as runner:
+            results = self._empty_results(runner, rows)
+            block = rows if rows <= _FORWARD_BATCH else _block_rows(runner, inputs, rows)
+            if block >= rows:
+                run(runner, 0, rows)
+        if block < rows:
+            parallel_for(math.ceil(rows / block), run_block)
+        for result in results.values():
+            if not np.isfinite(result).all():
+                raise InputError(
+                    f"the network's output overflows {self.dtype} at row "
+                    f"{np.argwhere(~np.isfinite(result))[0, 0]}: the input there is far too large"
+                )
+        return results
+
+    def evaluate(
+        self, job: Job, feeds: Mapping[str, Feed], order: NDArray[np.int64]
+    ) -> dict[str, NDArray[Any]]:
+        """Return the job's results for the rows of `feeds` that `order` lists."""
+        with self._borrowed(job.reading(sparse_names(feeds))) as runner:
+            results = self._empty_results(runner, len(order))
+            runner.run(feeds, results, len(order), order)
+        return results
+
+    def _empty_results(self, runner: Runner, rows: int) -> dict[str, NDArray[Any]]:
+        widths = runner.plan.results
+        size = rows * sum(widths.values()) * self.dtype.itemsize
+        require_memory(size, f"the output for {rows:,} rows", "Pass the rows in parts.")
+        return {name: np.empty((rows, width), self.dtype) for name, width in widths.items()}
+
+    @contextmanager
+    def _borrowed(self, job: Job) -> Iterator[Runner]:
+        idle = self._idle.setdefault(job, [])
+        try:
+            runner = idle.pop()
+        except IndexError:
+            runner = self.runner(job, _FORWARD_BATCH, {})
+        yield runner
+        idle.append(runner)
+
+
+def sparse_names(feeds: Mapping[str, Feed]) -> frozenset[str]:
+    """Return the names of the feeds that are sparse."""
+    return frozenset(name for name, feed in feeds.items() if feed.structure is not None)
+
+
+def _block_rows(
+    runner: Runner, inputs: Mapping[str, tuple[Features, Scaling | None]], rows: int
+) -> int:
+    """Return how many rows a thread takes at a time, so that all get equally many blocks."""
+    row_work = runner.workload.per_dense_row + runner.workload.per_step / _FORWARD_BATCH
+    threads = threads_for(rows * row_work, WORTH_A_THREAD)
+    dense = sum(each[0].shape[1] for each in inputs.values() if not stays_sparse(*each))
+    most = max(_FORWARD_BATCH, min(_BLOCK_CELLS / (1 + dense), SLICE / row_work))
+    return math.ceil(rows / round_up(math.ceil(rows / most), threads))

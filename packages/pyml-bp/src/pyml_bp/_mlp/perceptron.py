@@ -1,0 +1,108 @@
+"""The network behind the MLP estimators: a chain of dense layers, and its loss."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_array.checks import saved_array
+from pyml_array.parameters import choice
+from pyml_bp import lumps
+from pyml_bp._engine import Engine
+from pyml_bp.plan.lowering import Job
+
+X, TARGET, IMPORTANCE, OUTPUT = "x", "target", "importance", "output"
+Arrays = list[NDArray[Any]]
+
+ACTIVATIONS: dict[str, Callable[[lumps.Lump], lumps.Lump]] = {
+    "relu": lumps.ReLU,
+    "tanh": lumps.Tanh,
+    "logistic": lumps.Sigmoid,
+    "identity": lambda x: x,
+}
+
+
+class Perceptron:
+    """Layers of `sizes`, from the input to the output. All weights start at zero.
+
+    Attributes:
+        coefs: Each layer's weights, as views of the engine's vector.
+        intercepts: Each layer's bias, likewise.
+        predicting: Emits `OUTPUT`: probabilities under softmax, else the last layer as it is.
+        validating: Emits that and each row's cost.
+    """
+
+    def __init__(
+        self, sizes: Sequence[int], hidden: str, output: str, dropout: float, dtype: np.dtype
+    ) -> None:
+        self.hidden, self.dropout = hidden, dropout
+        activation = ACTIVATIONS[choice(hidden, "activation", ACTIVATIONS)]
+        self._layers = [lumps.Dense(lumps.Input(sizes[0], X), sizes[1])]
+        for size in sizes[2:]:
+            below = lumps.Dropout(activation(self._layers[-1]), dropout)
+            self._layers.append(lumps.Dense(below, size))
+        last = self._layers[-1]
+        self.loss = _loss(last, output) * lumps.Input(1, IMPORTANCE)
+        results = ((OUTPUT, lumps.Softmax(last) if output == "softmax" else last),)
+        self.predicting, self.validating = Job(results), Job(results, self.loss)
+        weights = [each for layer in self._layers for each in (layer.weights, layer.bias)]
+        self.engine = Engine(weights, dtype)
+        self.coefs, self.intercepts = self.split(self.engine.vector)
+
+    @classmethod
+    def holding(
+        cls, coefs: Arrays, intercepts: Arrays, hidden: str, output: str, dropout: float
+    ) -> "Perceptron":
+        """Return a perceptron with a copy of these weights, which may come from anywhere."""
+        coefs = [saved_array(each, "each of coefs_", (None, None)) for each in coefs]
+        sizes = [len(coefs[0]), *(each.shape[1] for each in coefs)]
+        perceptron = cls(sizes, hidden, output, dropout, coefs[0].dtype)
+        perceptron.assign(perceptron.engine.vector, coefs, intercepts)
+        return perceptron
+
+    def split(self, vector: NDArray[Any]) -> tuple[Arrays, Arrays]:
+        """Return views of the layers' weights and biases in a vector laid out like the engine's."""
+        view = self.engine.layout.view
+        weights = [view(layer.weights, vector) for layer in self._layers]
+        return weights, [view(layer.bias, vector)[0] for layer in self._layers]
+
+    def assign(self, vector: NDArray[Any], coefs: Arrays, intercepts: Arrays) -> None:
+        """Undo `split`, checking every array."""
+        named = zip(("coefs_", "intercepts_"), self.split(vector), (coefs, intercepts), strict=True)
+        for name, views, arrays in named:
+            if len(arrays) != len(views):
+                raise InputError(f"{name} must hold {len(views)} arrays, got {len(arrays)}")
+            for layer, (view, array) in enumerate(zip(views, arrays, strict=True)):
+                view[:] = saved_array(array, f"{name}[{layer}]", view.shape)
+
+    def randomize(self, rng: np.random.Generator) -> None:
+        """Draw weights and biases uniformly, within Glorot's bounds."""
+        for layer in zip(self.coefs, self.intercepts, strict=True):
+            bound = math.sqrt((2 if self.hidden == "logistic" else 6) / sum(layer[0].shape))
+            for values in layer:
+                rng.random(out=values, dtype=values.dtype)
+                values *= 2 * bound
+                values -= bound
+
+    def owns(self, coefs: Arrays, intercepts: Arrays) -> bool:
+        """Return whether these very arrays are the ones that the network computes with."""
+        pairs = itertools.zip_longest((*coefs, *intercepts), self.coefs + self.intercepts)
+        return all(theirs is ours for theirs, ours in pairs)
+
+    def sum_of_squares(self) -> float:
+        """Return the squared norm of the weights, without the biases."""
+        # einsum, since a dot product would wake BLAS's threads to spin beside ours.
+        return sum(float(np.einsum("ij,ij->", each, each)) for each in self.coefs)
+
+
+def _loss(last: lumps.Lump, output: str) -> lumps.Lump:
+    match choice(output, "out_activation_", ("identity", "logistic", "softmax")):
+        case "softmax":
+            return lumps.SoftmaxCrossEntropy(last, lumps.Input(1, TARGET))
+        case "logistic":
+            return lumps.BinaryCrossEntropy(last, lumps.Input(last.size, TARGET))
+    return 0.5 * lumps.SquaredDifference(last, lumps.Input(last.size, TARGET))

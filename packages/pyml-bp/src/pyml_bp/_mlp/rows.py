@@ -1,0 +1,41 @@
+"""The rows that an MLP trains or validates on."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_bp._feeds import Feed, unscaled
+from pyml_bp._mlp.perceptron import IMPORTANCE, TARGET
+
+Weights = NDArray[np.float64] | None
+
+
+def counted(weights: Weights, count: int) -> NDArray[np.int64]:
+    """Return the rows whose weight is not zero."""
+    return np.arange(count, dtype=np.int64) if weights is None else np.flatnonzero(weights)
+
+
+class Rows:
+    """The rows of `feeds` that `order` lists.
+
+    They get importances that average 1, so that the unit of the sample weights doesn't matter.
+    """
+
+    def __init__(self, feeds: dict[str, Feed], order: NDArray[np.int64], weights: Weights) -> None:
+        count = feeds[TARGET].rows
+        self.order, self._all_weights = order, weights
+        self.mean_weight = 1.0 if weights is None else float(weights[order].mean())
+        importances = np.broadcast_to(1.0, count) if weights is None else weights / self.mean_weight
+        self.feeds = feeds | {IMPORTANCE: Feed(importances, count, unscaled(1))}
+
+    @cached_property
+    def targets(self) -> NDArray[Any]:
+        """The rows' targets, before any scaling."""
+        return self.feeds[TARGET].values[self.order]
+
+    @cached_property
+    def weights(self) -> Weights:
+        """The rows' sample weights."""
+        return None if self._all_weights is None else self._all_weights[self.order]

@@ -1,0 +1,84 @@
+"""The parameters of the MLP estimators, and their checks."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pyml_array.parameters import choice, flag, float_type, real, whole
+from pyml_bp._mlp.perceptron import ACTIVATIONS
+from pyml_bp.lumps._base import MAX_SIZE
+from pyml_opt import SGD, Adam, Optimizer
+
+_AUTO_BATCH = 200
+
+
+@dataclass(repr=False, eq=False)
+class Settings:
+    """The constructor of both estimators. The manual's page on networks explains each entry."""
+
+    hidden_layer_sizes: int | Sequence[int] = (100,)
+    activation: str = "relu"
+    _: KW_ONLY
+    solver: str = "adam"
+    alpha: float = 1e-4
+    batch_size: int | Literal["auto"] = "auto"
+    learning_rate: str = "constant"
+    learning_rate_init: float = 1e-3
+    power_t: float = 0.5
+    max_iter: int = 200
+    shuffle: bool = True
+    random_state: int | np.random.Generator | np.random.RandomState | None = None
+    tol: float = 1e-4
+    verbose: bool | int = False
+    warm_start: bool = False
+    momentum: float = 0.9
+    nesterovs_momentum: bool = True
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
+    n_iter_no_change: int | float = 10
+    scoring: Literal["score", "loss"] = "score"
+    dropout: float = 0.0
+    standardize: bool | Literal["inputs", "targets"] = True
+    dtype: DTypeLike = "float32"
+
+    def _check_settings(self) -> None:
+        self._hidden_sizes()
+        self._batch_rows()
+        self._optimizer()
+        choice(self.activation, "activation", ACTIVATIONS)
+        choice(
+            self.learning_rate, "learning_rate", ("constant", "invscaling", "adaptive", "cosine")
+        )
+        choice(self.scoring, "scoring", ("score", "loss"))
+        choice(self.standardize, "standardize", (True, False, "inputs", "targets"))
+        for name in ("alpha", "power_t", "tol"):
+            real(getattr(self, name), name, 0)
+        for name in ("shuffle", "warm_start", "early_stopping"):
+            flag(getattr(self, name), name)
+        real(self.validation_fraction, "validation_fraction", 0, 1)
+        real(self.dropout, "dropout", 0, 1)
+        whole(self.max_iter, "max_iter", 1)
+        if self.n_iter_no_change != math.inf:
+            whole(self.n_iter_no_change, "n_iter_no_change", 1)
+        float_type(self.dtype)
+
+    def _hidden_sizes(self) -> list[int]:
+        given: Any = self.hidden_layer_sizes
+        sizes = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        return [whole(size, "each of hidden_layer_sizes", 1, MAX_SIZE) for size in sizes]
+
+    def _batch_rows(self) -> int:
+        return _AUTO_BATCH if self.batch_size == "auto" else whole(self.batch_size, "batch_size", 1)
+
+    def _optimizer(self) -> Optimizer:
+        rate = real(self.learning_rate_init, "learning_rate_init", 0, ends="()")
+        if choice(self.solver, "solver", ("adam", "sgd")) == "adam":
+            return Adam(rate, self.beta_1, self.beta_2, self.epsilon)
+        return SGD(rate, self.momentum, flag(self.nesterovs_momentum, "nesterovs_momentum"))

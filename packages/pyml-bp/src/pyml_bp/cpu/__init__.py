@@ -1,0 +1,1 @@
+"""The CPU runner: a compiled loop over rows of (kernel address, arguments)."""

@@ -1,0 +1,89 @@
+"""Kernels for dense and sparse matrix products."""
+
+from functools import cache
+from typing import Any
+
+from numba import types
+
+from pyml_array.jit import subroutine
+from pyml_array.machine.pointers import Pointer, advance, pointer
+from pyml_array.machine.vector import lanes, load, native, store
+from pyml_array.products import Matrix, multiply, share
+from pyml_bp.cpu.calling import (
+    FACTOR,
+    INDICES,
+    INDPTR,
+    ITEM_BYTES,
+    PART,
+    PARTS,
+    ROWS,
+    SCRATCH,
+    START,
+    VALUES,
+    compiled,
+    extent,
+    source_row,
+)
+
+
+@cache
+def dense_product(real: Any) -> Any:
+    """Arguments: address, row stride and column stride of C, A and B; rows, columns, depth."""
+
+    def kernel(arguments: Pointer, context: Pointer) -> None:
+        c = Matrix(pointer(arguments[0], real), arguments[1], arguments[2])
+        a = Matrix(pointer(arguments[3], real), arguments[4], arguments[5])
+        b = Matrix(pointer(arguments[6], real), arguments[7], arguments[8])
+        rows, depth = extent(arguments[9], context), extent(arguments[11], context)
+        scratch = pointer(context[SCRATCH], real)
+        shape = rows, arguments[10], depth
+        multiply(c, a, b, shape, False, scratch, context[PART], context[PARTS])
+
+    return compiled(kernel, real)
+
+
+@cache
+def sparse_product(real: Any) -> Any:
+    """Arguments: port; address and stride of result and factor; rows, columns; transposed."""
+
+    def kernel(arguments: Pointer, context: Pointer) -> None:
+        port = pointer(arguments[0], types.int64)
+        result, factor = pointer(arguments[1], real), pointer(arguments[3], real)
+        result_stride, factor_stride, columns = arguments[2], arguments[4], arguments[6]
+        indptr, indices = pointer(port[INDPTR], types.int64), pointer(port[INDICES], types.int32)
+        # Each share owns some rows of the result, so no two threads add to the same place.
+        top, bottom = share(extent(arguments[5], context), 1, context[PART], context[PARTS])
+        for i in range(top, bottom):
+            cleared = advance(result, i * result_stride)
+            for j in range(columns):
+                cleared[j] = 0
+        transposed = arguments[7] != 0
+        for i in range(0 if transposed else top, context[ROWS] if transposed else bottom):
+            row = source_row(context, context[START] + i)
+            for k in range(indptr[row], indptr[row + 1]):
+                j = indices[k]
+                written, read = (j, i) if transposed else (i, j)
+                if top <= written < bottom:
+                    _add_multiple(
+                        advance(result, written * result_stride),
+                        advance(factor, read * factor_stride),
+                        _stored_value(port, k) * pointer(port[FACTOR], types.float64)[j],
+                        columns,
+                    )
+
+    return compiled(kernel, real)
+
+
+@subroutine
+def _stored_value(port: Pointer, index: int) -> Any:
+    if port[ITEM_BYTES] == 4:
+        return pointer(port[VALUES], types.float32)[index]
+    return pointer(port[VALUES], types.float64)[index]
+
+
+@subroutine
+def _add_multiple(target: Pointer, source: Pointer, multiple: float, count: int) -> None:
+    kind = native(target)
+    for j in range(0, count, lanes(kind)):
+        left = count - j
+        store(target, j, load(kind, target, j, left) + multiple * load(kind, source, j, left), left)

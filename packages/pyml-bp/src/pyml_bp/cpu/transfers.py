@@ -1,0 +1,88 @@
+"""Kernels that bring the batch's rows into the arena, and results out of it."""
+
+from functools import cache
+from typing import Any
+
+from numba import types
+
+from pyml_array.jit import subroutine
+from pyml_array.machine.pointers import Pointer, advance, pointer, prefetch
+from pyml_array.machine.vector import Vector, lanes, load, native_vector, store
+from pyml_array.products import share
+from pyml_bp.cpu.calling import (
+    FACTOR,
+    ITEM_BYTES,
+    PART,
+    PARTS,
+    ROWS,
+    SHIFT,
+    START,
+    STOP,
+    STRIDE,
+    VALUES,
+    compiled,
+    source_row,
+)
+
+_FETCH_AHEAD = 2048  # elements; shuffled rows are too far apart for the processor to foresee
+
+
+@cache
+def gather(real: Any) -> Any:
+    """Arguments: port, target, its stride, columns."""
+    wide = Vector(types.float64, native_vector(real).lanes)
+
+    def kernel(arguments: Pointer, context: Pointer) -> None:
+        port, target = pointer(arguments[0], types.int64), pointer(arguments[1], real)
+        if port[ITEM_BYTES] == 4:
+            _gather(wide, pointer(port[VALUES], types.float32), target, arguments, context)
+        else:
+            _gather(wide, pointer(port[VALUES], types.float64), target, arguments, context)
+
+    return compiled(kernel, real)
+
+
+@subroutine
+def _gather(
+    wide: Any, source: Pointer, target: Pointer, arguments: Pointer, context: Pointer
+) -> None:
+    port, stride, columns = pointer(arguments[0], types.int64), arguments[2], arguments[3]
+    shift, factor = pointer(port[SHIFT], types.float64), pointer(port[FACTOR], types.float64)
+    ahead, size = 1 + _FETCH_AHEAD // (columns + 64), lanes(wide)
+    start, last, source_stride = context[START], context[STOP] - 1, port[STRIDE]
+    top, bottom = share(context[ROWS], 1, context[PART], context[PARTS])
+    for i in range(top, bottom):
+        row = advance(source, source_row(context, start + i) * source_stride)
+        coming = advance(source, source_row(context, min(start + i + ahead, last)) * source_stride)
+        prefetch(coming, columns - 1)
+        if columns == 1:
+            target[i] = (row[0] - shift[0]) * factor[0]
+            continue
+        for j in range(0, columns, size):
+            prefetch(coming, j)
+            prefetch(coming, j + size // 2)
+            left = columns - j
+            centred = load(wide, row, j, left) - load(wide, shift, j, left)
+            # The arena pads each row to whole vectors.
+            store(target, i * stride + j, centred * load(wide, factor, j, left), size)
+
+
+@cache
+def emit(real: Any) -> Any:
+    """Arguments: port, source, its stride, columns."""
+    kind = native_vector(real)
+
+    def kernel(arguments: Pointer, context: Pointer) -> None:
+        source, stride, columns = pointer(arguments[1], real), arguments[2], arguments[3]
+        result = pointer(pointer(arguments[0], types.int64)[VALUES], real)
+        top, bottom = share(context[ROWS], 1, context[PART], context[PARTS])
+        source, target = advance(source, top * stride), advance(result, context[START] * columns)
+        target, rows = advance(target, top * columns), bottom - top
+        if stride == columns:
+            rows, columns = 1, rows * columns
+        for i in range(rows):
+            for j in range(0, columns, lanes(kind)):
+                values = load(kind, source, i * stride + j, columns - j)
+                store(target, i * columns + j, values, columns - j)
+
+    return compiled(kernel, real)

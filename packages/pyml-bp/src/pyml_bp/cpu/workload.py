@@ -1,0 +1,51 @@
+"""Estimates of a plan's work, which decide on threads and slices and never change a result.
+
+Work is counted in multiply-adds. A fast core does about 100 of them per nanosecond.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from pyml_bp._feeds import Feed
+from pyml_bp.plan import operations as ops
+from pyml_bp.plan.operations import BATCH
+
+WORTH_A_MEMBER = 40_000  # per call; less is outweighed by handing data between cores
+WORTH_A_THREAD = 15_000_000  # per run; less is outweighed by waking the thread
+SLICE = 5_000_000_000  # how much is done between two chances for Ctrl-C
+_PER_CALL = 2_000
+_PER_ELEMENT = 6  # reading or writing it
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What a step takes in any case, and what each row and each stored sparse value adds."""
+
+    per_step: int
+    per_dense_row: int
+    per_stored: Mapping[str, int]
+
+    @classmethod
+    def of(cls, plan: ops.Plan) -> Self:
+        work: Counter[bool] = Counter({False: _PER_CALL * len(plan.operations)})
+        per_stored: Counter[str] = Counter()
+        for operation in plan.operations:
+            sizes = [(*each.shape, _PER_ELEMENT) for each in (*operation.reads, *operation.writes)]
+            result = operation.writes[0].shape if operation.writes else (0, 0)
+            if isinstance(operation, ops.Product):
+                sizes.append((*result, operation.reads[0].shape[not operation.transposed[0]]))
+            elif isinstance(operation, ops.SparseProduct):
+                per_stored[operation.feed] += 2 * _PER_ELEMENT * result[1]
+            for size in sizes:
+                work[BATCH in size] += abs(math.prod(size))
+        return cls(work[False], work[True], per_stored)
+
+    def per_row(self, feeds: Mapping[str, Feed]) -> float:
+        """Return the work that an average row of `feeds` adds."""
+        work: float = self.per_dense_row
+        for name, each in self.per_stored.items():
+            work += each * len(feeds[name].values) / feeds[name].rows
+        return work
