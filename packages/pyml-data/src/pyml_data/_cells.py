@@ -1,7 +1,7 @@
 """A table before it is typed, and operations on a whole column of its cells."""
 
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -99,7 +99,19 @@ def is_ascii(cells: Cells) -> bool:
 
 
 def trimmed(cells: Cells) -> Cells:
+    # As signed bytes, spaces, control characters and all that is not ASCII come below '!'.
+    if all(text.min(initial=127) > ord(" ") for text in _memory(cells)):
+        return cells
     return pc.utf8_trim(cells, PADDING)
+
+
+def may_hold(cells: Cells, character: str) -> bool:
+    """Rule an ASCII character out, many times faster than a search cell by cell."""
+    return any((text == ord(character)).any() for text in _memory(cells))
+
+
+def _memory(cells: Cells) -> Iterator[NDArray[np.int8]]:
+    return (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in cells.chunks)
 
 
 def as_mask(flags: Any) -> Mask:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -31,6 +32,7 @@ from pyml_data._typed import KeepText, Typed, remark
 
 _TIME_NAME = re.compile(r"date|datum|time|\bday\b", re.IGNORECASE)
 _SERIALS_OF_1954_TO_2064 = (20_000, 60_000)
+_RISING_BY_DESIGN = 10
 # Far enough below the shares that decide a type for a sample not to miss them.
 _WORTH_A_LOOK = 0.25
 
@@ -64,7 +66,7 @@ def type_column(column: Column, request: Request) -> Typed:
         if numbers := [float(mark) for mark in request.marks if re.fullmatch(f"-?{PLAIN}", mark)]:
             is_mark = pc.is_in(as_floats(typed.values), pa.array(numbers))
             typed.values = emptied(typed.values, as_mask(is_mark))
-        if request.saved is None and _TIME_NAME.search(column.name):
+        if request.saved is None:
             typed.notes += _serial_dates(column, typed)
     if request.marks:
         typed.format["missing"] = request.marks
@@ -165,12 +167,17 @@ def _read_values(column: Column, request: Request) -> Typed | KeepText:
 
 
 def _serial_dates(column: Column, typed: Typed) -> list[Note]:
-    low, high = pc.min_max(typed.values).as_py().values()
     earliest, latest = _SERIALS_OF_1954_TO_2064
-    if low is None or low < earliest or high > latest:
+    start = typed.values[0].as_py()
+    if start is None or not earliest <= start <= latest:
+        return []
+    values = np.asarray(typed.values.drop_null())
+    is_named = bool(_TIME_NAME.search(column.name))
+    is_rising = len(values) >= _RISING_BY_DESIGN and (np.diff(values) >= 0).all()
+    if not (is_named or is_rising) or values.min() < earliest or values.max() > latest:
         return []
     text = (
-        f"was read as numbers, though {low} may be a spreadsheet's serial number for a date. "
+        f"was read as numbers, though {start} may be a spreadsheet's serial number for a date. "
         "To read dates, format the cells as dates and save the file again."
     )
-    return [remark(column, "serial dates", text, doubtful=True)]
+    return [remark(column, "serial dates", text, doubtful=is_named)]

@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pyml_array import InputError
-from pyml_data._cells import Cells, Grid, as_columns, first, literal, matching
+from pyml_array.threads import thread_count
+from pyml_data._cells import Cells, Grid, as_columns, first, literal, matching, may_hold
 from pyml_data._header import HEAD_ROWS, Head, Row, check_not_spaced, find_layout
 from pyml_data._notes import Note, counted, option, shown, shown_row
 from pyml_data._options import Options
@@ -118,7 +119,9 @@ def _split_quickly(body: _Text, width: int) -> list[Cells] | None:
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(body.content).slice(start)),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=4 << 20),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=4 << 20, use_threads=thread_count() > 1
+            ),
             pyarrow.csv.ParseOptions(delimiter=body.sep, newlines_in_values=has_quotes),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
@@ -134,17 +137,10 @@ def _split_quickly(body: _Text, width: int) -> list[Cells] | None:
         # Arrow takes a quote after a space as text, and lets the end of the file close a quote.
         last = (columns[-1][-1].as_py() or "").replace('"', '""')
         if body.content.endswith(f'{body.sep if width > 1 else ""}"{last}'.encode()) or any(
-            _may_hold(cells, b'"') and matching(cells, '^ +"').any() for cells in columns
+            may_hold(cells, '"') and matching(cells, '^ +"').any() for cells in columns
         ):
             return None
     return columns
-
-
-def _may_hold(cells: Cells, byte: bytes) -> bool:
-    """Search a column's memory, which is many times faster than searching cell by cell."""
-    return any(
-        byte in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes() for chunk in cells.chunks
-    )
 
 
 def _batches(body: _Text, width: int, named: int) -> Iterator[list[Row]]:
@@ -192,9 +188,9 @@ def _with_line_breaks_checked(grid: Grid, notes: list[Note]) -> Grid:
     field = f"[^\\n{literal(grid.separator)}]*"
     whole_row = f"\\n{field}(?:{literal(grid.separator)}{field}){{{min(len(columns) - 1, 100)}}}"
     for position, cells in enumerate(columns):
-        if _may_hold(cells, b"\r"):
+        if may_hold(cells, "\r"):
             cells = columns[position] = pc.replace_substring_regex(cells, "\r\n?", "\n")
-        if len(columns) > 1 and _may_hold(cells, b"\n"):
+        if len(columns) > 1 and may_hold(cells, "\n"):
             swallowed = matching(cells, f"^{field}(?:{whole_row}.*)+$" if position else whole_row)
             if swallowed.any():
                 row = first(swallowed)

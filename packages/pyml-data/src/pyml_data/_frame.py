@@ -78,4 +78,9 @@ def _as_pandas(values: Any) -> Any:
         return values.to_pandas()
     if pa.types.is_integer(values.type) and values.null_count:
         values = values.cast(pa.float64(), safe=False)
-    return np.require(values.to_numpy(zero_copy_only=False), requirements="W")
+    array = values.to_numpy(zero_copy_only=False)
+    if not array.flags.writeable and getattr(values, "num_chunks", 0) == 1:
+        # Arrow lends its memory read-only, but nothing else holds this buffer: spare the copy.
+        (chunk,) = values.chunks
+        array = np.frombuffer(chunk.buffers()[1], array.dtype, len(array), 8 * chunk.offset)
+    return np.require(array, requirements="W")

@@ -154,7 +154,8 @@ def _top_of_table(head: Head, has_header: bool) -> int:
         return head.is_comment(index) or (head.is_title(index) and not is_data)
 
     top = next((index for index in head.used if not is_preamble(index)), head.used[0])
-    if not has_header or (head.is_complete(top) and head.names_values(top)):
+    words_follow = all(map(head.is_words, head.below(top)[:1]))
+    if not has_header or (head.is_complete(top) and head.names_values(top) and not words_follow):
         return top
     # Export details or group names may stand above the real names.
     passed_full_row = head.is_complete(top)

@@ -41,6 +41,8 @@ def _simplified(column: Any) -> Any:
     """Leave numbers and dates as they are, and turn into text whatever else can be."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    if pa.types.is_decimal(column.type) and column.type.scale:
+        return column.cast(pa.string()).cast(pa.float64())  # The direct cast rounds twice.
     if is_stored_number(column) or is_stored_date(column):
         return column
     try:

@@ -17,7 +17,7 @@ def find_separator(lines: Iterable[str]) -> str:
         sep: [len(row) for row in csv.reader(sample, delimiter=sep, skipinitialspace=True)]
         for sep in _CANDIDATES
     }
-    splitting = [sep for sep in _CANDIDATES if max(widths[sep], default=1) > 1]
+    splitting = [sep for sep in _CANDIDATES if sample and _may_separate(sep, widths[sep])]
     if not splitting:
         return ONE_COLUMN
     even = [sep for sep in splitting if len(set(widths[sep])) == 1]
@@ -30,14 +30,14 @@ def find_separator(lines: Iterable[str]) -> str:
     if dialect is not None and dialect.delimiter:
         return str(dialect.delimiter)
     # Rows of uneven length must be reported as such, and not pass for a single column.
-    return next(
-        (sep for sep in even or splitting if widths[sep][0] > 1 or _mostly_split(widths[sep])),
-        ONE_COLUMN,
-    )
+    return max(even or splitting, key=lambda sep: sum(width > 1 for width in widths[sep]))
 
 
-def _mostly_split(widths: list[int]) -> bool:
-    return widths[-1] > 1 and widths.count(widths[-1]) * 2 > len(widths)
+def _may_separate(sep: str, widths: list[int]) -> bool:
+    """A single column of text may hold a semicolon here and there, but no unquoted comma."""
+    later = widths[len(widths) // 2 :]
+    is_usual = sum(width > 1 for width in later) * 2 > len(later)
+    return is_usual or widths[0] > 1 or (sep == "," and max(widths) > 1)
 
 
 def _sample(lines: Iterable[str]) -> list[str]:

@@ -41,7 +41,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def _similar_files(path: Path) -> str:
-    hint = suggestion(path.name, (other.name for other in path.parent.glob(f"*{path.suffix}")))
+    hint = suggestion(path.name, (other.name for other in path.parent.glob("*")))
     return f" {hint}" if hint.startswith("Did you mean") else ""
 
 
@@ -95,9 +95,9 @@ def as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
     if not guess.encoding.startswith("utf"):
         notes.append(
             Note(
-                f"The file is not Unicode. It was read as {guess.encoding}, which gives "
+                f"The encoding was guessed to be {guess.encoding}, which gives "
                 f"{shown(_first_non_ascii_cell(text))}. If that is wrong, pass "
-                f"{option('encoding')}.",
+                f"{option('encoding')} with the right one, such as 'utf-8' or 'cp1250'.",
                 doubtful=True,
             )
         )

@@ -1,6 +1,5 @@
 """From a grid of cells to typed columns."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow.compute as pc
 
 from pyml_array import InputError
 from pyml_array.errors import suggestion
+from pyml_array.threads import parallel_for
 from pyml_data._cells import Cells, Grid, is_text, opening, trimmed
 from pyml_data._columns import Request, type_column
 from pyml_data._names import distinct_names, folded, matched
@@ -19,7 +19,7 @@ from pyml_data._plain_numbers import cast_or_none
 from pyml_data._totals import count_sums, without_total_label
 from pyml_data._typed import Typed
 
-_CELLS_WORTH_THREADS = 500_000
+_ROWS_WORTH_THREADS = 10_000
 
 
 def type_table(grid: Grid, options: Options, notes: list[Note]) -> tuple[dict[str, Typed], int]:
@@ -113,19 +113,25 @@ def _type_columns(
 ) -> dict[str, Typed]:
     hints = StyleHints(chosen=options.decimal, separator=grid.separator)
 
-    def typed(name: str) -> Typed:
+    names = list(positions)
+    columns: dict[str, Typed] = {}
+
+    def read(index: int) -> None:
+        name = names[index]
         marks = list(dict.fromkeys([*saved.get(name, {}).get("missing", ()), *options.missing]))
         request = Request(saved.get(name), marks, options.date_format, hints)
-        return type_column(grid.column(positions[name], name), request)
+        columns[name] = type_column(grid.column(positions[name], name), request)
 
-    if len(grid) * len(positions) < _CELLS_WORTH_THREADS:
-        columns = {name: typed(name) for name in positions}
+    if len(grid) < _ROWS_WORTH_THREADS:
+        for index in range(len(names)):
+            read(index)
     else:
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow works outside the GIL.
-            columns = dict(zip(positions, pool.map(typed, positions), strict=True))
+        parallel_for(len(names), read)  # Arrow works outside the GIL.
 
     sure = {implied_decimal(c.format) for c in columns.values() if not c.style_is_guess} - {None}
     if len(sure) == 1:
         hints = replace(hints, neighbours=sure.pop())
-        columns |= {name: typed(name) for name in columns if columns[name].style_is_guess}
-    return columns
+        for index, name in enumerate(names):
+            if columns[name].style_is_guess:
+                read(index)
+    return {name: columns[name] for name in names}

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,8 +38,8 @@ def read_workbook(raw: bytes, options: Options, notes: list[Note]) -> Grid:
         values = _values(sheet)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(
-            f"This is not a workbook that can be read ({error}). If it is cut off, copy it again; "
-            "if it is a zip archive, unpack it."
+            f"This is not an xlsx workbook that can be read ({error}). If it is cut off, copy it "
+            "again; if it is a zip archive, unpack it; otherwise save it as xlsx or CSV."
         ) from None
     top = sheet.start[0] if sheet.start else 0
     skipped = max(top, options.skip_rows or 0)
@@ -78,11 +79,12 @@ def _check_extent(cells: list[tuple[bytes, bytes]]) -> None:
 
 
 def _chosen_sheet(book: CalamineWorkbook, options: Options, notes: list[Note]) -> CalamineSheet:
+    load = partial(book.get_sheet_by_name, load_merged_cells=True)
     listed = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if options.sheet is not None:
-        return book.get_sheet_by_name(_sheet_name(str(options.sheet), [s.name for s in listed]))
+        return load(_sheet_name(str(options.sheet), [sheet.name for sheet in listed]))
     visible = [sheet for sheet in listed if sheet.visible == SheetVisibleEnum.Visible]
-    sheets = [book.get_sheet_by_name(sheet.name) for sheet in visible or listed]
+    sheets = [load(sheet.name) for sheet in visible or listed]
     if not (sheets := [sheet for sheet in sheets if sheet.height]):
         raise InputError("There are no rows: the workbook is empty.")
     largest = max(sheet.height * sheet.width for sheet in sheets)

@@ -1,0 +1,67 @@
+import warnings
+
+import openpyxl
+import pytest
+
+from pyml_array import InputError
+from pyml_data import TableWarning, read_table, table_report
+
+
+class Tables:
+    """Writes a file and reads it, keeping the notes and warnings of the last read."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, content):
+        path = self.folder / "table"
+        if isinstance(content, dict):
+            book = openpyxl.Workbook()
+            book.remove(book.active)
+            for name, rows in content.items():
+                sheet = book.create_sheet(name)
+                for row in rows:
+                    sheet.append(row)
+            book.save(path)
+        elif hasattr(content, "to_parquet"):
+            content.to_parquet(path)
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def read(self, content, **options):
+        """Read text, bytes, a workbook given as rows by sheet, or a frame saved as Parquet."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            frame = read_table(self.write(content), **options)
+        assert all(warning.category is TableWarning for warning in caught)
+        report = table_report(frame)
+        self.notes = " ".join(report.notes)
+        self.formats = report.formats
+        self.warned = " ".join(str(warning.message) for warning in caught)
+        return frame
+
+    def lists(self, content, **options):
+        frame = self.read(content, **options).astype(object)
+        return frame.where(frame.notna(), None).to_dict("list")
+
+    def error(self, content, **options):
+        with pytest.raises(InputError) as caught:
+            self.read(content, **options)
+        return str(caught.value)
+
+    @staticmethod
+    def with_column(cells, sep=","):
+        """Return a table whose column 'x' holds these cells, from line 2."""
+        return f"key{sep}x\n" + "".join(f'k{n}{sep}"{cell}"\n' for n, cell in enumerate(cells))
+
+    def column(self, cells, sep=",", **options):
+        return self.lists(self.with_column(cells, sep), **options)["x"]
+
+    def column_error(self, cells, **options):
+        return self.error(self.with_column(cells), **options)
+
+
+@pytest.fixture(scope="session")
+def tables(tmp_path_factory):
+    return Tables(tmp_path_factory.mktemp("tables"))

@@ -1,0 +1,117 @@
+from datetime import datetime
+
+import pytest
+
+DAYS = [datetime(2024, 1, 31), datetime(2024, 2, 5)]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-31", "2024-02-05"],
+        ["31/01/2024", "05/02/2024"],
+        ["1/31/2024", "2/5/2024"],
+        ["31.01.2024", "5.2.2024"],
+        ["31-01-2024", "05-02-2024"],
+        ["31 Jan 2024", "5 FEB 2024"],
+        ["January 31, 2024", "February 5, 2024"],
+        ["2024/01/31", "2024/2/5"],
+        ["2024年1月31日", "2024年2月5日"],
+    ],
+)
+def test_date_formats(tables, cells):
+    assert tables.column([*cells, "", "NA"]) == [*DAYS, None, None]
+    assert not tables.warned
+
+
+@pytest.mark.parametrize("cells", [["31/01/24", "05/02/24"], ["31-Jan-24", "5-Feb-24"]])
+def test_short_year_is_read_with_a_warning(tables, cells):
+    assert tables.column(cells) == DAYS
+    assert "was read as 2024-01-31" in tables.warned
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("2024-01-31T13:05:09.25", datetime(2024, 1, 31, 13, 5, 9, 250000)),
+        ("2024-01-31 13:05:09.123456789", datetime(2024, 1, 31, 13, 5, 9, 123457)),
+        ("2024-01-31 8:05", datetime(2024, 1, 31, 8, 5)),
+        ("1/31/2024 1:05 PM", datetime(2024, 1, 31, 13, 5)),
+        ("1/31/2024 12:05:00 am", datetime(2024, 1, 31, 0, 5)),
+        ("Jan 31, 2024, 13:05", datetime(2024, 1, 31, 13, 5)),
+        ("2024-02", datetime(2024, 2, 1)),
+        ("Feb 2024", datetime(2024, 2, 1)),
+    ],
+)
+def test_times_and_months(tables, cell, expected):
+    assert tables.column([cell]) == [expected]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-01-31T12:00:00Z",
+        "2024-01-31 13:00:00+01:00",
+        "2024-01-31T11:30-0030",
+        "31/01/2024 12:00 UTC",
+    ],
+)
+def test_zones_are_converted_to_utc(tables, cell):
+    assert tables.column([cell]) == [datetime(2024, 1, 31, 12)]
+    assert "UTC" in tables.notes
+
+
+def test_times_with_and_without_a_zone_do_not_mix(tables):
+    cells = ["2024-01-31T12:00:00Z", "2024-01-31T12:00:00"]
+    assert "line 3: '2024-01-31T12:00:00' has no time zone" in tables.column_error(cells)
+
+
+def test_day_or_month_first_must_be_said(tables):
+    cells = ["01/01/2024", "01/02/2024 10:30"]
+    message = tables.column_error(cells)
+    assert all(
+        part in message for part in ("'x'", "line 3", "--date-format", "%d/%m/%Y", "%m/%d/%Y")
+    )
+    assert tables.column(cells, date_format="%d/%m/%Y")[1] == datetime(2024, 2, 1, 10, 30)
+    assert tables.column(cells, date_format="%m/%d/%Y")[1] == datetime(2024, 1, 2, 10, 30)
+
+
+def test_one_late_cell_settles_the_order(tables):
+    assert tables.column(["01/02/2024"] * 500 + ["13/02/2024"])[0] == datetime(2024, 2, 1)
+
+
+@pytest.mark.parametrize(
+    "odd", ["01/31/2024", "30/02/2024", "2024-01-31", "soon", "31/01/2024 25:00"]
+)
+def test_one_format_in_a_column(tables, odd):
+    assert f"line 11: {odd!r} is not a date" in tables.column_error(["31/01/2024"] * 9 + [odd])
+
+
+@pytest.mark.parametrize(
+    ("cell", "format"),
+    [("20240131", "%Y%m%d"), ("31|01|2024", "%d|%m|%Y"), ("00h 31.01.2024", "%Hh %d.%m.%Y")],
+)
+def test_given_format_leaves_other_columns_alone(tables, cell, format):
+    found = tables.lists(f"a,b,c\n{cell},2024-02-05,202411\n", date_format=format)
+    assert found == {"a": DAYS[:1], "b": DAYS[1:], "c": [202411]}
+
+
+def test_given_format_is_not_overruled_silently(tables):
+    cells = ["01/02/2024", "01/31/2024"]
+    assert "line 3: '01/31/2024'" in tables.column_error(cells, date_format="%d/%m/%Y")
+    tables.column(["1"], date_format="%d/%m/%Y")
+    assert "No column holds dates" in tables.warned
+
+
+def test_serial_numbers_stay_numbers(tables):
+    assert tables.lists("Date,price\n45292,45000\n45293,41000\n")["Date"] == [45292, 45293]
+    assert "'Date' was read as numbers" in tables.warned
+    assert "'price'" not in tables.notes
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["12/May/2008 03:00-03:59"], ["2009-10", "2010-11", "2011-12", "2012-13"], ["10:30", "11:45"]],
+)
+def test_near_dates_stay_text(tables, cells):
+    assert tables.column(cells) == cells
