@@ -15,6 +15,7 @@ DAYS = [datetime(2024, 1, 31), datetime(2024, 2, 5)]
         ["31-01-2024", "05-02-2024"],
         ["31 Jan 2024", "5 FEB 2024"],
         ["January 31, 2024", "February 5, 2024"],
+        ["Wednesday, January 31, 2024", "Monday, February 5, 2024"],
         ["2024/01/31", "2024/2/5"],
         ["2024年1月31日", "2024年2月5日"],
     ],
@@ -74,6 +75,10 @@ def test_day_or_month_first_must_be_said(tables):
     )
     assert tables.column(cells, date_format="%d/%m/%Y")[1] == datetime(2024, 2, 1, 10, 30)
     assert tables.column(cells, date_format="%m/%d/%Y")[1] == datetime(2024, 1, 2, 10, 30)
+
+
+def test_short_year_may_come_first(tables):
+    assert "'%y-%m-%d'" in tables.column_error(["24-01-31"])
 
 
 def test_one_late_cell_settles_the_order(tables):

@@ -61,6 +61,19 @@ def test_separator_line_is_obeyed(tables):
     assert tables.lists("sep=;\na,b;c\n1,5;2,5\n") == {"a,b": [1.5], "c": [2.5]}
 
 
+def test_commas_in_names_and_numbers_do_not_outvote_semicolons(tables):
+    assert tables.lists("w, kg;h, m\n1,5;2,5\n") == {"w, kg": [1.5], "h, m": [2.5]}
+
+
+def test_lines_quoted_as_a_whole_are_no_column(tables):
+    assert "quoted as a whole" in tables.error('"a,b"\n"1,2"\n"3,4"\n')
+
+
+@pytest.mark.parametrize("text", ['{"a": 1, "b": 2}\n' * 2, "<!DOCTYPE html>\n<p>Sign in</p>\n"])
+def test_other_text_formats_are_no_table(tables, text):
+    assert "not a table" in tables.error(text)
+
+
 def test_skip_rows_overrides_the_search(tables):
     assert tables.lists('one,two,three\n"open\n' + TABLE, skip_rows=2) == EXPECTED
     assert tables.read("Homes,,\n" + "a,b,c\n" * 2, skip_rows=0).columns[0] == "Homes"
@@ -85,6 +98,8 @@ def test_rows_without_data_are_dropped(tables, filler):
 
 def test_missing_mark_keeps_its_place_in_a_single_column(tables):
     assert tables.lists("x\n1\nNA\n3\n") == {"x": [1, None, 3]}
+    assert tables.lists("x\n1\n\n3\n") == {"x": [1, 3]}
+    assert "Blank lines were dropped" in tables.warned
 
 
 def test_named_empty_column_is_reported(tables):
@@ -94,7 +109,14 @@ def test_named_empty_column_is_reported(tables):
 
 @pytest.mark.parametrize(
     "below",
-    ["Source: land registry\n", "\n(4 rows)\n", "Prepared by Ann Lee,,\n", "# end\n", "```"],
+    [
+        "Source: land registry\n",
+        "Source: registry, 2024\n",
+        "\n(4 rows)\n",
+        "Prepared by Ann Lee,,\n",
+        "# end\n",
+        "```",
+    ],
 )
 def test_footer_is_skipped_and_reported(tables, below):
     assert tables.lists(TABLE + below) == EXPECTED
@@ -103,6 +125,11 @@ def test_footer_is_skipped_and_reported(tables, below):
 
 def test_last_row_with_only_a_name_is_data(tables):
     assert tables.lists(TABLE + "shed,,\n")["name"][-1] == "shed"
+    reviews = (
+        "text,label\n" + "not bad at all,good\n" * 5 + "the longest of all these reviews by far,\n"
+    )
+    assert len(tables.read(reviews)) == 6
+    assert len(tables.read("a,,\nb,1,2\n", header=False)) == 2
 
 
 @pytest.mark.parametrize("rows", [3, 300])

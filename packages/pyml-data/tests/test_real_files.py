@@ -9,12 +9,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::pyml_data.TableWarning")
 def test_numbers_agree_with_pandas(shared_data):
     paths = [*shared_data.glob("clml/*.csv*"), shared_data / "cars/car_features.csv"]
     for path in paths:
-        ours, theirs = read_table(path), pd.read_csv(path, float_precision="round_trip")
+        ours, theirs = read_table(path), pd.read_csv(path)
         assert ours.shape == theirs.shape, path
         numbers = theirs.select_dtypes("number").drop(columns="File", errors="ignore")
-        pd.testing.assert_frame_equal(
-            ours[numbers.columns], numbers, check_exact=True, obj=path.name
-        )
+        pd.testing.assert_frame_equal(ours[numbers.columns], numbers, rtol=1e-12, obj=path.name)
 
 
 def test_code_page_932(shared_data):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pyml_data._cells import Cells, Mask, distinct, filled, matching, opening
-from pyml_data._spelling import CALENDAR_DAY, WHOLE_MONTH
+from pyml_data._spelling import CALENDAR_DAY, WEEKDAY, WHOLE_MONTH
 
 ISO = "%Y-%m-%d"
 
@@ -29,12 +29,14 @@ _DAY_FORMATS = [
         for mark in " -/"
     ),
     *(f"{month} %d{comma} %Y" for month in ("%b", "%B") for comma in (",", "")),
+    "%y-%m-%d",
     "%Y年%m月%d日",
 ]
 MONTH_FORMATS = ["%Y-%m", "%Y/%m", "%b %Y", "%B %Y", "%b-%Y", "%B-%Y", "%Y %b", "%Y %B"]
 
 _PARTS = (
-    r"^(?P<day>.+?)(?:(?P<gap>,? +|T)(?P<hour>\d\d?):(?P<minute>\d\d)"
+    rf"^{WEEKDAY}"
+    r"(?P<day>.+?)(?:(?P<gap>,? +|T)(?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?"
     r" ?(?P<zone>Z|UTC|GMT|(?P<zone_hour>[+-]\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
 )
@@ -90,7 +92,7 @@ class DateCells:
 
 def read_as(cells: Cells, split: DateCells, format: str) -> Reading:
     """Read with a format of the user's, which may spell out the time of day as well."""
-    if not any(directive in format for directive in ("%H", "%I", "%X", "%c")):
+    if not any(directive in format for directive in ("%H", "%I", "%X", "%c", "%a", "%A")):
         return split.read(format)
     values, value_of_row = distinct(cells)
     moments = np.array([*(_parsed(value, format) for value in values), None], dtype=_NAT.dtype)
@@ -105,7 +107,7 @@ def opens_in_format(cells: Cells, format: str) -> bool:
 
 def _parsed(text: str, format: str) -> datetime | None:
     try:
-        moment = datetime.strptime(text, format)
+        moment = datetime.strptime(text.replace("Sept ", "Sep "), format)
         # strptime would take 202411 for the first of January under %Y%m%d.
         if text.isdigit() and moment.strftime(format) != text:
             return None

@@ -75,7 +75,7 @@ def _disagree(one: Reading, other: Reading) -> Mask:
 def _ambiguous(column: Column, row: int, one: Reading, other: Reading) -> InputError:
     return column.error(
         row,
-        "could have the day or the month first, and so could every other date in the column. "
+        "fits two date formats, and no other date in the column settles which is meant. "
         f"Pass {option('date_format')} with {one.format!r} or {other.format!r}.",
     )
 

@@ -15,14 +15,16 @@ import pyarrow.csv
 from pyml_array import InputError
 from pyml_array.threads import thread_count
 from pyml_data._cells import Cells, Grid, as_columns, first, literal, matching, may_hold
-from pyml_data._header import HEAD_ROWS, Head, Row, check_not_spaced, find_layout
+from pyml_data._header import HEAD_ROWS, Head, Row, find_layout
 from pyml_data._notes import Note, counted, option, shown, shown_row
 from pyml_data._options import Options
 from pyml_data._rows import is_footnote
-from pyml_data._separator import ONE_COLUMN, find_separator
+from pyml_data._separator import ONE_COLUMN, check_one_column, find_separator
 from pyml_data._spelling import tidied
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
+_INNER_BLANK_LINE = re.compile(rb"\n\r?\n[^\r\n]")
+_MARKUP = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html|table)', re.IGNORECASE)
 _BATCH_CELLS = 1 << 19
 
 
@@ -39,6 +41,9 @@ class _Text:
 
     def lines(self) -> Iterator[str]:
         return islice(self.all_lines(), self.skipped, None)
+
+    def offset(self) -> int:
+        return sum(len(line.encode()) for line in islice(self.all_lines(), self.skipped))
 
     def records(self) -> Iterator[tuple[int, Row]]:
         """Yield each row with the line on which it starts. An empty line is an empty row."""
@@ -63,6 +68,8 @@ class _Text:
 
 
 def read_delimited(content: bytes, options: Options, notes: list[Note]) -> Grid:
+    if options.skip_rows is None and _MARKUP.match(content):
+        raise InputError("This is JSON, HTML or XML, not a table. Save or download it as CSV.")
     # The limit is global, and long cells are ordinary. Restoring it would race other threads.
     csv.field_size_limit(2**31 - 1)
     text = _with_separator(_Text(content, options.skip_rows or 0), options.sep, notes)
@@ -70,7 +77,7 @@ def read_delimited(content: bytes, options: Options, notes: list[Note]) -> Grid:
     head = Head([row for _, row in records[:HEAD_ROWS]], lambda index: f"line {records[index][0]}")
     layout = find_layout(head, options, notes)
     if text.sep == ONE_COLUMN:
-        check_not_spaced(head, layout)
+        check_one_column(head, layout)
     if layout.start == len(records):
         raise InputError("There are no rows below the header.")
     body = replace(text, skipped=records[layout.start][0] - 1)
@@ -80,6 +87,9 @@ def read_delimited(content: bytes, options: Options, notes: list[Note]) -> Grid:
     def starting_lines() -> list[int]:
         return [line for line, row in body.records() if row]
 
+    if len(header) == 1 and _INNER_BLANK_LINE.search(content, body.offset()):
+        warning = "Blank lines were dropped. If they stand for missing values, write NA on them."
+        notes.append(Note(warning, doubtful=True))
     columns = _split_quickly(body, len(header))
     if columns is None or any(map(_is_filled_extra, columns[len(layout.header) :])):
         columns = as_columns(_batches(body, len(header), len(layout.header)), len(header))
@@ -113,7 +123,7 @@ def _split_quickly(body: _Text, width: int) -> list[Cells] | None:
     """Split with Arrow, or return None wherever that could differ from `_batches`."""
     if body.sep == " " or not body.sep.isascii():
         return None
-    start = sum(len(line.encode()) for line in islice(body.all_lines(), body.skipped))
+    start = body.offset()
     has_quotes = body.content.find(b'"', start) >= 0
     names = [str(position) for position in range(width)]
     try:
@@ -161,7 +171,7 @@ def _batches(body: _Text, width: int, named: int) -> Iterator[list[Row]]:
                 if not is_footnote(cells, above if body.content.endswith((b"\n", b"\r")) else []):
                     raise footnote or error
                 footnote = footnote or error
-            row = row[:1] + [""] * (width - 1)
+            row = [body.sep.join(filter(None, cells))] + [""] * (width - 1)
         batch.append(row)
         if len(batch) * width > _BATCH_CELLS:
             yield batch

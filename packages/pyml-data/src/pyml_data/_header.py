@@ -16,7 +16,6 @@ from pyml_data._spelling import (
     looks_like_date,
     looks_like_value,
     tidied,
-    unit_of,
 )
 
 HEAD_ROWS = 100
@@ -150,7 +149,8 @@ def _row_with_expected_names(head: Head, options: Options) -> int | None:
 
 def _top_of_table(head: Head, has_header: bool) -> int:
     def is_preamble(index: int) -> bool:
-        is_data = not has_header and not head.is_words(index)
+        is_set_apart = len(head[index]) == 1 or index + 1 not in head.used
+        is_data = not has_header and not (head.is_words(index) and is_set_apart)
         return head.is_comment(index) or (head.is_title(index) and not is_data)
 
     top = next((index for index in head.used if not is_preamble(index)), head.used[0])
@@ -212,19 +212,3 @@ def _is_series(values: list[str]) -> bool:
         return False
     is_rising = all(low < high for low, high in pairwise(map(float, values)))
     return is_rising and (len(values) > 3 or values[0] == "0")
-
-
-def check_not_spaced(head: Head, layout: Layout) -> None:
-    """Stop at a single column that is really several, with spaces between them."""
-    rows = [head[index][0] for index in head.used if index >= layout.start]
-    fields = [row.split() for row in (*filter(None, layout.header), *rows)]
-    if len({len(row) for row in fields}) > 1 or len(fields[0]) < 2 or not rows:
-        return
-    units = {unit_of(row) for row in rows}
-    if all(map(looks_like_date, rows)) or (len(units) == 1 and None not in units):
-        return
-    if any(all(map(looks_like_value, cells)) for cells in zip(*fields[-len(rows) :], strict=True)):
-        raise InputError(
-            f"The columns seem to be separated by spaces ({shown_row(rows[:1])}). If so, pass "
-            f"{option('sep')} with ' '. If it is one column, pass ','."
-        )

@@ -9,6 +9,8 @@ from pyml_data._header import HEAD_ROWS, Row
 from pyml_data._notes import Note, counted, shown_row
 from pyml_data._spelling import MISSING_MARKS, looks_like_value
 
+_ENOUGH_TO_COMPARE = 3
+_WORDS_IN_A_LABEL = 3
 _FOOTNOTE = re.compile(
     r"# |```|©|\*+ ?\w+ |\(?\d+ (rows?|records?)\b"
     r"|(sources?|notes?|quelle|exported|generated|created|printed|updated)\b.*[:\d]",
@@ -18,16 +20,15 @@ _FOOTNOTE = re.compile(
 
 def is_footnote(row: Row, first_column: list[str]) -> bool:
     """Tell whether a row at the end is a remark. `first_column` holds cells from above it."""
-    if any(row[1:]):
-        return False
     if _FOOTNOTE.match(row[0]):
         return not any(map(_FOOTNOTE.match, first_column))
-    if not first_column or looks_like_value(row[0]):
+    if any(row[1:]) or len(first_column) < _ENOUGH_TO_COMPARE or looks_like_value(row[0]):
         return False
     words = len(row[0].split())
     if all(map(looks_like_value, first_column)):
         return words > 1
-    return words > max(2, *(len(cell.split()) for cell in first_column))
+    longest = max(len(cell.split()) for cell in first_column)
+    return longest <= _WORDS_IN_A_LABEL and words > longest + 2
 
 
 def without_filler(grid: Grid, notes: list[Note]) -> Grid:

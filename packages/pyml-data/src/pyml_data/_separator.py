@@ -3,6 +3,11 @@
 import csv
 from collections.abc import Iterable
 
+from pyml_array import InputError
+from pyml_data._header import Head, Layout
+from pyml_data._notes import option, shown_row
+from pyml_data._spelling import looks_like_date, looks_like_value, unit_of
+
 _CANDIDATES = ",;\t|"
 _SAMPLE_CHARACTERS = 16_000
 _FEWEST_LINES = 5
@@ -21,6 +26,8 @@ def find_separator(lines: Iterable[str]) -> str:
     if not splitting:
         return ONE_COLUMN
     even = [sep for sep in splitting if len(set(widths[sep])) == 1]
+    # Commas stand in names and numbers; the other candidates seldom do in every row.
+    even = [sep for sep in even if sep != ","] or even
     if len(even) == 1:  # The usual case, which needn't wait for clevercsv to be imported.
         return even[0]
 
@@ -51,3 +58,26 @@ def _sample(lines: Iterable[str]) -> list[str]:
         if size > _SAMPLE_CHARACTERS and len(sample) >= _FEWEST_LINES:
             break
     return sample
+
+
+def check_one_column(head: Head, layout: Layout) -> None:
+    """Stop at a single column that is really several."""
+    rows = [head[index][0] for index in head.used if index >= layout.start]
+    lines = [*filter(None, layout.header), *rows]
+    for sep in _CANDIDATES if any(layout.header) else ():
+        if sep in lines[0] and len({line.count(sep) for line in lines}) == 1:
+            raise InputError(
+                f"Each line is quoted as a whole, and so is one cell ({shown_row(lines[:1])}). "
+                f"Remove the quotes. If it is one column, pass {option('sep')} with ','."
+            )
+    fields = [line.split() for line in lines]
+    if len({len(row) for row in fields}) > 1 or len(fields[0]) < 2 or not rows:
+        return
+    units = {unit_of(row) for row in rows}
+    if all(map(looks_like_date, rows)) or (len(units) == 1 and None not in units):
+        return
+    if any(all(map(looks_like_value, cells)) for cells in zip(*fields[-len(rows) :], strict=True)):
+        raise InputError(
+            f"The columns seem to be separated by spaces ({shown_row(rows[:1])}). If so, pass "
+            f"{option('sep')} with ' '. If it is one column, pass ','."
+        )

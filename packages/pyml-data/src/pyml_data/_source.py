@@ -46,9 +46,10 @@ def _similar_files(path: Path) -> str:
 
 
 def _unpacked(packed: bytes) -> bytes:
+    source = io.BytesIO(packed)
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
-            return _read_to_end(file, lambda size: check_expansion(len(packed), size))
+        with gzip.GzipFile(fileobj=source) as file:
+            return _read_to_end(file, lambda size: check_expansion(source.tell(), size))
     except (EOFError, OSError, zlib.error) as error:
         raise InputError(f"The gzip data is cut off or damaged ({error}). Copy it again.") from None
 

@@ -42,7 +42,8 @@ CALENDAR_DAY = re.compile(
     r"\d{1,4}([-/])\d{1,2}\1\d{1,4}|\d{4}\.\d\d?\.\d\d?|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
     rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}|\d{{4}}年\d\d?月\d\d?日"
 )
-_DATE = re.compile(rf"(?:{CALENDAR_DAY.pattern})(?:[ T,]+\d\d?:.*)?|{WHOLE_MONTH.pattern}")
+WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[A-Za-z]*,? )?"
+_DATE = re.compile(rf"{WEEKDAY}(?:{CALENDAR_DAY.pattern})(?:[ T,]+\d\d?:.*)?|{WHOLE_MONTH.pattern}")
 
 _TO_ASCII = str.maketrans(
     {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width forms

@@ -44,7 +44,7 @@ def type_table(grid: Grid, options: Options, notes: list[Note]) -> tuple[dict[st
     if sums > (0 if is_labelled else 1):
         notes.append(Note(f"{row} equals the column sums, and was left out.", doubtful=True))
         return typed(grid.without_rows([last])), last
-    text = f"{row} may be a total, but was read as data. If it is one, remove it."
+    text = f"{row} may be a total or an average, but was read as data. If it is one, remove it."
     notes.append(Note(text, doubtful=True))
     return typed(grid) if is_labelled else columns, len(grid)
 

@@ -12,8 +12,8 @@ from pyml_data._numbers import as_floats
 from pyml_data._typed import Typed
 
 _LABEL = re.compile(
-    r"((grand|overall) )?(totals?|totale?|totaal|sums?|summe|summa|gesamt|all|合計|合计|总计|итого)"
-    r"( \S+)?:?",
+    r"((grand|overall) )?(totals?|totale?|totaal|sums?|summe|summa|gesamt|all|average|mean"
+    r"|合計|合计|总计|итого)( \S+)?:?",
     re.IGNORECASE,
 )
 _ROUNDING = 1e-3
