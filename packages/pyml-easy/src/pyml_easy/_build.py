@@ -1,0 +1,126 @@
+"""From a data frame to a trained, tested model."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pyml_array import InputError
+from pyml_array.folds import Split
+from pyml_array.parameters import generator
+from pyml_array.schema import Schema, read_columns
+from pyml_data import table_report
+from pyml_easy._examples import Examples
+from pyml_easy._fingerprints import fingerprints, sample_of
+from pyml_easy._learners import Learner, choose_learner
+from pyml_easy._prepare import Wishes, check_varies, prepare
+from pyml_easy._table_model import TableModel, evaluate, measure
+from pyml_easy._tasks import Task
+from pyml_easy._wild_targets import tamed
+from pyml_easy._words import counted
+
+log = logging.getLogger("pyml_easy")
+
+
+def build(
+    frame: object,
+    target: str,
+    model: object = "auto",
+    *,
+    test: object = None,
+    task: str | None = None,
+    drop: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    use: Sequence[str] = (),
+    time: str | bool = True,
+    group: str | None = None,
+    hidden: Sequence[int] | None = None,
+    activation: str | None = None,
+    random_state: int | None = 0,
+) -> TableModel:
+    """Train a model that predicts the column `target` of a pandas or polars frame.
+
+    What it infers is kept in the model's `notes`, and logged to "pyml_easy" as it happens.
+
+    Args:
+        model: "auto", "mlp", or an estimator, of which a copy is fitted.
+        test: Rows to measure on, for the model's `evaluation`. Either a second frame, or the
+            share of `frame` to hold out, after which the model is refitted on all rows.
+        task: "classification" or "regression"; by default it follows from the target.
+        drop: Columns not to learn from.
+        categorical: Columns whose numbers are only names.
+        use: Columns to learn from although they look like identifiers.
+        time: The column that orders the rows, so that every split runs forward. True takes a
+            date column if there is one and `group` is not given. False shuffles.
+        group: A column, such as the patient, whose rows no split may separate.
+        hidden: The networks' hidden layer sizes.
+        activation: The networks' activation, such as "relu" or "tanh".
+        random_state: The seed of all randomness, or None for a fresh one.
+    """
+    learner = choose_learner(model, hidden, activation)
+    split_rng, trial_rng, final_rng = generator(random_state).spawn(3)
+    notes: list[str] = []
+
+    def say(note: str) -> None:
+        notes.append(note)
+        log.info("%s", note)
+
+    wishes = Wishes(target, task, drop, categorical, use, time, group)
+    examples, kind, manner = prepare(frame, wishes, say)
+    values = examples.target.values
+    if len(wild := values[tamed(examples.target).values != values]):
+        say(
+            f"Check the target in {counted(len(wild), 'row')}: {wild[0]:,.12g} is far beyond all "
+            "other values. Training takes it as the nearest of those; tests take it as it is."
+        )
+    evaluation = None
+    if isinstance(test, Real):
+        train, held = map(examples.take, _hold_out(examples, float(test), split_rng))
+        say(f"Training on {counted(len(train), 'row')} and testing on {len(held):,}: {manner}.")
+        evaluation = measure(_train(train, kind, learner, trial_rng), held.inputs, held.target)
+    elif test is not None:
+        # A mistake in the test table should not cost a whole training run.
+        read_columns(test, {column.name: column.kind for column in examples.columns})
+
+    trained = _train(examples, kind, learner, final_rng)
+    rows = counted(len(examples), "row")
+    if evaluation is not None:
+        say(f"After the test, the model was refitted on all {rows}.")
+    elif test is not None:
+        evaluation = evaluate(trained, test)
+        say(f"Trained on all {rows}, and tested on {evaluation.rows:,} from the test table.")
+    formats = _formats(frame, examples)
+    return replace(trained, notes=tuple(notes), evaluation=evaluation, formats=formats)
+
+
+def _hold_out(examples: Examples, share: float, rng: np.random.Generator) -> Split:
+    try:
+        train, test = examples.holdout(share, rng)
+        check_varies(examples.target.take(train), "training row")
+    except InputError as error:
+        way_out = "Add rows" if examples.times is None else "Shuffle with --no-time"
+        raise InputError(f"{error}. {way_out}, or give test rows with --test") from None
+    return train, test
+
+
+def _train(
+    examples: Examples, kind: type[Task], learner: Learner, rng: np.random.Generator
+) -> TableModel:
+    """Learn everything, the coding of the columns included, from `examples` alone."""
+    target = tamed(examples.target)
+    schema, task = Schema.learn(examples.inputs), kind.learn(target)
+    estimator = learner(schema.dense(examples.inputs), task.encode(target), examples, rng)
+    sample = sample_of(fingerprints(examples.columns))
+    return TableModel(examples.target.name, task, schema, estimator, len(examples), sample)
+
+
+def _formats(frame: Any, examples: Examples) -> dict[str, dict[str, Any]]:
+    """Return the spellings that `read_table` found, if the frame came from there."""
+    found: dict[str, dict[str, Any]] = {}
+    with suppress(InputError):
+        found = table_report(frame).formats
+    return {column.name: found[column.name] for column in examples.columns if column.name in found}

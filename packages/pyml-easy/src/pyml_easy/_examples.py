@@ -1,0 +1,62 @@
+"""Rows to learn from, and the ties between them that every split must respect."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.folds import Split, holdout, k_folds
+from pyml_array.schema import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Input columns and a target without gaps.
+
+    Attributes:
+        groups: Rows with the same value are never split up.
+        times: If given, tests follow training in time. Undated rows have `-inf`.
+    """
+
+    inputs: list[Column]
+    target: Column
+    groups: NDArray[Any] | None = None
+    times: NDArray[np.float64] | None = None
+
+    def __len__(self) -> int:
+        return len(self.target.values)
+
+    @property
+    def columns(self) -> list[Column]:
+        return [*self.inputs, self.target]
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return type(self)(
+            [column.take(rows) for column in self.inputs],
+            self.target.take(rows),
+            None if self.groups is None else self.groups[rows],
+            None if self.times is None else self.times[rows],
+        )
+
+    def holdout(self, fraction: float, rng: np.random.Generator) -> Split:
+        """Split in two. Undated rows might be from the future, so they are on neither side."""
+        dated = np.arange(len(self)) if self.times is None else np.flatnonzero(self.times > -np.inf)
+        train, test = holdout(len(dated), fraction, rng, **self.take(dated)._ties())
+        return dated[train], dated[test]
+
+    def folds(self, k: int, rng: np.random.Generator) -> list[Split]:
+        return list(k_folds(len(self), k, rng, **self._ties()))
+
+    def _ties(self) -> dict[str, Any]:
+        return {"strata": self._strata(), "groups": self.groups, "times": self.times}
+
+    def _strata(self) -> NDArray[Any] | None:
+        """Return the classes or, for a number, which fifth of the ranking each row is in."""
+        if self.target.kind == "category":
+            return self.target.values
+        bands = min(5, len(self) // 10)
+        if bands < 2 or (self.groups is not None and len(np.unique(self.groups)) < 10 * bands):
+            return None
+        edges = np.quantile(self.target.values, np.arange(1, bands) / bands)
+        return np.searchsorted(edges, self.target.values)

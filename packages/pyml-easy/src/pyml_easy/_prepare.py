@@ -1,0 +1,149 @@
+"""From a frame and the user's wishes to examples, saying what was decided on the way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyml_array import InputError
+from pyml_array.checks import match_columns
+from pyml_array.errors import quoted
+from pyml_array.schema import Column, Kind, column_names, read_columns
+from pyml_easy._examples import Examples
+from pyml_easy._roles import is_key, useless_columns
+from pyml_easy._tasks import Task, choose_task
+from pyml_easy._ties import best_clock, duplicate_groups, joined_groups
+from pyml_easy._words import counted
+
+Say = Callable[[str], None]
+Names = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said about the columns; `build` describes each field."""
+
+    target: str
+    task: str | None
+    drop: Names
+    categorical: Names
+    use: Names
+    time: str | bool
+    group: str | None
+
+
+def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Task], str]:
+    """Return the examples, the task, and in words how the examples will be split."""
+    names = column_names(frame)
+
+    def resolved(wanted: Names | None) -> list[str]:
+        listed = wanted if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
+        texts = [str(name) for name in listed if name is not None]
+        return [names[index] for text in texts for index in match_columns([text], names)]
+
+    [target_name] = resolved(str(wishes.target))
+    drop, categorical, use = map(resolved, (wishes.drop, wishes.categorical, wishes.use))
+    group = resolved(wishes.group)
+    time = [] if isinstance(wishes.time, bool) else resolved(wishes.time)
+    if target_name in drop + group + time:
+        raise InputError(f"the target {target_name!r} can't also be dropped, the group or the time")
+
+    kinds: dict[str, Kind | None] = {name: None for name in names if name not in drop}
+    kinds |= dict.fromkeys(time + _dropped_dates(frame, drop))
+    kinds |= dict.fromkeys(categorical + group, "category")
+    columns = {column.name: column for column in read_columns(frame, kinds)}
+    labelled = rows_with_target(columns[target_name], say)
+    columns = {name: column.take(labelled) for name, column in columns.items()}
+
+    target = columns.pop(target_name)
+    check_varies(target, "row")
+    task, decision = choose_task(target, wishes.task)
+    target = target.as_kind(task.kind)
+    say(decision)
+    for name in group:
+        say(f"Left out {name!r}: it names the groups.")
+    candidates = [column for name, column in columns.items() if name not in drop + group]
+    inputs = _choose_inputs(candidates, {*use, *categorical, *time}, say)
+
+    clock = columns[time[0]] if time else None
+    if wishes.time is True and not group:
+        clock = best_clock(list(columns.values()))
+    examples, manner = _tie(inputs, target, clock, columns[group[0]] if group else None)
+    return examples, task, manner
+
+
+def rows_with_target(target: Column, say: Say) -> np.typing.NDArray[np.intp]:
+    """Return the rows that have a target, and name the others."""
+    absent = np.flatnonzero(~target.present)
+    if len(absent) == len(target.values):
+        raise InputError(f"no row has a value in the target column {target.name!r}")
+    if len(absent):
+        shown = ", ".join(str(row + 1) for row in absent[:8]) + (", ..." if len(absent) > 8 else "")
+        say(
+            f"Left out {counted(len(absent), 'row')} without a value for {target.name!r} "
+            f"(counting from 1, below the header): {shown}."
+        )
+    return np.flatnonzero(target.present)
+
+
+def check_varies(target: Column, rows: str) -> None:
+    """Refuse a target with one value."""
+    if not np.ptp(target.values):
+        raise InputError(
+            f"the target {target.name!r} is the same in every {rows}, so there is nothing to learn"
+        )
+
+
+def _dropped_dates(frame: object, drop: list[str]) -> list[str]:
+    """Dropping a date from the inputs does not make a shuffled split honest."""
+    dates = []
+    for name in drop:
+        try:
+            if read_columns(frame, {name: None})[0].kind == "date":
+                dates.append(name)
+        except InputError:
+            continue  # being unreadable may be why it is dropped
+    return dates
+
+
+def _choose_inputs(candidates: list[Column], wanted: set[str], say: Say) -> list[Column]:
+    useless = useless_columns(candidates, wanted)
+    for name, reason in useless.items():
+        way_back = " (--use overrides)" if reason == "an identifier" else ""
+        say(f"Left out {name!r}: it is {reason}{way_back}.")
+    inputs = [
+        column.as_kind("category") if is_key(column) and column.name not in wanted else column
+        for column in candidates
+        if column.name not in useless
+    ]
+    if not inputs:
+        causes = "".join(f"; {name!r} is {reason}" for name, reason in useless.items())
+        raise InputError(f"no column is left to learn from{causes}")
+    for kind, plural in (("number", "Numbers"), ("category", "Categories"), ("date", "Dates")):
+        if names := [column.name for column in inputs if column.kind == kind]:
+            say(f"{plural} to learn from: {quoted(names, limit=20)}.")
+    for column in filter(is_key, inputs):
+        say(
+            f"{column.name!r} repeats. If the model is for ones it has not met, name it in --group."
+        )
+    return inputs
+
+
+def _tie(
+    inputs: list[Column], target: Column, clock: Column | None, group: Column | None
+) -> tuple[Examples, str]:
+    if clock is None:
+        times, groups = None, duplicate_groups(inputs, target)
+        manner = "at random" if target.kind == "number" else "at random from each class"
+        manner += "" if groups is None else ", keeping duplicate rows together"
+    else:
+        # Rows from different times are no duplicates, and those from one time stay together.
+        clock = clock.as_kind("date") if clock.kind == "category" else clock
+        times, groups = np.nan_to_num(clock.values, nan=-np.inf), None
+        manner = f"the latest by {clock.name!r} (--time and --no-time override)"
+        if undated := int(np.sum(~clock.present)):
+            manner += f", with {counted(undated, 'undated row')} on neither side"
+    if group is not None:
+        groups = joined_groups(group, groups)
+        manner += f", keeping each {group.name!r} whole"
+    return Examples(inputs, target, groups, times), manner

@@ -1,0 +1,128 @@
+"""A trained model that takes data frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError, register
+from pyml_array.schema import Column, Kind, Record, Schema, read_columns, require
+from pyml_easy._evaluation import Evaluation
+from pyml_easy._fingerprints import Fingerprints, fingerprints, share_seen
+from pyml_easy._prepare import rows_with_target
+from pyml_easy._tasks import Classification, Task
+from pyml_easy._words import counted
+
+_FEW_ROWS = 30
+_NOTABLE_OVERLAP = 0.02
+
+
+@register("easy.TableModel")
+@dataclass(frozen=True, eq=False, repr=False)
+class TableModel(Record):
+    """What `build` returns: an estimator, with all that it takes to feed it a data frame.
+
+    Attributes:
+        target: The name of the column that it predicts.
+        estimator: The fitted estimator. It takes the matrix that `schema` makes.
+        training_rows: How many rows it learnt from.
+        notes: What `build` inferred, left out and did, in sentences.
+        evaluation: The figures on `build`'s test rows, if it had any.
+        formats: How the training file spelled each column, for `read_table(formats=...)`.
+    """
+
+    target: str
+    objective: Task
+    schema: Schema
+    estimator: Any
+    training_rows: int
+    training_sample: Fingerprints
+    notes: tuple[str, ...] = ()
+    evaluation: Evaluation | None = None
+    formats: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require(
+            isinstance(self.target, str)
+            and isinstance(self.objective, Task)
+            and isinstance(self.schema, Schema)
+            and hasattr(self.estimator, "predict")
+            and isinstance(self.evaluation, Evaluation | None)
+            and self.training_sample.ndim == 1
+            and all(isinstance(spelling, dict) for spelling in self.formats.values()),
+            "the model",
+        )
+
+    def __repr__(self) -> str:
+        columns = counted(len(self.inputs), "column")
+        return f"<TableModel: {self.task} of {self.target!r} from {columns}>"
+
+    @property
+    def task(self) -> str:
+        """Either "classification" or "regression"."""
+        return self.objective.name
+
+    @property
+    def inputs(self) -> dict[str, Kind]:
+        """The columns that a frame must have, each a "number", "category" or "date"."""
+        return self.schema.kinds
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        if not isinstance(self.objective, Classification):
+            raise AttributeError("a regression model has no classes")
+        return self.objective.decode(np.arange(len(self.objective.classes)))
+
+    def predict(self, frame: object) -> NDArray[Any]:
+        """Return one answer for each row of a pandas or polars frame, in order."""
+        return self.objective.decode(np.asarray(self.estimator.predict(self._matrix(frame))))
+
+    def predict_proba(self, frame: object) -> NDArray[np.float64]:
+        """Return the probability of each of `classes_`, with shape (rows, classes)."""
+        if not (hasattr(self, "classes_") and hasattr(self.estimator, "predict_proba")):
+            raise InputError(f"this {self.task} model gives no probabilities; use predict")
+        return np.asarray(self.estimator.predict_proba(self._matrix(frame)), np.float64)
+
+    def _matrix(self, frame: object) -> NDArray[np.float32]:
+        matrix = self.schema.dense(self.schema.read(frame))
+        if not len(matrix):
+            raise InputError("the table has no rows")
+        return matrix
+
+
+def evaluate(model: TableModel, frame: object) -> Evaluation:
+    """Measure `model` on a frame of new rows that has the target column."""
+    if not isinstance(model, TableModel):
+        raise InputError(f"evaluate takes a model from build, not a {type(model).__name__}")
+    notes: list[str] = []
+    [target] = read_columns(frame, {model.target: model.objective.kind})
+    rows = rows_with_target(target, notes.append)
+    inputs, target = [column.take(rows) for column in model.schema.read(frame)], target.take(rows)
+    seen = share_seen(fingerprints([*inputs, target]), model.training_sample)
+    if seen >= _NOTABLE_OVERLAP:
+        notes.append(
+            f"About {seen:.0%} of these rows also occur in the training table. Unless they are "
+            "alike by chance, the figures flatter the model."
+        )
+    evaluation = measure(model, inputs, target)
+    return replace(evaluation, notes=(*evaluation.notes, *notes))
+
+
+def measure(model: TableModel, inputs: Sequence[Column], target: Column) -> Evaluation:
+    """Measure `model` on columns that have been read already."""
+    task = model.objective
+    truth = task.encode(target)
+    notes = [task.describe_baseline()]
+    if isinstance(task, Classification) and np.any(truth < 0):
+        first = target.labels[int(target.values[np.argmin(truth)])]
+        notes.append(
+            f"Counted as wrong: {counted(int(np.sum(truth < 0)), 'row')} of a class that "
+            f"training never saw, such as {first!r}."
+        )
+    if len(truth) < _FEW_ROWS:
+        notes.append(f"With only {counted(len(truth), 'test row')}, these figures are rough.")
+    metrics = task.measure(model.estimator, model.schema.dense(inputs), truth)
+    return Evaluation(task.name, len(truth), metrics, task.baseline(truth), tuple(notes))

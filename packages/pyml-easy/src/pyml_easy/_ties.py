@@ -1,0 +1,62 @@
+"""Finding the ties between rows that would let a random split flatter a model."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.schema import Column
+from pyml_easy._fingerprints import fingerprints
+
+_FEW_VALUES = 20
+
+
+def best_clock(columns: Sequence[Column]) -> Column | None:
+    """Return the fullest date column, provided that it dates most rows and not all alike."""
+    clocks = [
+        column
+        for column in columns
+        if column.kind == "date" and column.present.mean() >= 0.5 and len(column.distinct()[0]) > 1
+    ]
+    return max(clocks, key=lambda column: column.present.sum(), default=None)
+
+
+def duplicate_groups(inputs: Sequence[Column], target: Column) -> NDArray[Any] | None:
+    """Return a value that duplicate rows share, or None if no rows need to stay together.
+
+    Where a few choices make up every row, as with ticket class and sex, new rows repeat old ones
+    too. Holding out whole combinations would then test for something that never happens.
+    """
+    hashes = fingerprints(inputs)
+    combinations = math.prod(len(np.unique(column.values)) for column in inputs)
+    if all(map(_has_few_values, inputs)) and 2 * len(np.unique(hashes)) >= combinations:
+        if _has_few_values(target):
+            return None
+        hashes = fingerprints([*inputs, target])
+    return hashes if len(np.unique(hashes)) < len(hashes) else None
+
+
+def joined_groups(group: Column, duplicates: NDArray[Any] | None) -> NDArray[Any]:
+    """Number the groups, merging those that share a duplicate. A row without one is its own."""
+    rows = len(group.values)
+    own = np.where(group.present, group.values, -1.0 - np.arange(rows))
+    codes = np.unique(own, return_inverse=True)[1]
+    if duplicates is None:
+        return codes
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    _, first, twin = np.unique(duplicates, return_index=True, return_inverse=True)
+    links = coo_array((np.ones(rows), (codes, codes[first[twin]])), shape=(rows, rows))
+    merged = connected_components(links, directed=False)[1][codes]
+    # Rows that are alike by chance can chain all groups into one; the user's groups then win.
+    chained = np.bincount(merged).max() > max(rows / 2, np.bincount(codes).max())
+    return codes if chained else merged
+
+
+def _has_few_values(column: Column) -> bool:
+    values = len(column.distinct()[0])
+    repeats = 2 * values <= len(column.values)
+    return repeats and (column.kind == "category" or values <= _FEW_VALUES)

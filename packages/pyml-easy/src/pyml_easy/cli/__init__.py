@@ -1,0 +1,47 @@
+"""The `pyml` command."""
+
+import sys
+import warnings
+
+import typer
+
+from pyml_array import InputError
+from pyml_data import TableWarning
+from pyml_easy.cli._describe import describe
+from pyml_easy.cli._evaluate import evaluate
+from pyml_easy.cli._fit import fit
+from pyml_easy.cli._options import with_reading_options
+from pyml_easy.cli._predict import predict
+from pyml_easy.cli._terminal import tell
+
+__all__ = ["main"]
+
+_BAD_INPUT = 2
+
+app = typer.Typer(
+    help="From a table to an evaluated, saved model.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (describe, fit, evaluate, predict):
+    app.command()(with_reading_options(_command))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command and exit. Typer ends quietly on Ctrl-C and on a closed pipe."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", TableWarning)  # the table's notes say the same
+        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+        try:
+            app(arguments, prog_name="pyml")
+        except InputError as error:
+            problem = str(error)
+        except OSError as error:
+            problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        except MemoryError as error:
+            problem = f"not enough memory; use fewer rows or columns. {error}"
+    tell(f"Error: {problem}")
+    sys.exit(_BAD_INPUT)

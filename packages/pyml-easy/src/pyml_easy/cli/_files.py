@@ -1,0 +1,95 @@
+"""The commands' input files, and checks on where their output may go."""
+
+import os
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pyml_array import InputError, load
+from pyml_array.checks import match_columns
+from pyml_array.schema import Kind
+from pyml_data import read_table, table_report
+from pyml_easy._table_model import TableModel
+from pyml_easy._words import counted
+from pyml_easy.cli._options import Reading
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Formats = dict[str, dict[str, Any]]
+
+
+def read(path: Path, reading: Reading, **choices: Any) -> "pd.DataFrame":
+    """Read a table. `choices` are further arguments of `read_table`."""
+    options = vars(reading) | {"missing": reading.missing or ()}
+    options["header"] = not options.pop("no_header")
+    return read_table(path, **options, **choices)
+
+
+def read_for(
+    model: TableModel,
+    path: Path,
+    reading: Reading,
+    kinds: dict[str, Kind],
+    keep: Sequence[str] = (),
+) -> "pd.DataFrame":
+    """Read the columns in `kinds` as the model's training file was, and `keep` as written."""
+    formats: Formats = {}
+    for name, kind in kinds.items():
+        if name in model.formats:
+            formats[name] = model.formats[name]
+        elif kind == "category":
+            formats[name] = {"type": "text"}
+    formats |= {name: {"type": "text"} for name in keep if not _is_among(name, list(kinds))}
+    return read(path, reading, formats=formats, columns=list({**kinds, **formats}))
+
+
+def summary(path: Path, frame: "pd.DataFrame") -> str:
+    """Say how many rows were read, each column's type, and what the reader noticed."""
+    report = table_report(frame)
+    types = ", ".join(f"{name} ({format['type']})" for name, format in report.formats.items())
+    columns = textwrap.fill(f"Columns: {types}", 100, subsequent_indent="  ")
+    return "\n".join([f"Read {counted(report.rows, 'row')} from {path}.", columns, *report.notes])
+
+
+def load_model(path: Path) -> TableModel:
+    model = load(path)
+    if not isinstance(model, TableModel):
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, which knows nothing of columns. "
+            "The command takes models from `pyml fit` or `pyml.build`"
+        )
+    return model
+
+
+def check_output(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, a place that can't be written or that holds an input."""
+    if output is None:
+        return
+    folder = output.resolve().parent
+    if output.is_dir():
+        problem = "it is a folder"
+    elif output.is_file() and any(
+        path and path.exists() and path.samefile(output) for path in inputs
+    ):
+        problem = "that would overwrite an input file"
+    elif output.exists() and not os.access(output, os.W_OK):
+        problem = "it is read-only"
+    elif output.exists() and not output.is_file():
+        return  # a pipe or a device is written in place
+    elif not folder.is_dir():
+        problem = f"there is no folder {output.parent}"
+    elif not os.access(folder, os.W_OK | os.X_OK):
+        problem = "its folder is read-only"
+    else:
+        return
+    raise InputError(f"can't write {output}: {problem}")
+
+
+def _is_among(name: str, names: list[str]) -> bool:
+    try:
+        match_columns([name], names)
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,140 @@
+"""`pyml fit`."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, cast
+
+from pyml_array import InputError, save
+from pyml_array.parameters import whole
+from pyml_data import table_report
+from pyml_easy._build import build, log
+from pyml_easy._evaluation import Evaluation
+from pyml_easy._learners import MODELS
+from pyml_easy.cli._files import check_output, read, summary
+from pyml_easy.cli._options import (
+    AsJson,
+    Categorical,
+    Reading,
+    TableFile,
+    columns_option,
+    listed_names,
+    option,
+)
+from pyml_easy.cli._terminal import show, show_json, tell
+
+_TEST_SHARE = 0.2
+
+
+def fit(
+    file: TableFile,
+    reading: Reading,
+    target: Annotated[str, option(metavar="COLUMN", help="The column to predict.")],
+    output: Annotated[
+        Path | None, option("-o", "--output", metavar="MODEL", help="Save the model here.")
+    ] = None,
+    test: Annotated[
+        Path | None, option(metavar="FILE", help="Test on this table, not on a fifth of the rows.")
+    ] = None,
+    model: Annotated[str, option(metavar="|".join(MODELS), help="The kind of model.")] = "auto",
+    task: Annotated[
+        str | None, option(metavar="NAME", help="classification or regression.")
+    ] = None,
+    drop: Annotated[list[str] | None, columns_option("Columns not to learn from.")] = None,
+    categorical: Categorical = None,
+    use: Annotated[
+        list[str] | None, columns_option("Columns to learn from that look like identifiers.")
+    ] = None,
+    time: Annotated[
+        str | None, option(metavar="COLUMN", help="Test on the rows that are latest by this.")
+    ] = None,
+    no_time: Annotated[bool, option("--no-time", help="Shuffle although there are dates.")] = False,
+    group: Annotated[
+        str | None, option(metavar="COLUMN", help="Never split rows that share this value.")
+    ] = None,
+    hidden: Annotated[
+        str | None, option(metavar="SIZES", help="The networks' hidden layers, such as 3,2.")
+    ] = None,
+    activation: Annotated[
+        str | None, option(metavar="NAME", help="The networks' activation, such as relu or tanh.")
+    ] = None,
+    seed: Annotated[int, option(metavar="N", help="The seed of all randomness; 0 by default.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model, test it on rows that it has not seen, and save it."""
+    if time is not None and no_time:
+        raise InputError("--time and --no-time contradict each other")
+    check_output(output, file, test)
+    layers = _layer_sizes(hidden)
+    say = tell if as_json else show
+    labels, dropped = listed_names(categorical), listed_names(drop)
+    frame = read(file, reading, text=labels)
+    say(summary(file, frame))
+    test_rows: object = _TEST_SHARE
+    if test is not None:
+        test_rows = test_frame = read(test, reading, formats=table_report(frame).formats)
+        say(summary(test, test_frame))
+    say("")
+    with _saying_notes(say):
+        built = build(
+            frame,
+            target,
+            model,
+            test=test_rows,
+            task=task,
+            drop=dropped,
+            categorical=labels,
+            use=listed_names(use),
+            time=not no_time if time is None else time,
+            group=group,
+            hidden=layers,
+            activation=activation,
+            random_state=whole(seed, "--seed", 0),
+        )
+    if output is not None:
+        save(built, output)
+    evaluation = cast(Evaluation, built.evaluation)
+    if as_json:
+        details = {
+            "notes": [*built.notes, *evaluation.notes],
+            "target": built.target,
+            "inputs": built.inputs,
+            "training_rows": built.training_rows,
+            "refitted": test is None,
+            "output": output and str(output),
+        }
+        show_json(asdict(evaluation) | details)
+    else:
+        show(f"\n{evaluation}")
+        show(
+            f"Saved the model to {output}." if output else "The model was not saved; -o does that."
+        )
+
+
+def _layer_sizes(text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    sizes = [size.strip() for size in text.split(",")]
+    if not all(size.isdecimal() and int(size) > 0 for size in sizes):
+        raise InputError(f"--hidden takes layer sizes such as 64 or 3,2; got {text!r}")
+    return tuple(map(int, sizes))
+
+
+@contextmanager
+def _saying_notes(say: Callable[[str], None]) -> Iterator[None]:
+    """Print what `build` decides as it goes, since training may take a while."""
+
+    class Sayer(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(record.getMessage())
+
+    handler, level = Sayer(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)

@@ -1,0 +1,76 @@
+"""`pyml predict`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from pyml_array import InputError
+from pyml_array.checks import match_columns
+from pyml_array.files import replacing
+from pyml_easy._words import counted
+from pyml_easy.cli._csv import csv_text
+from pyml_easy.cli._files import check_output, load_model, read_for, summary
+from pyml_easy.cli._options import (
+    AsJson,
+    ModelFile,
+    Reading,
+    TableFile,
+    columns_option,
+    listed_names,
+    option,
+)
+from pyml_easy.cli._terminal import show, show_json, tell
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ANSWER = "prediction"
+
+
+def predict(
+    model_file: ModelFile,
+    file: TableFile,
+    reading: Reading,
+    output: Annotated[
+        Path | None, option("-o", "--output", metavar="CSV", help="Write to this file.")
+    ] = None,
+    keep: Annotated[list[str] | None, columns_option("Columns to copy to the output.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write CSV with a prediction for each row, in order."""
+    check_output(output, file, model_file)
+    model, kept = load_model(model_file), listed_names(keep)
+    frame = read_for(model, file, reading, model.inputs, kept)
+    tell(summary(file, frame))
+    names = [frame.columns[match_columns([name], list(frame.columns))[0]] for name in kept]
+    if any(name.casefold() == _ANSWER for name in names):
+        raise InputError(f"can't keep the column {_ANSWER!r}: the answers take that name")
+    columns = {name: _cells(frame[name]) for name in names}
+    columns[_ANSWER] = model.predict(frame).tolist()
+
+    if output is not None:
+        with replacing(output) as stream:
+            stream.write(csv_text(columns).encode())
+        tell(f"Wrote {counted(len(frame), 'prediction')} to {output}.")
+    if as_json:
+        answers = columns.pop(_ANSWER)
+        show_json({"task": model.task, "rows": len(frame), _ANSWER: answers, "kept": columns})
+    elif output is None:
+        _print_csv(csv_text(columns))
+
+
+def _cells(column: "pd.Series") -> list[object]:
+    """Return plain values, with None for a gap, and with no ".0" added to whole numbers."""
+    values = column.astype(str) if column.dtype.kind == "M" else column
+    return [
+        None if absent else int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+        for cell, absent in zip(values.tolist(), column.isna(), strict=True)
+    ]
+
+
+def _print_csv(text: str) -> None:
+    if sys.stdout.isatty():
+        show(text.removesuffix("\n"))
+    else:
+        sys.stdout.buffer.write(text.encode())  # the same bytes as -o writes, whatever the locale
+        sys.stdout.buffer.flush()
