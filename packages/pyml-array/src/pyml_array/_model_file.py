@@ -29,7 +29,7 @@ def save(model: object, path: str | os.PathLike[str]) -> None:
     header = {"format": FORMAT_VERSION, "model": body, "sha256": _checksum(body, arrays)}
     members: dict[str, Any] = {_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}
     with replacing(path) as file:
-        np.savez(file, **members, **arrays)
+        np.savez(file, **members | arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -80,7 +80,7 @@ def as_floats(
         raise InputError(f"{name} must hold numbers, not {array.dtype}")
     single = array.dtype.kind in "biuf" and np.can_cast(array.dtype, np.float32)
     try:
-        floats = np.asarray(array, np.float32 if single else np.float64, order="C")
+        floats: NDArray[Any] = np.asarray(array, np.float32 if single else np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
         for index, value in np.ndenumerate(array):
             try:
@@ -88,7 +88,9 @@ def as_floats(
             except (TypeError, ValueError, OverflowError) as error:
                 kind = InputTypeError if isinstance(error, TypeError) else InputError
                 shown = repr(str(value)[:40])
-                raise kind(f"{name} must hold numbers: {place(index)} is {shown} ({error})") from None
+                raise kind(
+                    f"{name} must hold numbers: {place(index)} is {shown} ({error})"
+                ) from None
         raise
     if array.dtype.kind not in "biu" and not np.isfinite(floats).all():
         index = tuple(np.argwhere(~np.isfinite(floats))[0])

@@ -38,15 +38,18 @@ def also_sklearn(kind: type[_Problem]) -> type[_Problem]:
     theirs = sys.modules.get("sklearn.exceptions")
     if theirs is None:
         return kind
-    return cast(type[_Problem], _joined(kind, getattr(theirs, kind.__name__)))
+    bases = kind, getattr(theirs, kind.__name__)
+    return cast(type[_Problem], _joined(bases))
 
 
 @cache
-def _joined(ours: type, theirs: type) -> type:
+def _joined(bases: tuple[type, type]) -> type:
+    ours = bases[0]
+
     def reduce(problem: Exception) -> tuple[Any, ...]:
         return _rebuild, (ours, problem.args)
 
-    return type(ours.__name__, (ours, theirs), {"__reduce__": reduce, "__module__": __name__})
+    return type(ours.__name__, bases, {"__reduce__": reduce, "__module__": __name__})
 
 
 def _rebuild(kind: type[Exception], args: tuple[Any, ...]) -> Exception:

@@ -1,7 +1,6 @@
 """The base of every model: scikit-learn's conventions, without importing scikit-learn."""
 
 import inspect
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +26,7 @@ class Estimator:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; with `deep`, also those of inner estimators, as `outer__inner`."""
-        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        params = {name: getattr(self, name) for name in self._defaults()}
         for name, value in list(params.items()) if deep else ():
             if hasattr(value, "get_params") and not isinstance(value, type):
                 params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
@@ -35,7 +34,7 @@ class Estimator:
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters, named as in `get_params`."""
-        known = _defaults(type(self))
+        known = self._defaults()
         for key in params:
             if key.partition("__")[0] not in known:
                 raise _UnknownParameterError(
@@ -52,7 +51,7 @@ class Estimator:
     def __repr__(self) -> str:
         changed = (
             f"{name}={getattr(self, name)!r}"
-            for name, default in _defaults(type(self)).items()
+            for name, default in self._defaults().items()
             if repr(getattr(self, name)) != repr(default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
@@ -80,6 +79,10 @@ class Estimator:
             vars(model).update(saved["learnt"])
             model._check_learnt()
         return model
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: entry.default for name, entry in inspect.signature(cls).parameters.items()}
 
     def _check_learnt(self) -> None:
         """Raise unless the state from a file is safe and whole. Subclasses add their arrays."""
@@ -168,8 +171,3 @@ class Regressor(_Supervised):
 
 def _is_learnt(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
-
-
-@cache
-def _defaults(kind: type) -> dict[str, Any]:
-    return {name: entry.default for name, entry in inspect.signature(kind).parameters.items()}

@@ -8,6 +8,7 @@ import hashlib
 import importlib.util
 import logging
 import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -62,7 +63,8 @@ def _use_disk_cache(compiled: Any, function: Callable[..., Any]) -> None:
 @cache
 def _source_digest(package: str) -> bytes | None:
     """Hash a package and the pyml packages that it imports. A lone script gets None."""
-    spec = None if package == "__main__" else importlib.util.find_spec(package)
+    loaded = sys.modules.get(package)
+    spec = loaded.__spec__ if loaded else importlib.util.find_spec(package)
     if spec is None or spec.origin is None or not spec.submodule_search_locations:
         return None
     source = b"".join(file.read_bytes() for file in sorted(Path(spec.origin).parent.rglob("*.py")))
@@ -107,6 +109,11 @@ class _LabelledFile(IndexDataCacheFile):  # type: ignore[misc]
 
     def save(self, key: Any, data: Any) -> None:
         super().save(key, (key, self._source_stamp, data))
+
+    def _load_index(self) -> Any:
+        with suppress(Exception):  # a damaged index is written anew
+            return super()._load_index()
+        return {}
 
     def load(self, key: Any) -> Any:
         entry = super().load(key)

@@ -22,9 +22,7 @@ def whole(value: object, name: str, low: int, high: int = 2**62) -> int:
     raise InputError(f"{name} must be a whole number of at least {low}, got {value!r}")
 
 
-def real(
-    value: object, name: str, low: float, high: float = math.inf, ends: str = "[)"
-) -> float:
+def real(value: object, name: str, low: float, high: float = math.inf, ends: str = "[)") -> float:
     """Return a number in an interval, whose `ends` are written as in mathematics."""
     if isinstance(value, numbers.Real):
         number = float(value)

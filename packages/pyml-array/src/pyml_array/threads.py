@@ -6,7 +6,7 @@ numba's `parallel=True` can abort or hang when called from several threads or af
 import itertools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from pyml_array.parameters import whole
@@ -45,25 +45,26 @@ def parallel_for(count: int, body: Callable[[int], object]) -> None:
     """
     helpers = min(count, thread_count()) - 1 if count > 1 else 0
     indices = itertools.count()
+    failures: dict[int, Exception] = {}
     stopped = False
 
     def work() -> None:
-        nonlocal stopped
-        try:
-            while not stopped and (index := next(indices)) < count:
+        while not stopped and not failures and (index := next(indices)) < count:
+            try:
                 body(index)
-        finally:
-            stopped = True
+            except Exception as error:
+                failures[index] = error
 
     futures = [_pool(thread_count() - 1).submit(work) for _ in range(helpers)]
     try:
         work()
     finally:
-        begun = [future for future in futures if not future.cancel()]
-        if begun:
-            wait(begun)
-    for future in begun:
-        future.result()
+        stopped = True
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    if failures:
+        raise failures[min(failures)]  # the one that a serial loop would have met
 
 
 @cache

@@ -59,6 +59,6 @@ def _sparse_feed(csr: Any, start: int, stop: int, scaling: Scaling | None, dtype
     indptr = csr.indptr[start : stop + 1].astype(np.int64)
     stored = slice(indptr[0], indptr[-1])
     own_type = csr.dtype if csr.dtype in (np.float32, np.float64) else dtype
-    values = np.require(csr.data[stored], own_type, "CA")
-    structure = np.require(csr.indices[stored], np.int32, "CA"), indptr - indptr[0]
+    values = np.require(csr.data[stored], own_type, ["C", "A"])
+    structure = np.require(csr.indices[stored], np.int32, ["C", "A"]), indptr - indptr[0]
     return Feed(values, stop - start, scaling or unscaled(csr.shape[1]), structure)

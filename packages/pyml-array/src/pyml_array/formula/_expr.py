@@ -133,5 +133,7 @@ def outline(roots: Iterable[Expr]) -> str:
     """Return a text that is the same, in any process, for the same expressions."""
     roots = list(roots)
     number = {node: index for index, node in enumerate(walk(roots))}
-    lines = [(node.op, node.kind, node.label, [number[arg] for arg in node.args]) for node in number]
+    lines = [
+        (node.op, node.kind, node.label, [number[arg] for arg in node.args]) for node in number
+    ]
     return repr((lines, [number[root] for root in roots]))

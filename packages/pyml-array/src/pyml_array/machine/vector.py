@@ -15,7 +15,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 from pyml_array import formula
-from pyml_array.machine.emitter import I1, I32, I64, Emitter
+from pyml_array.machine.emitter import I32, I64, Emitter
 from pyml_array.machine.host import VECTOR_BYTES
 from pyml_array.machine.pointers import element_pointer, instruction
 
@@ -163,8 +163,9 @@ def traced(function: _Function, scalars: bool = True) -> _Function:
         ]
         return Vector(dtype, vectors[0].lanes if vectors else 1), inputs, function(*inputs)
 
-    @infer_global(function)
     class _Typing(AbstractTemplate):  # type: ignore[misc]
+        key = staticmethod(function)
+
         def generic(self, args: Any, keywords: Any) -> Any:
             vectors = {arg for arg in args if isinstance(arg, Vector)}
             numbers = all(isinstance(arg, Vector | types.Number | types.Boolean) for arg in args)
@@ -185,8 +186,9 @@ def traced(function: _Function, scalars: bool = True) -> _Function:
         ]
         (value,) = emitter.formula([result], dict(zip(inputs, values, strict=True)))
         is_vector = isinstance(signature.return_type, Vector)
-        return value if is_vector else builder.extract_element(value, I1(0))
+        return value if is_vector else builder.extract_element(value, I32(0))
 
+    infer_global(function, types.Function(_Typing))
     overloads = [(Vector,), (Vector, Vector), (Vector, types.Number), (types.Number, Vector)]
     for kinds in [(types.VarArg(types.Any),)] if scalars else overloads:
         lower_builtin(function, *kinds)(generate)

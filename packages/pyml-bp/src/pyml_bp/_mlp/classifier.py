@@ -55,7 +55,7 @@ class MLPClassifier(BaseMLP, Classifier):
             return outputs
         logits = outputs if self.multilabel_ else np.hstack([-outputs, outputs])
         with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(-logits))
+            return np.asarray(1 / (1 + np.exp(-logits)))
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the logarithm of `predict_proba`."""

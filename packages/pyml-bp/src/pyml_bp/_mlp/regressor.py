@@ -41,7 +41,8 @@ class MLPRegressor(BaseMLP, Regressor):
         scaling = self.target_scaling_
         if scaling is None:
             return outputs.astype(np.float64)
-        return np.asarray(outputs * scaling.scale + scaling.mean)
+        # With the spread rather than the scale, a constant target comes back exactly.
+        return np.asarray(outputs * scaling.spread + scaling.mean)
 
     def _checked_targets(self, y: Any, rows: int, name: str) -> NDArray[Any]:
         return as_targets(y, rows, name)

@@ -1,0 +1,66 @@
+import multiprocessing
+import threading
+
+import pytest
+
+from pyml_array import InputError, set_threads
+from pyml_array.threads import parallel_for, thread_count
+
+
+@pytest.fixture(autouse=True)
+def three_threads():
+    set_threads(3)
+    yield
+    set_threads(None)
+
+
+def threads_that_meet(count=3):
+    barrier, seen = threading.Barrier(count, timeout=20), set()
+    parallel_for(count, lambda _: (seen.add(threading.get_ident()), barrier.wait()))
+    return len(seen)
+
+
+def test_nested_loops_visit_each_index_once():
+    visited = []
+    parallel_for(30, lambda i: parallel_for(30, lambda j: visited.append(30 * i + j)))
+    assert sorted(visited) == list(range(900))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_threads_really_run_together_also_after_a_fork():
+    assert threads_that_meet() == 3
+    context = multiprocessing.get_context("fork")
+    counts = context.SimpleQueue()
+    child = context.Process(target=lambda: counts.put(threads_that_meet()))
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0
+    assert counts.get() == 3
+
+
+def test_one_thread_means_the_caller_alone():
+    set_threads(1)
+    seen = set()
+    parallel_for(50, lambda _: seen.add(threading.get_ident()))
+    assert (seen, thread_count()) == ({threading.get_ident()}, 1)
+
+
+def test_the_error_of_the_lowest_index_reaches_the_caller():
+    barrier = threading.Barrier(3, timeout=20)
+    begun = []
+
+    def fail(index):
+        begun.append(index)
+        barrier.wait()
+        raise KeyError(index)
+
+    for _ in range(20):
+        with pytest.raises(KeyError, match="0"):
+            parallel_for(100, fail)
+    assert set(begun) == {0, 1, 2}
+
+
+@pytest.mark.parametrize("n", [0, -1, 1.5, "2", 10**6])
+def test_a_bad_limit_is_refused(n):
+    with pytest.raises(InputError, match="n must be"):
+        set_threads(n)

@@ -1,0 +1,1 @@
+"""Benchmarks of pyml beside its peers, one module per package."""

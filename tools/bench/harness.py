@@ -1,0 +1,125 @@
+"""Timing contenders side by side, each in a process of its own.
+
+Separate processes keep one library's spinning threads from slowing the next, and give each its
+own peak memory. They take turns, so that a busy spell on the machine hits all alike.
+"""
+
+import multiprocessing
+import resource
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / ".cache"
+ROUNDS = 5
+_SETTLING_SECONDS = 0.3  # idle pools of BLAS and OpenMP spin for a while before they sleep
+
+
+@dataclass(frozen=True)
+class Job:
+    """`run` is timed. `quality` judges what it returned."""
+
+    run: Callable[[], Any]
+    quality: Callable[[Any], float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each contender is a picklable function that sets up a `Job`. The first is pyml.
+
+    Attributes:
+        units: How many steps, rows or calls one run stands for; times are shown per unit.
+        limit: Returns the seconds that the hardware needs for one run, measured now.
+    """
+
+    title: str
+    quality: str
+    contenders: dict[str, Callable[[], Job]] = field(default_factory=dict)
+    units: int = 1
+    limit: Callable[[], float] | None = None
+
+
+def describe_machine() -> str:
+    import numpy  # noqa: F401 - loads the BLAS that is described
+    from llvmlite.binding import get_host_cpu_name
+    from threadpoolctl import threadpool_info
+
+    from pyml_array.threads import thread_count
+
+    blas = ", ".join(
+        f"{each['internal_api']} for {each.get('architecture')}" for each in threadpool_info()
+    )
+    load = psutil.cpu_percent(interval=1)
+    return (
+        f"{get_host_cpu_name()}, {thread_count()} threads, {blas}, {load:.0f}% outside load. "
+        f"Best of {ROUNDS} runs after a warm-up; memory is the whole process's peak."
+    )
+
+
+def report(comparison: Comparison) -> None:
+    """Run one comparison and print its table."""
+    print(f"\n{comparison.title}", flush=True)
+    context = multiprocessing.get_context("spawn")
+    pipes = {}
+    for name, set_up in comparison.contenders.items():
+        pipes[name], theirs = context.Pipe()
+        context.Process(target=_serve, args=(set_up, theirs), daemon=True).start()
+        theirs.close()
+        pipes[name].recv()
+    runs: dict[str, list[tuple[float, float, float]]] = {name: [] for name in pipes}
+    limits = []
+    for _ in range(ROUNDS):
+        for name, pipe in pipes.items():
+            time.sleep(_SETTLING_SECONDS)
+            pipe.send(True)
+            runs[name].append(pipe.recv())
+        if comparison.limit is not None:
+            time.sleep(_SETTLING_SECONDS)
+            limits.append(comparison.limit())
+    ours = min(next(iter(runs.values())))[0]
+    for name, pipe in pipes.items():
+        pipe.send(False)
+        (seconds, quality, _), peak = min(runs[name]), runs[name][-1][2]
+        print(
+            f"  {name:24}{_duration(seconds / comparison.units)}{seconds / ours:8.2f}x"
+            f"{peak / 2**20:7.0f} MiB   {comparison.quality} {quality:.4g}"
+        )
+    if limits:
+        limit = min(limits)
+        print(
+            f"  {'limit':24}{_duration(limit / comparison.units)}   pyml takes {ours / limit:.2f}x"
+        )
+
+
+def _serve(set_up: Callable[[], Job], pipe: Any) -> None:
+    warnings.simplefilter("ignore")
+    job = set_up()
+    job.run()
+    pipe.send(None)
+    while pipe.recv():
+        start = time.perf_counter()
+        result = job.run()
+        seconds = time.perf_counter() - start
+        pipe.send((seconds, job.quality(result), _peak_bytes()))
+        del result
+
+
+def _peak_bytes() -> int:
+    commands = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    if sys.platform != "linux":
+        return max(commands, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    # On Linux, getrusage would count the peak of the process that started this one.
+    own = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return 1024 * max(commands, int(own))
+
+
+def _duration(seconds: float) -> str:
+    scale, unit = (1, "s ") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:8.2f} {unit}"

@@ -1,0 +1,132 @@
+"""One MLP in each library: the same layers, Adam, batches, shuffling and number of epochs."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Predict = Callable[[Array], Array]
+Fit = Callable[[Array, Array], Predict]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`sizes` run from inputs to classes. As in scikit-learn, two classes share one output."""
+
+    sizes: tuple[int, ...]
+    batch: int
+    epochs: int
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        return (*self.sizes[:-1], 1) if self.sizes[-1] == 2 else self.sizes
+
+    def estimator(self, kind: Any) -> Fit:
+        options = {"batch_size": self.batch, "max_iter": self.epochs, "random_state": 0}
+        model = kind(self.sizes[1:-1], n_iter_no_change=self.epochs, **options)
+        return lambda X, y: model.fit(X, y).predict
+
+
+def with_pyml(recipe: Recipe) -> Fit:
+    from pyml_bp import MLPClassifier
+
+    return recipe.estimator(MLPClassifier)
+
+
+def with_scikit_learn(recipe: Recipe) -> Fit:
+    from sklearn.neural_network import MLPClassifier
+
+    return recipe.estimator(MLPClassifier)
+
+
+def with_pytorch(recipe: Recipe) -> Fit:
+    import torch
+
+    binary, functional = recipe.layers[-1] == 1, torch.nn.functional
+    loss = functional.binary_cross_entropy_with_logits if binary else functional.cross_entropy
+
+    def fit(X: Array, y: Array) -> Predict:
+        torch.manual_seed(0)
+        dense = [torch.nn.Linear(*shape) for shape in itertools.pairwise(recipe.layers)]
+        chain = [each for layer in dense for each in (layer, torch.nn.ReLU(inplace=True))]
+        model = torch.nn.Sequential(*chain[:-1])
+        optimizer = torch.optim.Adam(model.parameters(), fused=True)
+        inputs, targets = torch.from_numpy(X), torch.from_numpy(y)
+        targets = targets.float()[:, None] if binary else targets
+        for _ in range(recipe.epochs):
+            for rows in torch.randperm(len(X)).split(recipe.batch):
+                optimizer.zero_grad()
+                loss(model(inputs.index_select(0, rows)), targets[rows]).backward()
+                optimizer.step()
+
+        def predict(X: Array) -> Array:
+            with torch.inference_mode():
+                logits = model(torch.from_numpy(X))
+                return np.asarray((logits[:, 0] > 0 if binary else logits.argmax(1)).numpy())
+
+        return predict
+
+    return fit
+
+
+def with_jax(recipe: Recipe) -> Fit:
+    import jax
+    import jax.numpy as jnp
+
+    binary = recipe.layers[-1] == 1
+
+    def forward(weights: Any, x: Any) -> Any:
+        for matrix, bias in weights[:-1]:
+            x = jax.nn.relu(x @ matrix + bias)
+        return x @ weights[-1][0] + weights[-1][1]
+
+    def loss(weights: Any, x: Any, y: Any) -> Any:
+        logits = forward(weights, x)
+        if binary:
+            return jnp.mean(jax.nn.softplus(logits[:, 0]) - logits[:, 0] * y)
+        return -jnp.mean(jnp.take_along_axis(jax.nn.log_softmax(logits), y[:, None], axis=1))
+
+    def epoch(state: Any, X: Any, y: Any, batches: Any) -> Any:
+        def step(state: Any, rows: Any) -> Any:
+            weights, mean, square, t = state
+            gradient = jax.grad(loss)(weights, X[rows], y[rows])
+            mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, gradient)
+            square = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, square, gradient)
+            rate = 1e-3 * jnp.sqrt(1 - 0.999**t) / (1 - 0.9**t)
+            weights = jax.tree.map(
+                lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-8), weights, mean, square
+            )
+            return (weights, mean, square, t + 1), None
+
+        return jax.lax.scan(step, state, batches)[0]
+
+    def classes(weights: Any, x: Any) -> Any:
+        logits = forward(weights, x)
+        return logits[:, 0] > 0 if binary else logits.argmax(1)
+
+    # Compiled once, by the warm-up run.
+    run_epoch, decide = jax.jit(epoch, donate_argnums=0), jax.jit(classes)
+
+    def fit(X: Array, y: Array) -> Predict:
+        rng = np.random.default_rng(0)
+        start = [
+            (
+                (rng.random(shape, np.float32) - 0.5) * np.float32(np.sqrt(24 / sum(shape))),
+                np.zeros(shape[1], np.float32),
+            )
+            for shape in itertools.pairwise(recipe.layers)
+        ]
+        zeros = [jax.tree.map(jnp.zeros_like, start) for _ in range(2)]
+        state = jax.tree.map(jnp.asarray, start), *zeros, jnp.float32(1)
+        inputs, targets = jnp.asarray(X), jnp.asarray(y)
+        for _ in range(recipe.epochs):
+            batches = rng.permutation(len(X)).astype(np.int32).reshape(-1, recipe.batch)
+            state = run_epoch(state, inputs, targets, batches)
+        weights = jax.block_until_ready(state[0])
+        return lambda X: np.asarray(decide(weights, X))
+
+    return fit
