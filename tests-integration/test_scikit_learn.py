@@ -13,8 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(max_iter|does not inherit|Ski
 
 @pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
 def test_check_estimator(kind):
-    # Weights must equal repeated rows to 1e-7, which is beyond float32.
-    results = check_estimator(kind(dtype="float64"), on_fail=None)
+    results = check_estimator(kind(), on_fail=None)
     assert len(results) > 50
     assert {
         each["check_name"]: each["exception"] for each in results if each["status"] == "failed"

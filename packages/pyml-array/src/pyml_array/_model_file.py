@@ -28,8 +28,9 @@ def save(model: object, path: str | os.PathLike[str]) -> None:
     body = encode(model, "", arrays)
     header = {"format": FORMAT_VERSION, "model": body, "sha256": _checksum(body, arrays)}
     members: dict[str, Any] = {_HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    members |= arrays
     with replacing(path) as file:
-        np.savez(file, **members | arrays)
+        np.savez(file, **members)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -38,7 +38,7 @@ def also_sklearn(kind: type[_Problem]) -> type[_Problem]:
     theirs = sys.modules.get("sklearn.exceptions")
     if theirs is None:
         return kind
-    bases = kind, getattr(theirs, kind.__name__)
+    bases: Any = kind, getattr(theirs, kind.__name__)
     return cast(type[_Problem], _joined(bases))
 
 

@@ -26,6 +26,13 @@ class FittedMLP(Settings, Estimator):
     seed_: int
     t_: int
     loss_curve_: list[float]
+    n_iter_: int
+    loss_: float
+    best_loss_: float | None
+    best_iter_: int | None
+    best_validation_score_: float | None
+    validation_scores_: list[float] | None
+    validation_loss_curve_: list[float] | None
 
     _network: Perceptron | None = None
     # partial_fit's optimizer: live in `_trainer`, or by layer in `_paused` after a copy or a load.

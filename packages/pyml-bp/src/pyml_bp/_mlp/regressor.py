@@ -10,8 +10,9 @@ from pyml_array.estimator import Regressor
 from pyml_array.features import Features
 from pyml_array.scaling import Scaling
 from pyml_array.targets import as_targets
+from pyml_bp._mlp.preparation import extended
 from pyml_bp._mlp.rows import Rows, Weights
-from pyml_bp._mlp.training import BaseMLP, extended
+from pyml_bp._mlp.training import BaseMLP
 
 
 @register("bp.MLPRegressor")

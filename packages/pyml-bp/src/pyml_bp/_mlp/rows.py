@@ -17,6 +17,22 @@ def counted(weights: Weights, count: int) -> NDArray[np.int64]:
     return np.arange(count, dtype=np.int64) if weights is None else np.flatnonzero(weights)
 
 
+def distinct_rows(
+    table: NDArray[Any], order: NDArray[np.int64], weights: Weights
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Return one of each set of equal rows in `order`, sorted, and weights that stand for all.
+
+    In a single batch this is the same cost, but its rounding no longer depends on how the rows
+    were ordered, or on whether they were repeated or weighted. float32 would show that.
+    """
+    rows = np.ascontiguousarray(table[order])
+    as_bytes = rows.view(f"V{rows[0].nbytes}")[:, 0]
+    _, firsts, twins = np.unique(as_bytes, return_index=True, return_inverse=True)
+    merged = np.zeros(len(table))
+    merged[order[firsts]] = np.bincount(twins, None if weights is None else weights[order])
+    return order[firsts], merged
+
+
 class Rows:
     """The rows of `feeds` that `order` lists.
 

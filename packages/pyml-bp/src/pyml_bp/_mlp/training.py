@@ -10,53 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import ConvergenceWarning, InputError
-from pyml_array.checks import as_weights
 from pyml_array.errors import also_sklearn
-from pyml_array.features import Features
-from pyml_array.folds import holdout
-from pyml_array.parameters import float_type, generator
 from pyml_array.progress import progress
-from pyml_array.scaling import Scaling
-from pyml_bp._feeds import Feed, unscaled, whole_feed
-from pyml_bp._mlp import perceptron
-from pyml_bp._mlp.fitted import FittedMLP
-from pyml_bp._mlp.perceptron import OUTPUT, TARGET, Perceptron
-from pyml_bp._mlp.rows import Rows, Weights, counted
+from pyml_bp._mlp.perceptron import OUTPUT, Perceptron
+from pyml_bp._mlp.preparation import PreparingMLP
+from pyml_bp._mlp.rows import Rows
 from pyml_bp._mlp.schedule import Schedule
-from pyml_bp._trainer import VECTORS_FOR_TRAINING, Trainer
+from pyml_bp._trainer import Trainer
 from pyml_bp.plan.lowering import COST
 
 
-class BaseMLP(FittedMLP):
-    """Trains the network. A subclass says what the targets mean."""
-
-    n_iter_: int
-    loss_: float
-    best_loss_: float | None
-    best_iter_: int | None
-    best_validation_score_: float | None
-    validation_scores_: list[float] | None
-    validation_loss_curve_: list[float] | None
-
-    def _checked_targets(self, y: Any, rows: int, name: str) -> NDArray[Any]:
-        raise NotImplementedError
-
-    def _learn_targets(self, y: NDArray[Any], classes: Any) -> None:
-        """Set `n_outputs_`, `out_activation_` and whatever else `_encoded` needs."""
-        raise NotImplementedError
-
-    def _encoded(self, y: NDArray[Any], name: str) -> NDArray[Any]:
-        """Return checked targets as numbers, shape (rows, columns)."""
-        raise NotImplementedError
-
-    def _learn_target_scaling(self, targets: NDArray[Any], weights: Weights) -> Scaling | None:
-        return None
+class BaseMLP(PreparingMLP):
+    """Runs the epochs."""
 
     def _validation_score(self, rows: Rows, outputs: NDArray[Any]) -> float:
         raise NotImplementedError
-
-    def _strata(self, targets: NDArray[Any]) -> NDArray[Any] | None:
-        return None
 
     def fit(
         self,
@@ -85,14 +53,9 @@ class BaseMLP(FittedMLP):
                 self._forget()
             self._trainer = self._paused = None
             split = self.early_stopping and X_val is None
-            training, validation = self._prepare(X, y, sample_weight, None, split)
+            training, validation = self._prepare(X, y, sample_weight, None, split, is_whole=True)
             if X_val is not None:
-                features = self._known_columns(X_val, "X_val")
-                y_val = self._checked_targets(y_val, features.shape[0], "y_val")
-                targets = self._encoded(y_val, "y_val")
-                weights = as_weights(sample_weight_val, len(targets))
-                feeds = self._feeds(features, targets, training.feeds[TARGET].scaling)
-                validation = Rows(feeds, counted(weights, len(targets)), weights)
+                validation = self._given_validation(X_val, y_val, sample_weight_val, training)
             converged = self._train(training, validation)
         if not converged and self.learning_rate != "cosine":
             warnings.warn(
@@ -108,7 +71,7 @@ class BaseMLP(FittedMLP):
                 raise InputError(
                     'partial_fit runs one epoch, so it has no early_stopping and no "cosine" rate'
                 )
-            training, _ = self._prepare(X, y, sample_weight, classes, split=False)
+            training, _ = self._prepare(X, y, sample_weight, classes, split=False, is_whole=False)
             trainer = self._resumed_trainer(self._perceptron(self.dropout))
             with trainer.undoing_divergence():
                 self._epoch(trainer, training, Schedule(self).rate(0, self.t_), self._shuffler())
@@ -127,70 +90,13 @@ class BaseMLP(FittedMLP):
             vars(self).update(before)
             raise
 
-    def _prepare(
-        self, X: Any, y: Any, sample_weight: Any, classes: Any, split: bool
-    ) -> tuple[Rows, Rows | None]:
-        """Check the data, start the network if it is new, and learn the scaling."""
-        is_new = not hasattr(self, "coefs_")
-        features = self._learn_columns(X) if is_new else self._known_columns(X)
-        count = features.shape[0]
-        y, weights = self._checked_targets(y, count, "y"), as_weights(sample_weight, count)
-        if is_new:
-            self._learn_targets(y, classes)
-            self._start()
-        targets = self._encoded(y, "y")
-        order, held_out = counted(weights, count), None
-        if split:
-            order, held_out = self._split(order, self._strata(targets))
-        # Validation rows play no part in the scaling.
-        seen = np.zeros(count)
-        seen[order] = 1.0 if weights is None else weights[order]
-        if self.input_scaling_ is not None or (is_new and self.standardize in (True, "inputs")):
-            self.input_scaling_ = extended(self.input_scaling_, features, seen)
-        feeds = self._feeds(features, targets, self._learn_target_scaling(targets, seen))
-        validation = None if held_out is None else Rows(feeds, held_out, weights)
-        return Rows(feeds, order, weights), validation
-
-    def _start(self) -> None:
-        rng = generator(self.random_state)
-        sizes = [self.n_features_in_, *self._hidden_sizes(), self.n_outputs_]
-        kinds = self.activation, self.out_activation_
-        network = Perceptron(sizes, *kinds, self.dropout, float_type(self.dtype))
-        network.engine.require_room(VECTORS_FOR_TRAINING)
-        network.randomize(rng)
-        self._adopt(network)
-        self.activation_, self.n_layers_, self.input_scaling_ = self.activation, len(sizes), None
-        self.seed_, self.t_, self.n_iter_, self.loss_curve_ = int(rng.integers(2**32)), 0, 0, []
-        self.best_loss_ = self.best_iter_ = self.best_validation_score_ = None
-        self.validation_scores_ = self.validation_loss_curve_ = None
-
-    def _split(
-        self, order: NDArray[np.int64], strata: NDArray[Any] | None
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        if len(order) < 2 or not self.validation_fraction:
-            raise InputError(
-                "early_stopping needs validation_fraction above 0 and at least 2 rows, got "
-                f"{self.validation_fraction} and {len(order)} sample(s)"
-            )
-        rng, strata = np.random.default_rng(self.seed_), None if strata is None else strata[order]
-        kept, held_out = holdout(len(order), self.validation_fraction, rng, strata=strata)
-        return order[kept], order[held_out]
-
-    def _feeds(
-        self, features: Features, targets: NDArray[Any], target_scaling: Scaling | None
-    ) -> dict[str, Feed]:
-        self._check_scaling(self.input_scaling_, "input_scaling_", features.shape[1])
-        inputs = whole_feed(features, self.input_scaling_, self._perceptron().engine.dtype)
-        target_feed = Feed(targets, len(targets), target_scaling or unscaled(targets.shape[1]))
-        return {perceptron.X: inputs, TARGET: target_feed}
-
     def _shuffler(self) -> np.random.Generator:
         return np.random.default_rng([self.seed_, self.t_, 1])
 
     def _epoch(self, trainer: Trainer, rows: Rows, rate: float, rng: np.random.Generator) -> None:
-        if self.shuffle:
-            rng.shuffle(rows.order)
         batch = min(self._batch_rows(), len(rows.order))
+        if self.shuffle and batch < len(rows.order):
+            rng.shuffle(rows.order)
         trainer.optimizer = trainer.optimizer.with_settings({"learning_rate": rate})
         trainer.penalty = self.alpha / rows.mean_weight
         cost = trainer.epoch(rows.feeds, rows.order, batch, self.seed_)
@@ -248,10 +154,3 @@ class BaseMLP(FittedMLP):
         if self.verbose:
             print(f"Validation score: {score:f}")
         return score, loss
-
-
-def extended(known: Scaling | None, features: Features, weights: Weights) -> Scaling:
-    """Return the scaling of all rows seen so far, these included."""
-    if known is None:
-        return Scaling.of(features, weights)
-    return known.merged(Scaling.of(features, weights, known.centred))

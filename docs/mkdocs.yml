@@ -1,0 +1,32 @@
+site_name: pyml
+docs_dir: pages
+site_dir: ../site
+theme:
+  name: material
+  font: false
+  features: [content.code.copy]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            heading_level: 3
+markdown_extensions:
+  - pymdownx.superfences
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - install.md
+  - command.md
+  - tables.md
+  - networks.md
+  - saving.md
+  - performance.md
+  - architecture.md
+  - reference.md
