@@ -87,6 +87,20 @@ def test_types_saved_at_fit_are_not_guessed_again(pyml, homes):
         assert_allclose(answers, load(name).predict(flats))
 
 
+def test_a_dropped_column_may_hold_anything(pyml, homes):
+    homes.assign(plot=["about 5", *range(119)]).to_csv("homes.csv", index=False)
+    assert pyml(FIT).status == 2
+    inputs = pyml(f"{FIT} --drop plot --test homes.csv --json").json["inputs"]
+    assert list(inputs) == ["area", "rooms", "kind"]
+
+
+@pytest.mark.usefixtures("_model_file")
+def test_a_column_mistyped_in_the_file_gets_the_nearest_name(pyml, homes):
+    homes.rename(columns={"rooms": "room"}).to_csv("new.csv", index=False)
+    for line in ("predict homes.pyml", "evaluate homes.pyml", f"{FIT} --test"):
+        assert "'rooms' is missing. Did you mean 'room'?" in pyml(f"{line} new.csv").err
+
+
 def test_reading_options_reach_the_reader(pyml):
     Path("odd.txt").write_bytes("skip me\n1,5:Łódź\n-999:Łódź\n".encode("cp1250"))
     options = "--sep : --encoding cp1250 --decimal , --no-header --skip-rows 1 --missing -999"

@@ -39,6 +39,10 @@ def test_groups_stay_whole():
     frame["a"] += np.linspace(0, 1e-3, 1200)
     assert memorised(frame, drop=["patient"]) > 0.95
     assert memorised(frame, group="patient") < 0.65
+    keyed = frame.rename(columns={"patient": "patient_id"})
+    assert memorised(keyed) < 0.65
+    assert memorised(keyed, drop=["patient_id"]) < 0.65
+    assert memorised(keyed, use=["patient_id"]) > 0.95
 
 
 def test_a_row_number_does_not_give_away_a_sorted_table():

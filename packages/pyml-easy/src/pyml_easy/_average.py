@@ -32,11 +32,23 @@ class AverageRegressor(_Average):
 
 
 @register("easy.AverageClassifier")
+@dataclass(frozen=True, eq=False)
 class AverageClassifier(_Average):
-    """The mean of the members' probabilities, for classes numbered from 0."""
+    """The mean of the members' probabilities, for classes numbered from 0.
+
+    That mean has the weight `trust`. The rest goes to the classes' `shares` of the training rows.
+    """
+
+    trust: float
+    shares: NDArray[np.float64]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        alike = all(member.classes_.shape == self.shares.shape for member in self.members)
+        require(alike and 0 < self.trust <= 1, "the ensemble")
 
     def predict_proba(self, X: NDArray[np.float32]) -> NDArray[np.float64]:
-        return self._mean("predict_proba", X)
+        return self.trust * self._mean("predict_proba", X) + (1 - self.trust) * self.shares
 
     def predict(self, X: NDArray[np.float32]) -> NDArray[np.intp]:
         return np.asarray(self.predict_proba(X).argmax(axis=1))

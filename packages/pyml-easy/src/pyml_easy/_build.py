@@ -56,7 +56,8 @@ def build(
         use: Columns to learn from although they look like identifiers.
         time: The column that orders the rows, so that every split runs forward. True takes a
             date column if there is one and `group` is not given. False shuffles.
-        group: A column, such as the patient, whose rows no split may separate.
+        group: A column whose equal values no split may separate. If there are no dates, one
+            named like `patient_id` that has many values is taken by default.
         hidden: The networks' hidden layer sizes.
         activation: The networks' activation, such as "relu" or "tanh".
         random_state: The seed of all randomness, or None for a fresh one.
@@ -83,8 +84,7 @@ def build(
         say(f"Training on {counted(len(train), 'row')} and testing on {len(held):,}: {manner}.")
         evaluation = measure(_train(train, kind, learner, trial_rng), held.inputs, held.target)
     elif test is not None:
-        # A mistake in the test table should not cost a whole training run.
-        read_columns(test, {column.name: column.kind for column in examples.columns})
+        _check_test_table(test, examples)
 
     trained = _train(examples, kind, learner, final_rng)
     rows = counted(len(examples), "row")
@@ -105,6 +105,14 @@ def _hold_out(examples: Examples, share: float, rng: np.random.Generator) -> Spl
         way_out = "Add rows" if examples.times is None else "Shuffle with --no-time"
         raise InputError(f"{error}. {way_out}, or give test rows with --test") from None
     return train, test
+
+
+def _check_test_table(test: object, examples: Examples) -> None:
+    """A mistake in the test table should not cost a whole training run."""
+    try:
+        read_columns(test, {column.name: column.kind for column in examples.columns})
+    except InputError as error:
+        raise InputError(f"in the test table, {error}") from None
 
 
 def _train(

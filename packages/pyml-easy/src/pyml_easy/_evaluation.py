@@ -31,14 +31,15 @@ class Evaluation(Record):
     def __str__(self) -> str:
         lines = [f"{'':17}{'model':>13}{'baseline':>13}"]
         for name, value in self.metrics.items():
-            lines.append(f"{name:17}{_figure(value):>13}{_figure(self.baseline[name]):>13}")
+            spell = _in_target_units if name in ("mae", "rmse") else "{:z.4f}".format
+            lines.append(f"{name:17}{spell(value):>13}{spell(self.baseline[name]):>13}")
         return "\n".join([*lines, "", *self.notes])
 
 
-def _figure(value: float) -> str:
+def _in_target_units(value: float) -> str:
     """Show about four digits.
 
-    >>> _figure(2436.27), _figure(0.95), _figure(3e-9)
-    ('2,436', '0.9500', '3.000e-09')
+    >>> [_in_target_units(value) for value in (2436.27, 0.95, 3e-9)]
+    ['2,436', '0.9500', '3.000e-09']
     """
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:#.4g}"

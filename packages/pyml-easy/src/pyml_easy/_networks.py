@@ -6,8 +6,7 @@ table rows that it can't spare, and would keep the newest rows of a dated one ou
 """
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -15,20 +14,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array import InputError
-from pyml_array.folds import Split
 from pyml_array.parameters import whole
 from pyml_easy._average import AverageClassifier, AverageRegressor
 from pyml_easy._examples import Examples
-from pyml_easy._tasks import cross_entropy
+from pyml_easy._penalty_search import (
+    USUAL_PENALTY,
+    Floats,
+    Trial,
+    best_penalty,
+    class_trial,
+    validation_folds,
+)
 
-# Penalties weigh against the loss summed over rows, so the same ones suit any number of rows.
-_PENALTIES = tuple(2 * 4.0**power for power in range(-5, 5))
-_USUAL_PENALTY = 2.0
 _TINY_TABLE_PENALTY = 0.01
 _FEWEST_ROWS_TO_VALIDATE = 10
-_ENOUGH_VALIDATION_ROWS = 600
-_WORTHWHILE_GAIN = 0.995
 _STUCK_LOSS = 1.5  # times the best member's
 
 
@@ -42,7 +41,8 @@ class _Recipe:
         from pyml_bp import MLPClassifier, MLPRegressor
 
         rows, widest = len(X), max(64, X.shape[1], *self.hidden)
-        batch = min(rows, 64 if rows < 4000 else 128 if rows < 100_000 else 256)
+        batches = math.ceil(rows / (64 if rows < 4000 else 128 if rows < 100_000 else 256))
+        batch = math.ceil(rows / batches)  # a short last batch would be penalised far harder
         steps = max(300, 30 * math.sqrt(rows))
         network = (MLPClassifier if self.classifies else MLPRegressor)(
             self.hidden,
@@ -51,18 +51,18 @@ class _Recipe:
             batch_size=batch,
             learning_rate="cosine",
             learning_rate_init=0.08 / math.sqrt(widest),
-            max_iter=max(10, round(steps / math.ceil(rows / batch))),
+            max_iter=max(10, round(steps / batches)),
             standardize="targets",
             random_state=seed,
         )
         return network.fit(X, y)
 
-    def loss(self, network: Any, X: NDArray[np.float32], y: NDArray[Any]) -> float:
+    def answers(self, network: Any, X: NDArray[np.float32], y: NDArray[Any]) -> Floats:
+        """Return the predicted number, or the probability given to the true class."""
         if self.classifies:
-            # In a forward split, the early rows may lack a class.
-            own = network.classes_ == y[:, np.newaxis]
-            return cross_entropy((network.predict_proba(X) * own).sum(axis=1)[own.any(axis=1)])
-        return float(np.mean((network.predict(X) - y) ** 2))
+            own = network.classes_ == y[:, np.newaxis]  # a forward split's early rows may lack it
+            return np.asarray((network.predict_proba(X) * own).sum(axis=1))
+        return np.asarray(network.predict(X))
 
 
 def train_networks(
@@ -80,41 +80,35 @@ def train_networks(
     sizes = tuple(whole(size, "each hidden layer's size", 1) for size in np.ravel(hidden))
     recipe = _Recipe(examples.target.kind == "category", sizes, activation or "relu")
     search_seed, *seeds = rng.integers(2**31, size=6 if len(X) < 2000 else 4).tolist()
-    folds = _validation_folds(examples, rng)
+    shares = np.bincount(y) / len(y) if recipe.classifies else np.empty(0)
 
-    def validation_loss(penalty: float) -> float:
-        return sum(
-            recipe.loss(recipe.fit(X[train], y[train], penalty, search_seed), X[test], y[test])
-            for train, test in folds
-        )
-
+    penalty, trust = USUAL_PENALTY, 1.0
     if len(X) < _FEWEST_ROWS_TO_VALIDATE:
         penalty = _TINY_TABLE_PENALTY
-    else:
-        penalty = _best_penalty(validation_loss) if folds else _USUAL_PENALTY
+    elif folds := validation_folds(examples, rng):
+        truth = np.concatenate([y[test] for _, test in folds])
+
+        @cache
+        def trial(penalty: float) -> Trial:
+            answers = np.concatenate(
+                [
+                    recipe.answers(
+                        recipe.fit(X[train], y[train], penalty, search_seed), X[test], y[test]
+                    )
+                    for train, test in folds
+                ]
+            )
+            if recipe.classifies:
+                return class_trial(answers, shares[truth])
+            return Trial((answers - truth) ** 2)
+
+        penalty = best_penalty(trial)
+        trust = trial(penalty).trust
+
     networks = [recipe.fit(X, y, penalty, seed) for seed in seeds]
     # A narrow network sometimes gets stuck, and would drag the average with it.
     bar = _STUCK_LOSS * min(network.loss_ for network in networks)
     members = tuple(network for network in networks if network.loss_ <= bar)
-    return AverageClassifier(members) if recipe.classifies else AverageRegressor(members)
-
-
-def _validation_folds(examples: Examples, rng: np.random.Generator) -> list[Split]:
-    """Return as many folds as a steady verdict takes; none if the rows can't be split."""
-    for k in (5, 3, 2):
-        with suppress(InputError):
-            wanted = math.ceil(k * _ENOUGH_VALIDATION_ROWS / len(examples))
-            return examples.folds(k, rng)[-wanted:]  # in time, the last are the most telling
-    return []
-
-
-def _best_penalty(validation_loss: Callable[[float], float]) -> float:
-    """Walk from the usual penalty to stronger ones, or else weaker ones, while that helps."""
-    loss = cache(lambda index: validation_loss(_PENALTIES[index]))
-    best = _PENALTIES.index(_USUAL_PENALTY)
-    for step in (1, -1):
-        while 0 <= best + step < len(_PENALTIES) and (
-            loss(best + step) < _WORTHWHILE_GAIN * loss(best)
-        ):
-            best += step
-    return _PENALTIES[best]
+    if recipe.classifies:
+        return AverageClassifier(members, trust, shares)
+    return AverageRegressor(members)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.checks import match_columns
@@ -12,7 +13,7 @@ from pyml_array.schema import Column, Kind, column_names, read_columns
 from pyml_easy._examples import Examples
 from pyml_easy._roles import is_key, useless_columns
 from pyml_easy._tasks import Task, choose_task
-from pyml_easy._ties import best_clock, duplicate_groups, joined_groups
+from pyml_easy._ties import best_clock, best_grouping, duplicate_groups, joined_groups
 from pyml_easy._words import counted
 
 Say = Callable[[str], None]
@@ -48,8 +49,10 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     if target_name in drop + group + time:
         raise InputError(f"the target {target_name!r} can't also be dropped, the group or the time")
 
-    kinds: dict[str, Kind | None] = {name: None for name in names if name not in drop}
-    kinds |= dict.fromkeys(time + _dropped_dates(frame, drop))
+    # Dropping a date or a patient's id from the inputs does not make a shuffled split honest.
+    kinds: dict[str, Kind | None] = {
+        name: None for name in names if name not in drop or name in time or _readable(frame, name)
+    }
     kinds |= dict.fromkeys(categorical + group, "category")
     columns = {column.name: column for column in read_columns(frame, kinds)}
     labelled = rows_with_target(columns[target_name], say)
@@ -60,19 +63,23 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     task, decision = choose_task(target, wishes.task)
     target = target.as_kind(task.kind)
     say(decision)
-    for name in group:
-        say(f"Left out {name!r}: it names the groups.")
-    candidates = [column for name, column in columns.items() if name not in drop + group]
-    inputs = _choose_inputs(candidates, {*use, *categorical, *time}, say)
 
+    wanted = {*use, *categorical, *time}
     clock = columns[time[0]] if time else None
-    if wishes.time is True and not group:
+    grouping = columns[group[0]] if group else None
+    if wishes.time is True and grouping is None:
         clock = best_clock(list(columns.values()))
-    examples, manner = _tie(inputs, target, clock, columns[group[0]] if group else None)
+    if clock is None and grouping is None:
+        grouping = best_grouping([c for name, c in columns.items() if name not in wanted])
+    if grouping is not None and grouping.name not in drop:
+        way_back = "" if group else " (--use overrides)"
+        say(f"Left out {grouping.name!r}: it names the groups{way_back}.")
+    candidates = [c for name, c in columns.items() if name not in drop and c is not grouping]
+    examples, manner = _tie(_choose_inputs(candidates, wanted, say), target, clock, grouping)
     return examples, task, manner
 
 
-def rows_with_target(target: Column, say: Say) -> np.typing.NDArray[np.intp]:
+def rows_with_target(target: Column, say: Say) -> NDArray[np.intp]:
     """Return the rows that have a target, and name the others."""
     absent = np.flatnonzero(~target.present)
     if len(absent) == len(target.values):
@@ -94,16 +101,12 @@ def check_varies(target: Column, rows: str) -> None:
         )
 
 
-def _dropped_dates(frame: object, drop: list[str]) -> list[str]:
-    """Dropping a date from the inputs does not make a shuffled split honest."""
-    dates = []
-    for name in drop:
-        try:
-            if read_columns(frame, {name: None})[0].kind == "date":
-                dates.append(name)
-        except InputError:
-            continue  # being unreadable may be why it is dropped
-    return dates
+def _readable(frame: object, name: str) -> bool:
+    try:
+        read_columns(frame, {name: None})
+    except InputError:
+        return False
+    return True
 
 
 def _choose_inputs(candidates: list[Column], wanted: set[str], say: Say) -> list[Column]:
@@ -122,10 +125,6 @@ def _choose_inputs(candidates: list[Column], wanted: set[str], say: Say) -> list
     for kind, plural in (("number", "Numbers"), ("category", "Categories"), ("date", "Dates")):
         if names := [column.name for column in inputs if column.kind == kind]:
             say(f"{plural} to learn from: {quoted(names, limit=20)}.")
-    for column in filter(is_key, inputs):
-        say(
-            f"{column.name!r} repeats. If the model is for ones it has not met, name it in --group."
-        )
     return inputs
 
 

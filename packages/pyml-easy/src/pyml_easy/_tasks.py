@@ -92,14 +92,14 @@ class Classification(Record):
         metrics = _hits(truth, estimator.predict(X))
         if hasattr(estimator, "predict_proba"):
             given = estimator.predict_proba(X)[np.arange(len(truth)), truth]
-            metrics["cross_entropy"] = cross_entropy(given * (truth >= 0))
+            metrics["cross_entropy"] = float(surprise(given * (truth >= 0)).mean())
         return metrics
 
     def baseline(self, truth: NDArray[Any]) -> Metrics:
         """Score the commonest class, with the classes' shares as probabilities."""
         hits = _hits(truth, np.full(len(truth), np.argmax(self.shares)))
         given = np.array(self.shares)[truth]
-        return hits | {"cross_entropy": cross_entropy(given * (truth >= 0))}
+        return hits | {"cross_entropy": float(surprise(given * (truth >= 0)).mean())}
 
     def describe_baseline(self) -> str:
         commonest = self.classes[int(np.argmax(self.shares))]
@@ -163,7 +163,6 @@ def _hits(truth: NDArray[Any], predicted: NDArray[Any]) -> Metrics:
     }
 
 
-def cross_entropy(given: NDArray[Any]) -> float:
-    """Return the mean surprise, from the probability `given` to each row's true class."""
-    surprise = np.log(1 / np.maximum(given.astype(np.float64), _SMALLEST_PROBABILITY))
-    return float(surprise.sum() / max(1, len(given)))
+def surprise(given: NDArray[Any]) -> NDArray[np.float64]:
+    """Return each row's cross-entropy, from the probability `given` to its true class."""
+    return np.log(1 / np.maximum(given.astype(np.float64), _SMALLEST_PROBABILITY))

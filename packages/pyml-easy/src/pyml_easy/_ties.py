@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyml_array.schema import Column
 from pyml_easy._fingerprints import fingerprints
+from pyml_easy._roles import is_key
 
 _FEW_VALUES = 20
 
@@ -21,6 +22,16 @@ def best_clock(columns: Sequence[Column]) -> Column | None:
         if column.kind == "date" and column.present.mean() >= 0.5 and len(column.distinct()[0]) > 1
     ]
     return max(clocks, key=lambda column: column.present.sum(), default=None)
+
+
+def best_grouping(columns: Sequence[Column]) -> Column | None:
+    """Return the coarsest column like `patient_id` that has many values, some of them repeated.
+
+    A few shops will come again, but a model is seldom meant for the patients it was trained on.
+    """
+    counts = {column: column.distinct()[1] for column in filter(is_key, columns)}
+    keys = [key for key, count in counts.items() if len(count) > _FEW_VALUES and count.max() > 1]
+    return min(keys, key=lambda key: len(counts[key]), default=None)
 
 
 def duplicate_groups(inputs: Sequence[Column], target: Column) -> NDArray[Any] | None:

@@ -61,6 +61,6 @@ def _phase(cycle: str, seconds: Floats) -> Floats:
 
 
 def _shows(cycle: str, moments: Floats) -> bool:
-    """Less than a full turn can't be told from a trend, and one phase says nothing."""
-    turned = np.ptp(moments) >= _CYCLES[cycle][0]
+    """It takes two turns to tell a cycle from a trend, and one phase says nothing."""
+    turned = np.ptp(moments) >= 1.9 * _CYCLES[cycle][0]
     return bool(turned and np.ptp(_phase(cycle, moments)) > 0.01)

@@ -3,6 +3,7 @@
 import os
 import textwrap
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ Formats = dict[str, dict[str, Any]]
 
 def read(path: Path, reading: Reading, **choices: Any) -> "pd.DataFrame":
     """Read a table. `choices` are further arguments of `read_table`."""
-    options = vars(reading) | {"missing": reading.missing or ()}
+    options: dict[str, Any] = vars(reading) | {"missing": reading.missing or ()}
     options["header"] = not options.pop("no_header")
     return read_table(path, **options, **choices)
 
@@ -42,7 +43,21 @@ def read_for(
         elif kind == "category":
             formats[name] = {"type": "text"}
     formats |= {name: {"type": "text"} for name in keep if not _is_among(name, list(kinds))}
-    return read(path, reading, formats=formats, columns=list({**kinds, **formats}))
+    return read_only(list({**kinds, **formats}), path, reading, formats)
+
+
+def read_only(names: list[str], path: Path, reading: Reading, formats: Formats) -> "pd.DataFrame":
+    """Read just the named columns, so that nothing in the others can be a mistake."""
+    frame = read(path, reading, formats=formats, columns=names)
+    present = list(frame.columns)
+    if len(present) < len(names) and path.is_file():
+        with suppress(InputError):  # the other names only serve to suggest the nearest
+            present = list(read(path, reading, formats=formats).columns)
+    try:
+        match_columns(names, present)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return frame
 
 
 def summary(path: Path, frame: "pd.DataFrame") -> str:

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, cast
+from typing import TYPE_CHECKING, Annotated, cast
 
 from pyml_array import InputError, save
+from pyml_array.checks import match_columns
 from pyml_array.parameters import whole
 from pyml_data import table_report
 from pyml_easy._build import build, log
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._learners import MODELS
-from pyml_easy.cli._files import check_output, read, summary
+from pyml_easy.cli._files import Formats, check_output, read, summary
 from pyml_easy.cli._options import (
     AsJson,
     Categorical,
@@ -24,6 +25,9 @@ from pyml_easy.cli._options import (
     option,
 )
 from pyml_easy.cli._terminal import show, show_json, tell
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _TEST_SHARE = 0.2
 
@@ -63,18 +67,18 @@ def fit(
     seed: Annotated[int, option(metavar="N", help="The seed of all randomness; 0 by default.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Train a model, test it on rows that it has not seen, and save it."""
+    """Train a model, test it on unseen rows, and save it."""
     if time is not None and no_time:
         raise InputError("--time and --no-time contradict each other")
     check_output(output, file, test)
     layers = _layer_sizes(hidden)
     say = tell if as_json else show
     labels, dropped = listed_names(categorical), listed_names(drop)
-    frame = read(file, reading, text=labels)
+    frame = _read_training(file, reading, labels + ([group] if group else []), dropped)
     say(summary(file, frame))
     test_rows: object = _TEST_SHARE
     if test is not None:
-        test_rows = test_frame = read(test, reading, formats=table_report(frame).formats)
+        test_rows = test_frame = read(test, reading, formats=_test_formats(frame, dropped))
         say(summary(test, test_frame))
     say("")
     with _saying_notes(say):
@@ -111,6 +115,25 @@ def fit(
         show(
             f"Saved the model to {output}." if output else "The model was not saved; -o does that."
         )
+
+
+def _read_training(
+    file: Path, reading: Reading, labels: list[str], dropped: list[str]
+) -> "pd.DataFrame":
+    """Dropped columns are typed if they can be, since a date among them still orders the rows."""
+    try:
+        return read(file, reading, text=labels)
+    except InputError:
+        if not (dropped and file.is_file()):
+            raise
+    return read(file, reading, text=labels + dropped)
+
+
+def _test_formats(training: "pd.DataFrame", dropped: list[str]) -> Formats:
+    """Read the test table as the training table was, and accept anything in dropped columns."""
+    formats = table_report(training).formats
+    names = list(formats)
+    return formats | {names[match_columns([name], names)[0]]: {"type": "text"} for name in dropped}
 
 
 def _layer_sizes(text: str | None) -> tuple[int, ...] | None:
