@@ -83,10 +83,10 @@ def test_path_must_name_a_file(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdin")
-def test_pipe_is_read_and_a_clean_file_needs_no_optional_reader():
+def test_pipe_is_read_and_a_clean_file_needs_no_slow_import():
     code = (
         "import sys, pyml_data; print(pyml_data.read_table('/dev/stdin').shape, "
-        "{'clevercsv', 'python_calamine', 'numba'} & set(sys.modules))"
+        "{'clevercsv', 'python_calamine', 'numba', 'joblib'} & set(sys.modules))"
     )
     assert python(code, input="a,b\n1,x\n2,y\n") == "(2, 2) set()"
 

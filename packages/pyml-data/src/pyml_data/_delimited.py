@@ -25,6 +25,7 @@ from pyml_data._spelling import tidied
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _INNER_BLANK_LINE = re.compile(rb"\n\r?\n[^\r\n]")
 _MARKUP = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html|table)', re.IGNORECASE)
+_BLOCK_BYTES = 4 << 20
 _BATCH_CELLS = 1 << 19
 
 
@@ -126,11 +127,12 @@ def _split_quickly(body: _Text, width: int) -> list[Cells] | None:
     start = body.offset()
     has_quotes = body.content.find(b'"', start) >= 0
     names = [str(position) for position in range(width)]
+    in_parallel = len(body.content) > _BLOCK_BYTES and thread_count() > 1
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(body.content).slice(start)),
             pyarrow.csv.ReadOptions(
-                column_names=names, block_size=4 << 20, use_threads=thread_count() > 1
+                column_names=names, block_size=_BLOCK_BYTES, use_threads=in_parallel
             ),
             pyarrow.csv.ParseOptions(delimiter=body.sep, newlines_in_values=has_quotes),
             pyarrow.csv.ConvertOptions(
