@@ -27,7 +27,11 @@ def test_unicode_is_read_without_a_remark(tables, encoding):
 
 @pytest.mark.parametrize(
     ("encoding", "text", "value"),
-    [("cp1252", CITIES, "Zürich"), ("cp932", "name,点数\n田中,89\n佐藤,57\n鈴木,80\n", "点数")],
+    [
+        ("cp1252", CITIES, "Zürich"),
+        ("cp1251", "city,n\nМосква,1\nТверь,2\n", "Москва"),
+        ("cp932", "name,点数\n田中,89\n佐藤,57\n鈴木,80\n", "点数"),
+    ],
 )
 def test_legacy_encoding_is_reported_with_a_value(tables, encoding, text, value):
     assert tables.lists(text) == tables.lists(text.encode(encoding))
@@ -37,6 +41,12 @@ def test_legacy_encoding_is_reported_with_a_value(tables, encoding, text, value)
 def test_short_utf8_is_right_or_reported(tables):
     found = tables.column(["$1", "€2"])
     assert found[1] == "€2" or f"which gives {found[1]!r}" in tables.warned
+
+
+@pytest.mark.parametrize("value", ["€x", "é", "été", "½ m²", "Łódź"])
+def test_short_utf8_is_never_taken_for_a_code_page(tables, value):
+    assert tables.lists(f"name,n\n{value},1\n")["name"] == [value]
+    assert not tables.warned
 
 
 def test_named_encoding_is_used_and_checked(tables):
@@ -92,7 +102,7 @@ def test_pipe_is_read_and_a_clean_file_needs_no_slow_import():
 
 
 def test_import_is_light():
-    heavy = "{'pandas', 'pyarrow', 'clevercsv', 'numba', 'charset_normalizer'}"
+    heavy = "{'pandas', 'pyarrow', 'clevercsv', 'numba', 'chardet'}"
     assert python(f"import sys, pyml_data; print({heavy} & set(sys.modules))") == "set()"
 
 

@@ -123,7 +123,7 @@ def test_shared_unit_is_named(tables, cells, unit, expected):
 def test_units_are_never_mixed(tables):
     assert "'500 g' is not a number in 'kg'" in tables.column_error(["1 kg"] * 9 + ["500 g"])
     assert "'12' lacks the column's unit" in tables.column_error(["1%", "2%", "12"])
-    assert tables.column(["$1", "€2"], encoding="utf-8") == ["$1", "€2"]
+    assert tables.column(["$1", "€2"]) == ["$1", "€2"]
     assert "mixes the units" in tables.warned
 
 

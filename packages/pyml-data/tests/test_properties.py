@@ -36,7 +36,7 @@ def as_csv(rows, **dialect):
 )
 def test_what_the_csv_module_writes_is_read_back(tables, rows, sep, quoting, above, below):
     text = above + as_csv([("n", "word", "x"), *rows], delimiter=sep, quoting=quoting) + below
-    assert list(tables.read(text, encoding="utf-8").itertuples(index=False)) == rows
+    assert list(tables.read(text).itertuples(index=False)) == rows
 
 
 @seeded

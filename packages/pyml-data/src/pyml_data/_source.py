@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
 from pyml_array import InputError
 from pyml_array.errors import suggestion
@@ -19,7 +19,10 @@ MAX_EXPANSION = 200
 ALWAYS_UNPACKED = 256 << 20
 
 _BLOCK = 16 << 20
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1251", "cp1252", "cp932"),
+]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -84,25 +87,32 @@ def as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
     """Return the text in `raw` as UTF-8 without a byte-order mark."""
     if encoding is not None:
         return _decoded(raw, encoding).removeprefix(codecs.BOM_UTF8)
-    guess = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS).best()
+    # chardet, because charset-normalizer can take short or accent-rich UTF-8 for a code page.
+    guess = chardet.detect(
+        raw,
+        max_bytes=len(raw) + 1,
+        include_encodings=_ENCODINGS,
+        no_match_encoding=None,
+        compat_names=False,
+    )["encoding"]
     if guess is None:
         raise InputError(
             "This is not a workbook, a Parquet file or text in a usual encoding. "
             f"If it is text, name its encoding with {option('encoding')}."
         )
-    if guess.encoding in ("ascii", "utf_8"):
+    if guess in ("ascii", "utf-8"):
         return raw.removeprefix(codecs.BOM_UTF8)
-    text = str(guess)
-    if not guess.encoding.startswith("utf"):
+    content = _decoded(raw, guess).removeprefix(codecs.BOM_UTF8)
+    if not guess.startswith("utf"):
         notes.append(
             Note(
-                f"The encoding was guessed to be {guess.encoding}, which gives "
-                f"{shown(_first_non_ascii_cell(text))}. If that is wrong, pass "
-                f"{option('encoding')} with the right one, such as 'utf-8' or 'cp1250'.",
+                f"The encoding was guessed to be {guess}, which gives "
+                f"{shown(_first_non_ascii_cell(content.decode()))}. If that is wrong, pass "
+                f"{option('encoding')} with the right one, such as 'cp1250'.",
                 doubtful=True,
             )
         )
-    return text.encode().removeprefix(codecs.BOM_UTF8)
+    return content
 
 
 def _decoded(raw: bytes, encoding: str) -> bytes:
