@@ -131,6 +131,7 @@ def test_labels_outside_the_training_rows_are_not_learnt():
     [
         (["café", "flat"], ["cafe\u0301", " flat\u00a0"]),
         (["Flat", "house"], ["flat", "HOUSE"]),
+        (["a b", "c"], ["a  b", "\uff43"]),
         (["1", "2.50"], [1.0, 2.5]),
         ([False, True], ["FALSE", "true"]),
     ],

@@ -99,6 +99,7 @@ def test_a_class_that_training_never_saw_counts_as_wrong(homes):
     result = evaluate(model, homes[:4].assign(kind="barn"))
     assert result.metrics == {"accuracy": 0, "balanced_accuracy": 0}
     assert "'barn'" in str(result)
+    assert "no better than the baseline" in str(result)
     with pytest.raises(InputError, match="no probabilities"):
         model.predict_proba(homes)
 

@@ -142,7 +142,7 @@ def test_a_files_text_cannot_steer_the_terminal(pyml, homes):
     frame = homes.rename(columns={"area": "[red]area\x1b[2J"})
     frame.replace("flat", "[/bold]\x1b]0;x\x07").to_csv("odd.csv", index=False)
     for line in ("describe odd.csv", "fit odd.csv --target kind", "fit odd.csv --target x"):
-        result = pyml(line)
+        result = pyml(f"{line} --encoding utf-8")
         assert r"[red]area\x1b[2J" in result.out
         assert not {"\x1b", "\x07"} & set(result.out + result.err)
 
@@ -190,6 +190,19 @@ def python(code, folder):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     command = [sys.executable, "-c", f"from pyml_easy.cli import main\n{code}"]
     return subprocess.Popen(command, cwd=folder, text=True, **pipes)
+
+
+def test_ctrl_c_inside_a_compiler_callback_is_quiet_too(tmp_path):
+    code = (
+        "import ctypes, signal, pyml_easy.cli._fit as fit\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "callback = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))\n"
+        "fit.check_output = lambda *_: callback()\n"
+        f"main({FIT.split()})"
+    )
+    with python(code, tmp_path) as process:
+        assert process.communicate() == ("", "")
+    assert process.returncode == 130
 
 
 def test_a_closed_pipe_is_quiet(tmp_path):

@@ -125,4 +125,7 @@ def measure(model: TableModel, inputs: Sequence[Column], target: Column) -> Eval
     if len(truth) < _FEW_ROWS:
         notes.append(f"With only {counted(len(truth), 'test row')}, these figures are rough.")
     metrics = task.measure(model.estimator, model.schema.dense(inputs), truth)
-    return Evaluation(task.name, len(truth), metrics, task.baseline(truth), tuple(notes))
+    baseline = task.baseline(truth)
+    if not task.beats(metrics, baseline):
+        notes.append("On these rows, the model does no better than the baseline.")
+    return Evaluation(task.name, len(truth), metrics, baseline, tuple(notes))

@@ -54,6 +54,9 @@ class Regression(Record):
         )
         return by_mean | {"mae": by_median["mae"]}
 
+    def beats(self, metrics: Metrics, baseline: Metrics) -> bool:
+        return any(metrics[name] < baseline[name] for name in ("mae", "rmse"))
+
     def describe_baseline(self) -> str:
         return "The baseline always answers the training mean (for mae, the median)."
 
@@ -100,6 +103,9 @@ class Classification(Record):
         hits = _hits(truth, np.full(len(truth), np.argmax(self.shares)))
         given = np.array(self.shares)[truth]
         return hits | {"cross_entropy": float(surprise(given * (truth >= 0)).mean())}
+
+    def beats(self, metrics: Metrics, baseline: Metrics) -> bool:
+        return any(metrics[name] > baseline[name] for name in ("accuracy", "balanced_accuracy"))
 
     def describe_baseline(self) -> str:
         commonest = self.classes[int(np.argmax(self.shares))]

@@ -95,7 +95,7 @@ def label_positions(column: Column, known: Sequence[Label]) -> Floats:
     """Return each row's position in `known`: NaN if it has no label, and -1 for an unknown one.
 
     A label without an exact match still finds the one known label that differs from it only in
-    case, or in how a number is spelled: spreadsheets turn True into TRUE and 1.0 into 1.
+    case, width, spacing or a number's spelling: spreadsheets turn True into TRUE and 1.0 into 1.
     """
     exact = {str(label): index for index, label in enumerate(known)}
     loose: dict[str | Decimal, int] = {}
@@ -132,8 +132,9 @@ def _as_label(cell: Any) -> Label:
 
 
 def _loose_key(label: Label) -> str | Decimal:
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
     try:
-        number = Decimal(str(label))
+        number = Decimal(text)
     except InvalidOperation:
-        return str(label).casefold()
-    return number if number.is_finite() else str(label).casefold()
+        return text
+    return number if number.is_finite() else text

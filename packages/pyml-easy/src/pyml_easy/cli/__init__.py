@@ -1,5 +1,6 @@
 """The `pyml` command."""
 
+import os
 import sys
 import warnings
 
@@ -16,7 +17,7 @@ from pyml_easy.cli._terminal import tell
 
 __all__ = ["main"]
 
-_BAD_INPUT = 2
+_BAD_INPUT, _INTERRUPTED = 2, 130
 
 app = typer.Typer(
     help="From a table to an evaluated, saved model.",
@@ -32,6 +33,7 @@ for _command in (describe, fit, evaluate, predict):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command and exit. Typer ends quietly on Ctrl-C and on a closed pipe."""
+    previous_hook, sys.unraisablehook = sys.unraisablehook, _end_if_interrupted
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TableWarning)  # the table's notes say the same
         warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
@@ -43,5 +45,14 @@ def main(arguments: list[str] | None = None) -> None:
             problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         except MemoryError as error:
             problem = f"not enough memory; use fewer rows or columns. {error}"
+        finally:
+            sys.unraisablehook = previous_hook
     tell(f"Error: {problem}")
     sys.exit(_BAD_INPUT)
+
+
+def _end_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Ctrl-C inside one of the compiler's callbacks can't be raised, and would be lost."""
+    if issubclass(unraisable.exc_type, KeyboardInterrupt):
+        os._exit(_INTERRUPTED)
+    sys.__unraisablehook__(unraisable)

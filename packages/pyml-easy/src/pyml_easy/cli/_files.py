@@ -42,7 +42,9 @@ def read_for(
             formats[name] = model.formats[name]
         elif kind == "category":
             formats[name] = {"type": "text"}
-    formats |= {name: {"type": "text"} for name in keep if not _is_among(name, list(kinds))}
+    for name in keep:
+        if not _is_among(name, list({**kinds, **formats})):
+            formats[name] = {"type": "text"}
     return read_only(list({**kinds, **formats}), path, reading, formats)
 
 
