@@ -23,17 +23,17 @@ def in_parts(c, a, b, strides, shape, add, scratch, parts):
 def product(c, a, b, flips, pad, add, parts):
     """Multiply copies whose rows are padded with a guard value, and check the guards."""
     stored = [c, a.T if flips[0] else a, b.T if flips[1] else b]
-    padded = [np.full((len(m) + 1, m.shape[1] + pad), GUARD, c.dtype) for m in stored]
+    padded = [np.full((len(m) + 16, m.shape[1] + pad), GUARD, c.dtype) for m in stored]
     strides = ()
     for matrix, room, flip in zip(stored, padded, (False, *flips), strict=True):
-        room[:-1, : matrix.shape[1]] = matrix
+        room[: len(matrix), : matrix.shape[1]] = matrix
         strides += (1, room.shape[1]) if flip else (room.shape[1], 1)
     scratch = np.full(SCRATCH_BYTES // c.itemsize + 64, np.nan, c.dtype)
     in_parts(*padded, strides, (*c.shape, len(b)), add, scratch, parts)
     assert_array_equal(padded[0][:, c.shape[1] :], GUARD)
-    assert_array_equal(padded[0][-1], GUARD)
+    assert_array_equal(padded[0][len(c) :], GUARD)
     assert np.isnan(scratch[-64:]).all()
-    return padded[0][:-1, : c.shape[1]]
+    return padded[0][: len(c), : c.shape[1]]
 
 
 sizes = st.one_of(st.integers(1, 20), st.integers(1, 140), st.integers(500, 600))

@@ -34,7 +34,9 @@ def default_threads_afterwards():
 @pytest.mark.parametrize("inputs", [X, sparse.csr_array(X * (X > 1))], ids=["dense", "sparse"])
 def test_the_number_of_threads_changes_no_bit(inputs, monkeypatch):
     teams, run_slice = set(), Runner._run_slice
-    monkeypatch.setattr(Runner, "_run_slice", lambda self, n: (teams.add(n), run_slice(self, n)))
+    monkeypatch.setattr(
+        Runner, "_run_slice", lambda self, n, at: (teams.add(n), run_slice(self, n, at))
+    )
     results = []
     for threads in (1, 2, 3, 6):
         set_threads(threads)

@@ -93,12 +93,12 @@ def test_lowering_fuses_and_drops_what_nobody_reads():
     hidden = L.Dropout(L.Tanh(L.Dense(L.Input(5), 9)))
     loss = L.SoftmaxCrossEntropy(L.Dense(hidden, 3), L.Input(1, "y"))
     job = Job(loss=loss, backward=True, optimizer=Adam(), training=True)
-    plan = lower(job, Network(loss, loss)._engine.layout, 32, np.dtype("float32"))
-    kinds = [type(operation) for operation in plan.operations]
+    plan = lower(job, Network(loss, loss)._engine.layout, 32, 1, np.dtype("float32"))
+    kinds = [type(operation) for operation in plan.operations + plan.update]
     # Per layer: forward, weight gradient and bias gradient; and one product back to `hidden`.
     assert kinds.count(operations.Product) == 7
-    # Per layer: one pass each way. Then one update for the weights and one for the biases.
-    assert kinds.count(operations.Map) == 6
+    # Per layer: one pass each way. Then the cost, and the updates of weights and of biases.
+    assert kinds.count(operations.Map) == 7
 
 
 def test_a_copy_computes_with_its_own_weights():

@@ -29,7 +29,7 @@ def test_unicode_is_read_without_a_remark(tables, encoding):
     ("encoding", "text", "value"),
     [
         ("cp1252", CITIES, "Zürich"),
-        ("cp1251", "city,n\nМосква,1\nТверь,2\n", "Москва"),
+        ("cp1251", "city,n\n{},1\n{},2\n".format("Москва", "Тверь"), "Москва"),
         ("cp932", "name,点数\n田中,89\n佐藤,57\n鈴木,80\n", "点数"),
     ],
 )

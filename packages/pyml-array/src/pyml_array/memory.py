@@ -27,9 +27,9 @@ def require_memory(size: int, job: str, way_out: str) -> None:
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """Return zeros that start on a multiple of `ALIGNMENT`."""
+    """Return zeros that start on a multiple of `ALIGNMENT`, with as much slack behind them."""
     size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + ALIGNMENT, np.uint8)
+    raw = np.zeros(size + 2 * ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % ALIGNMENT
     return raw[start : start + size].view(dtype).reshape(shape)
 

@@ -1,6 +1,6 @@
 """Matrix products for kernels, with no BLAS and so no second pool of threads.
 
-Each element is summed in order of depth. The result is therefore the same, to the last bit,
+Each element is summed in a fixed order. The result is therefore the same, to the last bit,
 however the rows and columns are shared among threads.
 """
 
@@ -10,7 +10,7 @@ from pyml_array.jit import subroutine
 from pyml_array.machine.host import VECTOR_BYTES
 from pyml_array.machine.pointers import Pointer, advance, prefetch
 from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS, multiply_tile, transpose_square
-from pyml_array.machine.vector import lanes, load, native, store
+from pyml_array.machine.vector import lanes, load, native, splat, store, total
 
 # A block of B stays in the second-level cache while all rows of A pass over it.
 _BLOCK_DEPTH, _BLOCK_PANELS = 512, 4
@@ -60,11 +60,18 @@ def multiply(
     part: int,
     parts: int,
 ) -> None:
-    """Set one share of C to A·B, or add that to it. `shape` is (rows, columns, depth), none 0.
+    """Set one share of C to A·B, or add that to it. `shape` is (rows, columns, depth).
 
-    C's rows are contiguous. `scratch` has `SCRATCH_BYTES`, and belongs to this thread.
+    C's rows are contiguous. B must be readable for one vector past its end, as all that
+    `aligned_zeros` returns is. `scratch` has `SCRATCH_BYTES`, and belongs to this thread.
     """
     rows, columns, depth = shape
+    if columns == 1 and a.column == 1 and b.row == 1:
+        top, bottom = share(rows, 1, part, parts)
+        for i in range(top, bottom):
+            dot = _dot(advance(a.data, i * a.row), b.data, depth)
+            c.data[i * c.row] = c.data[i * c.row] + dot if add else dot
+        return
     if columns == 1 and c.row == 1:  # as one row, the result fills its vectors
         a, b = Matrix(b.data, b.column, b.row), Matrix(a.data, a.column, a.row)
         rows, columns = columns, rows
@@ -74,7 +81,7 @@ def multiply(
     if bottom - top <= TILE_ROWS and b.column == 1 and depth * b.row > _WORTH_PACKING:
         block_depth, block_width = _STREAMED_DEPTH, columns
     for left in range(first, last if top < bottom else first, block_width):
-        for front in range(0, depth, block_depth):
+        for front in range(0, max(depth, 1), block_depth):
             _multiply_block(
                 _shifted(c, top, left),
                 _shifted(a, top, front),
@@ -83,6 +90,19 @@ def multiply(
                 add or front > 0,
                 scratch,
             )
+
+
+@subroutine
+def _dot(a: Pointer, b: Pointer, count: int) -> float:
+    kind = native(a)
+    size, sums = lanes(kind), splat(kind, 0.0)
+    whole = count - count % size
+    for k in range(0, whole, size):
+        sums += load(kind, a, k, size) * load(kind, b, k, size)
+    result: float = total(
+        sums + load(kind, a, whole, count - whole) * load(kind, b, whole, count - whole)
+    )
+    return result
 
 
 @subroutine
@@ -99,22 +119,16 @@ def _multiply_block(
     size = lanes(native(scratch))
     panel = size * TILE_VECTORS
     padded_depth = (depth + size - 1) // size * size
-    if b.column != 1 or (rows > 4 * TILE_ROWS and depth * b.row > _WORTH_PACKING):
-        in_place = 0
-    else:  # tiles read whole vectors, so a ragged edge is always copied
-        in_place = columns - columns % panel if columns % size else columns
-    if in_place < columns:
-        _pack(scratch, _shifted(b, 0, in_place), depth, padded_depth, columns - in_place)
+    packed = b.column != 1 or (rows > 4 * TILE_ROWS and depth * b.row > _WORTH_PACKING)
+    if packed:
+        _pack(scratch, b, depth, padded_depth, columns)
+    panels, panel_step, b_row = (scratch, padded_depth, panel) if packed else (b.data, 1, b.row)
     for i in range(0, rows, TILE_ROWS):
         for j in range(0, columns, panel):
-            if j < in_place:
-                b_tile, b_row = advance(b.data, j), b.row
-            else:
-                b_tile, b_row = advance(scratch, (j - in_place) * padded_depth), panel
             multiply_tile(
                 advance(c.data, i * c.row + j),
                 advance(a.data, i * a.row),
-                b_tile,
+                advance(panels, j * panel_step),
                 (c.row, a.row, a.column, b_row),
                 (min(TILE_ROWS, rows - i), min(panel, columns - j), depth),
                 add,

@@ -43,7 +43,10 @@ def parallel_for(count: int, body: Callable[[int], object]) -> None:
     The calling thread takes part and waits only for calls that have begun. So loops may nest, or
     run from many threads at once, but `body` must never wait for another index to begin.
     """
-    helpers = min(count, thread_count()) - 1 if count > 1 else 0
+    if count == 1:
+        body(0)
+        return
+    helpers = min(count, thread_count()) - 1
     indices = itertools.count()
     failures: dict[int, Exception] = {}
     stopped = False

@@ -1,7 +1,7 @@
 """A graph's weights, and running it forward on rows that have been checked."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,11 +14,10 @@ from pyml_array.memory import aligned_zeros, require_memory, round_up
 from pyml_array.scaling import Scaling
 from pyml_array.threads import parallel_for, threads_for
 from pyml_bp._feeds import Feed, block_feed, stays_sparse
-from pyml_bp._weights import WeightLayout
+from pyml_bp._planner import Planner
 from pyml_bp.cpu.runner import Runner
 from pyml_bp.cpu.workload import SLICE, WORTH_A_THREAD
-from pyml_bp.lumps._base import Weight
-from pyml_bp.plan.lowering import Job, lower
+from pyml_bp.plan.lowering import Job
 from pyml_bp.plan.operations import WEIGHTS
 
 _FORWARD_BATCH = 192  # rows; enough to make each fetched weight count, few enough to stay cached
@@ -32,8 +31,8 @@ class Engine:
         vector: All weights, placed by `layout`.
     """
 
-    def __init__(self, weights: Iterable[Weight], dtype: np.dtype) -> None:
-        self.layout, self.dtype = WeightLayout(weights), dtype
+    def __init__(self, planner: Planner) -> None:
+        self._planner, self.layout, self.dtype = planner, planner.layout, planner.dtype
         self.vector = self.new_vector()
         self._idle: dict[Job, list[Runner]] = {}
 
@@ -53,8 +52,7 @@ class Engine:
 
     def runner(self, job: Job, capacity: int, regions: Mapping[str, NDArray[Any]]) -> Runner:
         """Return a new runner of `job`, on the weights and on `regions`."""
-        plan = lower(job, self.layout, capacity, self.dtype)
-        return Runner(plan, {WEIGHTS: self.vector, **regions})
+        return Runner(*self._planner.plan(job, capacity), {WEIGHTS: self.vector, **regions})
 
     def forward(
         self, job: Job, inputs: Mapping[str, tuple[Features, Scaling | None]]

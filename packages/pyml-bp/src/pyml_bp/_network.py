@@ -16,6 +16,7 @@ from pyml_array.parameters import float_type, generator, whole
 from pyml_array.progress import progress
 from pyml_bp._engine import Engine
 from pyml_bp._feeds import Feed, whole_feed
+from pyml_bp._planner import Planner
 from pyml_bp._trainer import Trainer, mean_gradient
 from pyml_bp.lumps import Input, Lump, SoftmaxCrossEntropy, Weight
 from pyml_bp.lumps._base import ancestry, shapes
@@ -59,7 +60,7 @@ class Network:
         lumps = ancestry(roots)
         _by_name([lump for lump in lumps if isinstance(lump, Input)])
         self._weights = _by_name([lump for lump in lumps if isinstance(lump, Weight)])
-        self._engine = Engine(self._weights.values(), float_type(dtype))
+        self._engine = Engine(Planner(self._weights.values(), float_type(dtype)))
         self._predicting = Job(results=((_OUTPUT, output),))
         for (name, weight), values in zip(
             self._weights.items(), self.weights.values(), strict=True
@@ -110,9 +111,7 @@ class Network:
         self.loss_curve_: list[float] = []
         with trainer.undoing_divergence(), progress(epochs, "training", "epoch") as advance:
             for _ in range(epochs):
-                if shuffle:
-                    self._rng.shuffle(order)
-                self.loss_curve_.append(trainer.epoch(feeds, order, batch_size, seed))
+                self.loss_curve_.append(trainer.epoch(feeds, order, batch_size, seed, shuffle))
                 advance(1)
         return self
 

@@ -43,7 +43,9 @@ class FittedMLP(Settings, Estimator):
         features = self._known_columns(inputs)
         network = self._perceptron()
         self._check_scaling(self.input_scaling_, "input_scaling_", self.n_features_in_)
-        results = network.engine.forward(network.predicting, {X: (features, self.input_scaling_)})
+        results = network.engine.forward(
+            network.graph.predicting, {X: (features, self.input_scaling_)}
+        )
         return results[OUTPUT]
 
     def _perceptron(self, dropout: float | None = None) -> Perceptron:
@@ -71,10 +73,9 @@ class FittedMLP(Settings, Estimator):
         """Return the trainer that carries on where `partial_fit` left off."""
         optimizer, trainer = self._optimizer(), self._trainer
         if trainer is not None and trainer.can_switch_to(optimizer):
-            trainer.optimizer = optimizer
             return trainer
         paused = self._optimizer_state()
-        trainer = Trainer(network.engine, network.loss, optimizer)
+        trainer = Trainer(network.engine, network.graph.loss, optimizer)
         if paused is not None and set(paused["slots"]) == set(optimizer.slots):
             trainer.state.steps = whole(paused["steps"], "the optimizer's steps", 0)
             for name, slot in trainer.state.slots.items():

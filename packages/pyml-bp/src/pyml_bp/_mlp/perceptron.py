@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from pyml_array.checks import saved_array
 from pyml_array.parameters import choice
 from pyml_bp import lumps
 from pyml_bp._engine import Engine
+from pyml_bp._planner import Planner
 from pyml_bp.plan.lowering import Job
 
 X, TARGET, IMPORTANCE, OUTPUT = "x", "target", "importance", "output"
@@ -26,31 +28,47 @@ ACTIVATIONS: dict[str, Callable[[lumps.Lump], lumps.Lump]] = {
 }
 
 
+class Graph:
+    """Layers of `sizes`, from the input to the output.
+
+    Attributes:
+        predicting: Emits `OUTPUT`: probabilities under softmax, else the last layer as it is.
+        validating: Emits that and each row's cost.
+    """
+
+    def __init__(
+        self, sizes: tuple[int, ...], hidden: str, output: str, dropout: float, dtype: np.dtype
+    ) -> None:
+        activation = ACTIVATIONS[choice(hidden, "activation", ACTIVATIONS)]
+        self.layers = [lumps.Dense(lumps.Input(sizes[0], X), sizes[1])]
+        for size in sizes[2:]:
+            below = lumps.Dropout(activation(self.layers[-1]), dropout)
+            self.layers.append(lumps.Dense(below, size))
+        last = self.layers[-1]
+        self.loss = _loss(last, output) * lumps.Input(1, IMPORTANCE)
+        results = ((OUTPUT, lumps.Softmax(last) if output == "softmax" else last),)
+        self.predicting, self.validating = Job(results), Job(results, self.loss)
+        weights = [each for layer in self.layers for each in (layer.weights, layer.bias)]
+        self.planner = Planner(weights, dtype)
+
+
+_shared_graph = lru_cache(maxsize=32)(Graph)  # folds and ensemble members then lower it only once
+
+
 class Perceptron:
-    """Layers of `sizes`, from the input to the output. All weights start at zero.
+    """A graph with weights of its own, which start at zero.
 
     Attributes:
         coefs: Each layer's weights, as views of the engine's vector.
         intercepts: Each layer's bias, likewise.
-        predicting: Emits `OUTPUT`: probabilities under softmax, else the last layer as it is.
-        validating: Emits that and each row's cost.
     """
 
     def __init__(
         self, sizes: Sequence[int], hidden: str, output: str, dropout: float, dtype: np.dtype
     ) -> None:
         self.hidden, self.dropout = hidden, dropout
-        activation = ACTIVATIONS[choice(hidden, "activation", ACTIVATIONS)]
-        self._layers = [lumps.Dense(lumps.Input(sizes[0], X), sizes[1])]
-        for size in sizes[2:]:
-            below = lumps.Dropout(activation(self._layers[-1]), dropout)
-            self._layers.append(lumps.Dense(below, size))
-        last = self._layers[-1]
-        self.loss = _loss(last, output) * lumps.Input(1, IMPORTANCE)
-        results = ((OUTPUT, lumps.Softmax(last) if output == "softmax" else last),)
-        self.predicting, self.validating = Job(results), Job(results, self.loss)
-        weights = [each for layer in self._layers for each in (layer.weights, layer.bias)]
-        self.engine = Engine(weights, dtype)
+        self.graph = _shared_graph(tuple(sizes), hidden, output, dropout, dtype)
+        self.engine = Engine(self.graph.planner)
         self.coefs, self.intercepts = self.split(self.engine.vector)
 
     @classmethod
@@ -67,8 +85,8 @@ class Perceptron:
     def split(self, vector: NDArray[Any]) -> tuple[Arrays, Arrays]:
         """Return views of the layers' weights and biases in a vector laid out like the engine's."""
         view = self.engine.layout.view
-        weights = [view(layer.weights, vector) for layer in self._layers]
-        return weights, [view(layer.bias, vector)[0] for layer in self._layers]
+        weights = [view(layer.weights, vector) for layer in self.graph.layers]
+        return weights, [view(layer.bias, vector)[0] for layer in self.graph.layers]
 
     def assign(self, vector: NDArray[Any], coefs: Arrays, intercepts: Arrays) -> None:
         """Undo `split`, checking every array."""

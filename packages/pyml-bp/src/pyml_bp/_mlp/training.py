@@ -72,9 +72,11 @@ class BaseMLP(PreparingMLP):
                     'partial_fit runs one epoch, so it has no early_stopping and no "cosine" rate'
                 )
             training, _ = self._prepare(X, y, sample_weight, classes, split=False, is_whole=False)
-            trainer = self._resumed_trainer(self._perceptron(self.dropout))
+            network = self._perceptron(self.dropout)
+            trainer = self._resumed_trainer(network)
+            self._set_rate(trainer, training, Schedule(self).rate(0, self.t_))
             with trainer.undoing_divergence():
-                self._epoch(trainer, training, Schedule(self).rate(0, self.t_), self._shuffler())
+                self._epoch(trainer, network, training)
             best = math.inf if self.best_loss_ is None else self.best_loss_
             self.n_iter_, self.best_loss_ = self.n_iter_ + 1, min(best, self.loss_)
         return self
@@ -90,21 +92,18 @@ class BaseMLP(PreparingMLP):
             vars(self).update(before)
             raise
 
-    def _shuffler(self) -> np.random.Generator:
-        return np.random.default_rng([self.seed_, self.t_, 1])
+    def _set_rate(self, trainer: Trainer, rows: Rows, rate: float) -> None:
+        optimizer = self._optimizer().with_settings({"learning_rate": rate})
+        trainer.adjust(optimizer, self.alpha / rows.mean_weight)
 
-    def _epoch(self, trainer: Trainer, rows: Rows, rate: float, rng: np.random.Generator) -> None:
+    def _epoch(self, trainer: Trainer, network: Perceptron, rows: Rows) -> None:
         batch = min(self._batch_rows(), len(rows.order))
-        if self.shuffle and batch < len(rows.order):
-            rng.shuffle(rows.order)
-        trainer.optimizer = trainer.optimizer.with_settings({"learning_rate": rate})
-        trainer.penalty = self.alpha / rows.mean_weight
-        cost = trainer.epoch(rows.feeds, rows.order, batch, self.seed_)
+        cost = trainer.epoch(rows.feeds, rows.order, batch, self.seed_, self.shuffle)
         if self.out_activation_ == "identity":
             cost /= self.n_outputs_
-        squares = self._perceptron().sum_of_squares() if self.alpha else 0.0
+        squares = network.sum_of_squares() if self.alpha else 0.0
         batches_per_row = math.ceil(len(rows.order) / batch) / len(rows.order)
-        self.loss_ = cost + trainer.penalty / 2 * squares * batches_per_row
+        self.loss_ = cost + self.alpha / rows.mean_weight / 2 * squares * batches_per_row
         self.loss_curve_.append(self.loss_)
         self.t_ += len(rows.order)
         if self.verbose:
@@ -112,8 +111,8 @@ class BaseMLP(PreparingMLP):
 
     def _train(self, training: Rows, validation: Rows | None) -> bool:
         """Run the epochs, and return whether training converged."""
-        network, schedule, rng = self._perceptron(self.dropout), Schedule(self), self._shuffler()
-        trainer = Trainer(network.engine, network.loss, self._optimizer())
+        network, schedule, rate = self._perceptron(self.dropout), Schedule(self), math.nan
+        trainer = Trainer(network.engine, network.graph.loss, self._optimizer())
         self.loss_curve_ = list(self.loss_curve_)  # a failure must leave the old list alone
         scores: list[float] = []
         losses: list[float] = []
@@ -121,7 +120,9 @@ class BaseMLP(PreparingMLP):
         self.best_iter_ = self.best_validation_score_ = None
         with trainer.undoing_divergence(), progress(self.max_iter, "training", "epoch") as advance:
             for epoch in range(self.max_iter):
-                self._epoch(trainer, training, schedule.rate(epoch, self.t_), rng)
+                if rate != (rate := schedule.rate(epoch, self.t_)):
+                    self._set_rate(trainer, training, rate)
+                self._epoch(trainer, network, training)
                 self.n_iter_ = epoch + 1
                 errors: tuple[float, ...] = (self.loss_,)
                 if validation is not None:
@@ -142,7 +143,7 @@ class BaseMLP(PreparingMLP):
         return converged
 
     def _validate(self, network: Perceptron, rows: Rows) -> tuple[float, float]:
-        results = network.engine.evaluate(network.validating, rows.feeds, rows.order)
+        results = network.engine.evaluate(network.graph.validating, rows.feeds, rows.order)
         with np.errstate(all="ignore"):
             score = self._validation_score(rows, results[OUTPUT])
             loss = float(results[COST].mean(dtype=np.float64))

@@ -10,9 +10,10 @@ from pyml_array.machine.pointers import Pointer, pointer
 from pyml_bp.plan.operations import BATCH
 
 # The context, of which each thread has its own. The call is to do share PART of PARTS, on the
-# ROWS rows that ORDER lists from START on. ORDER is 0 where rows are taken as they come.
-PART, PARTS, ROWS, START, STOP, ORDER, STEP, SEED, SCRATCH = range(9)
-CONTEXT_SIZE = 16
+# ROWS rows that ORDER lists from START on. ORDER is 0 where rows are taken as they come. The
+# rows begin at FIRST_ROW of a batch of BATCH_ROWS, and no batch of this run goes beyond STOP.
+START, STOP, ORDER, STEP, SEED, SCRATCH, PART, PARTS, ROWS, FIRST_ROW, BATCH_ROWS = range(11)
+CONTEXT_SIZE = 11
 
 # A port tells the kernels where a feed or a result lies during this run.
 VALUES, STRIDE, ITEM_BYTES, SHIFT, FACTOR, INDICES, INDPTR = range(7)

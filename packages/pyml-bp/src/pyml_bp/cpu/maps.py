@@ -21,7 +21,8 @@ Spread = Literal["element", "row", "constant"]
 _STEP_FACTS = {
     operations.STEP: calling.STEP,
     operations.SEED: calling.SEED,
-    operations.BATCH_ROWS: calling.ROWS,
+    operations.BATCH_ROWS: calling.BATCH_ROWS,
+    operations.FIRST_ROW: calling.FIRST_ROW,
 }
 
 

@@ -1,6 +1,6 @@
 """Turning each operation of a plan into a kernel's address and its arguments."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numba
@@ -30,13 +30,9 @@ class Assembler:
         self._regions = {name: region.ctypes.data for name, region in regions.items()}
         self._feed_ports, self._result_ports = feed_ports, result_ports
 
-    def program(self, plan: ops.Plan) -> NDArray[np.int64]:
+    def program(self, operations: Sequence[ops.Operation]) -> list[list[int]]:
         """Return one row per call: the kernel's address, then its arguments."""
-        calls = [self._call(operation) for operation in plan.operations]
-        program = np.zeros((len(calls), 1 + max(len(row) for _, row in calls)), np.int64)
-        for row, (kernel, arguments) in zip(program, calls, strict=True):
-            row[: 1 + len(arguments)] = kernel.address, *arguments
-        return program
+        return [[kernel.address, *arguments] for kernel, arguments in map(self._call, operations)]
 
     def _call(self, operation: ops.Operation) -> tuple[Any, list[int]]:
         match operation:
@@ -55,7 +51,7 @@ class Assembler:
                 port, matrices = self._feed_ports[feed].ctypes.data, self._matrix(c, b)
                 return sparse_product(self._real), [port, *matrices, *c.shape, transposed]
             case ops.Softmax((logits, *labels), (result, *losses)):
-                extra = self._matrix(*labels, *losses)[::2] or [0, 0]
+                extra = self._matrix(*labels, *losses)[::2] or [0]
                 return softmax(self._real), [*logits.shape, *self._matrix(logits, result), *extra]
             case ops.Map():
                 return self._map(operation)

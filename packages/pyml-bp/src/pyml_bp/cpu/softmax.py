@@ -4,7 +4,7 @@ import math
 from functools import cache
 from typing import Any
 
-from pyml_array.formula import exp, log, maximum, where
+from pyml_array.formula import exp, maximum, where
 from pyml_array.machine.pointers import Pointer, advance, pointer
 from pyml_array.machine.vector import first, largest, load, native_vector, splat, store, total
 from pyml_array.products import share
@@ -13,12 +13,14 @@ from pyml_bp.cpu.calling import PART, PARTS, compiled, extent
 
 @cache
 def softmax(real: Any) -> Any:
-    """Arguments: rows, columns; address and stride of logits and result; labels, losses or 0."""
+    """Arguments: rows, columns; address and stride of logits and result; then 0, or the addresses
+    of the labels, the sums and the margins.
+    """
     kind = native_vector(real)
     size = kind.lanes
 
     def kernel(arguments: Pointer, context: Pointer) -> None:
-        columns, labels, losses = arguments[1], arguments[6], pointer(arguments[7], real)
+        columns, labels = arguments[1], arguments[6]
         top, bottom = share(extent(arguments[0], context), 1, context[PART], context[PARTS])
         for i in range(top, bottom):
             logits = advance(pointer(arguments[2], real), i * arguments[3])
@@ -39,6 +41,7 @@ def softmax(real: Any) -> Any:
                 store(result, j, load(kind, result, j, written) / divisor, written)
             if labels:
                 label = min(max(int(pointer(labels, real)[i]), 0), columns - 1)
-                losses[i] = log(divisor) + (peak - logits[label])
+                pointer(arguments[7], real)[i] = divisor
+                pointer(arguments[8], real)[i] = peak - logits[label]
 
     return compiled(kernel, real)

@@ -51,13 +51,15 @@ def _gather(
     ahead, size = 1 + _FETCH_AHEAD // (columns + 64), lanes(wide)
     start, last, source_stride = context[START], context[STOP] - 1, port[STRIDE]
     top, bottom = share(context[ROWS], 1, context[PART], context[PARTS])
+    if columns == 1:
+        for i in range(top, bottom):
+            value = source[source_row(context, start + i) * source_stride]
+            target[i] = (value - shift[0]) * factor[0]
+        return
     for i in range(top, bottom):
         row = advance(source, source_row(context, start + i) * source_stride)
         coming = advance(source, source_row(context, min(start + i + ahead, last)) * source_stride)
         prefetch(coming, columns - 1)
-        if columns == 1:
-            target[i] = (row[0] - shift[0]) * factor[0]
-            continue
         for j in range(0, columns, size):
             prefetch(coming, j)
             prefetch(coming, j + size // 2)

@@ -1,4 +1,4 @@
-"""Estimates of a plan's work, which decide on threads and slices and never change a result.
+"""Estimates of a plan's work, which decide on stripes, threads and slices.
 
 Work is counted in multiply-adds. A fast core does about 100 of them per nanosecond.
 """
@@ -13,7 +13,6 @@ from pyml_bp._feeds import Feed
 from pyml_bp.plan import operations as ops
 from pyml_bp.plan.operations import BATCH
 
-WORTH_A_MEMBER = 40_000  # per call; less is outweighed by handing data between cores
 WORTH_A_THREAD = 15_000_000  # per run; less is outweighed by waking the thread
 SLICE = 5_000_000_000  # how much is done between two chances for Ctrl-C
 _PER_CALL = 2_000
@@ -30,9 +29,10 @@ class Workload:
 
     @classmethod
     def of(cls, plan: ops.Plan) -> Self:
-        work: Counter[bool] = Counter({False: _PER_CALL * len(plan.operations)})
+        operations = plan.operations + plan.update
+        work: Counter[bool] = Counter({False: _PER_CALL * len(operations)})
         per_stored: Counter[str] = Counter()
-        for operation in plan.operations:
+        for operation in operations:
             sizes = [(*each.shape, _PER_ELEMENT) for each in (*operation.reads, *operation.writes)]
             result = operation.writes[0].shape if operation.writes else (0, 0)
             if isinstance(operation, ops.Product):
@@ -49,3 +49,8 @@ class Workload:
         for name, each in self.per_stored.items():
             work += each * len(feeds[name].values) / feeds[name].rows
         return work
+
+    def stripes(self, batch: int) -> int:
+        import os
+
+        return int(os.environ.get("S", 1))

@@ -6,13 +6,15 @@ a result needs one, so bias, activation and dropout become one pass, and so do t
 
 from collections.abc import Collection, Hashable, Sequence
 
-from pyml_array.formula import Expr, as_expr, leaf, leaves, substitute, to_bits, uniform
+from pyml_array.formula import Expr, as_expr, leaf, leaves, log, substitute, to_bits, uniform
 from pyml_bp.plan.operations import (
     BATCH,
     COLUMN,
+    FIRST_ROW,
     ROW,
     SEED,
     STEP,
+    WEIGHTS,
     Buffer,
     Gather,
     Map,
@@ -56,7 +58,8 @@ class Builder:
     def random(self, owner: Hashable, shape: Shape) -> Expr:
         """Return uniform numbers in [0, 1), the same for one `owner` throughout one step."""
         stream = self._streams.setdefault(owner, self.constant(len(self._streams)))
-        position = [axis for axis, size in zip((ROW, COLUMN), shape, strict=True) if size != 1]
+        row = ROW + FIRST_ROW if shape[0] == BATCH else ROW
+        position = [axis for axis, size in zip((row, COLUMN), shape, strict=True) if size != 1]
         drawn: Expr = uniform(SEED, to_bits(stream), STEP, *position)
         return drawn
 
@@ -97,7 +100,12 @@ class Builder:
     ) -> Expr:
         """Return the matrix product of two values, each given with its untransposed shape."""
         result = Buffer((left[1][transposed[0]], right[1][not transposed[1]]))
-        feed = self._sparse_feeds.get(left[0])
+        feed, weight = self._sparse_feeds.get(left[0]), right[0].label
+        is_weight = isinstance(weight, Buffer) and weight.region == WEIGHTS
+        if is_weight and transposed == (False, True) and weight.shape[1] == 1:
+            # Going back through a single output is element-wise, so it fuses with what follows.
+            row = Buffer(weight.shape[::-1], WEIGHTS, weight.offset, weight.shape[0])
+            return left[0] * leaf(row)
         if feed is None or transposed[1]:
             factors = self.store(*left), self.store(*right)
             self.operations.append(Product(factors, (result,), transposed))
@@ -123,9 +131,9 @@ class Builder:
 
     def cross_entropy(self, logits: Expr, shape: Shape, labels: Expr) -> Expr:
         """Return minus the log of the softmax at each row's label."""
-        loss = Buffer((shape[0], 1))
-        self._softmax(logits, shape, (self.store(labels, loss.shape),), (loss,))
-        return leaf(loss)
+        sums, margins = Buffer((shape[0], 1)), Buffer((shape[0], 1))
+        self._softmax(logits, shape, (self.store(labels, sums.shape),), (sums, margins))
+        return as_expr(log(leaf(sums)) + leaf(margins))
 
     def _softmax(
         self, logits: Expr, shape: Shape, reads: tuple[Buffer, ...], writes: tuple[Buffer, ...]

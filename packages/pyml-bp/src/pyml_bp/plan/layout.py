@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyml_array.memory import ALIGNMENT, round_up
-from pyml_bp.plan.operations import ARENA, BATCH, Buffer, Map, Operation
+from pyml_bp.plan.operations import ARENA, Buffer, Map, Operation
 
 _LINE_BYTES = 64
 
@@ -23,9 +23,9 @@ def place_buffers(operations: Sequence[Operation], capacity: int, dtype: np.dtyp
             if spent := _spent_operand(operation, buffer, last_use):
                 buffer.offset, buffer.stride = spent.offset, spent.stride
                 continue
-            rows, columns = buffer.shape
+            columns = buffer.shape[1]
             buffer.offset, buffer.stride = size, _stride(columns, _LINE_BYTES // dtype.itemsize)
-            size += buffer.stride * (capacity if rows == BATCH else rows)
+            size += buffer.stride * buffer.rows(capacity)
             size = round_up(size, ALIGNMENT // dtype.itemsize)
     return size
 

@@ -1,5 +1,8 @@
 """From lumps to a plan: the forward pass, the backward pass and the update."""
 
+import functools
+import math
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,12 +24,12 @@ from pyml_bp.plan.operations import (
     WEIGHTS,
     Buffer,
     Emit,
+    Operation,
     Plan,
 )
 from pyml_opt import Optimizer
 
 COST = "cost"  # the result that holds each row's loss
-PENALTY = "L2 penalty"  # the setting that follows the optimizer's own
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Job:
         return ancestry(roots if self.loss is None else [self.loss, *roots])
 
 
-def lower(job: Job, layout: WeightLayout, capacity: int, dtype: np.dtype) -> Plan:
+def lower(job: Job, layout: WeightLayout, capacity: int, stripes: int, dtype: np.dtype) -> Plan:
     """Return the plan that does `job` for batches of up to `capacity` rows."""
     builder = Builder(job.training, job.sparse)
     lumps = job.lumps()
@@ -81,11 +84,11 @@ def lower(job: Job, layout: WeightLayout, capacity: int, dtype: np.dtype) -> Pla
         raise InputError(
             f"input '{error}' is sparse, so only Dense and MatMul can read it. Pass it dense"
         ) from None
-    if job.optimizer is not None:
-        _update(builder, job.optimizer, layout)
-    size = place_buffers(builder.operations, capacity, dtype)
+    update = [] if job.optimizer is None else _update(job.optimizer, layout, stripes)
+    size = place_buffers(builder.operations, math.ceil(capacity / stripes), dtype)
     widths = {name: buffer.shape[1] for name, buffer in results.items()}
-    return Plan(tuple(builder.operations), capacity, size, widths)
+    operations = tuple(builder.operations)
+    return Plan(operations, tuple(update), capacity, stripes, size, widths, job.backward)
 
 
 def _backward(
@@ -126,23 +129,25 @@ def slot_region(name: str) -> str:
     return f"slot {name}"
 
 
-def run_time_settings(optimizer: Optimizer, penalty: float) -> dict[str, float]:
-    """Return the contents of the `SETTINGS` region, in order."""
-    return {**optimizer.settings(), PENALTY: penalty}
+def run_time_settings(optimizer: Optimizer, penalty: float) -> list[float]:
+    """Return the contents of the `SETTINGS` region. The biases' penalty is a zero from memory, so
+    that they share the other weights' kernel."""
+    return [0.0, penalty, *optimizer.settings().values()]
 
 
-def _update(builder: Builder, optimizer: Optimizer, layout: WeightLayout) -> None:
-    names = run_time_settings(optimizer, 0.0)
-    settings = {name: leaf(Buffer((1, 1), SETTINGS, i, 1)) for i, name in enumerate(names)}
-    penalty = settings.pop(PENALTY) / to_real(BATCH_ROWS)
-    rule = optimizer.with_settings(settings).rule
+def _update(optimizer: Optimizer, layout: WeightLayout, stripes: int) -> list[Operation]:
+    builder = Builder(training=True, sparse=())
+    count = len(run_time_settings(optimizer, 0.0))
+    no_penalty, penalty, *settings = (leaf(Buffer((1, 1), SETTINGS, i, 1)) for i in range(count))
+    rule = optimizer.with_settings(dict(zip(optimizer.settings(), settings, strict=True))).rule
     for start, stop, penalised in layout.segments():
-        gradient, *state = (
-            Buffer((1, stop - start), region, start, stop - start)
-            for region in (GRADIENT, WEIGHTS, *map(slot_region, optimizer.slots))
-        )
+        shape = 1, stop - start
+        regions = WEIGHTS, *map(slot_region, optimizer.slots)
+        state = [Buffer(shape, region, start) for region in regions]
+        shares = (leaf(Buffer(shape, GRADIENT, start + i * layout.size)) for i in range(stripes))
         weight, *slots = map(leaf, state)
-        # Biases add a zero from memory, so that both segments run the same kernel.
-        strength = penalty if penalised else builder.constant(0.0) / to_real(BATCH_ROWS)
-        updated = rule(weight, leaf(gradient) + strength * weight, to_real(STEP), *slots)
+        decay = (penalty if penalised else no_penalty) / to_real(BATCH_ROWS) * weight
+        gradient = functools.reduce(operator.add, shares) + decay
+        updated = rule(weight, gradient, to_real(STEP), *slots)
         builder.write(state, [as_expr(value) for value in updated])
+    return builder.operations
