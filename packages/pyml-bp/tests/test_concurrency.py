@@ -20,8 +20,8 @@ X = np.random.default_rng(0).normal(size=(3001, 150))
 Y = X[:, :3].argmax(axis=1)
 
 
-def fitted(inputs=X):
-    model = MLPClassifier((300, 140), max_iter=2, dropout=0.1, early_stopping=True, random_state=0)
+def fitted(inputs=X, layers=(300, 140)):
+    model = MLPClassifier(layers, max_iter=2, dropout=0.1, early_stopping=True, random_state=0)
     return model.fit(inputs, Y)
 
 
@@ -32,16 +32,17 @@ def default_threads_afterwards():
 
 
 @pytest.mark.parametrize("inputs", [X, sparse.csr_array(X * (X > 1))], ids=["dense", "sparse"])
-def test_the_number_of_threads_changes_no_bit(inputs, monkeypatch):
+@pytest.mark.parametrize("layers", [(300, 140), (900, 500)], ids=["stripes", "whole"])
+def test_the_number_of_threads_changes_no_bit(inputs, layers, monkeypatch):
     teams, run_slice = set(), Runner._run_slice
     monkeypatch.setattr(
         Runner, "_run_slice", lambda self, n, at: (teams.add(n), run_slice(self, n, at))
     )
     results = []
-    for threads in (1, 2, 3, 6):
+    for threads in (1, 2, 3, 4, 9):
         set_threads(threads)
-        results.append(fitted(inputs).predict_proba(inputs))
-    assert teams >= {1, 2, 3}
+        results.append(fitted(inputs, layers).predict_proba(inputs))
+    assert len(teams) >= 3
     for result in results[1:]:
         assert_array_equal(result, results[0])
 

@@ -10,6 +10,7 @@ from scipy import sparse
 from pyml_array.formula import exp, log
 from pyml_bp import Network
 from pyml_bp import lumps as L
+from pyml_bp.cpu.workload import Workload
 from pyml_opt import SGD, Adam
 
 
@@ -146,3 +147,22 @@ def test_extreme_logits_give_exact_finite_losses():
     assert (
         Network(logits, L.BinaryCrossEntropy(logits, L.Input(2, "flags"))).gradients(data)[0] == 1e4
     )
+
+
+@pytest.mark.parametrize("stripes", [2, 8])
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_stripes_add_up_to_the_whole_batch(stripes, is_sparse, monkeypatch):
+    x, y = np.random.default_rng(0).normal(size=(2, 67, 5))
+    data = {"x": sparse.csr_array(x) if is_sparse else x, "y": y}
+    hidden = L.Dropout(L.Tanh(L.Dense(L.Input(5), 5)))
+    gate = L.Dropout(L.Dense(hidden, 1), 0.2)
+    loss = L.SquaredDifference(hidden * gate * L.Tanh(L.Weight(1, 5)), L.Input(5, "y"))
+    results = []
+    for count in (1, stripes):
+        monkeypatch.setattr(Workload, "stripes", lambda self, batch, count=count: count)
+        # The last batch has one row, so most of its stripes are empty.
+        net = Network(loss, loss, dtype="float64", random_state=0).fit(
+            data, epochs=2, batch_size=22
+        )
+        results.append([*net.loss_curve_, *np.concatenate([*net.weights.values()], axis=None)])
+    assert_allclose(*results, atol=1e-12)

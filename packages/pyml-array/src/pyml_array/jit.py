@@ -100,8 +100,15 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # a full disk costs only the next run's time
+        try:
             super().save_overload(signature, compiled)
+        except OSError:
+            pass  # a full disk costs only the next run's time
+        except RuntimeError as error:
+            # The code arrives through a callback from LLVM, in which ctypes swallows a Ctrl-C.
+            if "no compiled object" in str(error):
+                raise KeyboardInterrupt from None
+            raise
 
 
 class _LabelledFile(IndexDataCacheFile):  # type: ignore[misc]

@@ -13,8 +13,8 @@ from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS, multiply_tile, tra
 from pyml_array.machine.vector import lanes, load, native, splat, store, total
 
 # A block of B stays in the second-level cache while all rows of A pass over it.
-_BLOCK_DEPTH, _BLOCK_PANELS = 512, 4
-SCRATCH_BYTES = _BLOCK_DEPTH * _BLOCK_PANELS * TILE_VECTORS * VECTOR_BYTES
+_BLOCK_DEPTH, _BLOCK_ROW_BYTES = 16 * VECTOR_BYTES, 256
+SCRATCH_BYTES = _BLOCK_DEPTH * _BLOCK_ROW_BYTES
 _STREAMED_DEPTH = 16  # so many rows of B can the processor follow at once
 _WORTH_PACKING = 2**15  # elements that a block of B spans; fewer stay cached where they lie
 
@@ -77,7 +77,7 @@ def multiply(
         rows, columns = columns, rows
     size = lanes(native(scratch))
     top, bottom, first, last = share_block(rows, columns, size, part, parts)
-    block_depth, block_width = _BLOCK_DEPTH, _BLOCK_PANELS * TILE_VECTORS * size
+    block_depth, block_width = _BLOCK_DEPTH, _BLOCK_ROW_BYTES // VECTOR_BYTES * size
     if bottom - top <= TILE_ROWS and b.column == 1 and depth * b.row > _WORTH_PACKING:
         block_depth, block_width = _STREAMED_DEPTH, columns
     for left in range(first, last if top < bottom else first, block_width):

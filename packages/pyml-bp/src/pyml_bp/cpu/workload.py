@@ -15,6 +15,8 @@ from pyml_bp.plan.operations import BATCH
 
 WORTH_A_THREAD = 15_000_000  # per run; less is outweighed by waking the thread
 SLICE = 5_000_000_000  # how much is done between two chances for Ctrl-C
+_WORTH_A_STRIPE, _FEWEST_STRIPE_ROWS = 250_000, 16
+_MOST_FOR_STRIPES = 25_000_000  # per step; more weights than that leave the cache
 _PER_CALL = 2_000
 _PER_ELEMENT = 6  # reading or writing it
 
@@ -51,6 +53,21 @@ class Workload:
         return work
 
     def stripes(self, batch: int) -> int:
-        import os
+        """Return into how many stripes to cut a training batch.
 
-        return int(os.environ.get("S", 1))
+        Threads that take a stripe each meet twice per step, not after every call, but each stripe
+        reads all weights and writes a whole gradient. The count must not depend on the threads at
+        hand, because it changes how gradients are rounded.
+        """
+        work = self.per_dense_row * batch
+        if self.per_step > _MOST_FOR_STRIPES:
+            return 1
+        return max(
+            count
+            for count in (1, 2, 4, 8)
+            if count == 1
+            or (
+                batch >= count * _FEWEST_STRIPE_ROWS
+                and work >= max(count * _WORTH_A_STRIPE, (count - 1) ** 2 * self.per_step)
+            )
+        )
