@@ -38,7 +38,7 @@ class Workload:
             return X[: self.rows] * pixel, y[: self.rows], X_test * pixel, y_test
         rng, (inputs, *_, classes) = np.random.default_rng(0), self.recipe.sizes
         # Four overlapping clusters per class.
-        centres = rng.normal(0, 2.5 / np.sqrt(inputs), (4 * classes, inputs)).astype(np.float32)
+        centres = rng.normal(0, 4 / np.sqrt(inputs), (4 * classes, inputs)).astype(np.float32)
         cluster = rng.integers(len(centres), size=self.rows + TEST_ROWS)
         X = (centres[cluster] + rng.standard_normal((len(cluster), inputs), np.float32)).astype(
             dtype

@@ -6,6 +6,7 @@ own peak memory. They take turns, so that a busy spell on the machine hits all a
 
 import multiprocessing
 import resource
+import statistics
 import sys
 import time
 import warnings
@@ -19,6 +20,7 @@ import psutil
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".cache"
 ROUNDS = 5
+_SHORTEST_ROUND = 0.2  # seconds
 _SETTLING_SECONDS = 0.3  # idle pools of BLAS and OpenMP spin for a while before they sleep
 
 
@@ -59,7 +61,7 @@ def describe_machine() -> str:
     load = psutil.cpu_percent(interval=1)
     return (
         f"{get_host_cpu_name()}, {thread_count()} threads, {blas}, {load:.0f}% outside load. "
-        f"Best of {ROUNDS} runs after a warm-up; memory is the whole process's peak."
+        f"Best of {ROUNDS} rounds after a warm-up; memory is the whole process's peak."
     )
 
 
@@ -104,11 +106,14 @@ def _serve(set_up: Callable[[], Job], pipe: Any) -> None:
     job.run()
     pipe.send(None)
     while pipe.recv():
-        start = time.perf_counter()
-        result = job.run()
-        seconds = time.perf_counter() - start
-        pipe.send((seconds, job.quality(result), _peak_bytes()))
-        del result
+        # Short jobs repeat, so that waking the processor is not what gets measured.
+        times: list[float] = []
+        while sum(times) < _SHORTEST_ROUND:
+            result = None
+            start = time.perf_counter()
+            result = job.run()
+            times.append(time.perf_counter() - start)
+        pipe.send((statistics.median(times), job.quality(result), _peak_bytes()))
 
 
 def _peak_bytes() -> int:

@@ -1,4 +1,4 @@
-"""One MLP in each library: the same layers, Adam, batches, shuffling and number of epochs."""
+"""One MLP in each library: the same layers, initial scale, Adam, batches and epochs."""
 
 import itertools
 from collections.abc import Callable
@@ -52,6 +52,8 @@ def with_pytorch(recipe: Recipe) -> Fit:
     def fit(X: Array, y: Array) -> Predict:
         torch.manual_seed(0)
         dense = [torch.nn.Linear(*shape) for shape in itertools.pairwise(recipe.layers)]
+        for layer in dense:
+            torch.nn.init.xavier_uniform_(layer.weight)
         chain = [each for layer in dense for each in (layer, torch.nn.ReLU(inplace=True))]
         model = torch.nn.Sequential(*chain[:-1])
         optimizer = torch.optim.Adam(model.parameters(), fused=True)

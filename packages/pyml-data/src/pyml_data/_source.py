@@ -19,6 +19,7 @@ MAX_EXPANSION = 200
 ALWAYS_UNPACKED = 256 << 20
 
 _BLOCK = 16 << 20
+_SAMPLE_BYTES = 200_000
 _ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1251", "cp1252", "cp932"),
@@ -90,7 +91,7 @@ def as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
     # chardet, because charset-normalizer can take short or accent-rich UTF-8 for a code page.
     guess = chardet.detect(
         raw,
-        max_bytes=len(raw) + 1,
+        max_bytes=_SAMPLE_BYTES if raw.isascii() else len(raw) + 1,
         include_encodings=_ENCODINGS,
         no_match_encoding=None,
         compat_names=False,

@@ -49,7 +49,7 @@ class MLPClassifier(BaseMLP, Classifier):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return a probability for each of `classes_`, shape (rows, classes)."""
-        outputs = self._outputs(X).astype(np.float64)
+        outputs = self._outputs(X, probabilities=True).astype(np.float64)
         if self.out_activation_ == "softmax":
             outputs /= np.einsum("ij->i", outputs)[:, np.newaxis]
             return outputs

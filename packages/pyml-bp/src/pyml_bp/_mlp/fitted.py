@@ -39,14 +39,13 @@ class FittedMLP(Settings, Estimator):
     _trainer: Trainer | None = None
     _paused: dict[str, Any] | None = None
 
-    def _outputs(self, inputs: Any) -> NDArray[Any]:
+    def _outputs(self, inputs: Any, probabilities: bool = False) -> NDArray[Any]:
         features = self._known_columns(inputs)
         network = self._perceptron()
         self._check_scaling(self.input_scaling_, "input_scaling_", self.n_features_in_)
-        results = network.engine.forward(
-            network.graph.predicting, {X: (features, self.input_scaling_)}
-        )
-        return results[OUTPUT]
+        is_softmax = probabilities and self.out_activation_ == "softmax"
+        job = network.graph.softmax if is_softmax else network.graph.predicting
+        return network.engine.forward(job, {X: (features, self.input_scaling_)})[OUTPUT]
 
     def _perceptron(self, dropout: float | None = None) -> Perceptron:
         """Return the network, built anew if the weights were replaced or `dropout` differs."""

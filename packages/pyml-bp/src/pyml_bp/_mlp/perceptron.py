@@ -32,8 +32,9 @@ class Graph:
     """Layers of `sizes`, from the input to the output.
 
     Attributes:
-        predicting: Emits `OUTPUT`: probabilities under softmax, else the last layer as it is.
+        predicting: Emits the last layer as `OUTPUT`, before any softmax or sigmoid.
         validating: Emits that and each row's cost.
+        softmax: Emits the last layer's softmax.
     """
 
     def __init__(
@@ -46,8 +47,8 @@ class Graph:
             self.layers.append(lumps.Dense(below, size))
         last = self.layers[-1]
         self.loss = _loss(last, output) * lumps.Input(1, IMPORTANCE)
-        results = ((OUTPUT, lumps.Softmax(last) if output == "softmax" else last),)
-        self.predicting, self.validating = Job(results), Job(results, self.loss)
+        self.predicting, self.validating = Job(((OUTPUT, last),)), Job(((OUTPUT, last),), self.loss)
+        self.softmax = Job(((OUTPUT, lumps.Softmax(last)),))
         weights = [each for layer in self.layers for each in (layer.weights, layer.bias)]
         self.planner = Planner(weights, dtype)
 
