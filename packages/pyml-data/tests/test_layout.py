@@ -249,3 +249,27 @@ def test_index_from_pandas_is_left_out_only_if_it_numbers_the_rows(tables):
     assert tables.lists(",x\n1,5\n0,7\n2,9\n") == {"x": [5, 7, 9]}
     assert "numbers the rows" in tables.notes
     assert tables.lists(",x\nAnn,5\nBob,7\n") == {"column1": ["Ann", "Bob"], "x": [5, 7]}
+
+
+@pytest.mark.parametrize(
+    ("content", "x"),
+    [
+        ("x,y\n,\n1,2\n,\n\nx,y\n3,5\nNA,NA\n,\n", [None, 1, None, 3, None]),
+        ("x,y\n1,2\n3,5\n,\nSource: a survey,\n,\n", [1, 3]),
+        ('x\n\n1\n\n""\n3\n\n', [None, 1, None, None, 3]),
+        ("x\r\r\n1\r\r\n3\r\r\n", [1, 3]),
+        ({"sheet": [["x"], [1], [None], [3]]}, [1, None, 3]),
+        ("x,y\n1,1\n2,1\n3,1\n6,3\n", [1, 2, 3, 6]),
+        ("name,x\na,1\nb,2\nTotal,3\n", [1, 2]),
+    ],
+)
+def test_every_row_keeps_rows_in_step_with_the_file(tables, content, x):
+    assert tables.lists(content, every_row=True)["x"] == x
+
+
+def test_every_row_still_names_the_right_line(tables):
+    assert "line 8: 'oops'" in tables.error("x\n1\n\n2\n3\n4\n5\noops\n", every_row=True)
+
+
+def test_a_row_like_the_only_other_is_no_total(tables):
+    assert tables.lists("name,x\nSt Mary,4\nAll Saints,4\n")["x"] == [4, 4]

@@ -220,3 +220,17 @@ def test_light_commands_import_little(tmp_path, arguments, unwanted):
         modules = process.communicate()[1].split()
     assert process.returncode == 0
     assert not {"numba", unwanted} & set(modules)
+
+
+@pytest.mark.parametrize("columns", [["area"], ["area", "rooms"]])
+def test_answers_line_up_with_the_rows_in_any_format(pyml, homes, columns):
+    homes[[*columns, "price"]].to_csv("homes.csv", index=False)
+    pyml(f"{FIT} -o m.pyml")
+    # The last row happens to be the sum of the others.
+    new = pd.DataFrame({"area": [40, None, 50, 60, 150], "rooms": [1, None, 1, 2, 4]})[columns]
+    new.to_csv("new.csv", index=False)
+    new.to_excel("new.xlsx", index=False)
+    new.to_parquet("new.parquet")
+    for name in ("new.csv", "new.xlsx", "new.parquet"):
+        answers = pyml(f"predict m.pyml {name} --json").json["prediction"]
+        assert_allclose(answers, load("m.pyml").predict(new))

@@ -36,6 +36,7 @@ class _Text:
     content: bytes
     skipped: int
     sep: str = ","
+    blanks_are_rows: bool = False
 
     def all_lines(self) -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8", newline="")
@@ -64,7 +65,7 @@ class _Text:
                     f"The row on line {line} opens a quote that is never closed. Close or remove "
                     "it; if the file is cut off, copy it again."
                 )
-            yield line, row
+            yield line, row or [""] * self.blanks_are_rows
             line = self.skipped + reader.line_num + 1
 
 
@@ -81,14 +82,16 @@ def read_delimited(content: bytes, options: Options, notes: list[Note]) -> Grid:
         check_one_column(head, layout)
     if layout.start == len(records):
         raise InputError("There are no rows below the header.")
-    body = replace(text, skipped=records[layout.start][0] - 1)
     header = _fitted(layout.header, [row for _, row in records[layout.start :] if any(row)])
+    # A single column's empty cell is a blank line, but csv.writer on Windows puts one after each.
+    holds_places = options.every_row and len(header) == 1 and b"\r\r\n" not in content
+    body = replace(text, skipped=records[layout.start][0] - 1, blanks_are_rows=holds_places)
 
     @cache
     def starting_lines() -> list[int]:
         return [line for line, row in body.records() if row]
 
-    if len(header) == 1 and _INNER_BLANK_LINE.search(content, body.offset()):
+    if len(header) == 1 and not holds_places and _INNER_BLANK_LINE.search(content, body.offset()):
         warning = "Blank lines were dropped. If they stand for missing values, write NA on them."
         notes.append(Note(warning, doubtful=True))
     columns = _split_quickly(body, len(header))
@@ -134,7 +137,11 @@ def _split_quickly(body: _Text, width: int) -> list[Cells] | None:
             pyarrow.csv.ReadOptions(
                 column_names=names, block_size=_BLOCK_BYTES, use_threads=in_parallel
             ),
-            pyarrow.csv.ParseOptions(delimiter=body.sep, newlines_in_values=has_quotes),
+            pyarrow.csv.ParseOptions(
+                delimiter=body.sep,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=not body.blanks_are_rows,
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],

@@ -51,14 +51,14 @@ def _read_grid(path: Path, options: Options, notes: list[Note]) -> Grid:
     if raw.startswith(b"PK\x03\x04"):
         from pyml_data._workbook import read_workbook
 
-        return without_filler(read_workbook(raw, options, notes), notes)
+        return without_filler(read_workbook(raw, options, notes), options, notes)
     if raw.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(
             "This is an old .xls workbook, or one with a password. Save it as .xlsx without a "
             "password, or as CSV."
         )
     grid = read_delimited(as_utf8(raw, options.encoding, notes), options, notes)
-    return without_filler(grid, notes)
+    return without_filler(grid, options, notes)
 
 
 def _missing_notes(columns: dict[str, Typed], rows: int) -> list[Note]:

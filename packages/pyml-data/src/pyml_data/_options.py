@@ -51,6 +51,7 @@ class Options:
     text: list[str]
     formats: dict[str, Format]
     columns: list[str] | None
+    every_row: bool
 
     def __post_init__(self) -> None:
         _require(

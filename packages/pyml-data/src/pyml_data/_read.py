@@ -28,6 +28,7 @@ def read_table(
     text: Iterable[str] = (),
     formats: Mapping[str, Mapping[str, Any]] | None = None,
     columns: Iterable[str] | None = None,
+    every_row: bool = False,
 ) -> "pd.DataFrame":
     """Read a CSV, TSV, gzip, xlsx or Parquet file into columns of numbers, text and dates.
 
@@ -47,6 +48,8 @@ def read_table(
         text: Columns to keep as text.
         formats: The `formats` of an earlier report, to read this file as that one was read.
         columns: The only columns to read. Names that the file lacks are passed over.
+        every_row: Keep the rows in step with the file's: an empty one among them holds its place,
+            and the last is not taken for a total unless it says so.
 
     Raises:
         InputError: The file can't be read without a blind guess. The message names the place,
@@ -69,6 +72,7 @@ def read_table(
         text=listed(text),
         formats=checked_formats(formats),
         columns=None if columns is None else listed(columns),
+        every_row=every_row,
     )
 
     from pyml_data._frame import read_frame

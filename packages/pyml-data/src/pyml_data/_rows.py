@@ -3,10 +3,12 @@
 import re
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml_data._cells import Grid, among, as_mask, opening, trimmed
 from pyml_data._header import HEAD_ROWS, Row
 from pyml_data._notes import Note, counted, shown_row
+from pyml_data._options import Options
 from pyml_data._spelling import MISSING_MARKS, looks_like_value
 
 _ENOUGH_TO_COMPARE = 3
@@ -31,30 +33,47 @@ def is_footnote(row: Row, first_column: list[str]) -> bool:
     return longest <= _WORDS_IN_A_LABEL and words > longest + 2
 
 
-def without_filler(grid: Grid, notes: list[Note]) -> Grid:
+def without_filler(grid: Grid, options: Options, notes: list[Note]) -> Grid:
     """Drop the rows that aren't data, and say so."""
-    return _without_footnotes(_without_blank_rows(grid, notes), notes)
+    grid = _without_footnotes(_without_blanks(grid, _blank_rows(grid, options), notes), notes)
+    # Rows that only set the footnotes apart are the last ones now.
+    return _without_blanks(grid, _blank_rows(grid, options), []) if options.every_row else grid
 
 
-def _without_blank_rows(grid: Grid, notes: list[Note]) -> Grid:
+def _blank_rows(grid: Grid, options: Options) -> NDArray[np.intp]:
+    is_wide = len(grid.columns) > 1
     # In a single column, a missing mark holds a place in a series or is a label.
-    marks = MISSING_MARKS if len(grid.columns) > 1 else {""}
+    marks = MISSING_MARKS if is_wide and not options.every_row else {""}
+    rows = _rows_among(grid, [[*marks, name] if is_wide else [*marks] for name in grid.header])
+    if options.every_row and len(rows):
+        # Empty rows at the end hold no place for a later one.
+        is_last = rows == np.arange(len(grid) - len(rows), len(grid))
+        return rows[is_last | ~np.isin(rows, _rows_among(grid, [[""]] * len(grid.columns)))]
+    return rows
+
+
+def _rows_among(grid: Grid, allowed: list[list[str]]) -> NDArray[np.intp]:
+    """Find the rows in which each cell is empty, or one of those `allowed` in its column."""
     rows = None
-    for name, column in zip(grid.header, grid.columns, strict=True):
+    for values, column in zip(allowed, grid.columns, strict=True):
         cells = trimmed(column if rows is None else column.take(rows))
-        repeats_header = [name] if len(grid.columns) > 1 else []
-        blank = among(cells, [*marks, *repeats_header])
+        blank = among(cells, values)
         found = np.flatnonzero(blank | as_mask(cells.is_null()) if cells.null_count else blank)
         rows = found if rows is None else rows[found]
         if not len(rows):
-            return grid
+            break
     assert rows is not None
-    notes.append(
-        Note(
-            f"Dropped {counted(len(rows), 'row')} with nothing but empty cells, missing marks or "
-            "the column names."
+    return rows
+
+
+def _without_blanks(grid: Grid, rows: NDArray[np.intp], notes: list[Note]) -> Grid:
+    if len(rows):
+        notes.append(
+            Note(
+                f"Dropped {counted(len(rows), 'row')} with nothing but empty cells, missing marks "
+                "or the column names."
+            )
         )
-    )
     return grid.without_rows(rows)
 
 

@@ -41,7 +41,7 @@ def type_table(grid: Grid, options: Options, notes: list[Note]) -> tuple[dict[st
         return columns, len(grid)
     last = len(grid) - 1
     row = f"The last row ({grid.place(last)}: {shown_row(grid.row(last))})"
-    if sums > (0 if is_labelled else 1):
+    if sums and (is_labelled or (sums > 1 and not options.every_row)):
         notes.append(Note(f"{row} equals the column sums, and was left out.", doubtful=True))
         return typed(grid.without_rows([last])), last
     text = f"{row} may be a total or an average, but was read as data. If it is one, remove it."

@@ -48,7 +48,7 @@ def count_sums(columns: list[Typed], *, is_labelled: bool) -> int:
             if not is_labelled:
                 return 0
         elif is_labelled:
-            count += last != 0
+            count += last != 0 and len(above) > 1  # under one row, a sum is just a repeat
         else:
             sizes = np.abs(np.asarray(above.drop_null()))
             count += bool(np.count_nonzero(sizes) >= _FEWEST_ADDENDS and abs(last) > sizes.max())

@@ -6,7 +6,8 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
-_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?%?", re.IGNORECASE)
+# A number, or the lone sign that serves as a class label.
+_HARMLESS = re.compile(r"[+-]([.,]?\d[\d.,]*(e[+-]?\d+)?%?)?", re.IGNORECASE)
 
 
 def csv_text(columns: Mapping[str, Sequence[object]]) -> str:
@@ -21,13 +22,13 @@ def csv_text(columns: Mapping[str, Sequence[object]]) -> str:
 def defused(cell: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run as a formula.
 
-    >>> [defused(cell) for cell in ("=1+1", "-5", -5.0, "-5+A1")]
-    ["'=1+1", '-5', -5.0, "'-5+A1"]
+    >>> [defused(cell) for cell in ("=1+1", "-5", -5.0, "-5+A1", "+")]
+    ["'=1+1", '-5', -5.0, "'-5+A1", '+']
     """
     if not isinstance(cell, str):
         return cell
     # Before Python 3.13, csv leaves a lone carriage return unquoted, where it would start a row.
     text = cell.replace("\r\n", "\n").replace("\r", "\n")
     start = unicodedata.normalize("NFKC", text.lstrip()[:1])  # full-width signs count too
-    is_formula = start.startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text.strip())
+    is_formula = start.startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(text.strip())
     return f"'{text}" if is_formula else text

@@ -34,6 +34,8 @@ def read_for(
     reading: Reading,
     kinds: dict[str, Kind],
     keep: Sequence[str] = (),
+    *,
+    every_row: bool = False,
 ) -> "pd.DataFrame":
     """Read the columns in `kinds` as the model's training file was, and `keep` as written."""
     formats: Formats = {}
@@ -45,12 +47,8 @@ def read_for(
     for name in keep:
         if not _is_among(name, list({**kinds, **formats})):
             formats[name] = {"type": "text"}
-    return read_only(list({**kinds, **formats}), path, reading, formats)
-
-
-def read_only(names: list[str], path: Path, reading: Reading, formats: Formats) -> "pd.DataFrame":
-    """Read just the named columns, so that nothing in the others can be a mistake."""
-    frame = read(path, reading, formats=formats, columns=names)
+    names = list({**kinds, **formats})  # nothing in the other columns can be a mistake
+    frame = read(path, reading, formats=formats, columns=names, every_row=every_row)
     present = list(frame.columns)
     if len(present) < len(names) and path.is_file():
         with suppress(InputError):  # the other names only serve to suggest the nearest

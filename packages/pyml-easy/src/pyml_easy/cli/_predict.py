@@ -40,7 +40,7 @@ def predict(
     """Write CSV with a prediction for each row, in order."""
     check_output(output, file, model_file)
     model, kept = load_model(model_file), listed_names(keep)
-    frame = read_for(model, file, reading, model.inputs, kept)
+    frame = read_for(model, file, reading, model.inputs, kept, every_row=True)
     tell(summary(file, frame))
     names = [frame.columns[match_columns([name], list(frame.columns))[0]] for name in kept]
     if any(name.casefold() == _ANSWER for name in names):
