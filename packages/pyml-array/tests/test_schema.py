@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from pyml_array import InputError, load, save
-from pyml_array.schema import NumberScale, Schema, UnseenCategoryWarning, read_columns
+from pyml_array.schema import Schema, UnseenCategoryWarning, read_columns
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -95,12 +95,6 @@ def test_one_wild_value_does_not_squash_the_others():
     matrix = dense(learn(data), data)
     assert np.ptp(matrix[:100], axis=0).max() > 1
     assert np.abs(matrix).max() < 7
-
-
-def test_a_compressing_scaling_can_be_undone():
-    values = np.random.default_rng(0).lognormal(sigma=2, size=200)
-    scaling = NumberScale.compressing(values)
-    assert_allclose(scaling.undo(scaling.apply(values)), values)
 
 
 def test_columns_are_matched_by_name():
@@ -221,3 +215,9 @@ def test_any_row_is_coded_finitely_and_whatever_its_neighbours(training, later):
     assert matrix.shape == (len(later), schema.width)
     assert np.isfinite(matrix).all()
     assert_array_equal(schema.dense(read_columns(later[-1:])), matrix[-1:])
+
+
+def test_a_time_of_day_is_found_as_a_spreadsheet_respells_it():
+    schema = Schema.learn(read_columns(pd.DataFrame({"t": ["0:00", "09:30", "10:00", "10:00:30"]})))
+    later = pd.DataFrame({"t": ["00:00:00", "9:30", "10:00:00", "10:00:30"]})
+    assert_array_equal(schema.raw(schema.read(later))[:, 0], [1, 0, 2, 3])

@@ -7,7 +7,6 @@ frame, and turns them into a matrix.
 
 from pyml_array.schema._column import Column, Kind, Label, label_positions
 from pyml_array.schema._frames import column_names, read_columns
-from pyml_array.schema._numbers import NumberScale
 from pyml_array.schema._record import Record, require
 from pyml_array.schema._schema import Schema, UnseenCategoryWarning
 
@@ -15,7 +14,6 @@ __all__ = [
     "Column",
     "Kind",
     "Label",
-    "NumberScale",
     "Record",
     "Schema",
     "UnseenCategoryWarning",

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,6 +18,8 @@ from pyml_array.errors import InputError
 Kind = Literal["number", "category", "date"]
 Label = str | bool | int | float
 Floats = NDArray[np.float64]
+
+_TIME_OF_DAY = re.compile(r"0?(\d\d?:\d\d(?::(?!00)\d\d)?)(?::00)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +98,8 @@ def label_positions(column: Column, known: Sequence[Label]) -> Floats:
     """Return each row's position in `known`: NaN if it has no label, and -1 for an unknown one.
 
     A label without an exact match still finds the one known label that differs from it only in
-    case, width, spacing or a number's spelling: spreadsheets turn True into TRUE and 1.0 into 1.
+    case, width, spacing or the spelling of a number or time: spreadsheets turn True into TRUE,
+    1.0 into 1 and 9:30 into 09:30:00.
     """
     exact = {str(label): index for index, label in enumerate(known)}
     loose: dict[str | Decimal, int] = {}
@@ -133,6 +137,8 @@ def _as_label(cell: Any) -> Label:
 
 def _loose_key(label: Label) -> str | Decimal:
     text = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    if clock := _TIME_OF_DAY.fullmatch(text):
+        return clock[1]
     try:
         number = Decimal(text)
     except InvalidOperation:

@@ -28,12 +28,13 @@ def read_columns(frame: object, kinds: Mapping[str, Kind | None] | None = None) 
 
     Where no kind is given it follows from the type: text and booleans are categories.
     """
-    table, names = _wrapped(frame), column_names(frame)
+    table = _wrapped(frame)
+    names = table.columns  # once, since narwhals builds the list each time
     if kinds is None:
-        kinds = dict.fromkeys(names)
+        kinds = dict.fromkeys(map(str, names))
     columns = []
     for (name, kind), index in zip(kinds.items(), match_columns(list(kinds), names), strict=True):
-        column = _read(table.get_column(table.columns[index]), name, kind)
+        column = _read(table.get_column(names[index]), name, kind)
         column = column.as_kind(kind or column.kind)
         for row in np.flatnonzero(np.abs(column.values) > _LARGEST)[:1]:
             raise InputError(

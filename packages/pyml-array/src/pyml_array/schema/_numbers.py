@@ -17,7 +17,7 @@ _LONG_TAILED_SKEW = 2.0
 @register("array.NumberScale")
 @dataclass(frozen=True)
 class NumberScale(Record):
-    """A reversible map of numbers to mean 0 and deviation 1.
+    """A map of numbers to mean 0 and deviation 1.
 
     With a `knee`, distances from `centre` beyond it count only by their logarithm.
     """
@@ -60,11 +60,6 @@ class NumberScale(Record):
         if self.knee:
             values = np.arcsinh((values - self.centre) / self.knee)
         return (values - self.mean) / self.scale
-
-    def undo(self, scaled: Floats) -> Floats:
-        """Return the values that `apply` maps to `scaled`."""
-        values = scaled * self.scale + self.mean
-        return np.sinh(values) * self.knee + self.centre if self.knee else values
 
 
 @register("array.NumberCoding")
