@@ -48,7 +48,7 @@ def _blank_rows(grid: Grid, options: Options) -> NDArray[np.intp]:
     if options.every_row and len(rows):
         # Empty rows at the end hold no place for a later one.
         is_last = rows == np.arange(len(grid) - len(rows), len(grid))
-        return rows[is_last | ~np.isin(rows, _rows_among(grid, [[""]] * len(grid.columns)))]
+        rows = rows[is_last | ~np.isin(rows, _rows_among(grid, [[""]] * len(grid.columns)))]
     return rows
 
 
