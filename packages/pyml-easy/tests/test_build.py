@@ -145,6 +145,9 @@ def test_the_task_is_inferred_and_said(homes, target, options, task):
         ("PassengerId", np.arange(120) ** 2, True),
         ("order no.", 7 + np.arange(120) ** 2, True),
         ("owner", [f"owner {row}" for row in range(120)], True),
+        ("ID_client", np.arange(120) ** 2, True),
+        ("CUSTOMERID", np.arange(120) ** 2, True),
+        ("pupil", 101 + np.arange(120), True),
         ("country", "France", True),
         ("comment", None, True),
         ("paid", 7 + np.arange(120) ** 2, False),
@@ -163,6 +166,8 @@ def test_the_user_has_the_last_word_on_columns(homes):
     frame = homes.assign(id=np.arange(120), junk=[[1]] * 120)
     model = quick(frame, " PRICE", use=["id"], drop=["Area", "junk"], categorical="rooms")
     assert model.inputs == {"rooms": "category", "kind": "category", "id": "number"}
+    shops = homes.assign(shop_id=np.arange(120) % 30)
+    assert quick(shops, use=["shop_id"]).inputs["shop_id"] == "category"
 
 
 def test_rows_without_a_target_are_named_and_left_out(homes):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from pyml_array import load, save
+from pyml_data import read_table
 from pyml_easy import build
 from pyml_easy.cli._csv import csv_text
 
@@ -234,3 +235,18 @@ def test_answers_line_up_with_the_rows_in_any_format(pyml, homes, columns):
     for name in ("new.csv", "new.xlsx", "new.parquet"):
         answers = pyml(f"predict m.pyml {name} --json").json["prediction"]
         assert_allclose(answers, load("m.pyml").predict(new))
+
+
+def test_a_dropped_date_orders_the_rows_beside_a_dropped_mess(pyml, homes):
+    days = pd.date_range("2024-01-01", periods=120)
+    homes.assign(day=days, plot=["about 5", *range(119)]).to_csv("homes.csv", index=False)
+    assert "the latest by 'day'" in pyml(f"{FIT} --drop plot,day").out
+
+
+def test_a_column_recoded_after_reading_loses_its_saved_format(pyml):
+    frame = read_table("homes.csv")
+    frame["rooms"] = frame.rooms.map("type {}".format)
+    save(build(frame, "price"), "m.pyml")
+    frame.to_csv("new.csv", index=False)
+    answers = pyml("predict m.pyml new.csv --json").json["prediction"]
+    assert_allclose(answers, load("m.pyml").predict(frame))

@@ -99,3 +99,31 @@ def test_the_coding_is_learnt_without_the_held_out_rows():
 def test_networks_do_not_grow_sure_of_duplicated_noise():
     model = build(pd.concat([noise(100)] * 5), "y", test=noise(500, seed=1))
     assert model.evaluation.metrics["cross_entropy"] < 0.8
+
+
+DAYS = pd.date_range("2024-01-01", periods=200)
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"day": DAYS.astype(str)}, {}),
+        ({"day": DAYS}, {"categorical": ["day"]}),
+        ({"day": DAYS.strftime("%Y%m%d").astype(int)}, {}),
+        ({"sale date": np.arange(45292, 45492)}, {}),
+        ({"timestamp": 1_700_000_000 + 977 * np.arange(200)}, {}),
+        ({"born": DAYS[::-1] - pd.Timedelta(days=9000), "visit": DAYS}, {}),
+        ({"week": [f"{row // 4:02}" for row in range(200)]}, {"time": "week"}),
+    ],
+)
+def test_time_is_found_however_it_is_written(columns, options):
+    frame = noise(200).assign(**columns, y=np.arange(200.0)).sample(frac=1, random_state=0)
+    model = build(frame, "y", KNeighborsRegressor(1), test=0.2, **options)
+    assert model.evaluation.baseline["mae"] == 100
+    assert len(model.predict(frame)) == 200
+
+
+@pytest.mark.parametrize("name", ["pay to date", "steps per day", "time"])
+def test_a_quantity_is_no_clock(name):
+    frame = noise(200).assign(**{name: np.linspace(25_000, 50_000, 200)})
+    assert "latest" not in " ".join(build(frame, "y", KNeighborsClassifier(), test=0.2).notes)

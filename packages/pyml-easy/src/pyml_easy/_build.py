@@ -25,6 +25,8 @@ from pyml_easy._words import counted
 
 log = logging.getLogger("pyml_easy")
 
+_TYPES = {"i": "number", "u": "number", "f": "number", "M": "date"}  # by NumPy's kind
+
 
 def build(
     frame: object,
@@ -127,8 +129,13 @@ def _train(
 
 
 def _formats(frame: Any, examples: Examples) -> dict[str, dict[str, Any]]:
-    """Return the spellings that `read_table` found, if the frame came from there."""
+    """Return the spellings that `read_table` found, for columns that still have its type."""
     found: dict[str, dict[str, Any]] = {}
     with suppress(InputError):
         found = table_report(frame).formats
-    return {column.name: found[column.name] for column in examples.columns if column.name in found}
+    names = [column.name for column in examples.columns if column.name in found]
+    return {
+        name: found[name]
+        for name in names
+        if name in frame and found[name]["type"] == _TYPES.get(frame[name].dtype.kind, "text")
+    }

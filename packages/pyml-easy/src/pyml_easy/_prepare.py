@@ -10,10 +10,11 @@ from pyml_array import InputError
 from pyml_array.checks import match_columns
 from pyml_array.errors import quoted
 from pyml_array.schema import Column, Kind, column_names, read_columns
+from pyml_easy._clocks import as_clock, best_clock, with_dates_read
 from pyml_easy._examples import Examples
-from pyml_easy._roles import is_key, useless_columns
+from pyml_easy._roles import is_key, mostly_distinct, useless_columns
 from pyml_easy._tasks import Task, choose_task
-from pyml_easy._ties import best_clock, best_grouping, duplicate_groups, joined_groups
+from pyml_easy._ties import best_grouping, duplicate_groups, joined_groups
 from pyml_easy._words import counted
 
 Say = Callable[[str], None]
@@ -56,16 +57,18 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     kinds |= dict.fromkeys(categorical + group, "category")
     columns = {column.name: column for column in read_columns(frame, kinds)}
     labelled = rows_with_target(columns[target_name], say)
-    columns = {name: column.take(labelled) for name, column in columns.items()}
-
-    target = columns.pop(target_name)
+    target = columns.pop(target_name).take(labelled)
+    columns = {
+        name: (column if kinds[name] else with_dates_read(column)).take(labelled)
+        for name, column in columns.items()
+    }
     check_varies(target, "row")
     task, decision = choose_task(target, wishes.task)
     target = target.as_kind(task.kind)
     say(decision)
 
     wanted = {*use, *categorical, *time}
-    clock = columns[time[0]] if time else None
+    clock = as_clock(columns[time[0]]) if time else None
     grouping = columns[group[0]] if group else None
     if wishes.time is True and grouping is None:
         clock = best_clock(list(columns.values()))
@@ -115,7 +118,7 @@ def _choose_inputs(candidates: list[Column], wanted: set[str], say: Say) -> list
         way_back = " (--use overrides)" if reason == "an identifier" else ""
         say(f"Left out {name!r}: it is {reason}{way_back}.")
     inputs = [
-        column.as_kind("category") if is_key(column) and column.name not in wanted else column
+        column.as_kind("category") if is_key(column) and not mostly_distinct(column) else column
         for column in candidates
         if column.name not in useless
     ]
@@ -137,7 +140,6 @@ def _tie(
         manner += "" if groups is None else ", keeping duplicate rows together"
     else:
         # Rows from different times are no duplicates, and those from one time stay together.
-        clock = clock.as_kind("date") if clock.kind == "category" else clock
         times, groups = np.nan_to_num(clock.values, nan=-np.inf), None
         manner = f"the latest by {clock.name!r} (--time and --no-time override)"
         if undated := int(np.sum(~clock.present)):

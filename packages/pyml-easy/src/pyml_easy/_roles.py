@@ -8,7 +8,11 @@ import numpy as np
 from pyml_array.schema import Column
 from pyml_easy._fingerprints import fingerprints
 
-_KEY_WORDS = frozenset({"id", "uuid", "guid"})
+# Without a break before it, "id" needs a known owner: think of "paid", "valid" and "acid".
+_KEY_WORD = re.compile(
+    r"(uu|gu|account|client|customer|employee|item|member|movie|order|passenger|patient|person"
+    r"|product|row|sample|session|shop|store|student|subject|transaction|user)?id"
+)
 _COUNTER_WORDS = frozenset({"index", "idx", "key", "no", "nr", "number", "ref", "row", "serial"})
 _FEWEST_ROWS = 12  # in a smaller table, any column may differ in every row by chance
 _NEARLY_ALL = 0.9
@@ -22,7 +26,7 @@ def useless_columns(columns: Sequence[Column], wanted: Collection[str] = ()) -> 
     if not varying:
         return reasons
     # An identifier repeats where its whole row does.
-    distinct_rows = np.unique(fingerprints(varying), return_index=True)[1]
+    distinct_rows = np.sort(np.unique(fingerprints(varying), return_index=True)[1])
     identifiers = [
         column
         for column in varying
@@ -34,9 +38,14 @@ def useless_columns(columns: Sequence[Column], wanted: Collection[str] = ()) -> 
 
 
 def is_key(column: Column) -> bool:
-    """Whether the column is named like `store_id`, and so holds names even if they are numbers."""
-    whole = column.kind != "date" and not np.any(column.values[column.present] % 1)
-    return whole and _last_word(column.name) in _KEY_WORDS
+    """Whether the column is named like `store_id` or `id_store`, so that its numbers are names."""
+    words = name_words(column.name)
+    is_named = any(map(_KEY_WORD.fullmatch, words[-1:])) or words[:1] == ["id"]
+    return is_named and column.kind != "date" and not np.any(column.values[column.present] % 1)
+
+
+def mostly_distinct(column: Column) -> bool:
+    return bool(2 * len(column.distinct()[0]) > column.present.sum())
 
 
 def _blank(column: Column) -> str | None:
@@ -47,10 +56,10 @@ def _blank(column: Column) -> str | None:
 
 
 def _identifies(column: Column) -> bool:
+    if is_key(column):
+        return mostly_distinct(column)
     values, counts = column.distinct()
     rows = int(counts.sum())
-    if is_key(column):
-        return len(values) > rows / 2
     if column.kind == "date" or rows < _FEWEST_ROWS or len(values) < _NEARLY_ALL * rows:
         return False
     if column.kind == "category":
@@ -60,14 +69,15 @@ def _identifies(column: Column) -> bool:
     # 40, 41, 42... may be areas and 1950, 1951... years, but counters start at 0, 1 or 10001.
     is_year = int(values[0]) in _YEARS and int(values[-1]) in _YEARS and values[0] > 1001
     counts_up = np.ptp(values) < 2 * rows and (0 <= values[0] <= 1 or values[0] >= 1000)
-    return bool(counts_up and not is_year) or _last_word(column.name) in _COUNTER_WORDS
+    numbers_rows = values[0] >= 100 and np.all(np.diff(column.values) == 1)
+    is_named = not _COUNTER_WORDS.isdisjoint(name_words(column.name)[-1:])
+    return is_named or bool((counts_up or numbers_rows) and not is_year)
 
 
-def _last_word(name: str) -> str:
-    """Find the word that says what a column is.
+def name_words(name: str) -> list[str]:
+    """Split a column's name into its words.
 
-    >>> _last_word("PassengerId"), _last_word("order no."), _last_word("paid")
-    ('id', 'no', 'paid')
+    >>> name_words("PassengerId"), name_words("order no."), name_words("paid")
+    (['passenger', 'id'], ['order', 'no'], ['paid'])
     """
-    words: list[str] = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    return words[-1].lower() if words else ""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]

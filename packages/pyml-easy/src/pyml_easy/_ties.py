@@ -14,16 +14,6 @@ from pyml_easy._roles import is_key
 _FEW_VALUES = 20
 
 
-def best_clock(columns: Sequence[Column]) -> Column | None:
-    """Return the fullest date column, provided that it dates most rows and not all alike."""
-    clocks = [
-        column
-        for column in columns
-        if column.kind == "date" and column.present.mean() >= 0.5 and len(column.distinct()[0]) > 1
-    ]
-    return max(clocks, key=lambda column: column.present.sum(), default=None)
-
-
 def best_grouping(columns: Sequence[Column]) -> Column | None:
     """Return the coarsest column like `patient_id` that has many values, some of them repeated.
 

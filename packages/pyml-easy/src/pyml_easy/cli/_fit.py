@@ -121,12 +121,20 @@ def _read_training(
     file: Path, reading: Reading, labels: list[str], dropped: list[str]
 ) -> "pd.DataFrame":
     """Dropped columns are typed if they can be, since a date among them still orders the rows."""
+
+    def is_typed(name: str) -> bool:
+        try:
+            read(file, reading, columns=[name])
+        except InputError:
+            return False
+        return True
+
     try:
         return read(file, reading, text=labels)
     except InputError:
         if not (dropped and file.is_file()):
             raise
-    return read(file, reading, text=labels + dropped)
+    return read(file, reading, text=labels + [name for name in dropped if not is_typed(name)])
 
 
 def _test_formats(training: "pd.DataFrame", dropped: list[str]) -> Formats:

@@ -1,0 +1,65 @@
+"""Finding the column that orders the rows in time."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from pyml_array import InputError
+from pyml_array.schema import Column
+from pyml_easy._roles import name_words
+
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_TIME_WORDS = frozenset({"date", "datetime", "datum", "day", "time", "timestamp"})
+_SERIAL_DAYS = (20_000, 60_000)
+# Days written as 20240131, then seconds and milliseconds since 1970.
+_STAMPS = ((1900_01_01, 2100_12_31), (6e8, 2.2e9), (6e11, 2.2e12))
+_NEARLY_AS_FULL = 0.9
+
+
+def with_dates_read(column: Column) -> Column:
+    """Read text such as 2024-01-31, as `pandas.read_csv` leaves it, as dates."""
+    if column.labels and all(_ISO_DAY.match(str(label)) for label in column.labels):
+        with suppress(InputError):
+            return column.as_kind("date")
+    return column
+
+
+def as_clock(column: Column) -> Column:
+    """Return values that sort in time. Labels may be dates, or numbers such as 01 to 12."""
+    if column.kind != "category":
+        return column
+    with suppress(InputError):
+        return column.as_kind("number")
+    return column.as_kind("date")
+
+
+def best_clock(columns: Sequence[Column]) -> Column | None:
+    """Return a column that dates most rows, and not all alike.
+
+    Of several that are about as full, the latest wins: a visit orders the rows, a birth doesn't.
+    """
+    clocks = [
+        column
+        for column in map(with_dates_read, columns)
+        if (column.kind == "date" or _numbers_dates(column))
+        and column.present.mean() >= 0.5
+        and len(column.distinct()[0]) > 1
+    ]
+    clocks = [clock for clock in clocks if clock.kind == "date"] or clocks
+    fullest = max((clock.present.sum() for clock in clocks), default=0)
+    full = [clock for clock in clocks if clock.present.sum() >= _NEARLY_AS_FULL * fullest]
+    return max(full, key=lambda clock: np.nanmedian(clock.values), default=None)
+
+
+def _numbers_dates(column: Column) -> bool:
+    """Whether both the name and the range of the numbers are those of a date."""
+    words = name_words(column.name)
+    if column.kind != "number" or _TIME_WORDS.isdisjoint(words):
+        return False
+    # Steps per day and pay to date fall in the range of a spreadsheet's serial dates too.
+    is_date = ("date" in words or "datum" in words) and "to" not in words
+    values = column.values[column.present]
+    ranges = (*_STAMPS, _SERIAL_DAYS) if is_date else _STAMPS
+    return any(np.all((low <= values) & (values <= high)) for low, high in ranges)
