@@ -48,9 +48,9 @@ class Workload:
 
 
 WORKLOADS = [
-    Workload(Recipe((20, 64, 64, 2), 32, 5), 32_000),
-    Workload(Recipe((8, 16, 3), 16, 20), 800),
-    Workload(Recipe((30, 100, 2), 200, 20), 20_000),
+    Workload(Recipe((20, 64, 64, 2), 32, 20), 16_000),
+    Workload(Recipe((8, 16, 3), 16, 100), 800),
+    Workload(Recipe((30, 100, 2), 200, 50), 20_000),
     Workload(Recipe((50, 200, 100, 7), 64, 5), 19_200),
     Workload(Recipe((784, 256, 256, 10), 128, 5), 25_600),
     Workload(Recipe((784, 256, 256, 10), 128, 5), 59_904, is_fashion=True),

@@ -38,6 +38,9 @@ def test_branching_on_a_value_is_refused():
         max(A, 0)
     with pytest.raises(TypeError, match="can't mix"):
         (A > 0) * A
+    for mistake in (lambda: A != 0, lambda: A * (A == B), lambda: f.where(A == B, A, 1)):
+        with pytest.raises(TypeError, match=r"equal\(a, b\)"):
+            mistake()
 
 
 def test_random_numbers_are_uniform_and_independent():

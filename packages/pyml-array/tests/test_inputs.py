@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -59,6 +61,7 @@ def test_every_container_gives_the_same_rows(convert):
         (pd.DataFrame({"day": pd.to_datetime(["2024-01-31"])}), "must hold numbers"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "unique"),
         (pl.DataFrame({"a": [1.0, None]}), "NaN .* at row 1, column 'a'"),
+        (pl.DataFrame({"a": [1.0], "day": [date(2024, 1, 31)]}), "column 'day' is Date"),
         (pl.LazyFrame({"a": [1.0]}), "can't be used as a data frame"),
     ],
 )
@@ -105,6 +108,7 @@ def test_names_that_differ_in_case_never_stand_in_for_each_other():
     [
         ([0.5, 1.0], "continuous"),
         ([1.0, np.nan], "NaN .* at row 1"),
+        ([1, "a"], "all text or all numbers"),
         (["a", np.nan], "row 1 is nan"),
         (pd.Series(["a", None]), "row 1 is"),
         ([1, 2, 3], r"shape \(3,\), but it must have shape \(2,\)"),

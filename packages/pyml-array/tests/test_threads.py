@@ -1,4 +1,6 @@
 import multiprocessing
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -64,3 +66,13 @@ def test_the_error_of_the_lowest_index_reaches_the_caller():
 def test_a_bad_limit_is_refused(n):
     with pytest.raises(InputError, match="n must be"):
         set_threads(n)
+
+
+def test_a_thread_that_outlives_the_main_one_can_still_loop():
+    code = """
+import threading
+from pyml_array.threads import parallel_for, set_threads
+set_threads(2)
+threading.Thread(target=lambda: (threading.main_thread().join(), parallel_for(3, print))).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"0", b"1", b"2"]

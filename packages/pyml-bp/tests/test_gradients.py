@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from pyml_array.formula import exp, log
+from pyml_array.formula import exp, log, maximum
 from pyml_bp import Network
 from pyml_bp import lumps as L
 from pyml_bp.cpu.workload import Workload
@@ -35,6 +35,13 @@ def shared(h):
     return L.Tanh(h @ weight) @ weight + h
 
 
+def leaky_beside_a_kept_product(h):
+    gate = h * L.Dense(h, h.size)
+    return L.Dense(L.Elementwise(lambda z: maximum(z, 0.1 * z), gate + h), h.size) + L.Dense(
+        gate, h.size
+    )
+
+
 GRAPHS = {
     "relu": L.ReLU,
     "sigmoid": L.Sigmoid,
@@ -43,6 +50,11 @@ GRAPHS = {
     "dropout": lambda h: L.Dropout(L.Tanh(L.Dropout(h, 0.3)), 0.5),
     "own formula": lambda h: L.Elementwise(lambda a, b: log(1 + exp(a) * b * b), h, h),
     "input and its own function": lambda h: h * L.Sigmoid(h) - 2 * h,
+    "powers": lambda h: L.Elementwise(lambda a: a**3 + (1 + a**2) ** 0.5, h),
+    "maximum of a kept product": leaky_beside_a_kept_product,
+    "ignored input": lambda h: (
+        L.Dense(h, 4) @ L.Elementwise(lambda a, b: a, L.Weight(4, 1), L.Weight(4, 19))
+    ),
     "shared weight": shared,
     "repeated column": lambda h: h * L.Dropout(L.Dense(h, 1), 0.2),
     "repeated number": lambda h: h * L.Weight(1, 1) + L.Weight(1, h.size),

@@ -12,6 +12,7 @@ from sklearn import datasets, neural_network
 
 from pyml_array import ConvergenceWarning, InputError, load, save
 from pyml_bp import MLPClassifier, MLPRegressor
+from pyml_bp._mlp.perceptron import Perceptron
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(max_iter|Maximum iterations)")
 
@@ -238,6 +239,37 @@ def test_partial_fit_learns_the_scale_from_single_rows():
     assert model.score(inputs, inputs[:, 0] * 3) > 0.98
 
 
+def test_later_rows_do_not_change_what_the_weights_mean():
+    padded = np.column_stack([X, np.zeros(len(X))])
+    model = quick(warm_start=True).fit(padded, NUMBERS).set_params(learning_rate_init=1e-20)
+    before = model.predict(padded)
+    model.partial_fit(padded[:50] * 100, NUMBERS[:50]).fit(padded * 3, NUMBERS + 100)
+    assert_array_equal(model.predict(padded), before)
+    # The constant column has no scale yet, and takes one when it first varies.
+    assert model.partial_fit(padded + 1e6, NUMBERS).input_scaling_.scale[6] > 1e5
+
+
+def test_warm_starts_draw_new_masks_and_keep_their_layers():
+    model = quick(warm_start=True, max_iter=1, dropout=0.5, learning_rate_init=1e-20, shuffle=False)
+    assert len({round(model.fit(X, NUMBERS).loss_, 5) for _ in range(3)}) == 3
+    with pytest.raises(InputError, match=r"only with hidden_layer_sizes=\(17, 9\)"):
+        model.set_params(activation="tanh").fit(X, NUMBERS)
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_an_interruption_loses_neither_weights_nor_the_optimizer(method, monkeypatch):
+    def interrupt(network):
+        raise KeyboardInterrupt
+
+    model, twin = (quick(warm_start=True).partial_fit(X, NUMBERS) for _ in range(2))
+    with monkeypatch.context() as patch:
+        patch.setattr(Perceptron, "sum_of_squares", interrupt)  # it follows each epoch
+        with pytest.raises(KeyboardInterrupt):
+            getattr(model, method)(X + 5, NUMBERS + 100)
+    assert_array_equal(*(each.partial_fit(X, NUMBERS).predict(X) for each in (model, twin)))
+    assert model.loss_curve_ == twin.loss_curve_
+
+
 def test_partial_fit_needs_all_classes_first():
     with pytest.raises(InputError, match="classes must be passed"):
         MLPClassifier().partial_fit(X[:1], ["a"])
@@ -270,6 +302,11 @@ def test_failed_training_leaves_the_model_as_it_was(method, warm_start):
     [
         ("hidden_layer_sizes", (4, 0)),
         ("hidden_layer_sizes", "100"),
+        ("hidden_layer_sizes", iter([4, 4])),
+        ("alpha", 10**400),
+        ("batch_size", np.array([1, 2])),
+        ("epsilon", 1e-40),
+        ("beta_2", 1 - 1e-9),
         ("activation", "rleu"),
         ("solver", "newton"),
         ("alpha", -1),
@@ -305,6 +342,7 @@ def test_a_network_too_large_for_memory_is_refused():
         ("classes_", lambda classes: classes[:-1]),
         ("n_features_in_", lambda count: 10**6),
         ("input_scaling_", lambda scaling: scaling.identity(2)),
+        ("n_iter_", lambda count: None),
         ("activation_", lambda name: "eval"),
         ("out_activation_", lambda name: "identity"),
     ],

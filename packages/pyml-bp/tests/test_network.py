@@ -1,5 +1,6 @@
 import copy
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -35,6 +36,7 @@ def test_pitfall_9_a_target_is_never_broadcast():
         (lambda: L.Input(3) @ L.Weight(2, 2), r"\(batch, 3\) by Weight \(2, 2\)"),
         (lambda: L.Input(3) + L.Weight(2, 3), "element by element"),
         (lambda: L.Dense(np.ones((2, 2)), 3), "expected a lump"),
+        (lambda: L.Elementwise(lambda x: x > 0, L.Input(1)), "must give a number"),
         (lambda: L.Dropout(L.Input(3), 1), "dropout rate"),
         (lambda: Network(L.Weight(2, 2)), "depends on no Input"),
         (lambda: Network(L.Input(2) + L.Input(2)), "two Input lumps are named 'x'"),
@@ -42,7 +44,7 @@ def test_pitfall_9_a_target_is_never_broadcast():
         (lambda: Network(L.Input(2)).fit([[1, 2]]), "no loss"),
         (lambda: regression().fit([[1]]), "a dict with the inputs 'x', 'y'"),
         (lambda: regression().fit({"x": [1], "Y": [1]}), "Did you mean 'Y'"),
-        (lambda: regression().predict([[1e300]]), "overflows float32 at row 0"),
+        (lambda: regression().predict([[1e300]]), "row 0 is not finite"),
         (lambda: Network(L.Tanh(L.Input(2))).predict(sparse.eye_array(2)), "'x' is sparse"),
     ],
 )
@@ -107,3 +109,9 @@ def test_a_copy_computes_with_its_own_weights():
     twin = copy.deepcopy(net)
     twin.weights["w"][:] = 2
     assert (net.predict([3]), twin.predict([3])) == (3, 6)
+
+
+def test_a_network_that_arrives_read_only_still_trains(tmp_path):
+    joblib.dump(regression(), tmp_path / "net")
+    net = joblib.load(tmp_path / "net", mmap_mode="r")  # as joblib's workers get a large one
+    assert net.fit({"x": [1], "y": [2]}, SGD(0.25)).weights["w"] == 1.5

@@ -46,3 +46,8 @@ def test_bad_settings_are_named(kind, name, value):
 def test_a_gradient_is_never_broadcast():
     with pytest.raises(InputError, match=r"\(3,\).*\(2, 3\)"):
         SGD().update(np.zeros((2, 3)), np.ones(3), OptimizerState())
+
+
+def test_whole_weights_are_refused_rather_than_truncated():
+    with pytest.raises(InputError, match="array of floats"):
+        SGD().update(np.array([3, -2]), np.ones(2), OptimizerState())

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.errors import InputError
 from pyml_array.registry import class_named, name_of
 
 Arrays = dict[str, NDArray[Any]]
@@ -48,6 +49,8 @@ def encode(value: Any, place: str, arrays: Arrays) -> Any:
             return {"array": name}
         case np.ndarray() if value.ndim == 1:
             return {"objects": each(value)}
+        case np.ndarray():
+            raise InputError(f"can't save an array of {value.dtype} with shape {value.shape}")
         case np.random.RandomState() | np.random.Generator():
             return None  # Fitting has moved it on, so it no longer says how the model was made.
     return {"instance": [name_of(type(value)), named(value.to_saved())]}

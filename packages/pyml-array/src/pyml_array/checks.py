@@ -99,19 +99,21 @@ def as_floats(
     return floats if floats.flags.aligned else floats.copy()
 
 
-def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
+def as_weights(
+    sample_weight: Any, rows: int, name: str = "sample_weight"
+) -> NDArray[np.float64] | None:
     """Return one weight per row, none negative and not all zero; None stays None."""
     if sample_weight is None:
         return None
-    array = as_array(sample_weight, "sample_weight")
+    array = as_array(sample_weight, name)
     if array.shape not in ((), (rows,)):
-        raise InputError(f"sample_weight must have shape ({rows},), got {array.shape}")
-    weights = as_floats(np.broadcast_to(array, rows), "sample_weight").astype(np.float64)
+        raise InputError(f"{name} must have shape ({rows},), got {array.shape}")
+    weights = as_floats(np.broadcast_to(array, rows), name).astype(np.float64)
     if weights.min() < 0:
-        raise InputError(f"sample_weight is negative at row {np.argmax(weights < 0)}")
+        raise InputError(f"{name} is negative at row {np.argmax(weights < 0)}")
     with np.errstate(over="ignore"):
         if not 0 < weights.sum() < np.inf:
-            raise InputError("sample_weight must not be all zero, and must have a finite sum")
+            raise InputError(f"{name} must not be all zero, and must have a finite sum")
     return weights
 
 

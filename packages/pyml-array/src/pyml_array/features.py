@@ -96,6 +96,10 @@ class Features:
         if columns is not None and self.names != list(columns):
             frame = frame[:, match_columns(columns, self.names)]
             self.names = list(columns)
+        # polars would hand over a date among numbers as its ticks, whatever their unit.
+        for column, dtype in () if frame.implementation.is_pandas_like() else frame.schema.items():
+            if dtype.is_temporal():
+                raise InputError(f"{self.name} must hold numbers: column {column!r} is {dtype}")
         return frame
 
 

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,11 +26,12 @@ def whole(value: object, name: str, low: int, high: int = 2**62) -> int:
 def real(value: object, name: str, low: float, high: float = math.inf, ends: str = "[)") -> float:
     """Return a number in an interval, whose `ends` are written as in mathematics."""
     if isinstance(value, numbers.Real):
-        number = float(value)
+        number: Any = value
         above = number >= low if ends[0] == "[" else number > low
         below = number <= high if ends[1] == "]" else number < high
         if above and below:
-            return number
+            with suppress(OverflowError):
+                return float(number)
     interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
     raise InputError(f"{name} must be a number in {interval}, got {value!r}")
 

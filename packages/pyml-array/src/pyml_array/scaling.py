@@ -45,17 +45,17 @@ class Scaling:
         cls, features: Features, weights: Floats | None = None, centred: bool | None = None
     ) -> "Scaling":
         """Learn from the rows whose weight is above 0. By default only dense data is centred."""
-        weights = np.ones(features.shape[0]) if weights is None else weights
         if centred is None:
             centred = features.sparse is None
         if features.sparse is not None and not centred:
             csr, largest = features.sparse, np.zeros(features.shape[1])
+            weights = np.ones(features.shape[0]) if weights is None else weights
             _largest_stored(csr.indptr, csr.indices, csr.data, weights, largest)
             return cls(weights.sum(), np.zeros_like(largest), largest, centred=False)
 
         def measure(start: int, block: NDArray[Any]) -> Scaling:
             mean, spread = np.zeros((2, block.shape[1]))
-            own = weights[start : start + len(block)]
+            own = np.ones(len(block)) if weights is None else weights[start : start + len(block)]
             if centred:
                 _moments(block, own, mean, spread)
             else:
@@ -81,11 +81,22 @@ class Scaling:
             variance = mine * self.spread**2 + theirs * other.spread**2 + mine * theirs * gap**2
         return Scaling(weight, self.mean + theirs * gap, np.sqrt(variance))
 
+    def completed(self, other: "Scaling") -> "Scaling":
+        """Return this scaling, in which only columns that have been constant learn from `other`."""
+        both = self.merged(other)
+        mean = np.where(self.varies, self.mean, both.mean)
+        spread = np.where(self.varies, self.spread, both.spread)
+        return Scaling(both.weight, mean, spread, self.centred)
+
+    @cached_property
+    def varies(self) -> NDArray[np.bool_]:
+        """Whether each column is more than a constant and its rounding."""
+        return self.spread > np.maximum(_ROUNDING * np.abs(self.mean), np.finfo(float).tiny)
+
     @cached_property
     def scale(self) -> Floats:
         """What each column is divided by."""
-        varies = self.spread > np.maximum(_ROUNDING * np.abs(self.mean), np.finfo(float).tiny)
-        return np.where(varies, self.spread, 1.0)
+        return np.where(self.varies, self.spread, 1.0)
 
     @cached_property
     def factor(self) -> Floats:

@@ -68,8 +68,9 @@ def _one_per_row(y: Any, rows: int, name: str) -> NDArray[Any]:
     if y is None:
         raise InputError(f"this model requires {name} to be passed, but the target {name} is None")
     array = as_array(y, name)
-    if array.dtype.kind == "U" and isinstance(y, list | tuple) and "nan" in array:
-        array = np.array(y, dtype=object)  # NumPy would turn a missing label into the text "nan"
+    if array.dtype.kind == "U" and isinstance(y, list | tuple):
+        given = np.array(y, dtype=object)  # NumPy has turned any number, even NaN, into text
+        array = array if set(map(type, given.flat)) == {str} else given
     if array.ndim not in (1, 2) or len(array) != rows or not array.size:
         raise InputError(
             f"{name} has shape {array.shape}, but it must have shape ({rows},) or ({rows}, outputs)"

@@ -7,6 +7,7 @@ import itertools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 
 from pyml_array.parameters import whole
@@ -58,8 +59,11 @@ def parallel_for(count: int, body: Callable[[int], object]) -> None:
             except Exception as error:
                 failures[index] = error
 
-    futures = [_pool(thread_count() - 1).submit(work) for _ in range(helpers)]
+    futures = []
     try:
+        with suppress(RuntimeError):  # once the main thread has ended, the caller works alone
+            for _ in range(helpers):
+                futures.append(_pool(thread_count() - 1).submit(work))
         work()
     finally:
         stopped = True

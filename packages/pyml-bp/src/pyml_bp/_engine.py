@@ -39,6 +39,12 @@ class Engine:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": {}}  # runners hold addresses, which a copy must not use
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An unpickled array may be read-only, and lacks the slack that kernels read into.
+        vars(self).update(state)
+        self.vector = self.new_vector()
+        self.vector[:] = state["vector"]
+
     def require_room(self, vectors: int) -> None:
         """Raise unless so many more vectors like the weights' fit in memory."""
         size = vectors * self.layout.size * self.dtype.itemsize
@@ -82,8 +88,8 @@ class Engine:
         for result in results.values():
             if not np.isfinite(result).all():
                 raise InputError(
-                    f"the network's output overflows {self.dtype} at row "
-                    f"{np.argwhere(~np.isfinite(result))[0, 0]}: the input there is far too large"
+                    f"the output at row {np.argwhere(~np.isfinite(result))[0, 0]} is not finite: "
+                    f"its input is too large for {self.dtype}, or outside a formula's domain"
                 )
         return results
 

@@ -109,7 +109,7 @@ class Network:
         trainer = Trainer(self._engine, loss, optimizer or Adam())
         order, seed = np.arange(rows, dtype=np.int64), int(self._rng.integers(2**32))
         self.loss_curve_: list[float] = []
-        with trainer.undoing_divergence(), progress(epochs, "training", "epoch") as advance:
+        with trainer.undoing(InputError), progress(epochs, "training", "epoch") as advance:
             for _ in range(epochs):
                 self.loss_curve_.append(trainer.epoch(feeds, order, batch_size, seed, shuffle))
                 advance(1)

@@ -78,17 +78,19 @@ class Trainer:
         return cost
 
     @contextmanager
-    def undoing_divergence(self) -> Iterator[None]:
-        """Train inside this block. If that diverges, the weights go back and the state is reset."""
-        before = self._engine.vector.copy()
+    def undoing(self, failure: type[BaseException]) -> Iterator[None]:
+        """Train inside this block. On `failure`, the weights and the state go back."""
+        vectors, steps = [self._engine.vector, *self.state.slots.values()], self.state.steps
+        # Before the first step the slots are zero, and need no copy.
+        before = [each.copy() if steps or each is vectors[0] else 0 for each in vectors]
         try:
             yield
             if not np.isfinite(self._engine.vector).all():  # no cost has seen the last step
                 raise self._diverged(self.state.steps)
-        except InputError:
-            self._engine.vector[:], self.state.steps = before, 0
-            for slot in self.state.slots.values():
-                slot[:] = 0
+        except failure:
+            self.state.steps = steps
+            for vector, values in zip(vectors, before, strict=True):
+                vector[:] = values
             raise
 
     def _runner(self, sparse: frozenset[str], capacity: int) -> Runner:

@@ -42,11 +42,14 @@ class Optimizer:
 
     def update(self, weights: NDArray[Any], gradient: NDArray[Any], state: OptimizerState) -> None:
         """Take one step, changing `weights` and `state` in place."""
-        if np.shape(gradient) != weights.shape:
-            raise InputError(
-                f"the gradient has shape {np.shape(gradient)}, but the weights {weights.shape}"
-            )
+        if not isinstance(weights, np.ndarray) or weights.dtype.kind != "f":
+            raise InputError("weights must be a NumPy array of floats, since it changes in place")
         before = [state.slots.get(name, np.zeros_like(weights)) for name in self.slots]
+        for name, given in [("gradient", gradient), *(("state", slot) for slot in before)]:
+            if np.shape(given) != weights.shape:
+                raise InputError(
+                    f"the {name} has shape {np.shape(given)}, but the weights {weights.shape}"
+                )
         weights[...], *after = self.rule(weights, np.asarray(gradient), state.steps + 1, *before)
         state.slots.update(zip(self.slots, after, strict=True))
         state.steps += 1

@@ -5,6 +5,16 @@ from collections.abc import Callable, Sequence
 from pyml_array.formula._expr import Expr, Value, as_expr, walk
 from pyml_array.formula._functions import log, power, sigmoid, where
 
+
+def _to_either(d: Expr, is_first: Expr) -> tuple[Value, Value]:
+    return where(is_first, d, 0), where(is_first, 0, d)
+
+
+def _in_place_of(a: Expr, y: Expr, b: Expr) -> Expr:
+    # A kept y can equal only a constant exactly: any other b may round differently next time.
+    return y if b.op == "constant" else a
+
+
 # (d, y, *operands) -> what each operand gets of d, the derivative by the result y. Rules use y
 # where they can, since a network has usually kept it.
 _RULES: dict[str, Callable[..., tuple[Value, ...]]] = {
@@ -14,9 +24,9 @@ _RULES: dict[str, Callable[..., tuple[Value, ...]]] = {
     "truediv": lambda d, y, a, b: (d / b, -d * y / b),
     "neg": lambda d, y, a: (-d,),
     "abs": lambda d, y, a: (where(a < 0, -d, where(a > 0, d, 0)),),
-    "where": lambda d, y, test, a, b: (None, where(test, d, 0), where(test, 0, d)),
-    "maximum": lambda d, y, a, b: (where(y > b, d, 0), where(y > b, 0, d)),
-    "minimum": lambda d, y, a, b: (where(y < b, d, 0), where(y < b, 0, d)),
+    "where": lambda d, y, test, a, b: (None, *_to_either(d, test)),
+    "maximum": lambda d, y, a, b: _to_either(d, _in_place_of(a, y, b) > b),
+    "minimum": lambda d, y, a, b: _to_either(d, _in_place_of(a, y, b) < b),
     "sqrt": lambda d, y, a: (0.5 * d / y,),
     "exp": lambda d, y, a: (d * y,),
     "log": lambda d, y, a: (d / a,),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 import operator
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping
@@ -45,6 +46,18 @@ class Expr:
     __and__, __or__, __xor__ = _operator("and_"), _operator("or_"), _operator("xor")
     __rshift__ = _operator("rshift")
 
+    def __pow__(self, exponent: Value) -> Expr:
+        if isinstance(exponent, int | float) and exponent in range(1, 17):
+            return functools.reduce(operator.mul, [self] * int(exponent))  # also below zero
+        return apply("power", self, exponent)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, numbers.Number):
+            raise TypeError("in a formula, write equal(a, b) for a == b")
+        return self is other
+
+    __hash__ = object.__hash__
+
     def __bool__(self) -> bool:
         raise TypeError("a formula can't branch on a value: use where(condition, a, b)")
 
@@ -56,8 +69,9 @@ def _node(op: str, args: tuple[Expr, ...], kind: Kind, label: Hashable = None) -
     key = (op, args, kind, label)
     node = _interned.get(key)
     if node is None:
-        node = _interned[key] = Expr()
+        node = Expr()
         node.op, node.args, node.kind, node.label = key
+        node = _interned.setdefault(key, node)
     return node
 
 
@@ -70,6 +84,8 @@ def as_expr(value: Value, kind: Kind = "real") -> Expr:
     """Return a number as a constant, which takes the precision of the code that it lands in."""
     if isinstance(value, Expr):
         return value
+    if isinstance(value, bool):  # what == and != give for two expressions
+        raise TypeError("in a formula, write equal(a, b) for a == b")
     if not isinstance(value, float | int | numbers.Real):
         raise TypeError(f"a formula can't use a {type(value).__name__}")
     number: Any = value
@@ -78,6 +94,8 @@ def as_expr(value: Value, kind: Kind = "real") -> Expr:
 
 def apply(op: str, *operands: Value, kind: Kind | None = None) -> Expr:
     """Return the node for an operation. Numbers take the kind of the other operands."""
+    if op == "where" and getattr(operands[0], "kind", None) != "truth":
+        raise TypeError("where needs a comparison first, such as a > b or equal(a, b)")
     alike = operands[1:] if op == "where" else operands
     kinds = {operand.kind for operand in alike if isinstance(operand, Expr)}
     if len(kinds) > 1:

@@ -115,8 +115,9 @@ class FittedMLP(Settings, Estimator):
         self._check_scaling(self.input_scaling_, "input_scaling_", self.n_features_in_)
         whole(self.seed_, "seed_", 0, 2**32 - 1)
         whole(self.t_, "t_", 0)
-        for loss in self.loss_curve_:
-            real(loss, "each of loss_curve_", -np.inf, ends="[]")
+        whole(self.n_iter_, "n_iter_", 0)
+        for loss in (*self.loss_curve_, 0.0 if self.best_loss_ is None else self.best_loss_):
+            real(loss, "each loss", -np.inf, ends="[]")
 
     @staticmethod
     def _check_scaling(scaling: object, name: str, columns: int) -> None:

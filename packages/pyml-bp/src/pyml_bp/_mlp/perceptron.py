@@ -78,6 +78,8 @@ class Perceptron:
     ) -> "Perceptron":
         """Return a perceptron with a copy of these weights, which may come from anywhere."""
         coefs = [saved_array(each, "each of coefs_", (None, None)) for each in coefs]
+        if not coefs:
+            raise InputError("coefs_ must hold an array for each layer, but it is empty")
         sizes = [len(coefs[0]), *(each.shape[1] for each in coefs)]
         perceptron = cls(sizes, hidden, output, dropout, coefs[0].dtype)
         perceptron.assign(perceptron.engine.vector, coefs, intercepts)

@@ -19,6 +19,7 @@ from pyml_bp._mlp.rows import Rows, Weights, counted, distinct_rows
 from pyml_bp._trainer import VECTORS_FOR_TRAINING
 
 _FEW_ROWS = 200
+_SETTLED_AFTER = 1000  # rows trained on
 
 
 class PreparingMLP(FittedMLP):
@@ -52,6 +53,8 @@ class PreparingMLP(FittedMLP):
         if is_new:
             self._learn_targets(y, classes)
             self._start()
+        else:
+            self._require_same_layers()
         targets = self._encoded(y, "y")
         order, held_out = counted(weights, count), None
         if split:
@@ -61,11 +64,12 @@ class PreparingMLP(FittedMLP):
         if is_whole and is_one_batch and count <= features.block_rows:
             table = np.hstack([features.block(0, count), targets])
             order, weights = distinct_rows(table, order, weights)
-        # Validation rows play no part in the scaling.
-        seen = np.zeros(count)
-        seen[order] = 1.0 if weights is None else weights[order]
+        seen = weights
+        if held_out is not None:  # validation rows play no part in the scaling
+            seen = np.ones(count) if weights is None else weights.copy()
+            seen[held_out] = 0
         if self.input_scaling_ is not None or (is_new and self.standardize in (True, "inputs")):
-            self.input_scaling_ = extended(self.input_scaling_, features, seen)
+            self.input_scaling_ = self._extended(self.input_scaling_, features, seen)
         feeds = self._feeds(features, targets, self._learn_target_scaling(targets, seen))
         validation = None if held_out is None else Rows(feeds, held_out, own_weights)
         return Rows(feeds, order, weights), validation
@@ -73,7 +77,7 @@ class PreparingMLP(FittedMLP):
     def _given_validation(self, X: Any, y: Any, sample_weight: Any, training: Rows) -> Rows:
         features = self._known_columns(X, "X_val")
         targets = self._encoded(self._checked_targets(y, features.shape[0], "y_val"), "y_val")
-        weights = as_weights(sample_weight, len(targets))
+        weights = as_weights(sample_weight, len(targets), "sample_weight_val")
         feeds = self._feeds(features, targets, training.feeds[TARGET].scaling)
         return Rows(feeds, counted(weights, len(targets)), weights)
 
@@ -89,6 +93,14 @@ class PreparingMLP(FittedMLP):
         self.seed_, self.t_, self.n_iter_, self.loss_curve_ = int(rng.integers(2**32)), 0, 0, []
         self.best_loss_ = self.best_iter_ = self.best_validation_score_ = None
         self.validation_scores_ = self.validation_loss_curve_ = None
+
+    def _require_same_layers(self) -> None:
+        sizes = [len(bias) for bias in self._perceptron().intercepts[:-1]]
+        if (sizes, self.activation_) != (self._hidden_sizes(), self.activation):
+            raise InputError(
+                f"training can go on only with hidden_layer_sizes={tuple(sizes)} and activation="
+                f"{self.activation_!r}. To change them, call fit without warm_start"
+            )
 
     def _split(
         self, order: NDArray[np.int64], strata: NDArray[Any] | None
@@ -110,9 +122,13 @@ class PreparingMLP(FittedMLP):
         target_feed = Feed(targets, len(targets), target_scaling or unscaled(targets.shape[1]))
         return {perceptron.X: inputs, TARGET: target_feed}
 
-
-def extended(known: Scaling | None, features: Features, weights: Weights) -> Scaling:
-    """Return the scaling of all rows seen so far, these included."""
-    if known is None:
-        return Scaling.of(features, weights)
-    return known.merged(Scaling.of(features, weights, known.centred))
+    def _extended(self, known: Scaling | None, features: Features, weights: Weights) -> Scaling:
+        """Return the scaling to train with, given these further rows."""
+        if known is None:
+            return Scaling.of(features, weights)
+        if self.t_ < _SETTLED_AFTER:
+            return known.merged(Scaling.of(features, weights, known.centred))
+        # From here on, another scaling would change what the trained weights mean.
+        if known.varies.all():
+            return known
+        return known.completed(Scaling.of(features, weights, known.centred))

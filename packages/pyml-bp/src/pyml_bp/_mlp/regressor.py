@@ -10,7 +10,6 @@ from pyml_array.estimator import Regressor
 from pyml_array.features import Features
 from pyml_array.scaling import Scaling
 from pyml_array.targets import as_targets
-from pyml_bp._mlp.preparation import extended
 from pyml_bp._mlp.rows import Rows, Weights
 from pyml_bp._mlp.training import BaseMLP
 
@@ -62,7 +61,9 @@ class MLPRegressor(BaseMLP, Regressor):
         self._check_scaling(self.target_scaling_, "target_scaling_", self.n_outputs_)
         is_wanted = self.t_ == 0 and self.standardize in (True, "targets")
         if is_wanted or self.target_scaling_ is not None:
-            self.target_scaling_ = extended(self.target_scaling_, Features(targets, "y"), weights)
+            self.target_scaling_ = self._extended(
+                self.target_scaling_, Features(targets, "y"), weights
+            )
         return self.target_scaling_
 
     def _validation_score(self, rows: Rows, outputs: NDArray[Any]) -> float:

@@ -1,7 +1,7 @@
 """The parameters of the MLP estimators, and their checks."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
@@ -67,18 +67,27 @@ class Settings:
         whole(self.max_iter, "max_iter", 1)
         if self.n_iter_no_change != math.inf:
             whole(self.n_iter_no_change, "n_iter_no_change", 1)
-        float_type(self.dtype)
+        precision = np.finfo(float_type(self.dtype))
+        if self.solver == "adam":  # beyond these, rounding would make the rule divide by zero
+            real(self.epsilon, "epsilon", math.sqrt(precision.tiny))
+            for name in ("beta_1", "beta_2"):
+                real(1 - getattr(self, name), f"1 - {name}", float(precision.eps))
 
     def _hidden_sizes(self) -> list[int]:
         given: Any = self.hidden_layer_sizes
-        sizes = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        given = given.tolist() if isinstance(given, np.ndarray) else given
+        sizes = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
         return [whole(size, "each of hidden_layer_sizes", 1, MAX_SIZE) for size in sizes]
 
     def _batch_rows(self) -> int:
-        return _AUTO_BATCH if self.batch_size == "auto" else whole(self.batch_size, "batch_size", 1)
+        is_auto = isinstance(self.batch_size, str) and self.batch_size == "auto"
+        return _AUTO_BATCH if is_auto else whole(self.batch_size, "batch_size", 1)
 
     def _optimizer(self) -> Optimizer:
         rate = real(self.learning_rate_init, "learning_rate_init", 0, ends="()")
         if choice(self.solver, "solver", ("adam", "sgd")) == "adam":
             return Adam(rate, self.beta_1, self.beta_2, self.epsilon)
         return SGD(rate, self.momentum, flag(self.nesterovs_momentum, "nesterovs_momentum"))
+
+
+Settings.__init__.__qualname__ = "MLP.__init__"  # as the error for an unknown parameter shows it

@@ -75,8 +75,9 @@ class BaseMLP(PreparingMLP):
             network = self._perceptron(self.dropout)
             trainer = self._resumed_trainer(network)
             self._set_rate(trainer, training, Schedule(self).rate(0, self.t_))
-            with trainer.undoing_divergence():
+            with trainer.undoing(BaseException):
                 self._epoch(trainer, network, training)
+            self.loss_curve_.append(self.loss_)
             best = math.inf if self.best_loss_ is None else self.best_loss_
             self.n_iter_, self.best_loss_ = self.n_iter_ + 1, min(best, self.loss_)
         return self
@@ -98,16 +99,16 @@ class BaseMLP(PreparingMLP):
 
     def _epoch(self, trainer: Trainer, network: Perceptron, rows: Rows) -> None:
         batch = min(self._batch_rows(), len(rows.order))
-        cost = trainer.epoch(rows.feeds, rows.order, batch, self.seed_, self.shuffle)
+        seed = (self.seed_ + self.t_) % 2**32  # a warm start must not repeat its dropout masks
+        cost = trainer.epoch(rows.feeds, rows.order, batch, seed, self.shuffle)
         if self.out_activation_ == "identity":
             cost /= self.n_outputs_
         squares = network.sum_of_squares() if self.alpha else 0.0
         batches_per_row = math.ceil(len(rows.order) / batch) / len(rows.order)
         self.loss_ = cost + self.alpha / rows.mean_weight / 2 * squares * batches_per_row
-        self.loss_curve_.append(self.loss_)
         self.t_ += len(rows.order)
         if self.verbose:
-            print(f"Iteration {len(self.loss_curve_)}, loss = {self.loss_:.8f}")
+            print(f"Iteration {len(self.loss_curve_) + 1}, loss = {self.loss_:.8f}")
 
     def _train(self, training: Rows, validation: Rows | None) -> bool:
         """Run the epochs, and return whether training converged."""
@@ -118,11 +119,15 @@ class BaseMLP(PreparingMLP):
         losses: list[float] = []
         best, best_weights = (math.inf, math.inf), network.engine.vector
         self.best_iter_ = self.best_validation_score_ = None
-        with trainer.undoing_divergence(), progress(self.max_iter, "training", "epoch") as advance:
+        with (
+            trainer.undoing(BaseException),
+            progress(self.max_iter, "training", "epoch") as advance,
+        ):
             for epoch in range(self.max_iter):
                 if rate != (rate := schedule.rate(epoch, self.t_)):
                     self._set_rate(trainer, training, rate)
                 self._epoch(trainer, network, training)
+                self.loss_curve_.append(self.loss_)
                 self.n_iter_ = epoch + 1
                 errors: tuple[float, ...] = (self.loss_,)
                 if validation is not None:

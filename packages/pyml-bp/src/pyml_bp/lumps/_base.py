@@ -154,6 +154,8 @@ class Elementwise(Lump):
         rows, columns = (axis.pop() if axis else 1 for axis in sizes)
         super().__init__(inputs, (rows, columns), name)
         self.formula = formula
+        if as_expr(formula(*map(leaf, range(len(inputs))))).kind != "real":
+            raise InputError("a formula must give a number: write where(condition, 1, 0)")
 
     def forward(self, plan: Builder, *inputs: Expr) -> Expr:
         return as_expr(self.formula(*inputs))

@@ -102,7 +102,11 @@ class Builder:
         result = Buffer((left[1][transposed[0]], right[1][not transposed[1]]))
         feed, weight = self._sparse_feeds.get(left[0]), right[0].label
         is_weight = isinstance(weight, Buffer) and weight.region == WEIGHTS
-        if is_weight and transposed == (False, True) and weight.shape[1] == 1:
+        if (
+            is_weight
+            and transposed == (False, True)
+            and weight.shape == (right[1][0], 1) == right[1]
+        ):
             # Going back through a single output is element-wise, so it fuses with what follows.
             row = Buffer(weight.shape[::-1], WEIGHTS, weight.offset, weight.shape[0])
             return left[0] * leaf(row)
