@@ -250,3 +250,13 @@ def test_a_column_recoded_after_reading_loses_its_saved_format(pyml):
     frame.to_csv("new.csv", index=False)
     answers = pyml("predict m.pyml new.csv --json").json["prediction"]
     assert_allclose(answers, load("m.pyml").predict(frame))
+
+
+def test_na_is_no_class_where_the_file_marks_its_gaps_so(pyml, homes):
+    homes.loc[:9, "kind"] = "NA"
+    homes.to_csv("regions.csv", index=False)
+    homes.assign(area=homes.area.where(homes.index != 50)).to_csv("r.csv", index=False, na_rep="NA")
+    for line, rows in (("r.csv --use kind", 120), ("regions.csv", 120), ("r.csv", 110)):
+        assert pyml(f"fit {line} --target kind -o m.pyml --json").json["training_rows"] == rows
+    assert load("m.pyml").classes_.tolist() == ["flat", "house"]
+    assert pyml("evaluate m.pyml regions.csv --json").json["rows"] == 110

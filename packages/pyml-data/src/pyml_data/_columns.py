@@ -111,6 +111,9 @@ def _from_text(column: Column, request: Request) -> Typed:
     column = replace(column, cells=cells)
     verdict = KeepText() if _is_plainly_text(column, request) else _read_values(column, request)
     if isinstance(verdict, Typed):
+        if verdict.values.null_count > cells.null_count:
+            marks = cells.filter(verdict.values.is_null()).drop_null()
+            verdict.marks_found = pc.unique(marks).to_pylist()
         return verdict
     typed = read_text(column, request.saved)
     typed.notes += verdict.notes

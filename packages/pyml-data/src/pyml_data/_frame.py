@@ -37,7 +37,8 @@ def read_frame(path: Path, options: Options) -> tuple[pd.DataFrame, list[Note]]:
 
     arrays = {name: _as_pandas(column.values) for name, column in columns.items()}
     frame = pd.DataFrame(arrays, index=pd.RangeIndex(rows), copy=False)
-    attach_report(frame, TableReport(rows, [note.text for note in notes], formats))
+    marks = sorted({mark for column in columns.values() for mark in column.marks_found})
+    attach_report(frame, TableReport(rows, [note.text for note in notes], formats, marks))
     return frame, notes
 
 

@@ -24,11 +24,13 @@ class TableReport:
         rows: The number of rows read.
         notes: Plain sentences on what was skipped, guessed or missing.
         formats: Each column's type and spelling. Pass it as `formats=` to read another file alike.
+        missing_marks: What stands for a missing value among the file's numbers and dates.
     """
 
     rows: int
     notes: list[str]
     formats: dict[str, dict[str, Any]]
+    missing_marks: list[str]
 
 
 def attach_report(frame: "pd.DataFrame", report: TableReport) -> None:

@@ -1,5 +1,6 @@
 """A column once it is typed, and what happens when only most of its cells fit a type."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,7 @@ class Typed:
     format: Format
     notes: list[Note] = field(default_factory=list)
     style_is_guess: bool = False
+    marks_found: Collection[str] = ()
 
 
 @dataclass

@@ -2,10 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +11,10 @@ from pyml_array import InputError
 from pyml_array.folds import Split
 from pyml_array.parameters import generator
 from pyml_array.schema import Schema, read_columns
-from pyml_data import table_report
 from pyml_easy._examples import Examples
 from pyml_easy._fingerprints import fingerprints, sample_of
 from pyml_easy._learners import Learner, choose_learner
+from pyml_easy._origin import gap_marks, saved_formats
 from pyml_easy._prepare import Wishes, check_varies, prepare
 from pyml_easy._table_model import TableModel, evaluate, measure
 from pyml_easy._tasks import Task
@@ -24,8 +22,6 @@ from pyml_easy._wild_targets import tamed
 from pyml_easy._words import counted
 
 log = logging.getLogger("pyml_easy")
-
-_TYPES = {"i": "number", "u": "number", "f": "number", "M": "date"}  # by NumPy's kind
 
 
 def build(
@@ -88,14 +84,15 @@ def build(
     elif test is not None:
         _check_test_table(test, examples)
 
-    trained = _train(examples, kind, learner, final_rng)
+    gaps = tuple(mark for mark in gap_marks(frame) if mark not in examples.target.labels)
+    trained = replace(_train(examples, kind, learner, final_rng), target_gaps=gaps)
     rows = counted(len(examples), "row")
     if evaluation is not None:
         say(f"After the test, the model was refitted on all {rows}.")
     elif test is not None:
         evaluation = evaluate(trained, test)
         say(f"Trained on all {rows}, and tested on {evaluation.rows:,} from the test table.")
-    formats = _formats(frame, examples)
+    formats = saved_formats(frame, (column.name for column in examples.columns))
     return replace(trained, notes=tuple(notes), evaluation=evaluation, formats=formats)
 
 
@@ -126,16 +123,3 @@ def _train(
     estimator = learner(schema.dense(examples.inputs), task.encode(target), examples, rng)
     sample = sample_of(fingerprints(examples.columns))
     return TableModel(examples.target.name, task, schema, estimator, len(examples), sample)
-
-
-def _formats(frame: Any, examples: Examples) -> dict[str, dict[str, Any]]:
-    """Return the spellings that `read_table` found, for columns that still have its type."""
-    found: dict[str, dict[str, Any]] = {}
-    with suppress(InputError):
-        found = table_report(frame).formats
-    names = [column.name for column in examples.columns if column.name in found]
-    return {
-        name: found[name]
-        for name in names
-        if name in frame and found[name]["type"] == _TYPES.get(frame[name].dtype.kind, "text")
-    }

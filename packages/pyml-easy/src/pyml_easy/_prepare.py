@@ -1,6 +1,6 @@
 """From a frame and the user's wishes to examples, saying what was decided on the way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from pyml_array.errors import quoted
 from pyml_array.schema import Column, Kind, column_names, read_columns
 from pyml_easy._clocks import as_clock, best_clock, with_dates_read
 from pyml_easy._examples import Examples
+from pyml_easy._origin import gap_marks
 from pyml_easy._roles import is_key, mostly_distinct, useless_columns
 from pyml_easy._tasks import Task, choose_task
 from pyml_easy._ties import best_grouping, duplicate_groups, joined_groups
@@ -56,8 +57,14 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     }
     kinds |= dict.fromkeys(categorical + group, "category")
     columns = {column.name: column for column in read_columns(frame, kinds)}
-    labelled = rows_with_target(columns[target_name], say)
-    target = columns.pop(target_name).take(labelled)
+    target = columns.pop(target_name)
+    if target_name not in use and (marks := [m for m in gap_marks(frame) if m in target.labels]):
+        say(
+            f"In the target, {quoted(marks)} is no class but a gap, as elsewhere (--use overrides)."
+        )
+        target = without_labels(target, marks)
+    labelled = rows_with_target(target, say)
+    target = target.take(labelled)
     columns = {
         name: (column if kinds[name] else with_dates_read(column)).take(labelled)
         for name, column in columns.items()
@@ -94,6 +101,12 @@ def rows_with_target(target: Column, say: Say) -> NDArray[np.intp]:
             f"(counting from 1, below the header): {shown}."
         )
     return np.flatnonzero(target.present)
+
+
+def without_labels(column: Column, labels: Collection[str]) -> Column:
+    """Turn these labels into gaps."""
+    cells = ["" if label in labels else label for label in column.labels]
+    return Column.of_categories(column.name, column.values, cells) if cells else column
 
 
 def check_varies(target: Column, rows: str) -> None:

@@ -11,7 +11,7 @@ from pyml_array import InputError, register
 from pyml_array.schema import Column, Kind, Record, Schema, read_columns, require
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._fingerprints import Fingerprints, fingerprints, share_seen
-from pyml_easy._prepare import rows_with_target
+from pyml_easy._prepare import rows_with_target, without_labels
 from pyml_easy._tasks import Classification, Task
 from pyml_easy._words import counted
 
@@ -28,6 +28,7 @@ class TableModel(Record):
         target: The name of the column that it predicts.
         estimator: The fitted estimator. It takes the matrix that `schema` makes.
         training_rows: How many rows it learnt from.
+        target_gaps: Marks such as NA that stand for a missing target, and not for a class.
         notes: What `build` inferred, left out and did, in sentences.
         evaluation: The figures on `build`'s test rows, if it had any.
         formats: How the training file spelled each column, for `read_table(formats=...)`.
@@ -39,6 +40,7 @@ class TableModel(Record):
     estimator: Any
     training_rows: int
     training_sample: Fingerprints
+    target_gaps: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     evaluation: Evaluation | None = None
     formats: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -51,6 +53,7 @@ class TableModel(Record):
             and hasattr(self.estimator, "predict")
             and isinstance(self.evaluation, Evaluation | None)
             and self.training_sample.ndim == 1
+            and all(isinstance(mark, str) for mark in self.target_gaps)
             and all(isinstance(spelling, dict) for spelling in self.formats.values()),
             "the model",
         )
@@ -99,6 +102,7 @@ def evaluate(model: TableModel, frame: object) -> Evaluation:
         raise InputError(f"evaluate takes a model from build, not a {type(model).__name__}")
     notes: list[str] = []
     [target] = read_columns(frame, {model.target: model.objective.kind})
+    target = without_labels(target, model.target_gaps)
     rows = rows_with_target(target, notes.append)
     inputs, target = [column.take(rows) for column in model.schema.read(frame)], target.take(rows)
     seen = share_seen(fingerprints([*inputs, target]), model.training_sample)
