@@ -157,6 +157,13 @@ def test_fitting_takes_at_most_one_float32_copy(convert, copies):
     assert peak_bytes(lambda: model.fit(table, y)) < (copies + 0.25) * 50_000 * 400 * 4
 
 
+@pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
+def test_a_narrow_table_takes_under_48_bytes_a_row(kind):
+    table = np.random.default_rng(0).random((400_000, 4))
+    model, y = kind(4, max_iter=1, early_stopping=True), table.argmax(axis=1)
+    assert peak_bytes(lambda: model.fit(table, y)) < 48 * len(table)
+
+
 def test_a_row_predicts_the_same_alone_and_in_any_batch():
     model = quick(MLPClassifier, dropout=0.3).fit(X, TASKS["classes"][1])
     together = outputs(model, np.tile(X, (200, 1)))

@@ -29,7 +29,7 @@ def test_unicode_is_read_without_a_remark(tables, encoding):
     ("encoding", "text", "value"),
     [
         ("cp1252", CITIES, "Zürich"),
-        ("cp1251", "city,n\n{},1\n{},2\n".format("Москва", "Тверь"), "Москва"),
+        ("cp932", "customer name,income\n田中,5120.5\n佐藤,870.25\n", "田中"),
         ("cp932", "name,点数\n田中,89\n佐藤,57\n鈴木,80\n", "点数"),
     ],
 )
@@ -102,7 +102,7 @@ def test_pipe_is_read_and_a_clean_file_needs_no_slow_import():
 
 
 def test_import_is_light():
-    heavy = "{'pandas', 'pyarrow', 'clevercsv', 'numba', 'chardet'}"
+    heavy = "{'pandas', 'pyarrow', 'clevercsv', 'numba', 'charset_normalizer'}"
     assert python(f"import sys, pyml_data; print({heavy} & set(sys.modules))") == "set()"
 
 

@@ -23,8 +23,8 @@ def match_columns(wanted: Sequence[object], present: Sequence[object]) -> list[i
     for position, name in enumerate(map(str, present)):
         exact.setdefault(name, []).append(position)
         if name not in taken:
-            loose.setdefault(_folded(name), []).append(position)
-    found = [exact.get(str(name)) or loose.get(_folded(str(name)), []) for name in wanted]
+            loose.setdefault(folded(name), []).append(position)
+    found = [exact.get(str(name)) or loose.get(folded(str(name)), []) for name in wanted]
     if missing := [name for name, places in zip(wanted, found, strict=True) if not places]:
         subject = "column {} is" if len(missing) == 1 else "columns {} are"
         others = [name for name in present if str(name) not in taken]
@@ -40,8 +40,9 @@ def match_columns(wanted: Sequence[object], present: Sequence[object]) -> list[i
     return [places[0] for places in found]
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+def folded(name: str) -> str:
+    """Return a column's name without its case, its kind of accents and its extra white space."""
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
 
 
 def is_sparse(values: object) -> bool:

@@ -78,3 +78,12 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     if nearest:
         return f"Did you mean {quoted(spelling[match] for match in nearest)}?"
     return f"The choices are {quoted(spelling.values(), limit=12)}."
+
+
+def counted(number: int, noun: str) -> str:
+    """Join a number and its noun.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

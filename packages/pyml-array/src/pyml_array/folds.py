@@ -40,15 +40,15 @@ def holdout(
         raise InputError(f"can't hold out rows: that takes at least 2, and there are {n_rows}")
     if times is not None:
         return next(_forward_splits(n_rows, np.array([1 - fraction]), groups, times))
+    if groups is None:
+        return _holdout_rows(n_rows, fraction, rng, strata)
     group, label = _shuffled_groups(n_rows, groups, rng), _classes(n_rows, strata)
     sizes, stratum = np.bincount(group), _rarest_class(group, label)
     free = np.ones(len(sizes), dtype=bool)
     free[_largest(group, by=label)] = False
     if not free.any():
         raise _too_few(1, strata, groups)
-    # Rounding the running total gives many small classes their share between them.
-    shares = np.bincount(stratum, weights=sizes) * fraction
-    quota = np.diff(np.floor(np.cumsum(shares) + rng.random()), prepend=0)[stratum]
+    quota = _quotas(np.bincount(stratum, weights=sizes), fraction, rng)[stratum]
     candidates = np.flatnonzero(free & (sizes < 2 * quota))
     before = _running_totals(sizes[candidates], stratum[candidates])
     chosen = candidates[before + sizes[candidates] / 2 < quota[candidates]]
@@ -88,6 +88,34 @@ def k_folds(
     return (_split(row_fold != index, row_fold == index) for index in range(k))
 
 
+def _holdout_rows(
+    n_rows: int, fraction: float, rng: np.random.Generator, strata: ArrayLike | None
+) -> Split:
+    """Without groups, a few bytes per row suffice, which matters beside a narrow table."""
+    if strata is None:
+        order, sizes = np.arange(n_rows), np.array([n_rows])
+    else:
+        label = _codes(n_rows, strata, "strata")
+        order, sizes = np.argsort(label, kind="stable"), np.bincount(label)
+    if sizes.max() == 1:
+        raise _too_few(1, strata, None)
+    quotas = np.minimum(_quotas(sizes, fraction, rng), sizes - 1)
+    if not quotas.any():
+        quotas[sizes.argmax()] = 1
+    held, ends = np.zeros(n_rows, dtype=bool), np.cumsum(sizes)
+    for stratum in np.flatnonzero(quotas):
+        rows = order[ends[stratum] - sizes[stratum] : ends[stratum]]
+        rng.shuffle(rows)
+        held[rows[: quotas[stratum]]] = True
+    return _split(~held, held)
+
+
+def _quotas(sizes: NDArray[Any], fraction: float, rng: np.random.Generator) -> Indices:
+    # Rounding the running total gives many small classes their share between them.
+    totals = np.floor(np.cumsum(sizes * fraction) + rng.random()).astype(np.int64)
+    return np.asarray(np.diff(totals, prepend=0))
+
+
 def _forward_splits(
     n_rows: int, shares: NDArray[Any], groups: ArrayLike | None, times: ArrayLike
 ) -> Iterator[Split]:
@@ -117,7 +145,7 @@ def _forward_splits(
 
 
 def _split(train: NDArray[np.bool_], test: NDArray[np.bool_]) -> Split:
-    return np.flatnonzero(train).astype(np.int64), np.flatnonzero(test).astype(np.int64)
+    return np.flatnonzero(train), np.flatnonzero(test)
 
 
 def _codes(n_rows: int, values: ArrayLike, name: str) -> Indices:
@@ -126,7 +154,9 @@ def _codes(n_rows: int, values: ArrayLike, name: str) -> Indices:
     if array.shape != (n_rows,):
         raise InputError(f"{name} needs one value for each of {n_rows} rows, got {array.shape}")
     try:
-        return np.unique(array, return_inverse=True)[1].astype(np.int64, copy=False)
+        if array.dtype.kind in "biuf":  # a third of the memory that the inverse takes
+            return np.searchsorted(np.unique(array), array)
+        return np.unique(array, return_inverse=True)[1]
     except TypeError as error:
         raise InputError(f"{name} mixes values that can't be compared: {error}") from None
 

@@ -13,10 +13,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pyml_array import InputError
+from pyml_array.errors import counted
 from pyml_array.threads import thread_count
 from pyml_data._cells import Cells, Grid, as_columns, first, literal, matching, may_hold
 from pyml_data._header import HEAD_ROWS, Head, Row, find_layout
-from pyml_data._notes import Note, counted, option, shown, shown_row
+from pyml_data._notes import Note, option, shown, shown_row
 from pyml_data._options import Options
 from pyml_data._rows import is_footnote
 from pyml_data._separator import ONE_COLUMN, check_one_column, find_separator

@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pyml_array import InputError
-from pyml_data._names import folded
-from pyml_data._notes import NO_HEADER, Note, counted, option, shown_row
+from pyml_array.checks import folded
+from pyml_array.errors import counted
+from pyml_data._notes import NO_HEADER, Note, option, shown_row
 from pyml_data._options import Options
 from pyml_data._spelling import (
     COMMON_UNIT,

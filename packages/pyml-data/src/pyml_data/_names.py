@@ -2,13 +2,9 @@
 
 from collections.abc import Iterable
 
+from pyml_array.checks import folded
 from pyml_array.errors import quoted
 from pyml_data._notes import Note
-from pyml_data._spelling import tidied
-
-
-def folded(name: str) -> str:
-    return " ".join(tidied(name).split()).casefold()
 
 
 def matched(typed: Iterable[str], names: list[str]) -> dict[str, str]:

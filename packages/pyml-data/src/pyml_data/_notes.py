@@ -39,10 +39,6 @@ def shown_row(cells: Iterable[str]) -> str:
     return shown(", ".join(cell for cell in cells if cell))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def condensed(notes: list[Note]) -> list[Note]:
     """Keep the first few notes on each topic, so that a wide table doesn't print hundreds."""
     seen: Counter[str] = Counter()

@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from pyml_array import InputError
-from pyml_data._names import folded
+from pyml_array.checks import folded
 from pyml_data._notes import option
 from pyml_data._spelling import tidied
 

@@ -38,7 +38,7 @@ def read_table(
     Args:
         path: A file or a pipe. Its content decides how it is read, not its name.
         sep: The character between fields. `" "` stands for any run of spaces.
-        encoding: A codec's name. Unicode, cp1251, cp1252 and cp932 need none.
+        encoding: A codec's name. Unicode, cp1252 and cp932 need none.
         decimal: The decimal mark, `"."` or `","`.
         date_format: A `strptime` format, such as `"%d/%m/%Y"`. A time may follow the date.
         header: Whether the first row holds names. If not, they are `column1`, `column2`, ...

@@ -5,9 +5,10 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.errors import counted
 from pyml_data._cells import Grid, among, as_mask, opening, trimmed
 from pyml_data._header import HEAD_ROWS, Row
-from pyml_data._notes import Note, counted, shown_row
+from pyml_data._notes import Note, shown_row
 from pyml_data._options import Options
 from pyml_data._spelling import MISSING_MARKS, looks_like_value
 

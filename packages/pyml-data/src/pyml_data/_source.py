@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-import chardet
+import charset_normalizer
 
 from pyml_array import InputError
 from pyml_array.errors import suggestion
@@ -19,11 +19,7 @@ MAX_EXPANSION = 200
 ALWAYS_UNPACKED = 256 << 20
 
 _BLOCK = 16 << 20
-_SAMPLE_BYTES = 200_000
-_ENCODINGS = [
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("cp1251", "cp1252", "cp932"),
-]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -88,20 +84,15 @@ def as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
     """Return the text in `raw` as UTF-8 without a byte-order mark."""
     if encoding is not None:
         return _decoded(raw, encoding).removeprefix(codecs.BOM_UTF8)
-    # chardet, because charset-normalizer can take short or accent-rich UTF-8 for a code page.
-    guess = chardet.detect(
-        raw,
-        max_bytes=_SAMPLE_BYTES if raw.isascii() else len(raw) + 1,
-        include_encodings=_ENCODINGS,
-        no_match_encoding=None,
-        compat_names=False,
-    )["encoding"]
+    # Text that is valid UTF-8 is UTF-8, however odd it looks, so none is ruled out for its looks.
+    fits = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=10)
+    guess = min((fit.encoding for fit in fits), key=lambda name: name != "utf_8", default=None)
     if guess is None:
         raise InputError(
             "This is not a workbook, a Parquet file or text in a usual encoding. "
             f"If it is text, name its encoding with {option('encoding')}."
         )
-    if guess in ("ascii", "utf-8"):
+    if guess in ("ascii", "utf_8"):
         return raw.removeprefix(codecs.BOM_UTF8)
     content = _decoded(raw, guess).removeprefix(codecs.BOM_UTF8)
     if not guess.startswith("utf"):

@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyml_array import InputError
+from pyml_array.checks import folded
 from pyml_array.errors import suggestion
 from pyml_array.threads import parallel_for
 from pyml_data._cells import Cells, Grid, is_text, opening, trimmed
 from pyml_data._columns import Request, type_column
-from pyml_data._names import distinct_names, folded, matched
+from pyml_data._names import distinct_names, matched
 from pyml_data._notes import Note, option, shown_row
 from pyml_data._number_style import StyleHints, implied_decimal
 from pyml_data._options import Format, Options

@@ -17,10 +17,11 @@ from python_calamine import (
 )
 
 from pyml_array import InputError
+from pyml_array.checks import folded
 from pyml_array.errors import quoted, suggestion
 from pyml_data._cells import Grid, as_columns
 from pyml_data._header import HEAD_ROWS, Head, find_layout
-from pyml_data._names import folded, matched
+from pyml_data._names import matched
 from pyml_data._notes import Note, option
 from pyml_data._options import Options
 from pyml_data._source import check_expansion

@@ -8,6 +8,7 @@ from numbers import Real
 import numpy as np
 
 from pyml_array import InputError
+from pyml_array.errors import counted
 from pyml_array.folds import Split
 from pyml_array.parameters import generator
 from pyml_array.schema import Schema, read_columns
@@ -19,7 +20,6 @@ from pyml_easy._prepare import Wishes, check_varies, prepare
 from pyml_easy._table_model import TableModel, evaluate, measure
 from pyml_easy._tasks import Task
 from pyml_easy._wild_targets import tamed
-from pyml_easy._words import counted
 
 log = logging.getLogger("pyml_easy")
 

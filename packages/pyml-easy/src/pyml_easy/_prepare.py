@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.checks import match_columns
-from pyml_array.errors import quoted
+from pyml_array.errors import counted, quoted
 from pyml_array.schema import Column, Kind, column_names, read_columns
 from pyml_easy._clocks import as_clock, best_clock, with_dates_read
 from pyml_easy._examples import Examples
@@ -16,7 +16,6 @@ from pyml_easy._origin import gap_marks
 from pyml_easy._roles import is_key, mostly_distinct, useless_columns
 from pyml_easy._tasks import Task, choose_task
 from pyml_easy._ties import best_grouping, duplicate_groups, joined_groups
-from pyml_easy._words import counted
 
 Say = Callable[[str], None]
 Names = str | Sequence[str]

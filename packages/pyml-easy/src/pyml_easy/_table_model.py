@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError, register
+from pyml_array.errors import counted
 from pyml_array.schema import Column, Kind, Record, Schema, read_columns, require
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._fingerprints import Fingerprints, fingerprints, share_seen
 from pyml_easy._prepare import rows_with_target, without_labels
 from pyml_easy._tasks import Classification, Task
-from pyml_easy._words import counted
 
 _FEW_ROWS = 30
 _NOTABLE_OVERLAP = 0.02

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError, register
-from pyml_array.errors import quoted
+from pyml_array.errors import counted, quoted
 from pyml_array.parameters import choice
 from pyml_array.schema import Column, Kind, Label, Record, label_positions, require
 from pyml_array.scores import accuracy, r_squared
-from pyml_easy._words import counted
 
 Metrics = dict[str, float]
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 import pyml_easy
-from pyml_easy._words import counted
+from pyml_array.errors import counted
 from pyml_easy.cli._files import load_model, read_for, summary
 from pyml_easy.cli._options import AsJson, ModelFile, Reading, TableFile
 from pyml_easy.cli._terminal import show, show_json, tell

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from pyml_array import InputError, load
 from pyml_array.checks import match_columns
+from pyml_array.errors import counted
 from pyml_array.schema import Kind
 from pyml_data import read_table, table_report
 from pyml_easy._table_model import TableModel
-from pyml_easy._words import counted
 from pyml_easy.cli._options import Reading
 
 if TYPE_CHECKING:

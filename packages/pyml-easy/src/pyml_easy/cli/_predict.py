@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from pyml_array import InputError
 from pyml_array.checks import match_columns
+from pyml_array.errors import counted
 from pyml_array.files import replacing
-from pyml_easy._words import counted
 from pyml_easy.cli._csv import csv_text
 from pyml_easy.cli._files import check_output, load_model, read_for, summary
 from pyml_easy.cli._options import (
