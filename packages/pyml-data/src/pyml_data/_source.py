@@ -19,6 +19,7 @@ MAX_EXPANSION = 200
 ALWAYS_UNPACKED = 256 << 20
 
 _BLOCK = 16 << 20
+_SAMPLE_BYTES = 1 << 16
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
 
 
@@ -84,8 +85,9 @@ def as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
     """Return the text in `raw` as UTF-8 without a byte-order mark."""
     if encoding is not None:
         return _decoded(raw, encoding).removeprefix(codecs.BOM_UTF8)
+    evidence = raw[:_SAMPLE_BYTES] if raw.isascii() else raw
     # Text that is valid UTF-8 is UTF-8, however odd it looks, so none is ruled out for its looks.
-    fits = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=10)
+    fits = charset_normalizer.from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=10)
     guess = min((fit.encoding for fit in fits), key=lambda name: name != "utf_8", default=None)
     if guess is None:
         raise InputError(
