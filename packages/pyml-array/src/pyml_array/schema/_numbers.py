@@ -40,9 +40,9 @@ class NumberScale(Record):
         return cls(float(mean[0]), float(scale[0]))
 
     @classmethod
-    def compressing(cls, values: Floats) -> Self | None:
-        """Learn a scaling that pulls in a long tail or outliers; None if there are none."""
-        scores = cls.linear(values).apply(values)
+    def compressing(cls, values: Floats, plain: Self) -> Self | None:
+        """Learn a scaling that pulls in a long tail or outliers; None if `plain` leaves none."""
+        scores = plain.apply(values)
         lopsided = abs(np.mean(scores * scores * scores)) > _LONG_TAILED_SKEW
         if not (lopsided or np.abs(scores).max() > 2 * _USUAL_RANGE):
             return None
@@ -81,7 +81,8 @@ class NumberCoding(Record):
         values = column.values[column.present]
         if not len(values):
             return cls(0.0, (), flags_missing=False)
-        scalings = filter(None, (NumberScale.linear(values), NumberScale.compressing(values)))
+        plain = NumberScale.linear(values)
+        scalings = filter(None, (plain, NumberScale.compressing(values, plain)))
         return cls(float(np.median(values)), tuple(scalings), len(values) < len(column.values))
 
     @property

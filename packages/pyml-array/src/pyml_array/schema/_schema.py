@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.errors import InputError
+from pyml_array.errors import InputError, counted
 from pyml_array.memory import require_memory
 from pyml_array.registry import register
 from pyml_array.schema._categories import CategoryCoding
@@ -97,7 +97,7 @@ def _warn_of_labels(unseen: Column) -> None:
         return
     top = np.argsort(-counts, kind="stable")[:_LABELS_SHOWN]
     shown = [
-        f"{unseen.labels[int(code)]!r} ({count:,} {'row' if count == 1 else 'rows'})"
+        f"{unseen.labels[int(code)]!r} ({counted(count, 'row')})"
         for code, count in zip(codes[top], counts[top], strict=True)
     ]
     rest = f" and {len(codes) - len(shown):,} more" if len(codes) > len(shown) else ""

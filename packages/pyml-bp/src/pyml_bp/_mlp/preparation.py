@@ -15,7 +15,7 @@ from pyml_bp._feeds import Feed, unscaled, whole_feed
 from pyml_bp._mlp import perceptron
 from pyml_bp._mlp.fitted import FittedMLP
 from pyml_bp._mlp.perceptron import TARGET, Perceptron
-from pyml_bp._mlp.rows import Rows, Weights, counted, distinct_rows
+from pyml_bp._mlp.rows import Rows, Weights, distinct_rows, rows_that_count
 from pyml_bp._trainer import VECTORS_FOR_TRAINING
 
 _FEW_ROWS = 200
@@ -56,7 +56,7 @@ class PreparingMLP(FittedMLP):
         else:
             self._require_same_layers()
         targets = self._encoded(y, "y")
-        order, held_out = counted(weights, count), None
+        order, held_out = rows_that_count(weights, count), None
         if split:
             order, held_out = self._split(order, self._strata(targets))
         own_weights = weights
@@ -79,7 +79,7 @@ class PreparingMLP(FittedMLP):
         targets = self._encoded(self._checked_targets(y, features.shape[0], "y_val"), "y_val")
         weights = as_weights(sample_weight, len(targets), "sample_weight_val")
         feeds = self._feeds(features, targets, training.feeds[TARGET].scaling)
-        return Rows(feeds, counted(weights, len(targets)), weights)
+        return Rows(feeds, rows_that_count(weights, len(targets)), weights)
 
     def _start(self) -> None:
         rng = generator(self.random_state)
@@ -126,9 +126,9 @@ class PreparingMLP(FittedMLP):
         """Return the scaling to train with, given these further rows."""
         if known is None:
             return Scaling.of(features, weights)
-        if self.t_ < _SETTLED_AFTER:
-            return known.merged(Scaling.of(features, weights, known.centred))
-        # From here on, another scaling would change what the trained weights mean.
-        if known.varies.all():
+        # Once settled, another scaling would change what the trained weights mean.
+        is_settled = self.t_ >= _SETTLED_AFTER
+        if is_settled and known.varies.all():
             return known
-        return known.completed(Scaling.of(features, weights, known.centred))
+        further = Scaling.of(features, weights, known.centred)
+        return known.completed(further) if is_settled else known.merged(further)

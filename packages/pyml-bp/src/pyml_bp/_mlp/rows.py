@@ -12,7 +12,7 @@ from pyml_bp._mlp.perceptron import IMPORTANCE, TARGET
 Weights = NDArray[np.float64] | None
 
 
-def counted(weights: Weights, count: int) -> NDArray[np.int64]:
+def rows_that_count(weights: Weights, count: int) -> NDArray[np.int64]:
     """Return the rows whose weight is not zero."""
     return np.arange(count, dtype=np.int64) if weights is None else np.flatnonzero(weights)
 

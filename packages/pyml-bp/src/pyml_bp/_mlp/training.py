@@ -124,7 +124,8 @@ class BaseMLP(PreparingMLP):
             progress(self.max_iter, "training", "epoch") as advance,
         ):
             for epoch in range(self.max_iter):
-                if rate != (rate := schedule.rate(epoch, self.t_)):
+                previous_rate, rate = rate, schedule.rate(epoch, self.t_)
+                if rate != previous_rate:
                     self._set_rate(trainer, training, rate)
                 self._epoch(trainer, network, training)
                 self.loss_curve_.append(self.loss_)

@@ -59,15 +59,10 @@ class Workload:
         reads all weights and writes a whole gradient. The count must not depend on the threads at
         hand, because it changes how gradients are rounded.
         """
-        work = self.per_dense_row * batch
         if self.per_step > _MOST_FOR_STRIPES:
             return 1
-        return max(
-            count
-            for count in (1, 2, 4, 8)
-            if count == 1
-            or (
-                batch >= count * _FEWEST_STRIPE_ROWS
-                and work >= max(count * _WORTH_A_STRIPE, (count - 1) ** 2 * self.per_step)
-            )
-        )
+        for count in (8, 4, 2):
+            needed = max(count * _WORTH_A_STRIPE, (count - 1) ** 2 * self.per_step)
+            if batch >= count * _FEWEST_STRIPE_ROWS and self.per_dense_row * batch >= needed:
+                return count
+        return 1
