@@ -30,10 +30,34 @@ if TYPE_CHECKING:
     from pyml_easy import TableModel as TableModel
     from pyml_easy import build as build
     from pyml_easy import evaluate as evaluate
+    from pyml_opt import L1 as L1
+    from pyml_opt import L2 as L2
     from pyml_opt import SGD as SGD
+    from pyml_opt import AdaBelief as AdaBelief
+    from pyml_opt import Adadelta as Adadelta
+    from pyml_opt import Adagrad as Adagrad
     from pyml_opt import Adam as Adam
+    from pyml_opt import Adamax as Adamax
+    from pyml_opt import ConjugateGradient as ConjugateGradient
+    from pyml_opt import CosineSim as CosineSim
+    from pyml_opt import DiffFunction as DiffFunction
+    from pyml_opt import Hook as Hook
+    from pyml_opt import Mixin as Mixin
+    from pyml_opt import Monitor as Monitor
+    from pyml_opt import NormalizedBatch as NormalizedBatch
     from pyml_opt import Optimizer as Optimizer
-    from pyml_opt import OptimizerState as OptimizerState
+    from pyml_opt import Padam as Padam
+    from pyml_opt import Perplexity as Perplexity
+    from pyml_opt import PerWeight as PerWeight
+    from pyml_opt import RMSProp as RMSProp
+    from pyml_opt import RProp as RProp
+    from pyml_opt import Run as Run
+    from pyml_opt import Segmented as Segmented
+    from pyml_opt import Top as Top
+    from pyml_opt import check_gradient as check_gradient
+    from pyml_opt import counters as counters
+    from pyml_opt import minimize as minimize
+    from pyml_opt import schedules as schedules
 else:
     # mypy must not see `__getattr__`, or it would let misspelt names pass.
     _HOMES = {
@@ -62,10 +86,34 @@ else:
         "TableModel": "easy",
         "build": "easy",
         "evaluate": "easy",
+        "L1": "opt",
+        "L2": "opt",
         "SGD": "opt",
+        "AdaBelief": "opt",
+        "Adadelta": "opt",
+        "Adagrad": "opt",
         "Adam": "opt",
+        "Adamax": "opt",
+        "ConjugateGradient": "opt",
+        "CosineSim": "opt",
+        "DiffFunction": "opt",
+        "Hook": "opt",
+        "Mixin": "opt",
+        "Monitor": "opt",
+        "NormalizedBatch": "opt",
         "Optimizer": "opt",
-        "OptimizerState": "opt",
+        "Padam": "opt",
+        "Perplexity": "opt",
+        "PerWeight": "opt",
+        "RMSProp": "opt",
+        "RProp": "opt",
+        "Run": "opt",
+        "Segmented": "opt",
+        "Top": "opt",
+        "check_gradient": "opt",
+        "counters": "opt",
+        "minimize": "opt",
+        "schedules": "opt",
     }
     __all__ = list(_HOMES)
 

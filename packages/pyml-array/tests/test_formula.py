@@ -1,8 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from pyml_array import InputError, load, save
 from pyml_array import formula as f
 
 A, B = f.leaf("a"), f.leaf("b")
@@ -13,6 +16,7 @@ FORMULAS = {
     "extremes": lambda a, b: f.maximum(a, b) * f.minimum(a, 0.9),
     "powers": lambda a, b: f.sqrt(a) * f.exp(b) + f.log(a) + f.power(a, b),
     "squashing": lambda a, b: f.tanh(a) * f.sigmoid(b) + f.softplus(a - b),
+    "waves": lambda a, b: f.sin(a * b) * f.cos(b) + 2**a * f.floor(b) * f.sign(a - 1),
     "one input unused": lambda a, b: a * a,
 }
 
@@ -25,6 +29,19 @@ def test_trace_and_derivatives_match_numpy_and_finite_differences(formula):
     by_a, by_b = (f.evaluate(d, {A: a, B: b}) for d in f.gradients(traced, 1.0, [A, B]))
     assert_allclose(by_a, (formula(a + h, b) - formula(a - h, b)) / (2 * h), atol=1e-7)
     assert_allclose(by_b, (formula(a, b + h) - formula(a, b - h)) / (2 * h), atol=1e-7)
+
+
+@pytest.mark.parametrize("formula", FORMULAS.values(), ids=FORMULAS)
+def test_a_traced_formula_is_saved_and_pickled_without_its_code(formula, tmp_path):
+    save(traced := f.Formula(formula, 2), tmp_path / "formula")
+    for twin in (load(tmp_path / "formula"), pickle.loads(pickle.dumps(traced))):
+        assert twin(A, B) is formula(A, B)
+
+
+@pytest.mark.parametrize("step", [["eval", 0], ["add", 0], ["where", 0, 0, 0], ["and_", 0, 0]])
+def test_a_saved_formula_that_makes_no_sense_is_refused(step):
+    with pytest.raises(InputError):
+        f.Formula.from_saved({"name": "f", "arity": 1, "steps": [["leaf", 0], step]})
 
 
 def test_equal_expressions_are_one_object():

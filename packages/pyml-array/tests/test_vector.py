@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from pyml_array import formula as f
+from pyml_array.elementwise import assign
 from pyml_array.jit import kernel
 from pyml_array.machine.vector import (
     first,
@@ -82,3 +83,16 @@ def test_a_formula_keeps_float32_despite_its_literals():
     compiled = kernel(lambda x: leaky(x, 0.1))
     assert compiled(np.float32(-3)) == np.float32(-3) * np.float32(0.1)
     assert str(compiled.nopython_signatures[0].return_type) == "float32"
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("function", "reference"), [(f.sin, np.sin), (f.cos, np.cos)])
+def test_waves_are_accurate_and_stay_in_range(function, reference, dtype):
+    x = np.concatenate([np.linspace(-2e4, 2e4, 50_001), np.geomspace(1e-30, 1e30, 999)]).astype(
+        dtype
+    )
+    y = np.empty_like(x)
+    assign([[y]], [[function(f.leaf("x"))]], {f.leaf("x"): x})
+    near, eps = abs(x) <= 2e4, np.finfo(dtype).eps
+    assert_allclose(y[near], reference(x[near].astype(np.float64)), atol=2 * eps)
+    assert abs(y).max() <= 1 + 2 * eps

@@ -36,7 +36,7 @@ def default_threads_afterwards():
 def test_the_number_of_threads_changes_no_bit(inputs, layers, monkeypatch):
     teams, run_slice = set(), Runner._run_slice
     monkeypatch.setattr(
-        Runner, "_run_slice", lambda self, n, at: (teams.add(n), run_slice(self, n, at))
+        Runner, "_run_slice", lambda self, n, *at: (teams.add(n), run_slice(self, n, *at))
     )
     results = []
     for threads in (1, 2, 3, 4, 9):

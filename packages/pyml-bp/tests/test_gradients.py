@@ -7,66 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from pyml_array.formula import exp, log, maximum
 from pyml_bp import Network
 from pyml_bp import lumps as L
-from pyml_bp.cpu.workload import Workload
 from pyml_opt import SGD, Adam
-
-
-def assert_matches_finite_differences(loss, data):
-    net = Network(loss, loss, dtype="float64", random_state=0)
-    rng = np.random.default_rng(1)
-    for values in net.weights.values():
-        values[:] = rng.normal(0, 0.5, values.shape)
-    _, gradients = net.gradients(data, dropout_seed=3)
-    for name, values in net.weights.items():
-        direction, costs = rng.normal(size=values.shape), []
-        for step in (1e-6, -2e-6):
-            values += step * direction
-            costs.append(net.gradients(data, dropout_seed=3)[0])
-        values += 1e-6 * direction
-        expected = (costs[0] - costs[1]) / 2e-6
-        assert_allclose(np.sum(gradients[name] * direction), expected, rtol=1e-5, atol=1e-7)
-
-
-def shared(h):
-    weight = L.Weight(h.size, h.size)
-    return L.Tanh(h @ weight) @ weight + h
-
-
-def leaky_beside_a_kept_product(h):
-    gate = h * L.Dense(h, h.size)
-    return L.Dense(L.Elementwise(lambda z: maximum(z, 0.1 * z), gate + h), h.size) + L.Dense(
-        gate, h.size
-    )
-
-
-GRAPHS = {
-    "relu": L.ReLU,
-    "sigmoid": L.Sigmoid,
-    "tanh": L.Tanh,
-    "softmax": L.Softmax,
-    "dropout": lambda h: L.Dropout(L.Tanh(L.Dropout(h, 0.3)), 0.5),
-    "own formula": lambda h: L.Elementwise(lambda a, b: log(1 + exp(a) * b * b), h, h),
-    "input and its own function": lambda h: h * L.Sigmoid(h) - 2 * h,
-    "powers": lambda h: L.Elementwise(lambda a: a**3 + (1 + a**2) ** 0.5, h),
-    "maximum of a kept product": leaky_beside_a_kept_product,
-    "ignored input": lambda h: (
-        L.Dense(h, 4) @ L.Elementwise(lambda a, b: a, L.Weight(4, 1), L.Weight(4, 19))
-    ),
-    "shared weight": shared,
-    "repeated column": lambda h: h * L.Dropout(L.Dense(h, 1), 0.2),
-    "repeated number": lambda h: h * L.Weight(1, 1) + L.Weight(1, h.size),
-    "computed weight": lambda h: h @ L.Tanh(L.Weight(h.size, 2) @ L.Weight(2, h.size)),
-}
-
-
-@pytest.mark.parametrize("graph", GRAPHS.values(), ids=GRAPHS)
-def test_each_lump_matches_finite_differences(graph):
-    x, y = np.random.default_rng(0).normal(size=(2, 7, 19))
-    loss = L.SquaredDifference(graph(L.Dense(L.Input(19), 19)), L.Input(19, "y"))
-    assert_matches_finite_differences(loss, {"x": x, "y": y})
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
@@ -76,7 +19,9 @@ def test_each_lump_matches_finite_differences(graph):
     is_sparse=st.booleans(),
     is_softmax=st.booleans(),
 )
-def test_perceptrons_of_any_shape_match_finite_differences(rows, sizes, is_sparse, is_softmax):
+def test_perceptrons_of_any_shape_match_finite_differences(
+    assert_matches_finite_differences, rows, sizes, is_sparse, is_softmax
+):
     rng = np.random.default_rng(sizes)
     x = rng.normal(size=(rows, sizes[0])) * (rng.random((rows, sizes[0])) < 0.4)
     last = L.Dense(L.Input(sizes[0]), sizes[1])
@@ -159,22 +104,3 @@ def test_extreme_logits_give_exact_finite_losses():
     assert (
         Network(logits, L.BinaryCrossEntropy(logits, L.Input(2, "flags"))).gradients(data)[0] == 1e4
     )
-
-
-@pytest.mark.parametrize("stripes", [2, 8])
-@pytest.mark.parametrize("is_sparse", [False, True])
-def test_stripes_add_up_to_the_whole_batch(stripes, is_sparse, monkeypatch):
-    x, y = np.random.default_rng(0).normal(size=(2, 67, 5))
-    data = {"x": sparse.csr_array(x) if is_sparse else x, "y": y}
-    hidden = L.Dropout(L.Tanh(L.Dense(L.Input(5), 5)))
-    gate = L.Dropout(L.Dense(hidden, 1), 0.2)
-    loss = L.SquaredDifference(hidden * gate * L.Tanh(L.Weight(1, 5)), L.Input(5, "y"))
-    results = []
-    for count in (1, stripes):
-        monkeypatch.setattr(Workload, "stripes", lambda self, batch, count=count: count)
-        # The last batch has one row, so most of its stripes are empty.
-        net = Network(loss, loss, dtype="float64", random_state=0).fit(
-            data, epochs=2, batch_size=22
-        )
-        results.append([*net.loss_curve_, *np.concatenate([*net.weights.values()], axis=None)])
-    assert_allclose(*results, atol=1e-12)

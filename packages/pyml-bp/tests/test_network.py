@@ -1,17 +1,19 @@
 import copy
+import re
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from pyml_array import InputError
+from pyml_array.formula import total
 from pyml_bp import Network
 from pyml_bp import lumps as L
 from pyml_bp.plan import operations
-from pyml_bp.plan.lowering import Job, lower
-from pyml_opt import SGD, Adam
+from pyml_opt import SGD
 
 
 def regression(inputs=1, outputs=1):
@@ -45,7 +47,28 @@ def test_pitfall_9_a_target_is_never_broadcast():
         (lambda: regression().fit([[1]]), "a dict with the inputs 'x', 'y'"),
         (lambda: regression().fit({"x": [1], "Y": [1]}), "Did you mean 'Y'"),
         (lambda: regression().predict([[1e300]]), "row 0 is not finite"),
-        (lambda: Network(L.Tanh(L.Input(2))).predict(sparse.eye_array(2)), "'x' is sparse"),
+        (lambda: L.Dense(L.Input(3), 4, peepholes=L.Input(2, "p")), r"'p' \(batch, 2\).* 4"),
+        (lambda: L.Dense(L.Input(3), 4, weights=L.Weight(2, 4)), r"\(3, 4\), got Weight \(2, 4\)"),
+        (lambda: L.Dense(L.Input(3)), "size must be"),
+        (lambda: L.Concat(L.Input(3), L.Weight(1, 2)), r"\(batch, 3\) beside Weight \(1, 2\)"),
+        (lambda: L.Input(3)[:, 1:4], r"slice of Input 'x' \(batch, 3\)"),
+        (lambda: L.Input(3)[:, 2:2], "none at all"),
+        (lambda: L.Input(3)[0], "only by its columns"),
+        (lambda: L.Input(3) @ L.Input(3, "z").T, r"'x' \(batch, 3\) by Input 'z'"),
+        (lambda: L.Max(L.Input(7), 2), r"\(batch, 7\) can't be cut into groups of 2"),
+        (lambda: L.SoftmaxCrossEntropy(L.Input(3), L.Input(2, "y")), r"\(batch, 3\).*\(batch, 2\)"),
+        (lambda: L.Loss(L.Input(3), L.Input(3, "w")), r"'x' \(batch, 3\).*'w' \(batch, 3\)"),
+        (lambda: L.Elementwise(lambda x: np.exp(x), L.Input(1)), "pyml_array.formula"),
+        (lambda: L.Elementwise(lambda x: x if x > 0 else 0, L.Input(1)), "use where"),
+        (lambda: L.Elementwise(total, L.Input(2)), "can't use total"),
+        (lambda: L.BatchNorm(L.Weight(2, 2)), "no batch"),
+        (lambda: Network(L.Embedding(2 * L.Input(1), 5, 2)), "must be an Input"),
+        (lambda: Network(L.GaussianRandom(2)), "depends on no Input"),
+        (lambda: Network(L.Input(1) * L.Weight(1, 1, initial=1e300)), "as float32"),
+        (lambda: regression().predict([1], "W"), "Did you mean 'w'"),
+        (lambda: regression().predict([1], L.Input(1)), "not a part"),
+        (lambda: regression().fit({"x": [1], "y": [1]}, "adam"), "such as Adam"),
+        (lambda: regression().fit({"x": [1], "y": [1]}, tolerance=0.1), "only ConjugateGradient"),
     ],
 )
 def test_mistakes_are_named(build, message):
@@ -61,42 +84,18 @@ def test_class_numbers_are_checked(label):
         net.fit({"x": [0, 1], "y": [2, label]})
 
 
-def test_divergence_names_step_and_rate_and_is_undone():
+def test_pitfall_7_divergence_names_step_and_rate_and_is_undone():
     net = regression()
     with pytest.raises(InputError, match=r"diverged at step \d+, with a learning rate of 100"):
         net.fit({"x": [1, 2], "y": [5, 10]}, SGD(100), epochs=100)
     assert net.weights["w"] == 1
 
 
-@pytest.mark.parametrize("size", [1, 40])
-def test_dropout_zeroes_its_share_and_keeps_the_mean(size):
-    dropped = L.Dropout(L.Input(size), 0.25)
-    scaled = dropped * L.Weight(1, size, initial=1.0)
-    ones = np.ones((40_000 // size, size))
-    net = Network(scaled, scaled)
-    costs = [net.gradients(ones, dropout_seed=seed)[0] / size for seed in range(3)]
-    assert len(set(costs)) == 3
-    assert_allclose(costs, 1, atol=0.015)
-    # Kept values are 4/3, so the mean square is 4/3 only at the right rate.
-    squares = Network(scaled, scaled * scaled).gradients(ones, dropout_seed=0)[0] / size
-    assert squares == pytest.approx(4 / 3, abs=0.02)
-    assert_array_equal(net.predict(ones), ones)
-
-
-def test_dropout_draws_anew_for_each_step_and_layer():
-    x = L.Input(50) * L.Weight(1, 50, initial=1.0)
-    net = Network(x, L.SquaredDifference(L.Dropout(x), L.Dropout(x)), random_state=0)
-    curve = net.fit(np.ones((1, 50)), SGD(0), epochs=30).loss_curve_
-    assert len(set(curve)) > 5
-    assert np.mean(curve) == pytest.approx(100, rel=0.1)
-
-
-def test_lowering_fuses_and_drops_what_nobody_reads():
+def test_lowering_fuses_and_drops_what_nobody_reads(plans_made):
     hidden = L.Dropout(L.Tanh(L.Dense(L.Input(5), 9)))
     loss = L.SoftmaxCrossEntropy(L.Dense(hidden, 3), L.Input(1, "y"))
-    job = Job(loss=loss, backward=True, optimizer=Adam(), training=True)
-    plan = lower(job, Network(loss, loss)._engine.layout, 32, 1, np.dtype("float32"))
-    kinds = [type(operation) for operation in plan.operations + plan.update]
+    plans = plans_made(lambda: Network(loss, loss).fit({"x": np.ones((32, 5)), "y": [0] * 32}))
+    kinds = [type(operation) for operation in plans[0].everything]
     # Per layer: forward, weight gradient and bias gradient; and one product back to `hidden`.
     assert kinds.count(operations.Product) == 7
     # Per layer: one pass each way. Then the cost, and the updates of weights and of biases.
@@ -115,3 +114,92 @@ def test_a_network_that_arrives_read_only_still_trains(tmp_path):
     joblib.dump(regression(), tmp_path / "net")
     net = joblib.load(tmp_path / "net", mmap_mode="r")  # as joblib's workers get a large one
     assert net.fit({"x": [1], "y": [2]}, SGD(0.25)).weights["w"] == 1.5
+
+
+def test_printing_shows_lumps_shapes_and_weight_counts():
+    hidden = L.Dense(L.Input(10, "digit"), 500, name="hidden")
+    both = L.Concat(L.ReLU(L.BatchNorm(hidden)), hidden(L.Input(10, "other")))
+    lines = str(Network(both)).splitlines()
+    assert [re.split(r"  +", line) for line in lines] == [
+        ["lump", "kind", "shape", "from", "weights"],
+        ["digit", "Input", "(batch, 10)"],
+        ["hidden", "Dense", "(batch, 500)", "digit", "5,500"],
+        ["#2", "BatchNorm", "(batch, 500)", "hidden", "1,000"],
+        ["#3", "ReLU", "(batch, 500)", "#2"],
+        ["other", "Input", "(batch, 10)"],
+        ["#5", "Dense", "(batch, 500)", "other", "shared"],
+        ["output", "Concat", "(batch, 1000)", "#3, #5"],
+        ["6,500 weights, and 1,001 untrained"],
+    ]
+    assert len({line.index("(batch") for line in lines[1:-1]}) == 1
+
+
+def test_weights_are_named_after_their_lumps():
+    x = L.Input(2)
+    first = L.Dense([x, x], peepholes=x, name="h")
+    output = L.Dense(L.Dense(first, 2), 2, name="h", bias=False) * L.Weight(1, 2)
+    expected = (
+        "h.bias h.weights h.weights2 h.peephole dense1.weights dense1.bias h_2.weights weight1"
+    )
+    assert set(Network(output).weights) == set(expected.split())
+
+
+def test_several_outputs_and_losses():
+    x, data = L.Input(2), {"x": [[1, 2], [3, 4]], "y": [1, 0]}
+    weight = L.Weight(1, 2, initial=[2, -1], name="w")
+    scaled = L.Linear(x * weight, name="scaled")
+    losses = [L.Loss(scaled, L.Input(1, "y")), L.Sum(x * x), 0.5 * abs(weight)]
+    net = Network({"a": L.Sum(scaled), "b": -x}, losses)
+    predicted = net.predict(data["x"])
+    assert (predicted["a"].tolist(), predicted["b"].tolist()) == ([[0], [2]], [[-1, -2], [-3, -4]])
+    assert_array_equal(net.predict(data, "scaled"), [[2, -2], [6, -4]])
+    cost, gradients = net.gradients(data)
+    assert cost == net.evaluate(data) == 0 + 15 + 1.5
+    assert_array_equal(gradients["w"], [[0.5 + 0.5, 1 - 0.5]])
+
+
+def test_a_list_that_grows_later_leaves_a_lump_as_it_was():
+    features = [L.Input(2)]
+    for _ in range(3):
+        features.append(L.Tanh(L.Dense(features, 2)))
+    net = Network(features[-1])
+    assert_array_equal(copy.deepcopy(net).predict([[1, 2]]), net.predict([[1, 2]]))
+
+
+@pytest.mark.parametrize("rows", [1, 191, 193, 5000])
+def test_any_number_of_rows_predicts_alike(rows):
+    net = Network(L.Max(L.BatchNorm(L.Dense(L.Input(3), 8)), 2), random_state=0)
+    x = np.random.default_rng(0).normal(size=(5000, 3))
+    assert_array_equal(net.predict(x[-rows:]), net.predict(x)[-rows:])
+
+
+def test_pitfall_19_a_frame_s_columns_are_matched_by_name():
+    frame = pd.DataFrame({"area": [1.0, 2.0], "rooms": [5.0, 3.0]})
+    net = regression(inputs=2).fit({"x": frame, "y": [1, 2]}, SGD(0.01))
+    assert_array_equal(net.predict(frame[["rooms", "area"]].assign(note="a")), net.predict(frame))
+    with pytest.raises(InputError, match="'area' is missing"):
+        net.predict(frame[["rooms"]])
+
+
+def test_any_lump_reads_a_sparse_input():
+    x = np.array([[0, 2, 0], [1, 0, 3.0]])
+    lump = L.Input(3)
+    net = Network(L.Tanh(lump) + L.Dense(lump, 3))
+    assert_allclose(net.predict(sparse.csr_array(x)), net.predict(x), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("activation", "variance"),
+    [
+        *((kind, 2 / 300) for kind in (L.ReLU, L.LeakyReLU, L.GELU, L.Softplus, L.BentIdentity)),
+        *((kind, 1 / 300) for kind in (L.ELU, L.SELU)),
+        *((kind, 2 / 500) for kind in (L.Tanh, L.Sigmoid, L.Sine, L.RadBas, L.Softmax, L.Linear)),
+        (lambda x: L.ReLU(L.Dropout(L.BatchNorm(x))), 2 / 300),
+        (lambda x: L.ReLU(L.Dense(x, 5)), 2 / 500),
+    ],
+)
+def test_weights_start_with_a_variance_that_suits_their_activation(activation, variance):
+    layer = L.Dense([L.Input(200), L.Input(100, "z")], 200, name="h")
+    weights = Network(activation(layer), random_state=0).weights
+    assert weights["h.weights2"].var() == pytest.approx(variance, rel=0.05)
+    assert not weights["h.bias"].any()

@@ -8,7 +8,7 @@ _QUIET_SECONDS = 1.0
 
 
 @contextmanager
-def progress(total: int, label: str, unit: str) -> Iterator[Callable[[int], object]]:
+def progress(total: int | None, label: str, unit: str) -> Iterator[Callable[[int], object]]:
     """Yield `advance(count)`. The bar appears on standard error after a second, and is erased."""
     if sys.stderr is None or not sys.stderr.isatty():
         yield lambda count: None

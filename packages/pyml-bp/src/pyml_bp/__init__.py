@@ -1,8 +1,8 @@
 """Neural networks trained by backpropagation."""
 
 from pyml_bp import lumps
+from pyml_bp._graph.network import Network
 from pyml_bp._mlp.classifier import MLPClassifier
 from pyml_bp._mlp.regressor import MLPRegressor
-from pyml_bp._network import Network
 
 __all__ = ["MLPClassifier", "MLPRegressor", "Network", "lumps"]

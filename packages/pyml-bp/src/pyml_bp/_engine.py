@@ -1,7 +1,7 @@
 """A graph's weights, and running it forward on rows that have been checked."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,54 +14,74 @@ from pyml_array.memory import aligned_zeros, require_memory, round_up
 from pyml_array.scaling import Scaling
 from pyml_array.threads import parallel_for, threads_for
 from pyml_bp._feeds import Feed, block_feed, stays_sparse
-from pyml_bp._planner import Planner
+from pyml_bp._planner import Planner, size_class
+from pyml_bp._weights import WeightLayout
 from pyml_bp.cpu.runner import Runner
 from pyml_bp.cpu.workload import SLICE, WORTH_A_THREAD
-from pyml_bp.plan.lowering import Job
+from pyml_bp.lumps import Weight
+from pyml_bp.plan.job import COST, Job
 from pyml_bp.plan.operations import WEIGHTS
 
 _FORWARD_BATCH = 192  # rows; enough to make each fetched weight count, few enough to stay cached
 _BLOCK_CELLS = 2**20
+_MOST_IDLE = 8  # kinds of job and batch whose runners are kept
 
 
 class Engine:
     """Owns the vector of weights, and the idle runners of the plans that read it.
 
     Attributes:
-        vector: All weights, placed by `layout`.
+        vector: All weights but the borrowed ones, placed by `layout`.
     """
 
     def __init__(self, planner: Planner) -> None:
         self._planner, self.layout, self.dtype = planner, planner.layout, planner.dtype
-        self.vector = self.new_vector()
-        self._idle: dict[Job, list[Runner]] = {}
+        self.vector = self.new_vector(self.layout.size)
+        self._regions = {WEIGHTS: self.vector, **planner.borrowed}
+        self._idle: dict[tuple[Job, int, int | None], list[Runner]] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_idle": {}}  # runners hold addresses, which a copy must not use
+    def require_room(self, vectors: int, size: int) -> None:
+        """Raise unless so many more vectors of `size` weights fit in memory."""
+        job = f"a network of {size:,} weights"
+        require_memory(vectors * size * self.dtype.itemsize, job, "Use fewer or smaller layers.")
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # An unpickled array may be read-only, and lacks the slack that kernels read into.
-        vars(self).update(state)
-        self.vector = self.new_vector()
-        self.vector[:] = state["vector"]
+    def new_vector(self, size: int) -> NDArray[Any]:
+        """Return a zero for each of `size` weights."""
+        self.require_room(1, size)
+        return aligned_zeros(size, self.dtype)
 
-    def require_room(self, vectors: int) -> None:
-        """Raise unless so many more vectors like the weights' fit in memory."""
-        size = vectors * self.layout.size * self.dtype.itemsize
-        job = f"a network of {self.layout.size:,} weights"
-        require_memory(size, job, "Use fewer or smaller layers.")
+    def view(self, weight: Weight) -> NDArray[Any]:
+        """Return a weight's live values."""
+        region = self._planner.places[weight].region
+        return self.layout.view(weight, self.vector) if region == WEIGHTS else self._regions[region]
 
-    def new_vector(self) -> NDArray[Any]:
-        """Return a zero for each weight."""
-        self.require_room(1)
-        return aligned_zeros(self.layout.size, self.dtype)
+    def ordered(self, weights: Iterable[Weight]) -> tuple[Weight, ...]:
+        """Return some of the weights in the order in which they lie."""
+        return tuple(filter(set(weights).__contains__, self._planner.places))
 
-    def runner(self, job: Job, capacity: int, regions: Mapping[str, NDArray[Any]]) -> Runner:
+    def is_finite(self) -> bool:
+        return all(np.isfinite(region).all() for region in self._regions.values())
+
+    @contextmanager
+    def undoing(self, failure: type[BaseException], *others: NDArray[Any]) -> Iterator[None]:
+        """Train inside this block. On `failure`, the weights and the `others` go back."""
+        arrays = [*self._regions.values(), *others]
+        before = [each.copy() for each in arrays]
+        try:
+            yield
+        except failure:
+            for array, values in zip(arrays, before, strict=True):
+                array[:] = values
+            raise
+
+    def runner(
+        self, job: Job, batch: int, regions: Mapping[str, NDArray[Any]], max_rows: int | None
+    ) -> Runner:
         """Return a new runner of `job`, on the weights and on `regions`."""
-        return Runner(*self._planner.plan(job, capacity), {WEIGHTS: self.vector, **regions})
+        return Runner(*self._planner.plan(job, batch, max_rows), {**self._regions, **regions})
 
     def forward(
-        self, job: Job, inputs: Mapping[str, tuple[Features, Scaling | None]]
+        self, job: Job, inputs: Mapping[str, tuple[Features, Scaling | None]], seed: int = 0
     ) -> dict[str, NDArray[Any]]:
         """Return the job's results for every row, reading the inputs a block at a time."""
         rows = next(iter(inputs.values()))[0].shape[0]
@@ -72,14 +92,16 @@ class Engine:
                 name: block_feed(*each, self.dtype, start, stop) for name, each in inputs.items()
             }
             parts = {name: result[start:stop] for name, result in results.items()}
-            runner.run(feeds, parts, stop - start, share=stop - start == rows)
+            runner.run(
+                feeds, parts, stop - start, origin=start, seed=seed, share=stop - start == rows
+            )
 
         def run_block(index: int) -> None:
             with self._borrowed(job) as runner:
                 run(runner, index * block, min(rows, (index + 1) * block))
 
         with self._borrowed(job) as runner:
-            results = self._empty_results(runner, rows)
+            results = self.empty_results(runner, rows)
             block = rows if rows <= _FORWARD_BATCH else _block_rows(runner, inputs, rows)
             if block >= rows:
                 run(runner, 0, rows)
@@ -94,27 +116,54 @@ class Engine:
         return results
 
     def evaluate(
-        self, job: Job, feeds: Mapping[str, Feed], order: NDArray[np.int64]
+        self,
+        job: Job,
+        feeds: Mapping[str, Feed],
+        order: NDArray[np.int64],
+        seed: int = 0,
+        origin: int = 0,
     ) -> dict[str, NDArray[Any]]:
         """Return the job's results for the rows of `feeds` that `order` lists."""
         with self._borrowed(job.reading(sparse_names(feeds))) as runner:
-            results = self._empty_results(runner, len(order))
-            runner.run(feeds, results, len(order), order)
+            results = self.empty_results(runner, len(order))
+            runner.run(feeds, results, len(order), order, origin=origin, seed=seed)
         return results
 
-    def _empty_results(self, runner: Runner, rows: int) -> dict[str, NDArray[Any]]:
+    def one_batch(
+        self,
+        job: Job,
+        feeds: Mapping[str, Feed],
+        order: NDArray[np.int64],
+        seed: int,
+        max_rows: int | None,
+    ) -> tuple[NDArray[Any], dict[Weight, NDArray[Any]]]:
+        """Take these rows as one batch. Return their costs, and the gradient of the mean."""
+        with self._borrowed(
+            job.reading(sparse_names(feeds)), size_class(len(order)), max_rows
+        ) as runner:
+            results = self.empty_results(runner, len(order))
+            runner.run(feeds, results, len(order), order, batch=len(order), seed=seed)
+            total, layout = runner.total.copy(), WeightLayout(job.trained)
+        return results[COST], {weight: layout.view(weight, total) for weight in job.trained}
+
+    def empty_results(self, runner: Runner, rows: int) -> dict[str, NDArray[Any]]:
+        """Return room for the results of so many rows."""
         widths = runner.plan.results
         size = rows * sum(widths.values()) * self.dtype.itemsize
         require_memory(size, f"the output for {rows:,} rows", "Pass the rows in parts.")
         return {name: np.empty((rows, width), self.dtype) for name, width in widths.items()}
 
     @contextmanager
-    def _borrowed(self, job: Job) -> Iterator[Runner]:
-        idle = self._idle.setdefault(job, [])
+    def _borrowed(
+        self, job: Job, batch: int = _FORWARD_BATCH, max_rows: int | None = None
+    ) -> Iterator[Runner]:
+        if len(self._idle) > _MOST_IDLE:
+            self._idle.clear()
+        idle = self._idle.setdefault((job, batch, max_rows), [])
         try:
             runner = idle.pop()
         except IndexError:
-            runner = self.runner(job, _FORWARD_BATCH, {})
+            runner = self.runner(job, batch, {}, max_rows)
         yield runner
         idle.append(runner)
 

@@ -28,6 +28,14 @@ class Feed:
     scaling: Scaling
     structure: tuple[NDArray[np.int32], NDArray[np.int64]] | None = None
 
+    def table(self) -> Any:
+        """Return the rows as an array or a sparse matrix, unscaled."""
+        if self.structure is None:
+            return self.values
+        from scipy.sparse import csr_array
+
+        return csr_array((self.values, *self.structure), (self.rows, len(self.scaling.mean)))
+
 
 def stays_sparse(features: Features, scaling: Scaling | None) -> bool:
     """Return whether these rows reach the network as a sparse matrix."""

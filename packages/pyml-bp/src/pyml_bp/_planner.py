@@ -1,38 +1,68 @@
 """The plans of one graph, made once for all the engines that hold weights for it."""
 
+import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
+from pyml_array.memory import round_up
 from pyml_bp._weights import WeightLayout
 from pyml_bp.cpu.workload import Workload
 from pyml_bp.lumps._base import Weight
-from pyml_bp.plan.lowering import Job, lower
-from pyml_bp.plan.operations import Plan
+from pyml_bp.plan.job import Job
+from pyml_bp.plan.lowering import lower
+from pyml_bp.plan.operations import WEIGHTS, Buffer, Plan
 
 _MOST_PLANS = 64
+_LONGEST_PASS = 1024  # rows; more would gain no speed, and only take memory
 
 
 class Planner:
-    """Lowers jobs on a set of weights, and remembers the plans."""
+    """Lowers jobs on a set of weights, and remembers the plans.
+
+    Attributes:
+        layout: Places the weights that no other network holds already.
+        borrowed: The values of the others, each as a region.
+        places: Where every weight lies, in the order of memory.
+    """
 
     def __init__(self, weights: Iterable[Weight], dtype: np.dtype) -> None:
-        self.layout, self.dtype = WeightLayout(weights), dtype
-        self._plans: dict[tuple[Job, int], tuple[Plan, Workload]] = {}
+        # Neighbours that are treated alike are updated in one pass.
+        weights = sorted(weights, key=lambda weight: (not weight.trainable, not weight.penalised))
+        own = [weight for weight in weights if weight.values is None]
+        self.layout, self.dtype = WeightLayout(own), dtype
+        self.places = {weight: self.layout.buffer(weight, WEIGHTS) for weight in own}
+        self.borrowed = {}
+        for index, weight in enumerate(weights):
+            if weight.values is not None:
+                self.borrowed[region := f"borrowed {index}"] = weight.values
+                self.places[weight] = Buffer(weight.shape, region, 0, weight.shape[1])
+        self._plans: dict[tuple[Job, int, bool], tuple[Plan, Workload]] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_plans": {}}  # a copied expression would not be the interned one
-
-    def plan(self, job: Job, capacity: int) -> tuple[Plan, Workload]:
-        """Return the plan for batches of up to `capacity` rows, and the work that it takes."""
-        known = self._plans.get((job, capacity))
+    def plan(self, job: Job, batch: int, max_rows: int | None = None) -> tuple[Plan, Workload]:
+        """Return the plan for batches of up to `batch` rows, and the work that it takes."""
+        capacity = min(batch, max_rows or _pass_rows(job, batch))
+        key = job, capacity, capacity < batch
+        known = self._plans.get(key)
         if known is None:
-            plan = lower(job, self.layout, capacity, 1, self.dtype)
+            plan = lower(job, self.places, self.dtype, capacity, 1, capacity < batch)
             workload = Workload.of(plan)
-            if job.optimizer is not None and (stripes := workload.stripes(capacity)) > 1:
-                plan = lower(job, self.layout, capacity, stripes, self.dtype)
+            if job.trained and (stripes := workload.stripes(capacity)) > 1:
+                plan = lower(job, self.places, self.dtype, capacity, stripes, capacity < batch)
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
-            known = self._plans[job, capacity] = plan, workload
+            known = self._plans[key] = plan, workload
         return known
+
+
+def size_class(batch: int) -> int:
+    """Round a number of rows up by at most a quarter, so that batches of like size share a plan."""
+    return round_up(batch, 1 << max(0, batch.bit_length() - 3))
+
+
+def _pass_rows(job: Job, batch: int) -> int:
+    """Return a length of passes that changes nothing but the rounding."""
+    if batch <= _LONGEST_PASS:
+        return batch
+    together = [lump.rows_together or batch for lump in job.lumps()] if job.training else []
+    return round_up(math.ceil(batch / math.ceil(batch / _LONGEST_PASS)), math.lcm(*together))

@@ -1,124 +1,128 @@
-"""Epochs of gradient descent on a network's weights."""
+"""Steps of gradient descent on a network's weights."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array import InputError
-from pyml_array.shuffling import shuffle
 from pyml_bp._engine import Engine, sparse_names
 from pyml_bp._feeds import Feed
+from pyml_bp._planner import size_class
+from pyml_bp._weights import WeightLayout
 from pyml_bp.cpu.runner import Runner
-from pyml_bp.lumps import Lump
-from pyml_bp.plan.lowering import COST, Job, run_time_settings, slot_region
+from pyml_bp.lumps import Weight
+from pyml_bp.plan.job import COST, Job
 from pyml_bp.plan.operations import SETTINGS
-from pyml_opt import Optimizer, OptimizerState
+from pyml_bp.plan.updating import slot_region
+from pyml_opt.stepping import not_finite_at_start
+from pyml_opt.updates import DivergenceError, Update
 
 VECTORS_FOR_TRAINING = 6  # the weights, their gradient, two slots and two kept copies
+_MOST_RUNNERS = 32
 
 
 class Trainer:
-    """Holds the optimizer's state and the plan that takes a step.
+    """Holds the optimizer's state and the plans that take a step.
 
     Attributes:
-        state: The optimizer's state, laid out like the weights.
+        steps: How many were taken.
+        slots: A vector for each of the optimizer's slots, placed by `layout`.
     """
 
-    def __init__(self, engine: Engine, loss: Lump, optimizer: Optimizer) -> None:
-        self._engine, self._optimizer = engine, optimizer
-        # With its run-time settings left out, optimizers that differ only in those share a plan.
-        self._job = Job(loss=loss, backward=True, optimizer=_bare(optimizer), training=True)
-        engine.require_room(2 + len(optimizer.slots))
-        self.state = OptimizerState({name: engine.new_vector() for name in optimizer.slots})
-        self._regions = {slot_region(name): slot for name, slot in self.state.slots.items()}
-        self._regions[SETTINGS] = np.empty(len(run_time_settings(optimizer, 0.0)), engine.dtype)
-        self._latest: tuple[object, Runner] | None = None
-        self.adjust(optimizer, 0.0)
+    def __init__(
+        self,
+        engine: Engine,
+        weights: Mapping[str, Weight],
+        job: Job,
+        update: Update,
+        max_rows: int | None = None,
+    ) -> None:
+        """`job` gives the loss, and any results to emit on the way."""
+        self._engine, self._weights, self._max_rows = engine, weights, max_rows
+        treatments = {weights[name]: how for name, how in update.trained}
+        trained = engine.ordered(treatments)
+        self._job = replace(
+            job,
+            trained=trained,
+            update=update.shape(),
+            treatments=tuple(treatments[weight] for weight in trained),
+            scheduled=update.is_scheduled(),
+            training=True,
+            learning=True,
+            frozen=frozenset(weights[name] for name in update.frozen),
+        )
+        self.layout, self.steps = WeightLayout(trained), 0
+        names = dict.fromkeys(name for each in update.optimizers for name in each.slots)
+        engine.require_room(2 + len(names), self.layout.size)
+        self.slots = {name: engine.new_vector(self.layout.size) for name in names}
+        self._regions = {slot_region(name): slot for name, slot in self.slots.items()}
+        self._regions[SETTINGS] = np.empty(len(update.settings()), engine.dtype)
+        self._runners: dict[tuple[frozenset[str], int], Runner] = {}
+        self.adjust(update)
 
-    def adjust(self, optimizer: Optimizer, penalty: float) -> None:
-        """Take the run-time settings of `optimizer`, such as its learning rate, from now on.
-
-        Each batch's summed cost gains `penalty / 2` times the squares of the penalised weights.
-        """
-        self._optimizer = optimizer
+    def adjust(self, update: Update) -> None:
+        """Take the settings of an update that `can_switch_to` allows, from now on."""
+        self.update = update
         with np.errstate(over="ignore"):
-            self._regions[SETTINGS][:] = run_time_settings(optimizer, penalty)
+            self._regions[SETTINGS][:] = update.table(self.steps, 1)[0]
 
-    def can_switch_to(self, optimizer: Optimizer) -> bool:
-        """Return whether `optimizer` differs from the present one in run-time settings at most."""
-        return _bare(optimizer) == self._job.optimizer
+    def can_switch_to(self, update: Update) -> bool:
+        """Return whether `update` differs from the present one in its settings at most."""
+        return (update.shape(), update.is_scheduled()) == (self._job.update, self._job.scheduled)
 
-    def epoch(
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Return each weight's part of each of its slots."""
+        return {
+            f"{name}/{slot}": self.layout.view(self._weights[name], self.slots[slot])
+            for name, how in self.update.trained
+            for slot in self.update.optimizers[how.optimizer].slots
+        }
+
+    def run(
         self,
         feeds: Mapping[str, Feed],
         order: NDArray[np.int64],
         batch_size: int,
         seed: int,
-        shuffled: bool,
-    ) -> float:
-        """Step through the rows that `order` lists, and return their mean cost.
-
-        If `shuffled`, `order` is first shuffled in place. `seed` has 32 bits.
-        """
-        if shuffled and batch_size < len(order):
-            shuffle(order, seed << 31 | self.state.steps % 2**31)
-        batch_size = min(batch_size, len(order))
-        runner = self._runner(sparse_names(feeds), batch_size)
-        costs = np.empty(len(order), self._engine.dtype)
-        first_step = self.state.steps + 1
-        runner.run(feeds, {COST: costs}, len(order), order, step=first_step, seed=seed)
-        self.state.steps += math.ceil(len(order) / batch_size)
-        cost = _total(costs) / len(order)
-        if not math.isfinite(cost):
-            raise self._diverged(first_step + int(np.argmin(np.isfinite(costs))) // batch_size)
-        return cost
-
-    @contextmanager
-    def undoing(self, failure: type[BaseException]) -> Iterator[None]:
-        """Train inside this block. On `failure`, the weights and the state go back."""
-        vectors, steps = [self._engine.vector, *self.state.slots.values()], self.state.steps
-        # Before the first step the slots are zero, and need no copy.
-        before = [each.copy() if steps or each is vectors[0] else 0 for each in vectors]
-        try:
-            yield
-            if not np.isfinite(self._engine.vector).all():  # no cost has seen the last step
-                raise self._diverged(self.state.steps)
-        except failure:
-            self.state.steps = steps
-            for vector, values in zip(vectors, before, strict=True):
-                vector[:] = values
-            raise
-
-    def _runner(self, sparse: frozenset[str], capacity: int) -> Runner:
-        if self._latest is None or self._latest[0] != (sparse, capacity):
-            runner = self._engine.runner(self._job.reading(sparse), capacity, self._regions)
-            self._latest = (sparse, capacity), runner
-        return self._latest[1]
-
-    def _diverged(self, step: int) -> InputError:
-        return InputError(
-            f"training diverged at step {step:,}, with a learning rate of "
-            f"{self._optimizer.learning_rate:g}. Lower the rate, or standardise the data"
+        origin: int = 0,
+    ) -> tuple[float, dict[str, NDArray[Any]]]:
+        """Step through the rows that `order` lists. Return their mean cost and their results."""
+        runner, steps = (
+            self._runner(sparse_names(feeds), size_class(batch_size)),
+            math.ceil(len(order) / batch_size),
         )
+        results = self._engine.empty_results(runner, len(order))
+        schedule = self.update.table(self.steps, steps) if self._job.scheduled else None
+        where: Any = {
+            "batch": batch_size,
+            "steps_before": self.steps,
+            "origin": origin,
+            "seed": seed,
+        }
+        runner.run(feeds, results, len(order), order, schedule=schedule, **where)
+        self.steps += steps
+        cost = mean_cost(results[COST])
+        if not math.isfinite(cost):
+            good_steps = int(np.argmin(np.isfinite(results[COST]))) // batch_size
+            if step := self.steps - steps + good_steps:
+                raise self.update.diverged(step + 1)
+            raise DivergenceError(*not_finite_at_start().args)
+        return cost, results
+
+    def _runner(self, sparse: frozenset[str], batch: int) -> Runner:
+        if (sparse, batch) not in self._runners:
+            if len(self._runners) >= _MOST_RUNNERS:
+                self._runners.clear()
+            job = self._job.reading(sparse)
+            self._runners[sparse, batch] = self._engine.runner(
+                job, batch, self._regions, self._max_rows
+            )
+        return self._runners[sparse, batch]
 
 
-def mean_gradient(
-    engine: Engine, loss: Lump, feeds: Mapping[str, Feed], rows: int, seed: int | None
-) -> tuple[float, NDArray[Any]]:
-    """Return the mean cost of all rows and its gradient. A `seed` turns dropout on."""
-    job = Job(loss=loss, backward=True, training=seed is not None, sparse=sparse_names(feeds))
-    runner, costs = engine.runner(job, rows, {}), np.empty(rows, engine.dtype)
-    runner.run(feeds, {COST: costs}, rows, seed=seed or 0)
-    return _total(costs) / rows, runner.gradients.sum(axis=0)
-
-
-def _bare(optimizer: Optimizer) -> Optimizer:
-    return optimizer.with_settings(dict.fromkeys(optimizer.settings(), 0.0))
-
-
-def _total(costs: NDArray[Any]) -> float:
-    return float(np.einsum("i->", costs, dtype=np.float64))  # silent on inf - inf, unlike sum
+def mean_cost(costs: NDArray[Any]) -> float:
+    """Return the mean of a column of costs."""
+    return float(np.einsum("ij->", costs, dtype=np.float64)) / len(costs)  # silent on inf - inf

@@ -1,19 +1,19 @@
 """Where each weight lies in the one vector that holds them all."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from numpy.typing import NDArray
 
 from pyml_array.memory import round_up
 from pyml_bp.lumps._base import Weight
-from pyml_bp.plan.operations import Buffer
+from pyml_bp.plan.operations import Buffer, Shape
 
 _ALIGNED = 16  # elements; the gaps hold zeros
 
 
 class WeightLayout:
-    """The places of a network's weights, which gradients and optimizer slots share.
+    """The places of weights, or of their gradients or an optimizer's slots.
 
     Attributes:
         size: The length of the vector.
@@ -21,12 +21,18 @@ class WeightLayout:
 
     def __init__(self, weights: Iterable[Weight]) -> None:
         self._offsets: dict[Weight, int] = {}
-        self.size = self._penalised_size = 0
-        for weight in sorted(weights, key=lambda weight: not weight.penalised):
+        self.size = 0
+        for weight in weights:
             self._offsets[weight] = self.size
-            self.size += round_up(weight.shape[0] * weight.shape[1], _ALIGNED)
-            if weight.penalised:
-                self._penalised_size = self.size
+            self.size += self.padded(weight.shape)
+
+    @staticmethod
+    def padded(shape: Shape) -> int:
+        """Return the room that a matrix takes."""
+        return round_up(shape[0] * shape[1], _ALIGNED)
+
+    def offset(self, weight: Weight) -> int:
+        return self._offsets[weight]
 
     def buffer(self, weight: Weight, region: str) -> Buffer:
         """Return a weight's part of a region."""
@@ -36,10 +42,3 @@ class WeightLayout:
         """Return a weight's part of a vector, in its shape."""
         start = self._offsets[weight]
         return vector[start : start + weight.shape[0] * weight.shape[1]].reshape(weight.shape)
-
-    def segments(self) -> Iterator[tuple[int, int, bool]]:
-        """Yield the start and end of each stretch, and whether the L2 penalty applies to it."""
-        if self._penalised_size:
-            yield 0, self._penalised_size, True
-        if self.size > self._penalised_size:
-            yield self._penalised_size, self.size, False

@@ -15,6 +15,8 @@ which can be differentiated and turned into machine code.
 
 from pyml_array.formula._derivatives import gradients
 from pyml_array.formula._expr import (
+    COLUMN,
+    ROW,
     Expr,
     Value,
     as_expr,
@@ -26,13 +28,17 @@ from pyml_array.formula._expr import (
     walk,
 )
 from pyml_array.formula._functions import (
+    cos,
     equal,
     exp,
+    floor,
     log,
     maximum,
     minimum,
     power,
     sigmoid,
+    sign,
+    sin,
     softplus,
     sqrt,
     tanh,
@@ -40,31 +46,44 @@ from pyml_array.formula._functions import (
     to_real,
     where,
 )
-from pyml_array.formula._random import uniform
+from pyml_array.formula._random import normal, uniform
+from pyml_array.formula._reductions import nth_largest, total, without_reductions
+from pyml_array.formula._traced import Formula
 
 __all__ = [
+    "COLUMN",
+    "ROW",
     "Expr",
+    "Formula",
     "Value",
     "as_expr",
+    "cos",
     "equal",
     "evaluate",
     "exp",
+    "floor",
     "gradients",
     "leaf",
     "leaves",
     "log",
     "maximum",
     "minimum",
+    "normal",
+    "nth_largest",
     "outline",
     "power",
     "sigmoid",
+    "sign",
+    "sin",
     "softplus",
     "sqrt",
     "substitute",
     "tanh",
     "to_bits",
     "to_real",
+    "total",
     "uniform",
     "walk",
     "where",
+    "without_reductions",
 ]

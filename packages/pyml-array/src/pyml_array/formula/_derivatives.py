@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from pyml_array.formula._expr import Expr, Value, as_expr, walk
-from pyml_array.formula._functions import log, power, sigmoid, where
+from pyml_array.formula._functions import cos, log, power, sigmoid, sin, where
 
 
 def _to_either(d: Expr, is_first: Expr) -> tuple[Value, Value]:
@@ -32,6 +32,9 @@ _RULES: dict[str, Callable[..., tuple[Value, ...]]] = {
     "log": lambda d, y, a: (d / a,),
     "power": lambda d, y, a, b: (d * b * power(a, b - 1), where(a > 0, d * y * log(a), 0)),
     "tanh": lambda d, y, a: (d * (1 - y * y),),
+    "sin": lambda d, y, a: (d * cos(a),),
+    "cos": lambda d, y, a: (-d * sin(a),),
+    "floor": lambda d, y, a: (None,),
     "sigmoid": lambda d, y, a: (d * y * (1 - y),),
     "softplus": lambda d, y, a: (d * sigmoid(a),),
     "to_real": lambda d, y, bits: (None,),

@@ -34,7 +34,7 @@ class Expr:
     op: str
     args: tuple[Expr, ...]
     kind: Kind
-    label: Any  # a constant's value, or what a leaf stands for
+    label: Any  # a constant's value, what a leaf stands for, or a reduction's parameters
 
     __add__, __radd__ = _operator("add"), _operator("add", swap=True)
     __sub__, __rsub__ = _operator("sub"), _operator("sub", swap=True)
@@ -50,6 +50,9 @@ class Expr:
         if isinstance(exponent, int | float) and exponent in range(1, 17):
             return functools.reduce(operator.mul, [self] * int(exponent))  # also below zero
         return apply("power", self, exponent)
+
+    def __rpow__(self, base: Value) -> Expr:
+        return apply("power", base, self)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, numbers.Number):
@@ -80,6 +83,9 @@ def leaf(label: Hashable, kind: Kind = "real") -> Expr:
     return _node("leaf", (), kind, label)
 
 
+ROW, COLUMN = leaf("row", "bits"), leaf("column", "bits")  # where a compiled formula is at work
+
+
 def as_expr(value: Value, kind: Kind = "real") -> Expr:
     """Return a number as a constant, which takes the precision of the code that it lands in."""
     if isinstance(value, Expr):
@@ -92,7 +98,7 @@ def as_expr(value: Value, kind: Kind = "real") -> Expr:
     return _node("constant", (), kind, float(number) + 0.0 if kind == "real" else int(number))
 
 
-def apply(op: str, *operands: Value, kind: Kind | None = None) -> Expr:
+def apply(op: str, *operands: Value, kind: Kind | None = None, label: Hashable = None) -> Expr:
     """Return the node for an operation. Numbers take the kind of the other operands."""
     if op == "where" and getattr(operands[0], "kind", None) != "truth":
         raise TypeError("where needs a comparison first, such as a > b or equal(a, b)")
@@ -102,7 +108,7 @@ def apply(op: str, *operands: Value, kind: Kind | None = None) -> Expr:
         raise TypeError(f"{op} can't mix {' and '.join(sorted(kinds))}: use where or to_real")
     shared: Kind = kinds.pop() if kinds else "real"
     args = tuple([as_expr(operand, shared) for operand in operands])
-    return _node(op, args, kind or shared)
+    return _node(op, args, kind or shared, label)
 
 
 def walk(roots: Iterable[Expr], stop: Container[Expr] = ()) -> list[Expr]:
@@ -132,7 +138,8 @@ def substitute(roots: Iterable[Expr], replacements: Mapping[Expr, Expr]) -> list
         if node in replacements or not node.args:
             new[node] = replacements.get(node, node)
         else:
-            new[node] = _node(node.op, tuple([new[arg] for arg in node.args]), node.kind)
+            args = tuple([new[arg] for arg in node.args])
+            new[node] = _node(node.op, args, node.kind, node.label)
     return [new[root] for root in roots]
 
 
@@ -143,7 +150,8 @@ def evaluate(root: Expr, inputs: Mapping[Expr, Value]) -> Value:
         if node.op == "constant":
             values[node] = node.label
         elif node not in inputs:
-            values[node] = NUMPY_RULES[node.op](*(values[arg] for arg in node.args))
+            operands = [values[arg] for arg in node.args]
+            values[node] = NUMPY_RULES[node.op](*operands, *(node.label or ()))
     return values[root]
 
 

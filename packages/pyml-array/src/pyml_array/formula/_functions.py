@@ -30,8 +30,16 @@ exp = _function("exp", np.exp)
 log = _function("log", np.log)
 power = _function("power", np.power)  # compiled, the base must not be negative
 tanh = _function("tanh", np.tanh)
+sin = _function("sin", np.sin)
+cos = _function("cos", np.cos)
+floor = _function("floor", np.floor)
 softplus = _function("softplus", lambda x: np.logaddexp(x, 0))
 sigmoid = _function("sigmoid", lambda x: np.exp(-np.logaddexp(-x, 0)))
 # Both hold for whole numbers from 0 to below 2**31.
 to_real = _function("to_real", lambda bits: np.asarray(bits, np.float64), "real")
 to_bits = _function("to_bits", lambda x: np.asarray(x).astype(np.uint32), "bits")
+
+
+def sign(x: Value) -> Value:
+    """Return -1, 0 or 1."""
+    return where(x > 0, 1.0, where(x < 0, -1.0, 0.0)) if isinstance(x, Expr) else np.sign(x)

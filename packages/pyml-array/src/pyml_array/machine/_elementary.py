@@ -10,6 +10,11 @@ from pyml_array.formula._expr import apply
 
 _LN2_HIGH = 355 / 512  # so few bits that its product with any exponent is exact
 _LN2_LOW = -2.1219444005469058e-4
+# Each adds up to pi, and all but the last part are short enough for exact products.
+_PI_PARTS = {
+    32: (3.140625, 9.675025939941406e-4, 1.5099067240953445e-7, 5.126688303189038e-12),
+    64: (3.1415926218032837, 3.1786509424591713e-8, 1.2246467991473532e-16),
+}
 
 
 def _horner(x: Expr, coefficients: Sequence[float]) -> Value:
@@ -62,12 +67,27 @@ def _softplus(x: Expr, bits: int) -> Value:
     return maximum(x, 0) + (log(rounded) + (small - (rounded - 1)) / rounded)
 
 
+def _wave(x: Expr, bits: int, lead: float) -> Value:
+    """Return sin(x + lead * pi)."""
+    n = apply("rint", x * (1 / math.pi) + lead)
+    rest = x
+    for part in _PI_PARTS[bits]:
+        rest = rest - (n - lead) * part
+    # Where x is too large for its rounding to leave a phase, the result is at least in range.
+    rest = minimum(maximum(rest, -2), 2)
+    terms = range(7 if bits == 32 else 12)
+    value = rest * _horner(rest * rest, [(-1) ** k / math.factorial(2 * k + 1) for k in terms])
+    return where(equal(apply("rint", n * 0.5), n * 0.5), value, -value)
+
+
 # op -> (*operands, precision in bits) -> the same value from simpler operations
 EXPANSIONS: dict[str, Callable[..., Expr]] = {
     "exp": _exp,
     "log": _log,
     "power": lambda a, b, bits: where(equal(b, 0), 1, exp(b * log(a))),
     "tanh": _tanh,
+    "sin": lambda x, bits: _wave(x, bits, 0.0),
+    "cos": lambda x, bits: _wave(x, bits, 0.5),
     "softplus": _softplus,
     "sigmoid": lambda x, bits: 1 / (1 + exp(-x)),
     "maximum": lambda a, b, bits: where(a < b, b, a),

@@ -11,7 +11,7 @@ from pyml_array.machine._elementary import EXPANSIONS
 
 I1, I32, I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 _REAL_OPERATORS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv", "neg": "fneg"}
-_REAL_FUNCTIONS = {"abs": "fabs", "sqrt": "sqrt", "rint": "rint"}
+_REAL_FUNCTIONS = {"abs": "fabs", "sqrt": "sqrt", "rint": "rint", "floor": "floor"}
 _COMPARISONS = {"lt": "<", "le": "<=", "equal": "=="}
 
 

@@ -202,5 +202,5 @@ for _name in ("lt", "le", "gt", "ge", "and_", "or_"):
 traced(abs, scalars=False)
 for _name in ("where", "equal", "maximum", "minimum", "sqrt", "exp", "log"):
     traced(getattr(formula, _name))
-for _name in ("power", "tanh", "sigmoid", "softplus"):
+for _name in ("power", "tanh", "sigmoid", "softplus", "sin", "cos", "floor"):
     traced(getattr(formula, _name))

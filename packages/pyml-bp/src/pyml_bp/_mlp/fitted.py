@@ -70,23 +70,27 @@ class FittedMLP(Settings, Estimator):
 
     def _resumed_trainer(self, network: Perceptron) -> Trainer:
         """Return the trainer that carries on where `partial_fit` left off."""
-        optimizer, trainer = self._optimizer(), self._trainer
-        if trainer is not None and trainer.can_switch_to(optimizer):
+        update, trainer = self._update(network.graph, self.learning_rate_init), self._trainer
+        if trainer is not None and trainer.can_switch_to(update):
             return trainer
-        paused = self._optimizer_state()
-        trainer = Trainer(network.engine, network.graph.loss, optimizer)
-        if paused is not None and set(paused["slots"]) == set(optimizer.slots):
-            trainer.state.steps = whole(paused["steps"], "the optimizer's steps", 0)
-            for name, slot in trainer.state.slots.items():
+        paused, trainer = self._optimizer_state(), self._new_trainer(network)
+        if paused is not None and set(paused["slots"]) == set(trainer.slots):
+            trainer.steps = whole(paused["steps"], "the optimizer's steps", 0)
+            for name, slot in trainer.slots.items():
                 network.assign(slot, *paused["slots"][name])
         self._trainer, self._paused = trainer, None
         return trainer
 
+    def _new_trainer(self, network: Perceptron) -> Trainer:
+        graph = network.graph
+        update = self._update(graph, self.learning_rate_init)
+        return Trainer(network.engine, graph.weights, graph.costing, update)
+
     def _optimizer_state(self) -> dict[str, Any] | None:
         if self._trainer is None or self._network is None:
             return self._paused
-        state, split = self._trainer.state, self._network.split
-        return {"steps": state.steps, "slots": {n: split(s) for n, s in state.slots.items()}}
+        trainer, split = self._trainer, self._network.split
+        return {"steps": trainer.steps, "slots": {n: split(s) for n, s in trainer.slots.items()}}
 
     def _forget(self) -> None:
         super()._forget()

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -15,16 +15,29 @@ from pyml_array.parameters import choice
 from pyml_bp import lumps
 from pyml_bp._engine import Engine
 from pyml_bp._planner import Planner
-from pyml_bp.plan.lowering import Job
+from pyml_bp.lumps._activations import Activation
+from pyml_bp.plan.job import Job
 
 X, TARGET, IMPORTANCE, OUTPUT = "x", "target", "importance", "output"
 Arrays = list[NDArray[Any]]
 
-ACTIVATIONS: dict[str, Callable[[lumps.Lump], lumps.Lump]] = {
+_AS_SCIKIT_LEARN: dict[str, type[Activation]] = {
     "relu": lumps.ReLU,
     "tanh": lumps.Tanh,
     "logistic": lumps.Sigmoid,
-    "identity": lambda x: x,
+    "identity": lumps.Linear,
+}
+ACTIVATIONS = _AS_SCIKIT_LEARN | {
+    "bent_identity": lumps.BentIdentity,
+    "elliot": lumps.ElliotSig,
+    "elu": lumps.ELU,
+    "gelu": lumps.GELU,
+    "leaky_relu": lumps.LeakyReLU,
+    "radbas": lumps.RadBas,
+    "scaled_tanh": lumps.ScaledTanh,
+    "selu": lumps.SELU,
+    "sine": lumps.Sine,
+    "softplus": lumps.Softplus,
 }
 
 
@@ -32,6 +45,7 @@ class Graph:
     """Layers of `sizes`, from the input to the output.
 
     Attributes:
+        costing: Emits each row's cost.
         predicting: Emits the last layer as `OUTPUT`, before any softmax or sigmoid.
         validating: Emits that and each row's cost.
         softmax: Emits the last layer's softmax.
@@ -41,15 +55,18 @@ class Graph:
         self, sizes: tuple[int, ...], hidden: str, output: str, dropout: float, dtype: np.dtype
     ) -> None:
         activation = ACTIVATIONS[choice(hidden, "activation", ACTIVATIONS)]
-        self.layers = [lumps.Dense(lumps.Input(sizes[0], X), sizes[1])]
+        drop = lumps.AlphaDropout if hidden == "selu" else lumps.Dropout
+        self.layers: list[Any] = [lumps.Dense(lumps.Input(sizes[0], X), sizes[1])]
         for size in sizes[2:]:
-            below = lumps.Dropout(activation(self.layers[-1]), dropout)
+            below = drop(activation(self.layers[-1]), dropout)
             self.layers.append(lumps.Dense(below, size))
         last = self.layers[-1]
-        self.loss = _loss(last, output) * lumps.Input(1, IMPORTANCE)
-        self.predicting, self.validating = Job(((OUTPUT, last),)), Job(((OUTPUT, last),), self.loss)
+        self.costing = Job(loss=(loss := _loss(last, output) * lumps.Input(1, IMPORTANCE)))
+        self.predicting, self.validating = Job(((OUTPUT, last),)), Job(((OUTPUT, last),), loss)
         self.softmax = Job(((OUTPUT, lumps.Softmax(last)),))
         weights = [each for layer in self.layers for each in (layer.weights, layer.bias)]
+        self.weights = {str(index): weight for index, weight in enumerate(weights)}
+        self.penalised = {name: weight.penalised for name, weight in self.weights.items()}
         self.planner = Planner(weights, dtype)
 
 
@@ -101,9 +118,11 @@ class Perceptron:
                 view[:] = saved_array(array, f"{name}[{layer}]", view.shape)
 
     def randomize(self, rng: np.random.Generator) -> None:
-        """Draw weights and biases uniformly, within Glorot's bounds."""
-        for layer in zip(self.coefs, self.intercepts, strict=True):
+        """Draw weights and biases uniformly: as scikit-learn does, or to suit the activation."""
+        for index, layer in enumerate(zip(self.coefs, self.intercepts, strict=True), 1):
             bound = math.sqrt((2 if self.hidden == "logistic" else 6) / sum(layer[0].shape))
+            if self.hidden not in _AS_SCIKIT_LEARN and index < len(self.coefs):
+                bound = math.sqrt(3 * ACTIVATIONS[self.hidden].variance(*layer[0].shape))
             for values in layer:
                 rng.random(out=values, dtype=values.dtype)
                 values *= 2 * bound

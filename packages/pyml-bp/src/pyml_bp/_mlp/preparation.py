@@ -86,7 +86,7 @@ class PreparingMLP(FittedMLP):
         sizes = [self.n_features_in_, *self._hidden_sizes(), self.n_outputs_]
         kinds = self.activation, self.out_activation_
         network = Perceptron(sizes, *kinds, self.dropout, float_type(self.dtype))
-        network.engine.require_room(VECTORS_FOR_TRAINING)
+        network.engine.require_room(VECTORS_FOR_TRAINING, len(network.engine.vector))
         network.randomize(rng)
         self._adopt(network)
         self.activation_, self.n_layers_, self.input_scaling_ = self.activation, len(sizes), None

@@ -2,7 +2,7 @@
 
 import math
 
-from pyml_bp._mlp.settings import Settings
+from pyml_bp._mlp.settings import SEARCHES, Settings
 
 _ADAPTIVE_DIVISOR, _ADAPTIVE_FLOOR = 5, 1e-6
 
@@ -12,6 +12,7 @@ class Schedule:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._kind = "constant" if settings.solver in SEARCHES else settings.learning_rate
         self._rate = float(settings.learning_rate_init)
         self._lowest: list[float] = []
         self._stale_epochs = 0
@@ -19,9 +20,9 @@ class Schedule:
     def rate(self, epoch: int, rows_seen: int) -> float:
         """Return the learning rate for an epoch, counted from 0."""
         settings = self._settings
-        if settings.learning_rate == "cosine":
+        if self._kind == "cosine":
             return self._rate * (1 + math.cos(math.pi * epoch / settings.max_iter)) / 2
-        if settings.learning_rate == "invscaling" and settings.solver == "sgd":
+        if self._kind == "invscaling" and settings.solver == "sgd":
             return self._rate * math.pow(rows_seen + 1, -settings.power_t)
         return self._rate
 
@@ -33,9 +34,9 @@ class Schedule:
         self._lowest = [min(pair) for pair in pairs]
         self._stale_epochs = 0 if improved else self._stale_epochs + 1
         # The cosine's gain comes from its last epochs, so it always runs to the end.
-        if self._stale_epochs <= settings.n_iter_no_change or settings.learning_rate == "cosine":
+        if self._stale_epochs <= settings.n_iter_no_change or self._kind == "cosine":
             return False
-        if settings.learning_rate != "adaptive" or self._rate <= _ADAPTIVE_FLOOR:
+        if self._kind != "adaptive" or self._rate <= _ADAPTIVE_FLOOR:
             return True
         self._rate /= _ADAPTIVE_DIVISOR
         self._stale_epochs = 0

@@ -1,6 +1,7 @@
 """The parameters of the MLP estimators, and their checks."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
@@ -8,12 +9,27 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
+from pyml_array import InputError
+from pyml_array.formula import Value
 from pyml_array.parameters import choice, flag, float_type, real, whole
-from pyml_bp._mlp.perceptron import ACTIVATIONS
+from pyml_bp._mlp.perceptron import ACTIVATIONS, Graph
 from pyml_bp.lumps._base import MAX_SIZE
-from pyml_opt import SGD, Adam, Optimizer
+from pyml_opt import SGD, Adam, Mixin, Optimizer
+from pyml_opt.updates import Segment, Update
 
+SEARCHES = "lbfgs", "cg"  # the solvers that take all rows at once
+_ADAM_SETTINGS = "beta_1", "beta_2", "epsilon"
 _AUTO_BATCH = 200
+
+
+@dataclass(frozen=True)
+class _BatchPenalty(Mixin):
+    """Adds `strength / 2` times the squared weights to each batch's summed cost."""
+
+    elementwise = True
+
+    def pull(self, segment: Segment) -> Value:
+        return self.strength / segment.rows * segment.weight
 
 
 @dataclass(repr=False, eq=False)
@@ -43,6 +59,7 @@ class Settings:
     beta_2: float = 0.999
     epsilon: float = 1e-8
     n_iter_no_change: int | float = 10
+    max_fun: int = 15000
     scoring: Literal["score", "loss"] = "score"
     dropout: float = 0.0
     standardize: bool | Literal["inputs", "targets"] = True
@@ -51,7 +68,8 @@ class Settings:
     def _check_settings(self) -> None:
         self._hidden_sizes()
         self._batch_rows()
-        self._optimizer()
+        self._optimizer(self.learning_rate_init)
+        choice(self.solver, "solver", ("adam", "sgd", *SEARCHES))
         choice(self.activation, "activation", ACTIVATIONS)
         choice(
             self.learning_rate, "learning_rate", ("constant", "invscaling", "adaptive", "cosine")
@@ -64,7 +82,10 @@ class Settings:
             flag(getattr(self, name), name)
         real(self.validation_fraction, "validation_fraction", 0, 1)
         real(self.dropout, "dropout", 0, 1)
+        if self.dropout and self.solver in SEARCHES:
+            raise InputError(f"solver={self.solver!r} needs a steady cost, so it takes no dropout")
         whole(self.max_iter, "max_iter", 1)
+        whole(self.max_fun, "max_fun", 1)
         if self.n_iter_no_change != math.inf:
             whole(self.n_iter_no_change, "n_iter_no_change", 1)
         precision = np.finfo(float_type(self.dtype))
@@ -81,13 +102,22 @@ class Settings:
 
     def _batch_rows(self) -> int:
         is_auto = isinstance(self.batch_size, str) and self.batch_size == "auto"
-        return _AUTO_BATCH if is_auto else whole(self.batch_size, "batch_size", 1)
+        rows = _AUTO_BATCH if is_auto else whole(self.batch_size, "batch_size", 1)
+        return sys.maxsize if self.solver in SEARCHES else rows
 
-    def _optimizer(self) -> Optimizer:
-        rate = real(self.learning_rate_init, "learning_rate_init", 0, ends="()")
-        if choice(self.solver, "solver", ("adam", "sgd")) == "adam":
-            return Adam(rate, self.beta_1, self.beta_2, self.epsilon)
-        return SGD(rate, self.momentum, flag(self.nesterovs_momentum, "nesterovs_momentum"))
+    def _optimizer(self, rate: float) -> Optimizer:
+        real(self.learning_rate_init, "learning_rate_init", 0, ends="()")
+        if self.solver == "adam":
+            beta_1, beta_2, epsilon = (
+                real(getattr(self, name), name, 0) for name in _ADAM_SETTINGS
+            )
+            return Adam(rate, beta_1, beta_2, epsilon)
+        momentum = real(self.momentum, "momentum", 0)
+        return SGD(rate, momentum, flag(self.nesterovs_momentum, "nesterovs_momentum"))
+
+    def _update(self, graph: Graph, rate: float, mean_weight: float = 1.0) -> Update:
+        penalty = _BatchPenalty(min(self.alpha / mean_weight, sys.float_info.max))
+        return Update.of(self._optimizer(rate), [penalty], graph.penalised)
 
 
 Settings.__init__.__qualname__ = "MLP.__init__"  # as the error for an unknown parameter shows it

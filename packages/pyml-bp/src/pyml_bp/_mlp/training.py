@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -12,12 +12,16 @@ from numpy.typing import NDArray
 from pyml_array import ConvergenceWarning, InputError
 from pyml_array.errors import also_sklearn
 from pyml_array.progress import progress
+from pyml_array.shuffling import shuffle
 from pyml_bp._mlp.perceptron import OUTPUT, Perceptron
 from pyml_bp._mlp.preparation import PreparingMLP
 from pyml_bp._mlp.rows import Rows
 from pyml_bp._mlp.schedule import Schedule
+from pyml_bp._mlp.searches import search
+from pyml_bp._mlp.settings import SEARCHES
+from pyml_bp._mlp.validation import Validation
 from pyml_bp._trainer import Trainer
-from pyml_bp.plan.lowering import COST
+from pyml_bp.plan.job import COST
 
 
 class BaseMLP(PreparingMLP):
@@ -57,9 +61,10 @@ class BaseMLP(PreparingMLP):
             if X_val is not None:
                 validation = self._given_validation(X_val, y_val, sample_weight_val, training)
             converged = self._train(training, validation)
-        if not converged and self.learning_rate != "cosine":
+        if not converged and (self.learning_rate != "cosine" or self.solver in SEARCHES):
+            limit = "max_iter" if self.n_iter_ >= self.max_iter else "max_fun"
             warnings.warn(
-                f"Training stopped at max_iter={self.max_iter} epochs, before it had converged.",
+                f"Training stopped at {limit}={getattr(self, limit)}, before it had converged.",
                 also_sklearn(ConvergenceWarning),
                 stacklevel=2,
             )
@@ -71,13 +76,21 @@ class BaseMLP(PreparingMLP):
                 raise InputError(
                     'partial_fit runs one epoch, so it has no early_stopping and no "cosine" rate'
                 )
+            if self.solver in SEARCHES:
+                raise InputError(f"solver={self.solver!r} needs all rows, so it has no partial_fit")
             training, _ = self._prepare(X, y, sample_weight, classes, split=False, is_whole=False)
             network = self._perceptron(self.dropout)
             trainer = self._resumed_trainer(network)
-            self._set_rate(trainer, training, Schedule(self).rate(0, self.t_))
-            with trainer.undoing(BaseException):
-                self._epoch(trainer, network, training)
-            self.loss_curve_.append(self.loss_)
+            rate, steps = Schedule(self).rate(0, self.t_), trainer.steps
+            trainer.adjust(self._update(network.graph, rate, training.mean_weight))
+            try:
+                with network.engine.undoing(BaseException, *trainer.slots.values()):
+                    self._epoch(trainer, network, training)
+                    _require_finite(network, trainer)
+            except BaseException:
+                trainer.steps = steps
+                raise
+            self._note_loss(self.loss_)
             best = math.inf if self.best_loss_ is None else self.best_loss_
             self.n_iter_, self.best_loss_ = self.n_iter_ + 1, min(best, self.loss_)
         return self
@@ -93,59 +106,71 @@ class BaseMLP(PreparingMLP):
             vars(self).update(before)
             raise
 
-    def _set_rate(self, trainer: Trainer, rows: Rows, rate: float) -> None:
-        optimizer = self._optimizer().with_settings({"learning_rate": rate})
-        trainer.adjust(optimizer, self.alpha / rows.mean_weight)
-
     def _epoch(self, trainer: Trainer, network: Perceptron, rows: Rows) -> None:
         batch = min(self._batch_rows(), len(rows.order))
         seed = (self.seed_ + self.t_) % 2**32  # a warm start must not repeat its dropout masks
-        cost = trainer.epoch(rows.feeds, rows.order, batch, seed, self.shuffle)
+        if self.shuffle and batch < len(rows.order):
+            shuffle(rows.order, seed << 31 | trainer.steps % 2**31)
+        cost, _ = trainer.run(rows.feeds, rows.order, batch, seed)
         if self.out_activation_ == "identity":
             cost /= self.n_outputs_
         squares = network.sum_of_squares() if self.alpha else 0.0
         batches_per_row = math.ceil(len(rows.order) / batch) / len(rows.order)
         self.loss_ = cost + self.alpha / rows.mean_weight / 2 * squares * batches_per_row
         self.t_ += len(rows.order)
-        if self.verbose:
-            print(f"Iteration {len(self.loss_curve_) + 1}, loss = {self.loss_:.8f}")
 
-    def _train(self, training: Rows, validation: Rows | None) -> bool:
-        """Run the epochs, and return whether training converged."""
-        network, schedule, rate = self._perceptron(self.dropout), Schedule(self), math.nan
-        trainer = Trainer(network.engine, network.graph.loss, self._optimizer())
-        self.loss_curve_ = list(self.loss_curve_)  # a failure must leave the old list alone
-        scores: list[float] = []
-        losses: list[float] = []
-        best, best_weights = (math.inf, math.inf), network.engine.vector
-        self.best_iter_ = self.best_validation_score_ = None
+    def _note_loss(self, loss: float) -> None:
+        self.loss_ = loss
+        self.loss_curve_.append(loss)
+        if self.verbose:
+            print(f"Iteration {len(self.loss_curve_)}, loss = {loss:.8f}")
+
+    def _train(self, training: Rows, held_out: Rows | None) -> bool:
+        """Run the iterations, and return whether training converged."""
+        network, schedule = self._perceptron(self.dropout), Schedule(self)
+        validation = Validation(network.engine.vector, self.scoring)
+        self.loss_curve_, self.n_iter_ = list(self.loss_curve_), 0  # a failure leaves the old list
+
+        def conclude(loss: float) -> bool:
+            """Note an iteration, and return whether there has been no progress for long."""
+            self._note_loss(loss)
+            self.n_iter_ += 1
+            advance(1)
+            if held_out is not None:
+                return schedule.has_converged(*validation.note(*self._validate(network, held_out)))
+            return self.solver not in SEARCHES and schedule.has_converged(loss)
+
         with (
-            trainer.undoing(BaseException),
+            network.engine.undoing(BaseException),
             progress(self.max_iter, "training", "epoch") as advance,
         ):
-            for epoch in range(self.max_iter):
-                previous_rate, rate = rate, schedule.rate(epoch, self.t_)
-                if rate != previous_rate:
-                    self._set_rate(trainer, training, rate)
-                self._epoch(trainer, network, training)
-                self.loss_curve_.append(self.loss_)
-                self.n_iter_ = epoch + 1
-                errors: tuple[float, ...] = (self.loss_,)
-                if validation is not None:
-                    score, loss = self._validate(network, validation)
-                    scores.append(score)
-                    losses.append(loss)
-                    errors = (-score, loss) if self.scoring == "score" else (loss,)
-                    if errors < best:
-                        best, best_weights = (errors[0], loss), network.engine.vector.copy()
-                        self.best_iter_, self.best_validation_score_ = epoch + 1, score
-                advance(1)
-                if converged := schedule.has_converged(*errors):
-                    break
-            if validation is not None:
-                network.engine.vector[:] = best_weights
-        self.best_loss_ = min(self.loss_curve_) if validation is None else None
-        self.validation_scores_, self.validation_loss_curve_ = scores or None, losses or None
+            if self.solver in SEARCHES:
+                converged = search(self, network, training, conclude)
+                self.t_ += self.n_iter_ * len(training.order)
+            else:
+                converged = self._descend(network, training, schedule, conclude)
+            validation.restore_best()
+        self.best_iter_, self.best_validation_score_ = (
+            validation.best_iteration,
+            validation.best_score,
+        )
+        self.best_loss_ = min(self.loss_curve_) if held_out is None else None
+        self.validation_scores_ = validation.scores or None
+        self.validation_loss_curve_ = validation.losses or None
+        return converged
+
+    def _descend(
+        self, network: Perceptron, rows: Rows, schedule: Schedule, conclude: Callable[[float], bool]
+    ) -> bool:
+        trainer, rate = self._new_trainer(network), math.nan
+        for epoch in range(self.max_iter):
+            previous_rate, rate = rate, schedule.rate(epoch, self.t_)
+            if rate != previous_rate:
+                trainer.adjust(self._update(network.graph, rate, rows.mean_weight))
+            self._epoch(trainer, network, rows)
+            if converged := conclude(self.loss_):
+                break
+        _require_finite(network, trainer)
         return converged
 
     def _validate(self, network: Perceptron, rows: Rows) -> tuple[float, float]:
@@ -161,3 +186,8 @@ class BaseMLP(PreparingMLP):
         if self.verbose:
             print(f"Validation score: {score:f}")
         return score, loss
+
+
+def _require_finite(network: Perceptron, trainer: Trainer) -> None:
+    if not network.engine.is_finite():  # no cost has seen the last step
+        raise trainer.update.diverged(trainer.steps)

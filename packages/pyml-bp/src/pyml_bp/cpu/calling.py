@@ -6,14 +6,18 @@ from typing import Any
 from numba import types
 
 from pyml_array.jit import c_function, subroutine
-from pyml_array.machine.pointers import Pointer, pointer
+from pyml_array.machine.pointers import Pointer, advance, pointer
+from pyml_array.products import share
 from pyml_bp.plan.operations import BATCH
 
-# The context, of which each thread has its own. The call is to do share PART of PARTS, on the
-# ROWS rows that ORDER lists from START on. ORDER is 0 where rows are taken as they come. The
-# rows begin at FIRST_ROW of a batch of BATCH_ROWS, and no batch of this run goes beyond STOP.
-START, STOP, ORDER, STEP, SEED, SCRATCH, PART, PARTS, ROWS, FIRST_ROW, BATCH_ROWS = range(11)
-CONTEXT_SIZE = 11
+# The context, of which each thread has its own. These entries hold throughout a run, which takes
+# the STOP rows that ORDER lists, or takes them as they come if that is 0. A batch has up to
+# BATCH_SIZE rows, in PASSES passes of CAPACITY. ORIGIN rows and STEPS_BEFORE steps came earlier.
+STOP, ORDER, SEED, ORIGIN, STEPS_BEFORE, BATCH_SIZE, PASSES, CAPACITY, SCRATCH = range(9)
+# The call is to do share PART of PARTS, on the ROWS rows of the order from START on. The rest are
+# the facts that `plan.operations` explains.
+PART, PARTS, START, ROWS, STEP, POSITION, BATCH_ROWS, PASS, PASS_ROWS, FIRST_ROW = range(9, 19)
+CONTEXT_SIZE = 19
 
 # A port tells the kernels where a feed or a result lies during this run.
 VALUES, STRIDE, ITEM_BYTES, SHIFT, FACTOR, INDICES, INDPTR = range(7)
@@ -31,6 +35,18 @@ def compiled(kernel: Callable[[Pointer, Pointer], None], variant: object) -> Any
 def extent(size: int, context: Pointer) -> int:
     """Return the length of an axis in the current step."""
     return int(context[ROWS]) if size == BATCH else size
+
+
+@subroutine
+def own_rows(rows: int, context: Pointer) -> tuple[int, int]:
+    """Return the range of this call's share of the rows."""
+    return share(extent(rows, context), 1, context[PART], context[PARTS])
+
+
+@subroutine
+def matrix_row(arguments: Pointer, at: int, row: int, real: Any) -> Pointer:
+    """Return a row of the matrix whose address and stride are at `arguments[at]`."""
+    return advance(pointer(arguments[at], real), row * arguments[at + 1])
 
 
 @subroutine

@@ -1,9 +1,9 @@
 """The compiled loop that runs a program for many steps, alone or as one of a team.
 
-A step is a series of turns, and each turn has several parts: a turn is either one call split by its
-output, or the whole pass over one stripe of the batch. Each member takes its own parts, and then
-any that nobody has begun. So members wait only for work in progress, never for a thread that is
-asleep or absent, and a busy machine slows a team down without stalling it.
+A step is a series of turns, and each turn has several parts: a part is either a share of the output
+of its calls, or all that they do for one stripe of the batch. Each member takes its own parts, and
+then any that nobody has begun. So members wait only for work in progress, never for a thread that
+is asleep or absent, and a busy machine slows a team down without stalling it.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ from pyml_array.machine.control import (
 )
 from pyml_array.machine.pointers import Pointer, advance, invoke
 from pyml_array.products import share
-from pyml_bp.cpu.calling import BATCH_ROWS, FIRST_ROW, PART, PARTS, ROWS, START, STEP, STOP
+from pyml_bp.cpu import calling as at
 
 # The team's board counts the parts finished, then the turns that each part was claimed for.
 # Each counter has cache lines to itself.
@@ -30,25 +30,24 @@ _SPINS_BEFORE_HELPING, _SPINS_BEFORE_YIELDING = 100, 4000
 
 
 @kernel
-def run_steps(
+def run_turns(
     program: NDArray[np.int64],
     turns: NDArray[np.int64],
     context: NDArray[np.int64],
     board: NDArray[np.int64],
-    batch: int,
+    span: tuple[int, int, int],
     team: tuple[int, int, int],
 ) -> None:
-    """Run `program` once per batch of the rows from `context[START]` to `context[STOP]`.
+    """Do some of the turns of a run.
 
-    `program` has the shape (stripes, calls, arguments). Each of `turns` is a first call, the one
-    after its last, and the number of stripes. `team` is this member's first part, the one
-    after its last, and the number of parts, a multiple of the stripes.
+    `program` has the shape (stripes, calls, arguments), and `turns` is the table of a `Turns`.
+    `span` is the first turn, the one after the last, and the turns per pass. `team` is this
+    member's first part, the one after its last, and the number of parts, a multiple of the stripes.
     """
     # Decaying optimizer state would otherwise sink into denormals, which are very slow.
     float_mode = swap_float_mode(FLUSH_DENORMALS)
     home, own, parts = team[0], team[1] - team[0], team[2]
-    origin = context[START], context[STEP], batch
-    count = (context[STOP] - context[START] + batch - 1) // batch * len(turns)
+    count = span[1] - span[0]
     turn, patience = 0, _SPINS_BEFORE_HELPING
     while turn < count:
         tried = spins = helped = 0
@@ -56,7 +55,8 @@ def run_steps(
             if tried < own or (tried < parts and spins >= patience):
                 part = (home + tried) % parts
                 if atomic_claim(board, (1 + part) * SPACING, turn):
-                    _run_part(program, turns, advance(context, 0), origin, turn, part, parts)
+                    row = _locate(turns, advance(context, 0), span[0] + turn, span[2])
+                    _run_part(program, row, advance(context, 0), part, parts)
                     atomic_increment(board, 0)
                     helped += tried >= own
                 tried += 1
@@ -71,26 +71,31 @@ def run_steps(
 
 
 @subroutine
+def _locate(turns: NDArray[np.int64], context: Pointer, turn: int, per_pass: int) -> Pointer:
+    """Enter a turn's step and pass in the context, and return its row of the table."""
+    last_pass = context[at.PASSES] - 1
+    steps_done, turn = divmod(turn, last_pass * per_pass + len(turns))
+    context[at.PASS] = min(turn // per_pass, last_pass) if last_pass else 0
+    context[at.STEP] = context[at.STEPS_BEFORE] + steps_done + 1
+    start, skipped = steps_done * context[at.BATCH_SIZE], context[at.PASS] * context[at.CAPACITY]
+    context[at.BATCH_ROWS] = min(context[at.BATCH_SIZE], context[at.STOP] - start)
+    context[at.PASS_ROWS] = max(0, min(context[at.CAPACITY], context[at.BATCH_ROWS] - skipped))
+    context[at.START] = start + skipped
+    return advance(turns, 3 * (turn - context[at.PASS] * per_pass))
+
+
+@subroutine
 def _run_part(
-    program: NDArray[np.int64],
-    turns: NDArray[np.int64],
-    context: Pointer,
-    origin: tuple[int, int, int],
-    turn: int,
-    part: int,
-    parts: int,
+    program: NDArray[np.int64], turn: Pointer, context: Pointer, part: int, parts: int
 ) -> None:
-    start, step, batch = origin
-    steps_done, turn = divmod(turn, len(turns))
-    start += steps_done * batch
-    rows = min(batch, context[STOP] - start)
-    stripes = turns[turn, 2]
-    context[PARTS] = parts // stripes
-    stripe, context[PART] = divmod(part, context[PARTS])
-    first, last = share(rows, 1, stripe, stripes)
-    context[START], context[STEP] = start + first, step + steps_done
-    context[ROWS], context[FIRST_ROW], context[BATCH_ROWS] = last - first, first, rows
+    stripes = turn[2]
+    context[at.PARTS] = parts // stripes
+    stripe, context[at.PART] = divmod(part, context[at.PARTS])
+    first, last = share(context[at.PASS_ROWS], 1, stripe, stripes)
+    context[at.START] += first
+    context[at.POSITION] = context[at.ORIGIN] + context[at.START]
+    context[at.ROWS], context[at.FIRST_ROW] = last - first, first
     _, calls, width = program.shape
-    for call in range(turns[turn, 0], turns[turn, 1]):
+    for call in range(turn[0], turn[1]):
         row = advance(program, (stripe * calls + call) * width)
         invoke(row[0], advance(row, 1), context)

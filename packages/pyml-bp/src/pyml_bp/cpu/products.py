@@ -8,7 +8,7 @@ from numba import types
 from pyml_array.jit import subroutine
 from pyml_array.machine.pointers import Pointer, advance, pointer
 from pyml_array.machine.vector import lanes, load, native, store
-from pyml_array.products import Matrix, multiply, share
+from pyml_array.products import Matrix, multiply
 from pyml_bp.cpu.calling import (
     FACTOR,
     INDICES,
@@ -22,6 +22,7 @@ from pyml_bp.cpu.calling import (
     VALUES,
     compiled,
     extent,
+    own_rows,
     source_row,
 )
 
@@ -44,7 +45,9 @@ def dense_product(real: Any) -> Any:
 
 @cache
 def sparse_product(real: Any) -> Any:
-    """Arguments: port; address and stride of result and factor; rows, columns; transposed."""
+    """Arguments: port; address and stride of result and factor; rows, columns; whether it is
+    transposed, and whether it is counting.
+    """
 
     def kernel(arguments: Pointer, context: Pointer) -> None:
         port = pointer(arguments[0], types.int64)
@@ -52,7 +55,7 @@ def sparse_product(real: Any) -> Any:
         result_stride, factor_stride, columns = arguments[2], arguments[4], arguments[6]
         indptr, indices = pointer(port[INDPTR], types.int64), pointer(port[INDICES], types.int32)
         # Each share owns some rows of the result, so no two threads add to the same place.
-        top, bottom = share(extent(arguments[5], context), 1, context[PART], context[PARTS])
+        top, bottom = own_rows(arguments[5], context)
         for i in range(top, bottom):
             cleared = advance(result, i * result_stride)
             for j in range(columns):
@@ -64,10 +67,10 @@ def sparse_product(real: Any) -> Any:
                 j = indices[k]
                 written, read = (j, i) if transposed else (i, j)
                 if top <= written < bottom:
-                    _add_multiple(
+                    add_multiple(
                         advance(result, written * result_stride),
                         advance(factor, read * factor_stride),
-                        _stored_value(port, k) * pointer(port[FACTOR], types.float64)[j],
+                        1.0 if arguments[8] else stored_value(port, k, j),
                         columns,
                     )
 
@@ -75,14 +78,16 @@ def sparse_product(real: Any) -> Any:
 
 
 @subroutine
-def _stored_value(port: Pointer, index: int) -> Any:
+def stored_value(port: Pointer, index: int, column: int) -> Any:
+    """Return an entry of a sparse feed, scaled."""
+    factor = pointer(port[FACTOR], types.float64)[column]
     if port[ITEM_BYTES] == 4:
-        return pointer(port[VALUES], types.float32)[index]
-    return pointer(port[VALUES], types.float64)[index]
+        return factor * pointer(port[VALUES], types.float32)[index]
+    return factor * pointer(port[VALUES], types.float64)[index]
 
 
 @subroutine
-def _add_multiple(target: Pointer, source: Pointer, multiple: float, count: int) -> None:
+def add_multiple(target: Pointer, source: Pointer, multiple: float, count: int) -> None:
     kind = native(target)
     for j in range(0, count, lanes(kind)):
         left = count - j

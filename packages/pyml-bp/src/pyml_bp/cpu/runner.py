@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,61 +13,75 @@ from pyml_array.memory import aligned_zeros, require_memory
 from pyml_array.products import SCRATCH_BYTES
 from pyml_array.threads import parallel_for
 from pyml_bp._feeds import Feed
-from pyml_bp.cpu.calling import CONTEXT_SIZE, PORT_SIZE, SCRATCH, VALUES
-from pyml_bp.cpu.loop import SPACING, run_steps
-from pyml_bp.cpu.program import Assembler
+from pyml_bp.cpu.calling import CONTEXT_SIZE, SCRATCH, VALUES
+from pyml_bp.cpu.loop import SPACING, run_turns
+from pyml_bp.cpu.program import Assembler, Ports
 from pyml_bp.cpu.teams import TRIAL, TeamChooser, team_sizes
+from pyml_bp.cpu.turns import Turns
 from pyml_bp.cpu.workload import Workload
 from pyml_bp.plan import operations as ops
-from pyml_bp.plan.operations import ARENA, GRADIENT, WEIGHTS
+from pyml_bp.plan.operations import ARENA, GRADIENT, TOTAL, WEIGHTS
 
 
 class Runner:
     """Runs a plan on the CPU. One runner serves one caller at a time.
 
     Attributes:
-        gradients: A row per stripe. Their sum is the gradient of the latest batch.
+        total: The gradient of the latest batch, if the plan accumulates it.
     """
 
     def __init__(
         self, plan: ops.Plan, workload: Workload, regions: Mapping[str, NDArray[Any]]
     ) -> None:
         """`regions` holds all memory that the plan names, but for arenas and gradients."""
-        self.plan, self.workload, self._regions = plan, workload, regions
-        weights, stripes = regions[WEIGHTS], plan.stripes
-        gradient_size = len(weights) if plan.has_gradient else 0
-        size = stripes * (plan.arena_size + gradient_size) * weights.itemsize
-        require_memory(size, f"a batch of {plan.capacity:,} rows", "Use smaller batches or layers.")
-        self._arenas = aligned_zeros((stripes, plan.arena_size), weights.dtype)
-        self.gradients = aligned_zeros((stripes, gradient_size), weights.dtype)
-        self._result_ports = {name: np.zeros(PORT_SIZE, np.int64) for name in plan.results}
-        self._feed_ports: dict[str, NDArray[np.int64]] = {}
-        for operation in plan.operations:
-            if isinstance(operation, ops.Gather | ops.SparseProduct):
-                self._feed_ports[operation.feed] = np.zeros(PORT_SIZE, np.int64)
-            for buffer in operation.reads:
-                if buffer.fill is not None:
-                    rows = buffer.rows(math.ceil(plan.capacity / stripes))
-                    self._arenas[:, buffer.offset :][:, : rows * buffer.stride] = buffer.fill
+        self.plan, self.workload = plan, workload
+        dtype, stripes = regions[WEIGHTS].dtype, plan.stripes
+        size = (
+            stripes * (plan.arena_size + plan.gradient_size) + plan.accumulates * plan.gradient_size
+        )
+        job = f"a batch of {plan.capacity:,} rows"
+        require_memory(size * dtype.itemsize, job, "Use smaller batches or layers.")
+        self.total = aligned_zeros(plan.accumulates * plan.gradient_size, dtype)
+        self._regions = {
+            **regions,
+            ARENA: aligned_zeros((stripes, plan.arena_size), dtype),
+            GRADIENT: aligned_zeros((stripes, plan.gradient_size), dtype),
+            TOTAL: self.total,
+        }
+        self._fill_constants()
+        self._ports = Ports()
         self._program = self._assemble()
         self._members: list[tuple[NDArray[np.int64], NDArray[np.uint8]]] = []
-        split, end = len(plan.operations), self._program.shape[1]
-        update = [(split, end, 1)] if plan.update else []
-        self._fused_turns = np.array([(0, split, stripes), *update], np.int64)
-        self._single_turns = np.array(
-            [*((i, i + 1, stripes) for i in range(split)), *update], np.int64
-        )
         self._chooser = TeamChooser()
 
+    def _fill_constants(self) -> None:
+        for buffer in {each.root for operation in self.plan.everything for each in operation.reads}:
+            if buffer.fill is not None:
+                rows = buffer.rows(math.ceil(self.plan.capacity / self.plan.stripes))
+                room = self._regions[ARENA][:, buffer.offset :][:, : rows * buffer.stride]
+                room.reshape(-1, rows, buffer.stride)[:, :, : buffer.shape[1]] = buffer.fill
+
     def _assemble(self) -> NDArray[np.int64]:
-        rows = []
-        for arena, gradient in zip(self._arenas, self.gradients, strict=True):
-            regions = {**self._regions, ARENA: arena, GRADIENT: gradient}
-            assembler = Assembler(regions, self._feed_ports, self._result_ports)
-            rows += assembler.program(self.plan.operations + self.plan.update)
-        width = max(map(len, rows))
-        padded = [row + [0] * (width - len(row)) for row in rows]
-        return np.array(padded, np.int64).reshape(self.plan.stripes, -1, width)
+        plan = self.plan
+        programs = [
+            Assembler(self._regions, stripe, self._ports).program(
+                plan.operations if stripe else plan.everything
+            )
+            for stripe in range(plan.stripes)
+        ]
+        shape = plan.stripes, len(programs[0]), max(map(len, programs[0]))
+        table = np.zeros(shape, np.int64)
+        for program, rows in zip(programs, table, strict=True):
+            rows[: len(program)] = [call + [0] * (shape[2] - len(call)) for call in program]
+        return table
+
+    @cached_property
+    def _stripe_turns(self) -> Turns:
+        return Turns.of(self.plan, whole_stripes=True)
+
+    @cached_property
+    def _call_turns(self) -> Turns:
+        return Turns.of(self.plan, whole_stripes=False)
 
     def run(
         self,
@@ -75,54 +90,57 @@ class Runner:
         count: int,
         order: NDArray[np.int64] | None = None,
         *,
-        step: int = 1,
+        batch: int | None = None,
+        steps_before: int = 0,
+        origin: int = 0,
         seed: int = 0,
+        schedule: NDArray[np.float64] | None = None,
         share: bool = True,
     ) -> None:
-        """Take `count` rows in batches, the first of which is step number `step`.
+        """Take `count` rows, in batches of `batch` or else of the plan's capacity.
 
-        The caller vouches that `order` and the feeds fit the plan, and that each of `results` is
-        contiguous, with `count` rows. With `share` off, no other thread is asked to help.
+        `steps_before`, `seed` and `origin`, the number of the first row, decide the noise.
+        `schedule` has a row of settings per step. With `share` off, no other thread is asked to
+        help. The caller vouches that all of these fit the plan, and that each of `results` is
+        contiguous, with `count` rows.
         """
-        for name, port in self._feed_ports.items():
+        for name, port in self._ports.feeds.items():
             port[:] = _port(feeds[name])
-        for name, port in self._result_ports.items():
+        for name, port in self._ports.results.items():
             port[VALUES] = results[name].ctypes.data
-        batch = self.plan.capacity
-        work = self.workload.per_step + self.workload.per_row(feeds) * min(batch, count)
-        steps = math.ceil(count / batch)
-        sizes = team_sizes(self.plan, work, steps) if share else [1]
+        if schedule is not None:
+            self._ports.schedule[VALUES] = schedule.ctypes.data
+        capacity, batch = self.plan.capacity, batch or self.plan.capacity
+        per_step = math.ceil(batch / capacity)
+        work = self.workload.per_step + self.workload.per_row(feeds) * min(capacity, batch, count)
+        passes = math.ceil(count / batch) * per_step
+        sizes = team_sizes(self.plan, work, passes) if share else [1]
         order_address, done = 0 if order is None else order.ctypes.data, 0
-        while done < steps:
+        facts = count, order_address, seed, origin, steps_before, batch, per_step, capacity
+        while done < passes:
             size, most_work = self._chooser.choose(sizes)
-            taken = min(steps - done, math.ceil(most_work / work))
-            span = (
-                done * batch,
-                min(count, (done + taken) * batch),
-                order_address,
-                step + done,
-                seed,
-            )
+            taken = min(passes - done, math.ceil(most_work / work))
             began = time.perf_counter()
-            self._run_slice(size, span)
-            if len(sizes) > 1 and (taken == steps or taken * work > TRIAL / 2):
+            self._run_slice(size, facts, (done, done + taken, per_step))
+            if len(sizes) > 1 and (taken == passes or taken * work > TRIAL / 2):
                 self._chooser.record(size, taken * work, time.perf_counter() - began)
             done += taken
 
-    def _run_slice(self, size: int, span: tuple[int, ...]) -> None:
+    def _run_slice(self, size: int, facts: tuple[int, ...], passes: tuple[int, int, int]) -> None:
         while len(self._members) < size:
             context = aligned_zeros(CONTEXT_SIZE, np.int64)
             self._members.append((context, aligned_zeros(SCRATCH_BYTES, np.uint8)))
             context[SCRATCH] = self._members[-1][1].ctypes.data
-        parts = max(size, self.plan.stripes)
-        turns = self._fused_turns if parts == self.plan.stripes else self._single_turns
+        parts, (first, last, per_step) = max(size, self.plan.stripes), passes
+        turns = self._stripe_turns if parts == self.plan.stripes else self._call_turns
+        span = turns.before(first, per_step), turns.before(last, per_step), turns.per_pass
         board = np.zeros((1 + parts) * SPACING, np.int64)
 
         def take_part(member: int) -> None:
             context = self._members[member][0]
-            context[:SCRATCH] = span
+            context[:SCRATCH] = facts
             team = parts * member // size, parts * (member + 1) // size, parts
-            run_steps(self._program, turns, context, board, self.plan.capacity, team)
+            run_turns(self._program, turns.table, context, board, span, team)
 
         parallel_for(size, take_part)
 

@@ -8,21 +8,26 @@ from numba import types
 from pyml_array.jit import subroutine
 from pyml_array.machine.pointers import Pointer, advance, pointer, prefetch
 from pyml_array.machine.vector import Vector, lanes, load, native_vector, store
-from pyml_array.products import share
 from pyml_bp.cpu.calling import (
     FACTOR,
+    INDICES,
+    INDPTR,
     ITEM_BYTES,
     PART,
-    PARTS,
     ROWS,
     SHIFT,
     START,
+    STEP,
+    STEPS_BEFORE,
     STOP,
     STRIDE,
     VALUES,
     compiled,
+    matrix_row,
+    own_rows,
     source_row,
 )
+from pyml_bp.cpu.products import stored_value
 
 _FETCH_AHEAD = 2048  # elements; shuffled rows are too far apart for the processor to foresee
 
@@ -50,7 +55,7 @@ def _gather(
     shift, factor = pointer(port[SHIFT], types.float64), pointer(port[FACTOR], types.float64)
     ahead, size = 1 + _FETCH_AHEAD // (columns + 64), lanes(wide)
     start, last, source_stride = context[START], context[STOP] - 1, port[STRIDE]
-    top, bottom = share(context[ROWS], 1, context[PART], context[PARTS])
+    top, bottom = own_rows(context[ROWS], context)
     if columns == 1:
         for i in range(top, bottom):
             value = source[source_row(context, start + i) * source_stride]
@@ -70,6 +75,37 @@ def _gather(
 
 
 @cache
+def sparse_gather(real: Any) -> Any:
+    """Arguments: port, target, its stride, columns."""
+
+    def kernel(arguments: Pointer, context: Pointer) -> None:
+        port = pointer(arguments[0], types.int64)
+        indptr, indices = pointer(port[INDPTR], types.int64), pointer(port[INDICES], types.int32)
+        top, bottom = own_rows(context[ROWS], context)
+        for i in range(top, bottom):
+            target, row = matrix_row(arguments, 1, i, real), source_row(context, context[START] + i)
+            for j in range(arguments[3]):
+                target[j] = 0
+            for k in range(indptr[row], indptr[row + 1]):
+                target[indices[k]] += stored_value(port, k, indices[k])
+
+    return compiled(kernel, real)
+
+
+@cache
+def fetch(real: Any) -> Any:
+    """Arguments: port, target, its stride, columns."""
+
+    def kernel(arguments: Pointer, context: Pointer) -> None:
+        table = pointer(pointer(arguments[0], types.int64)[VALUES], types.float64)
+        row = advance(table, (context[STEP] - context[STEPS_BEFORE] - 1) * arguments[3])
+        for j in range(0 if context[PART] else arguments[3]):
+            pointer(arguments[1], real)[j] = row[j]
+
+    return compiled(kernel, real)
+
+
+@cache
 def emit(real: Any) -> Any:
     """Arguments: port, source, its stride, columns."""
     kind = native_vector(real)
@@ -77,7 +113,7 @@ def emit(real: Any) -> Any:
     def kernel(arguments: Pointer, context: Pointer) -> None:
         source, stride, columns = pointer(arguments[1], real), arguments[2], arguments[3]
         result = pointer(pointer(arguments[0], types.int64)[VALUES], real)
-        top, bottom = share(context[ROWS], 1, context[PART], context[PARTS])
+        top, bottom = own_rows(context[ROWS], context)
         source, target = advance(source, top * stride), advance(result, context[START] * columns)
         target, rows = advance(target, top * columns), bottom - top
         if stride == columns:

@@ -31,11 +31,10 @@ class Workload:
 
     @classmethod
     def of(cls, plan: ops.Plan) -> Self:
-        operations = plan.operations + plan.update
-        work: Counter[bool] = Counter({False: _PER_CALL * len(operations)})
+        work: Counter[bool] = Counter({False: _PER_CALL * len(plan.everything)})
         per_stored: Counter[str] = Counter()
-        for operation in operations:
-            sizes = [(*each.shape, _PER_ELEMENT) for each in (*operation.reads, *operation.writes)]
+        for operation in plan.everything:
+            sizes = [(*shape, _PER_ELEMENT) for shape in _touched(operation)]
             result = operation.writes[0].shape if operation.writes else (0, 0)
             if isinstance(operation, ops.Product):
                 sizes.append((*result, operation.reads[0].shape[not operation.transposed[0]]))
@@ -66,3 +65,13 @@ class Workload:
             if batch >= count * _FEWEST_STRIPE_ROWS and self.per_dense_row * batch >= needed:
                 return count
         return 1
+
+
+def _touched(operation: ops.Operation) -> list[ops.Shape]:
+    """Return the shapes of what an operation reads and writes, of a table only the rows used."""
+    shapes = [each.shape for each in (*operation.reads, *operation.writes)]
+    if isinstance(operation, ops.Lookup | ops.Scatter):
+        return [shape for shape in shapes if shape[0] == BATCH] * 3
+    if isinstance(operation, ops.Map) and operation.guard is not None:
+        return [(rows, min(columns, 4)) for rows, columns in shapes]
+    return shapes

@@ -1,35 +1,49 @@
-"""The lump itself, the two that a graph starts from, and the two behind its operators."""
+"""The lump itself, and the three that a graph starts from."""
 
 from __future__ import annotations
 
-import math
-import operator
-from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+import inspect
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+import pyml_bp.lumps as kinds
 from pyml_array import InputError
-from pyml_array.formula import Expr, Value, as_expr, gradients, leaf, substitute
-from pyml_array.parameters import real, whole
+from pyml_array.checks import as_array, saved_array
+from pyml_array.formula import Expr
+from pyml_array.parameters import flag, whole
 from pyml_bp.plan.builder import Builder
 from pyml_bp.plan.operations import BATCH, Shape
 
 MAX_SIZE = 2**30  # positions are 32-bit inside formulas
-Initializer: TypeAlias = Callable[[np.random.Generator, Shape], NDArray[Any]]
+MAX_NUMBERED = 2**24  # class and row numbers travel as float32
+Initializer: TypeAlias = Callable[[np.random.Generator, Shape], Any] | NDArray[Any] | float | None
 
 
-def _operator(formula: Callable[..., Value], swap: bool = False) -> Callable[..., Lump]:
-    def method(self: Lump, other: Lump | float) -> Lump:
-        operand = other if isinstance(other, Lump) else _Constant(other)
-        return Elementwise(formula, *((operand, self) if swap else (self, operand)))
+def _operator(kind: str, swap: bool = False) -> Callable[..., Lump]:
+    def method(self: Lump, other: Any) -> Lump:
+        operand = other if isinstance(other, Lump) else Constant(other)
+        lump: Lump = getattr(kinds, kind)(*((operand, self) if swap else (self, operand)))
+        return lump
 
     return method
 
 
+@dataclass(frozen=True)
+class Transposed:
+    """`lump.T`, which can stand on the right of `@`."""
+
+    lump: Lump
+
+
 class Lump:
     """A node of a network's graph. A subclass says how it is lowered to a plan.
+
+    Calling a lump gives another like it, with the same weights, on another first argument.
 
     Attributes:
         inputs: The lumps that it is computed from.
@@ -37,9 +51,20 @@ class Lump:
         name: Its name, if it was given one.
     """
 
-    __array_ufunc__ = None  # NumPy's scalars defer to our operators
+    __array_ufunc__ = __iter__ = None  # NumPy defers to our operators, and slicing is no iterating
+    keeps_scale: ClassVar[bool] = False  # then initialisation looks past it, for an activation
+    rows_together: int | None = 1  # how many rows training must see at once; None is all
+    _given: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **keywords: Any) -> Self:
+        lump = super().__new__(cls)
+        # The caller may go on to change a list or an array.
+        lump._given = tuple(map(_frozen, args)), {k: _frozen(v) for k, v in keywords.items()}
+        return lump
 
     def __init__(self, inputs: Iterable[Lump], shape: Shape, name: str | None = None) -> None:
+        if not isinstance(name, str | None):
+            raise InputError(f"a lump's name must be text, got {name!r}")
         self.inputs, self.shape, self.name = tuple(inputs), shape, name
 
     @property
@@ -51,21 +76,97 @@ class Lump:
         """Return the lump's value."""
         raise NotImplementedError
 
-    def backward(self, plan: Builder, index: int, slope: Expr, value: Expr, *inputs: Expr) -> Expr:
+    def backward(
+        self, plan: Builder, index: int, slope: Expr, value: Expr, *inputs: Expr
+    ) -> Expr | None:
         """Return the cost's derivative by input `index`, given `slope`, that by this lump."""
         raise NotImplementedError
 
-    __add__, __radd__ = _operator(operator.add), _operator(operator.add, swap=True)
-    __sub__, __rsub__ = _operator(operator.sub), _operator(operator.sub, swap=True)
-    __mul__, __rmul__ = _operator(operator.mul), _operator(operator.mul, swap=True)
+    def uses(self, plan: Builder, index: int, *inputs: Expr) -> Expr | None:
+        """Return how often each row of the weight at `index` is used, unless all always are."""
+        return None
 
-    def __matmul__(self, other: Lump) -> Lump:
-        return MatMul(self, other)
+    def units(self) -> Mapping[Lump, tuple[Hashable, int]]:
+        """Return, for each weight that feeds this lump's units, what `Segment.units` holds."""
+        return {}
+
+    def numbered(self) -> tuple[Lump, range] | None:
+        """Return an input that must hold whole numbers, and their range."""
+        return None
+
+    def arguments(self) -> dict[str, Any]:
+        """Return, by name, the arguments that make this lump again, with these very weights."""
+        bound = _signature(type(self).__init__).bind(*self._given[0], **self._given[1])
+        bound.apply_defaults()  # so that neither their order nor a later default changes anything
+        return dict(bound.arguments)
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """Undo `arguments`."""
+        bound = _signature(cls.__init__).bind_partial()
+        bound.arguments.update(arguments)
+        return cls(*bound.args, **bound.kwargs)
+
+    def to_saved(self) -> dict[str, Any]:
+        raise InputError("a lump is saved only as a part of its Network")
+
+    def __call__(self, x: Any, *, name: str | None = None) -> Self:
+        first = next(iter(_signature(type(self).__init__).parameters))
+        if first not in ("x", "indices"):
+            raise InputError(f"{self!r} has no single input, so it can't be applied to another")
+        return self.of(self.arguments() | {first: x, "name": name})
+
+    __add__, __radd__ = _operator("Add"), _operator("Add", swap=True)
+    __sub__, __rsub__ = _operator("Subtract"), _operator("Subtract", swap=True)
+    __mul__, __rmul__ = _operator("Multiply"), _operator("Multiply", swap=True)
+    __truediv__, __rtruediv__ = _operator("Divide"), _operator("Divide", swap=True)
+
+    def __neg__(self) -> Lump:
+        return kinds.Elementwise(lambda x: -x, self)
+
+    def __pow__(self, exponent: float) -> Lump:
+        return kinds.Elementwise(lambda x: x**exponent, self)
+
+    def __abs__(self) -> Lump:
+        return kinds.Abs(self)
+
+    def __matmul__(self, other: Any) -> Lump:
+        if isinstance(other, Transposed):
+            return kinds.MatMul(self, other.lump, transposed=True)
+        return kinds.MatMul(self, other if isinstance(other, Lump) else Constant(other))
+
+    @property
+    def T(self) -> Transposed:
+        """The transpose, for the right side of `@`."""
+        return Transposed(self)
+
+    def __getitem__(self, key: Any) -> Lump:
+        match key:
+            case (slice(start=None, stop=None, step=None), slice(step=None) as columns):
+                return kinds.Slice(self, columns.start, columns.stop)
+            case (slice(start=None, stop=None, step=None), int() | np.integer() as column):
+                return kinds.Slice(self, int(column), int(column) + 1 or None)
+        raise InputError(f"{self!r} can be sliced only by its columns, as in x[:, 2:5] or x[:, 0]")
 
     def __repr__(self) -> str:
-        rows = "batch" if self.shape[0] == BATCH else self.shape[0]
-        name = "" if self.name is None else f" {self.name!r}"
-        return f"{type(self).__name__}{name} ({rows}, {self.size})"
+        name = "" if self.name is None or self.name.startswith(".") else f" {self.name!r}"
+        return f"{type(self).__name__}{name} {shape_text(self.shape)}"
+
+
+@cache
+def _signature(constructor: Callable[..., None]) -> inspect.Signature:
+    signature = inspect.signature(constructor)
+    return signature.replace(parameters=list(signature.parameters.values())[1:])
+
+
+def _frozen(argument: Any) -> Any:
+    if isinstance(argument, list):
+        return tuple(map(_frozen, argument))
+    return np.array(argument) if hasattr(argument, "__array__") and np.ndim(argument) else argument
+
+
+def shape_text(shape: Shape) -> str:
+    return f"({'batch' if shape[0] == BATCH else shape[0]}, {shape[1]})"
 
 
 def shapes(*lumps: Lump) -> list[Shape]:
@@ -76,7 +177,9 @@ def shapes(*lumps: Lump) -> list[Shape]:
     return [lump.shape for lump in lumps]
 
 
-def ancestry(roots: Iterable[Lump]) -> list[Lump]:
+def ancestry(
+    roots: Iterable[Lump], sources: Callable[[Lump], Iterable[Lump]] = lambda lump: lump.inputs
+) -> list[Lump]:
     """Return `roots` and all that they are computed from, inputs first."""
     order: dict[Lump, None] = {}
     stack = [(root, False) for root in roots][::-1]
@@ -85,8 +188,21 @@ def ancestry(roots: Iterable[Lump]) -> list[Lump]:
         if expanded:
             order[lump] = None
         elif lump not in order:
-            stack += [(lump, True), *((each, False) for each in reversed(lump.inputs))]
+            stack += [(lump, True), *((each, False) for each in reversed(list(sources(lump))))]
     return list(order)
+
+
+class Composite(Lump):
+    """A name for an expression of simpler lumps."""
+
+    def __init__(self, body: Lump, name: str | None) -> None:
+        super().__init__((body,), body.shape, name)
+
+    def forward(self, plan: Builder, *inputs: Expr) -> Expr:
+        return inputs[0]
+
+    def backward(self, plan: Builder, index: int, slope: Expr, value: Expr, *inputs: Expr) -> Expr:
+        return slope
 
 
 class Input(Lump):
@@ -95,27 +211,40 @@ class Input(Lump):
     name: str
 
     def __init__(self, size: int, name: str = "x") -> None:
+        if name is None:
+            raise InputError("an Input needs a name")
         super().__init__((), (BATCH, whole(size, "size", 1, MAX_SIZE)), name)
 
     def forward(self, plan: Builder, *inputs: Expr) -> Expr:
         return plan.feed(self.name, self.size)
 
 
-def glorot_uniform(rng: np.random.Generator, shape: Shape) -> NDArray[Any]:
-    """Draw weights that keep the variance of activations and gradients about level."""
-    bound = math.sqrt(6 / sum(shape))
-    return rng.uniform(-bound, bound, shape)
+class Constant(Lump):
+    """A fixed number, row or matrix. Operators make one of any operand that is no lump."""
+
+    def __init__(self, values: Any, *, name: str | None = None) -> None:
+        array = np.atleast_2d(as_array(values, "a constant"))
+        self.values = saved_array(array, "what is combined with a lump", (None, None)).copy()
+        super().__init__((), (len(array), array.shape[1]), name)
+
+    def forward(self, plan: Builder, *inputs: Expr) -> Expr:
+        return plan.constant(self.values, self.shape)
 
 
 class Weight(Lump):
-    """A matrix that training changes.
+    """A matrix that training changes. All networks that hold it share its values.
 
     Args:
         rows: 1 for a bias or any other row that all instances share.
         columns: The number of columns.
         initial: A number, an array of this shape, or a function of a NumPy generator and the shape.
-        penalised: Whether the L2 penalty applies.
+            By default the values are normal, with a variance to suit the activation they feed.
+        penalised: Whether decay, norm bounds and mixins apply to it by default.
+        trainable: If not, it has no gradient.
         name: Its key in `Network.weights`.
+
+    Attributes:
+        values: The live array, once a network holds it.
     """
 
     def __init__(
@@ -123,66 +252,43 @@ class Weight(Lump):
         rows: int,
         columns: int,
         *,
-        initial: Initializer | NDArray[Any] | float = glorot_uniform,
+        initial: Initializer = None,
         penalised: bool = True,
+        trainable: bool = True,
         name: str | None = None,
     ) -> None:
         shape = whole(rows, "rows", 1, MAX_SIZE), whole(columns, "columns", 1, MAX_SIZE)
         super().__init__((), shape, name)
-        self.initial, self.penalised = initial, penalised
+        self.initial, self._values = self._given[1].get("initial", initial), None
+        self.penalised, self.trainable = flag(penalised, "penalised"), flag(trainable, "trainable")
+
+    _values: NDArray[Any] | None
+
+    @property
+    def values(self) -> NDArray[Any] | None:
+        return self._values
+
+    def settle(self, values: NDArray[Any]) -> None:
+        """Note where in a network's memory the values lie, from now on."""
+        self._values, self.initial = values, None
+        self._given[1].pop("initial", None)  # it may be a large array
+
+    def arguments(self) -> dict[str, Any]:
+        flags = {"penalised": self.penalised, "trainable": self.trainable}
+        return super().arguments() | flags | {"initial": self._latest()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy lies in no network's memory, and so is not fit for kernels to read.
+        return vars(self) | {"initial": self._latest(), "_values": None}
+
+    def _latest(self) -> Any:
+        return self.initial if self._values is None else self._values
 
 
-class _Constant(Lump):
-    def __init__(self, number: float) -> None:
-        super().__init__((), (1, 1))
-        self.number = real(number, "what is combined with a lump", -math.inf, ends="()")
-
-    def forward(self, plan: Builder, *inputs: Expr) -> Expr:
-        return plan.constant(self.number)
-
-
-class Elementwise(Lump):
-    """A formula applied to each element. Its derivative is worked out, and neighbours are fused.
-
-    An input with one row or one column is repeated to fit the others.
-    """
-
-    def __init__(self, formula: Callable[..., Value], *inputs: Lump, name: str | None = None):
-        sizes = [set(axis) - {1} for axis in zip(*shapes(*inputs), strict=True)]
-        if not sizes or any(len(axis) > 1 for axis in sizes):
-            raise InputError(f"can't combine {' with '.join(map(repr, inputs))} element by element")
-        rows, columns = (axis.pop() if axis else 1 for axis in sizes)
-        super().__init__(inputs, (rows, columns), name)
-        self.formula = formula
-        if as_expr(formula(*map(leaf, range(len(inputs))))).kind != "real":
-            raise InputError("a formula must give a number: write where(condition, 1, 0)")
-
-    def forward(self, plan: Builder, *inputs: Expr) -> Expr:
-        return as_expr(self.formula(*inputs))
-
-    def backward(self, plan: Builder, index: int, slope: Expr, value: Expr, *inputs: Expr) -> Expr:
-        # Differentiating by stand-ins keeps apart inputs that are equal or depend on each other.
-        *stand_ins, seed = map(leaf, range(len(inputs) + 1))
-        derivative = gradients(as_expr(self.formula(*stand_ins)), seed, [stand_ins[index]])
-        actual = dict(zip((*stand_ins, seed), (*inputs, slope), strict=True))
-        return plan.sum_to(substitute(derivative, actual)[0], self.shape, self.inputs[index].shape)
-
-
-class MatMul(Lump):
-    """The matrix product `left @ right`, where `right` is a weight or is computed from weights."""
-
-    def __init__(self, left: Lump, right: Lump, *, name: str | None = None) -> None:
-        (rows, inner), (depth, columns) = shapes(left, right)
-        if inner != depth:
-            raise InputError(f"can't multiply {left!r} by {right!r}: that needs {inner} rows")
-        super().__init__((left, right), (rows, columns), name)
-
-    def forward(self, plan: Builder, *inputs: Expr) -> Expr:
-        left, right = zip(inputs, shapes(*self.inputs), strict=True)
-        return plan.product(left, right)
-
-    def backward(self, plan: Builder, index: int, slope: Expr, value: Expr, *inputs: Expr) -> Expr:
-        left, right = zip(inputs, shapes(*self.inputs), strict=True)
-        if index == 0:
-            return plan.product((slope, self.shape), right, (False, True))
-        return plan.product(left, (slope, self.shape), (True, False))
+def owned(given: Any, shape: Shape, owner: str | None, role: str, **options: Any) -> Lump:
+    """Return the weight that a lump was given, checked, or else a new one named after the lump."""
+    if given is None:
+        return Weight(*shape, name=f"{owner or ''}.{role}", **options)
+    if shapes(given) != [shape]:
+        raise InputError(f"the {role} must have shape {shape_text(shape)}, got {given!r}")
+    return given  # type: ignore[no-any-return]

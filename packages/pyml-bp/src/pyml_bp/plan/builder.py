@@ -1,156 +1,115 @@
-"""Writing a plan's operations, while putting off element-wise work so that it fuses.
+"""What lumps call to say how they are computed."""
 
-A lump's value is an expression over buffers. It gets a buffer of its own only when a product or
-a result needs one, so bias, activation and dropout become one pass, and so do their derivatives.
-"""
+import functools
+import math
+import operator
+from collections.abc import Callable, Collection, Hashable
+from typing import Any, Literal, TypeVar
 
-from collections.abc import Collection, Hashable, Sequence
+from pyml_array.formula import COLUMN, ROW, Expr, as_expr, leaf, to_bits, to_real, uniform
+from pyml_bp.plan import operations as ops
+from pyml_bp.plan.operations import BATCH, POSITION, SEED, STEP, Buffer, Operand, Shape, View
+from pyml_bp.plan.recorder import Recorder, Shaped
 
-from pyml_array.formula import Expr, as_expr, leaf, leaves, log, substitute, to_bits, uniform
-from pyml_bp.plan.operations import (
-    BATCH,
-    COLUMN,
-    FIRST_ROW,
-    ROW,
-    SEED,
-    STEP,
-    WEIGHTS,
-    Buffer,
-    Gather,
-    Map,
-    Operation,
-    Product,
-    Shape,
-    Softmax,
-    SparseProduct,
-)
+_Result = TypeVar("_Result")
 
 
-class Builder:
-    """Collects operations. Lumps call it to say how they are computed.
+class Builder(Recorder):
+    """Adds the operations on groups, tables, noise and statistics.
 
     Attributes:
-        training: Whether the plan is for training, where dropout is on.
+        training: Whether the plan is for training, where noise is on.
+        capacity: The most rows that a pass can have.
+        frozen: The weights that must stay as they are.
+        revised: The value that each statistic is to have after this pass, so far.
     """
 
-    def __init__(self, training: bool, sparse: Collection[str]) -> None:
-        self.training = training
-        self.operations: list[Operation] = []
-        self._sparse = sparse
-        self._sparse_feeds: dict[Expr, str] = {}
-        self._stored: dict[Expr, Buffer] = {}
-        self._softmaxes: dict[Expr, Expr] = {}
+    def __init__(
+        self,
+        training: bool,
+        sparse: Collection[str],
+        capacity: int,
+        stripes: int,
+        frozen: Collection[Hashable],
+    ) -> None:
+        super().__init__(sparse)
+        self.training, self.capacity, self.frozen = training, capacity, frozen
+        self.revised: dict[Expr, Expr] = {}
+        self._stripes = stripes
+        self._remembered: dict[Hashable, Any] = {}
         self._streams: dict[Hashable, Expr] = {}
 
-    def feed(self, name: str, columns: int) -> Expr:
-        """Return the batch's rows of an input."""
-        buffer = Buffer((BATCH, columns))
-        if name in self._sparse:
-            self._sparse_feeds[leaf(buffer)] = name
-        else:
-            self.operations.append(Gather((), (buffer,), name))
-        return leaf(buffer)
+    def once(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
+        """Return `compute()`, or what it gave before for this `key`."""
+        if key not in self._remembered:
+            self._remembered[key] = compute()
+        return self._remembered[key]  # type: ignore[no-any-return]
 
-    def constant(self, value: float) -> Expr:
-        """Return a number that is read at run time, so that another value compiles nothing."""
-        return leaf(Buffer((1, 1), fill=value))
-
-    def random(self, owner: Hashable, shape: Shape) -> Expr:
-        """Return uniform numbers in [0, 1), the same for one `owner` throughout one step."""
+    def random(self, owner: Hashable, shape: Shape, draw: Callable[..., Any] = uniform) -> Expr:
+        """Return random numbers, the same for one `owner` throughout one step."""
         stream = self._streams.setdefault(owner, self.constant(len(self._streams)))
-        row = ROW + FIRST_ROW if shape[0] == BATCH else ROW
+        row = ROW + POSITION if shape[0] == BATCH else ROW
         position = [axis for axis, size in zip((row, COLUMN), shape, strict=True) if size != 1]
-        drawn: Expr = uniform(SEED, to_bits(stream), STEP, *position)
-        return drawn
+        # A prediction's steps are only blocks of rows, which must not change its noise.
+        return as_expr(draw(SEED, to_bits(stream), *[STEP] * self.training, *position))
 
-    def store(self, value: Expr, shape: Shape) -> Buffer:
-        """Return a buffer that holds `value`, computing it unless one does already."""
-        buffer = self._stored.get(value, value.label)
-        if isinstance(buffer, Buffer) and buffer.shape == shape:
-            self._require_dense(leaf(buffer))
-            return buffer
-        if value.op == "constant":
-            return Buffer(shape, fill=value.label)
-        buffer = Buffer(shape)
-        self.write([buffer], [value])
-        if value.args:
-            self._stored[value] = buffer
-        return buffer
+    def over_stripes(self, value: Expr, shape: Shape) -> Expr:
+        """Return the sum of what all the stripes of the pass have as `value`."""
+        own = self.store(value, shape)
+        if self._stripes == 1:
+            return leaf(own)
+        shares = (leaf(View(own.root, shape, own.column, i)) for i in range(self._stripes))
+        return functools.reduce(operator.add, shares)
 
-    def write(self, targets: Sequence[Buffer], values: Sequence[Expr]) -> None:
-        """Compute `values` into `targets`, all of one shape, in a single pass."""
-        rows, columns = targets[0].shape
-        known = {
-            value: leaf(buffer)
-            for value, buffer in self._stored.items()
-            if buffer.shape[0] in (1, rows) and buffer.shape[1] in (1, columns)
-        }
-        values = substitute(values, known)
-        operands = [node for node in leaves(values) if isinstance(node.label, Buffer)]
-        self._require_dense(*operands)
-        formulas = substitute(values, {node: leaf(i) for i, node in enumerate(operands)})
-        reads = tuple(node.label for node in operands)
-        self.operations.append(Map(reads, tuple(targets), tuple(formulas)))
+    def lookup(self, table: Shaped, numbers: Shaped) -> Expr:
+        """Return the table's numbered rows side by side."""
+        result = Buffer((BATCH, numbers[1][1] * table[1][1]))
+        return self._record(ops.Lookup, (table, numbers), (result,))[0]
 
-    def product(
-        self,
-        left: tuple[Expr, Shape],
-        right: tuple[Expr, Shape],
-        transposed: tuple[bool, bool] = (False, False),
-    ) -> Expr:
-        """Return the matrix product of two values, each given with its untransposed shape."""
-        result = Buffer((left[1][transposed[0]], right[1][not transposed[1]]))
-        feed, weight = self._sparse_feeds.get(left[0]), right[0].label
-        is_weight = isinstance(weight, Buffer) and weight.region == WEIGHTS
-        if (
-            is_weight
-            and transposed == (False, True)
-            and weight.shape == (right[1][0], 1) == right[1]
-        ):
-            # Going back through a single output is element-wise, so it fuses with what follows.
-            row = Buffer(weight.shape[::-1], WEIGHTS, weight.offset, weight.shape[0])
-            return left[0] * leaf(row)
-        if feed is None or transposed[1]:
-            factors = self.store(*left), self.store(*right)
-            self.operations.append(Product(factors, (result,), transposed))
-        else:
-            factor = self.store(*right)
-            self.operations.append(SparseProduct((factor,), (result,), feed, transposed[0]))
-        return leaf(result)
+    def scatter(self, rows: Shaped, numbers: Shaped, table: Shape) -> Expr:
+        """Return a table with the sum of the rows that have each number."""
+        previous = Buffer((math.ceil(self.capacity / self._stripes), numbers[1][1]))
+        return self._record(ops.Scatter, (rows, numbers), (Buffer(table), previous))[0]
 
-    def sum_to(self, value: Expr, shape: Shape, smaller: Shape) -> Expr:
-        """Sum `value` along each axis that has length 1 in the `smaller` shape."""
-        (rows, columns), one = shape, as_expr(1.0)
-        if smaller[0] != rows:
-            value = self.product((one, (rows, 1)), (value, shape), (True, False))
-        if smaller[1] != columns:
-            value = self.product((value, (smaller[0], columns)), (one, (columns, 1)))
-        return value
+    def group_sums(self, value: Expr, shape: Shape, group: int) -> Expr:
+        """Return the sum of each `group` neighbouring columns."""
+        if group in (1, shape[1]):
+            return self.sum_to(value, shape, (shape[0], shape[1] // group))
+        result = Buffer((shape[0], shape[1] // group))
+        return self._record(ops.Pool, ((value, shape),), (result,), "sum")[0]
 
-    def softmax(self, logits: Expr, shape: Shape) -> Expr:
-        """Return each row's softmax."""
-        if logits not in self._softmaxes:
-            self._softmax(logits, shape, (), ())
-        return self._softmaxes[logits]
+    def extremes(
+        self, value: Expr, shape: Shape, group: int, how: Literal["max", "min"]
+    ) -> list[Expr]:
+        """Return each group's extreme, and its place in the group."""
+        results = tuple(Buffer((shape[0], shape[1] // group)) for _ in range(2))
+        key = value, shape, group, how
+        return self.once(key, lambda: self._record(ops.Pool, ((value, shape),), results, how))
 
-    def cross_entropy(self, logits: Expr, shape: Shape, labels: Expr) -> Expr:
-        """Return minus the log of the softmax at each row's label."""
-        sums, margins = Buffer((shape[0], 1)), Buffer((shape[0], 1))
-        self._softmax(logits, shape, (self.store(labels, sums.shape),), (sums, margins))
-        return as_expr(log(leaf(sums)) + leaf(margins))
+    def stretched(self, value: Expr, shape: Shape, group: int, places: Expr | None = None) -> Expr:
+        """Return each column `group` times or, given `places`, once among zeros."""
+        if group == 1 or (shape[1] == 1 and places is None):
+            return value
+        reads = [(each, shape) for each in (value, places) if each is not None]
+        return self._record(ops.Unpool, reads, (Buffer((shape[0], shape[1] * group)),))[0]
 
-    def _softmax(
-        self, logits: Expr, shape: Shape, reads: tuple[Buffer, ...], writes: tuple[Buffer, ...]
-    ) -> None:
-        result = Buffer(shape)
-        self.operations.append(Softmax((self.store(logits, shape), *reads), (result, *writes)))
-        self._softmaxes[logits] = leaf(result)
+    def softmax(
+        self, logits: Expr, shape: Shape, group: int, labels: Expr | None = None
+    ) -> list[Expr]:
+        """Return the three results of `operations.Softmax`."""
+        small = shape[0], shape[1] // group
+        reads = [(logits, shape), *([] if labels is None else [(labels, small)])]
+        writes = Buffer(shape), Buffer(small), Buffer(small)
+        key = "softmax", logits, shape, group, labels
+        return self.once(key, lambda: self._record(ops.Softmax, reads, writes))
 
-    def _require_dense(self, *values: Expr) -> None:
-        for value in values:
-            if value in self._sparse_feeds:
-                raise SparseUseError(self._sparse_feeds[value])
+    def _record(
+        self, kind: Any, reads: Collection[Shaped], writes: tuple[Operand, ...], *details: object
+    ) -> list[Expr]:
+        self.operations.append(kind(tuple(self.store(*each) for each in reads), writes, *details))
+        return [leaf(each) for each in writes]
 
 
-class SparseUseError(Exception):
-    """The input that this names is sparse, and something other than a product reads it."""
+def column_numbers(shape: Shape) -> Expr:
+    """Return each element's column. For a single column it stays 0 wherever that is repeated."""
+    return as_expr(to_real(COLUMN) if shape[1] > 1 else 0.0)

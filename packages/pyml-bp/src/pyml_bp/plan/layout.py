@@ -5,18 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyml_array.memory import ALIGNMENT, round_up
-from pyml_bp.plan.operations import ARENA, Buffer, Map, Operation
+from pyml_bp.plan.operations import ARENA, Buffer, Map, Operand, Operation, Scatter
 
 _LINE_BYTES = 64
 
 
 def place_buffers(operations: Sequence[Operation], capacity: int, dtype: np.dtype) -> int:
     """Set the offset and stride of each buffer in the arena, and return the arena's size."""
-    last_use = {buffer: operation for operation in operations for buffer in operation.reads}
+    last_use: dict[Operand, Operation | None]
+    last_use = {operand: operation for operation in operations for operand in operation.reads}
+    for operation in operations:  # never spent: what is seen in parts, and what outlasts a step
+        for operand in (*operation.reads, *operation.writes):
+            is_lasting = isinstance(operation, Scatter) and operand in operation.writes
+            if is_lasting or operand is not operand.root or operand.root.fill is not None:
+                last_use[operand.root] = None
     placed: set[Buffer] = set()
     size = 0
     for operation in operations:
-        for buffer in (*operation.reads, *operation.writes):
+        for buffer in (operand.root for operand in (*operation.reads, *operation.writes)):
             if buffer.region != ARENA or buffer in placed:
                 continue
             placed.add(buffer)
@@ -31,13 +37,13 @@ def place_buffers(operations: Sequence[Operation], capacity: int, dtype: np.dtyp
 
 
 def _spent_operand(
-    operation: Operation, buffer: Buffer, last_use: dict[Buffer, Operation]
+    operation: Operation, buffer: Buffer, last_use: dict[Operand, Operation | None]
 ) -> Buffer | None:
     """Return an operand that `buffer` may overwrite, which spares the cache a second matrix."""
     if isinstance(operation, Map) and operation.writes == (buffer,):
-        for operand in operation.reads:
-            free = operand.region == ARENA and operand.fill is None
-            if free and operand.shape == buffer.shape and last_use[operand] is operation:
+        for operand in (each.root for each in operation.reads):
+            is_alike = operand.region == ARENA and operand.shape == buffer.shape
+            if is_alike and last_use[operand] is operation:
                 return operand
     return None
 

@@ -1,20 +1,23 @@
 """What a plan consists of. Nothing here knows of a device."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from pyml_array.formula import Expr, leaf
 
-BATCH = -1  # as a number of rows: as many as the current stripe of the batch has
+BATCH = -1  # as a number of rows: as many as the current stripe has
 Shape: TypeAlias = tuple[int, int]
 
-# Besides buffers, a formula can read where it is, and these facts about the current step.
-ROW, COLUMN, SEED = (leaf(name, "bits") for name in ("row", "column", "seed"))
-STEP, BATCH_ROWS = leaf("step", "bits"), leaf("batch rows", "bits")
-FIRST_ROW = leaf("first row", "bits")  # where in the batch the stripe begins
+# A batch is taken in passes, and a pass in stripes. Besides buffers, `ROW` and `COLUMN`, a formula
+# can read these facts. `POSITION` numbers the stripe's first row among all that the caller has.
+SEED, STEP, POSITION = (leaf(name, "bits") for name in ("seed", "step", "position"))
+BATCH_ROWS, PASS, PASS_ROWS = (leaf(name, "bits") for name in ("batch rows", "pass", "pass rows"))
+FIRST_ROW = leaf("first row", "bits")  # where in the pass the stripe begins
 
-# Regions of memory. An optimizer's slots are regions too, laid out like the weights.
-ARENA, WEIGHTS, GRADIENT, SETTINGS = "arena", "weights", "gradient", "settings"
+# Regions of memory. An optimizer's slots and other networks' weights are regions too.
+ARENA, GRADIENT = "arena", "gradient"  # each stripe has its own
+WEIGHTS, SETTINGS = "weights", "settings"
+TOTAL = "total"  # the sum of the gradients of all stripes and passes
 
 
 @dataclass(eq=False)
@@ -25,7 +28,13 @@ class Buffer:
     region: str = ARENA
     offset: int = 0
     stride: int = 0
-    fill: float | None = None  # set once, and never written by an operation
+    fill: Any = None  # a number or an array that is set once, and never written by an operation
+
+    column, stripe = 0, None
+
+    @property
+    def root(self) -> "Buffer":
+        return self
 
     def rows(self, batch_rows: int) -> int:
         """Return the number of rows, where `BATCH` stands for `batch_rows`."""
@@ -33,11 +42,31 @@ class Buffer:
 
 
 @dataclass(frozen=True)
+class View:
+    """The columns of a buffer from `column` on. If `stripe` is given, it is that stripe's."""
+
+    root: Buffer
+    shape: Shape
+    column: int = 0
+    stripe: int | None = None
+
+
+Operand: TypeAlias = Buffer | View
+
+
+def columns_of(operand: Operand, start: int, width: int) -> Operand:
+    """Return some of an operand's columns."""
+    if width == operand.shape[1]:
+        return operand
+    return View(operand.root, (operand.shape[0], width), operand.column + start, operand.stripe)
+
+
+@dataclass(frozen=True)
 class Operation:
     """One kernel call. It depends on the host through nothing but its buffers and feeds."""
 
-    reads: tuple[Buffer, ...]
-    writes: tuple[Buffer, ...]
+    reads: tuple[Operand, ...]
+    writes: tuple[Operand, ...]
 
 
 @dataclass(frozen=True)
@@ -45,6 +74,16 @@ class Gather(Operation):
     """Copy the batch's rows from a feed, centring and scaling them."""
 
     feed: str
+
+
+@dataclass(frozen=True)
+class SparseGather(Gather):
+    """Write out the batch's rows of a sparse feed, zeros and all."""
+
+
+@dataclass(frozen=True)
+class Fetch(Operation):
+    """Copy this step's row from the table of scheduled settings."""
 
 
 @dataclass(frozen=True)
@@ -63,47 +102,101 @@ class Product(Operation):
 
 @dataclass(frozen=True)
 class SparseProduct(Operation):
-    """Multiply the batch's rows of a sparse feed, or their transpose, by a matrix."""
+    """Multiply the batch's rows of a sparse feed, or their transpose, by a matrix.
+
+    If `counting`, each stored value is taken as 1.
+    """
 
     feed: str
     transposed: bool
+    counting: bool = False
+
+
+@dataclass(frozen=True)
+class Lookup(Operation):
+    """Given a table and row numbers, write those rows side by side. -1 gives zeros."""
+
+
+@dataclass(frozen=True)
+class Scatter(Operation):
+    """The reverse: given rows side by side and their numbers, add them up in a table of zeros.
+
+    The second result remembers the numbers, so that the next call need clear only those rows.
+    Nothing else may write to either result.
+    """
 
 
 @dataclass(frozen=True)
 class Map(Operation):
     """Compute one formula per written buffer, in which `leaf(i)` is an element of `reads[i]`.
 
-    A read buffer with one row or one column is repeated to the shape of the written ones.
+    A read buffer with one row or one column is repeated to the shape of the written ones. Rows
+    for which `guard` is false may be skipped, because nothing would change in them.
     """
 
     formulas: tuple[Expr, ...]
+    guard: Expr | None = None
+
+
+@dataclass(frozen=True)
+class Pool(Operation):
+    """Reduce each group of neighbouring columns to one.
+
+    For "max" and "min", a second result holds the place in its group of the first such value.
+    """
+
+    how: Literal["sum", "max", "min"]
+
+
+@dataclass(frozen=True)
+class Unpool(Operation):
+    """Write each value to all of its group or, given places, only there and zero to the rest."""
+
+
+@dataclass(frozen=True)
+class Largest(Operation):
+    """Write the n-th largest value of each row, or of each column.
+
+    The second result has room for n values of each, and is only for the kernel's own use.
+    """
+
+    of_rows: bool
 
 
 @dataclass(frozen=True)
 class Softmax(Operation):
-    """Write each row's softmax.
+    """Write the softmax of each group of columns, and two more numbers per group.
 
-    Given a column of class numbers, also write two columns for the cross-entropy: the sum of
-    exp(logit - largest logit), and how far the labelled logit lies below the largest.
+    They are the sum of exp(logit - largest logit), and the largest logit. Given a class number per
+    group, the second is instead how far that class's logit lies below the largest.
     """
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The operations of one step, for batches of up to `capacity` rows.
+    """The operations of one step, for passes of up to `capacity` rows.
 
     Attributes:
-        operations: What is done for each stripe of the batch.
-        update: What is then done once, with the gradients of all stripes.
-        stripes: Into how many even parts a batch is cut. Each has an arena and a gradient.
+        operations: What is done for each stripe of each pass.
+        merge: What is then done once per pass, in the first stripe's arena.
+        update: What is done once after the last pass, likewise.
+        stripes: Into how many even parts a pass is cut.
+        accumulates: Whether the gradient is summed in `TOTAL`. If not, a step has only one pass.
         arena_size: The number of elements in one stripe's arena.
+        gradient_size: And in its gradient, and in `TOTAL`.
         results: The width of each result that the plan emits.
     """
 
     operations: tuple[Operation, ...]
+    merge: tuple[Operation, ...]
     update: tuple[Operation, ...]
     capacity: int
     stripes: int
+    accumulates: bool
     arena_size: int
+    gradient_size: int
     results: dict[str, int]
-    has_gradient: bool
+
+    @property
+    def everything(self) -> tuple[Operation, ...]:
+        return self.operations + self.merge + self.update

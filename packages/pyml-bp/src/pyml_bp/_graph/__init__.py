@@ -1,0 +1,1 @@
+"""`Network`: a graph of lumps with its weights."""

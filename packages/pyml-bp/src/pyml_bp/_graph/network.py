@@ -1,0 +1,305 @@
+"""The public face of a graph: predicting, training, nesting and saving."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pyml_array import InputError, register
+from pyml_array.checks import saved_array
+from pyml_array.errors import quoted
+from pyml_array.features import Features
+from pyml_array.parameters import float_type, generator, whole
+from pyml_array.registry import class_named, name_of
+from pyml_bp._engine import Engine
+from pyml_bp._feeds import Feed, whole_feed
+from pyml_bp._graph.description import applied, describe, rebuild
+from pyml_bp._graph.initial import initialise, suitable_variances
+from pyml_bp._graph.inputs import Reader
+from pyml_bp._graph.structure import OUTPUT, Ends, Structure, map_lumps, require_instances, sources
+from pyml_bp._graph.summary import summary
+from pyml_bp._planner import Planner
+from pyml_bp._problem import PlanProblem
+from pyml_bp.lumps import Input, Lump
+from pyml_bp.lumps._base import ancestry, shapes
+from pyml_bp.plan.job import Job
+from pyml_opt import Adam, Monitor, Run
+from pyml_opt.loop import Loop, Options, as_list, continued, update_for
+from pyml_opt.stepping import Observer
+from pyml_opt.updates import DivergenceError
+
+_BATCH_ROWS = 32
+
+
+@register("bp.Network")
+class Network:
+    """A feed-forward graph of lumps that can predict, be trained, and be a part of another graph.
+
+    Data is a dict from the names of `Input` lumps to tables with a row per instance. Where only
+    one input is needed, the table alone will do. `print(net)` shows the graph.
+
+    Args:
+        output: The lump that `predict` returns, or a list or dict of them.
+        loss: The lump that training minimises, or a list or dict of them. The cost is the sum of
+            all their columns, averaged over the instances.
+        dtype: "float32" or "float64". By default that of any shared weights, or else "float32".
+        random_state: Seeds new weights, the shuffling and the noise.
+
+    Attributes:
+        run_: The `Run` of the latest `fit`.
+    """
+
+    run_: Run
+
+    def __init__(
+        self,
+        output: Ends,
+        loss: Ends | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        random_state: int | np.random.Generator | None = None,
+    ) -> None:
+        self._structure = structure = Structure(output, loss)
+        self.output, self.loss = map_lumps((output, loss), lambda lump: lump)
+        self._readers: dict[Job, Reader] = {}
+        Reader(structure.computed)  # refuses now what it could never check
+        self._engine = Engine(Planner(structure.weights.values(), _common_type(structure, dtype)))
+        self._values = {name: self._engine.view(w) for name, w in structure.weights.items()}
+        rng, variances = generator(random_state), suitable_variances(structure.computed)
+        new = {name: weight for name, weight in structure.weights.items() if weight.values is None}
+        for name, weight in new.items():
+            initialise(self._values[name], weight, name, variances.get(weight), rng)
+        for name, weight in new.items():
+            weight.settle(self._values[name])
+        self._seed, self._fits, self._draws = int(rng.integers(2**32)), 0, itertools.count()
+        self._columns: dict[str, list[str]] = {}
+        self._predicting = Job(tuple(structure.outputs.items()))
+
+    @property
+    def weights(self) -> Mapping[str, NDArray[Any]]:
+        """Each weight's values by name. Writing into one of the arrays changes the network."""
+        return MappingProxyType(self._values)
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        """The mean cost in each epoch of the latest run."""
+        return self.run_.costs
+
+    def predict(self, data: Any, lump: Lump | str | None = None, *, seed: int | None = None) -> Any:
+        """Return the output for each instance, shape (rows, size), or a list or dict of outputs.
+
+        Args:
+            lump: Another of the graph's lumps to return, or its name.
+            seed: Fixes the noise that is on even now, such as `SampleBinary`'s.
+        """
+        job = self._predicting if lump is None else Job(((OUTPUT, self._own(lump)),))
+        inputs = {name: (table, None) for name, table in self._read(data, job).items()}
+        results = self._engine.forward(job, inputs, self._noise_seed(seed))
+        if lump is not None or isinstance(self.output, Lump):
+            return results[OUTPUT]
+        return results if isinstance(self.output, Mapping) else list(results.values())
+
+    def evaluate(self, data: Any, monitors: Sequence[Observer] | Observer = ()) -> float:
+        """Return the mean cost when predicting, and show the results to `monitors`.
+
+        `data` may be an iterator of batches.
+        """
+        problem, total, count = self._problem(monitors := as_list(monitors)), 0.0, 0
+        for batch in data if isinstance(data, Iterator) else [data]:
+            feeds, rows = problem.prepare(batch)
+            cost = problem.measure(feeds, np.arange(rows), monitors, self._noise_seed(None))
+            total, count = total + cost * rows, count + rows
+        if not count:
+            raise InputError("the iterator gave no batch. Has it been used up?")
+        return total / count
+
+    def gradients(
+        self, data: Any, *, training_seed: int | None = None
+    ) -> tuple[float, dict[str, NDArray[Any]]]:
+        """Return the mean cost and its gradient by each trainable weight. Nothing changes.
+
+        Given a seed for the noise, it computes as training does, and otherwise as prediction does.
+        """
+        problem = self._problem([])
+        feeds, rows = problem.prepare(data)
+        seed = self._noise_seed(training_seed)
+        return problem.gradients(feeds, np.arange(rows), training_seed is not None, seed)
+
+    def fit(
+        self,
+        data: Any,
+        optimizer: Any = None,
+        *,
+        resume: Run | None = None,
+        max_rows: int | None = None,
+        **options: Any,
+    ) -> Self:
+        """Train from the current weights. If that diverges, they go back to what they were.
+
+        Args:
+            data: The inputs, or an iterator that gives them for each batch.
+            optimizer: Any of pyml-opt's. The default is `Adam()`.
+            resume: A run to go on from, such as `run_`. Its weights replace the current ones.
+            max_rows: Take a larger batch in passes of so many rows, and add up their gradients.
+                By default that starts above 1,024 rows, unless it would change a `BatchNorm`.
+            options: Those of `minimize`, except that by default it takes one epoch, in batches of
+                32. `ConjugateGradient` and `RProp` take all rows at once, and the first goes on
+                to convergence. Monitors get the inputs, outputs, losses, any lump that they name,
+                and "cost", for many batches at a time.
+        """
+        chosen, optimizer = Options(**options), Adam() if optimizer is None else optimizer
+        max_rows = None if max_rows is None else whole(max_rows, "max_rows", 1)
+        problem = self._problem(chosen.monitors, max_rows, learns_columns=True)
+        _complete(chosen, update_for(problem, optimizer, chosen.mixins), isinstance(data, Iterator))
+        columns = dict(self._columns)
+        try:
+            with self._engine.undoing(DivergenceError):
+                run = self._new_run() if resume is None else self._resumed(resume)
+                run.optimizer = optimizer
+                loop = Loop(problem, run, chosen)
+                if resume is not None:
+                    self._adopt(resume)
+                self.run_ = run
+                loop.drive(data)
+                if not self._engine.is_finite():  # no cost has seen the last step
+                    raise loop.update.diverged(run.steps)
+        except DivergenceError:
+            self._columns = columns
+            del self.run_
+            raise
+        return self
+
+    def __call__(self, inputs: Lump | Mapping[str, Lump]) -> Any:
+        """Return the output as a part of another graph, which shares these weights.
+
+        Args:
+            inputs: A lump for each `Input` that the output needs, by name, or the only one.
+        """
+        needed = ancestry(self._structure.outputs.values(), sources)
+        wanted = {lump.name: lump for lump in needed if isinstance(lump, Input)}
+        feeds = dict(inputs) if isinstance(inputs, Mapping) else {next(iter(wanted)): inputs}
+        if feeds.keys() != wanted.keys():
+            raise InputError(f"this network needs a dict with a lump for each of {quoted(wanted)}")
+        for name, lump in wanted.items():
+            if shapes(feeds[name]) != [lump.shape]:
+                raise InputError(f"{feeds[name]!r} can't stand in for {lump!r}")
+        return map_lumps(self.output, applied(self._structure, needed, feeds).get)
+
+    def __getitem__(self, name: str) -> Lump:
+        """Return the lump of this name."""
+        return self._structure.find(name)
+
+    __iter__ = None
+
+    def __repr__(self) -> str:
+        return summary(self._structure)
+
+    def to_saved(self) -> dict[str, Any]:
+        return self._described(name_of)
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        network = cls.__new__(cls)
+        network._restore(saved, class_named)
+        return network
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._described(lambda kind: kind) | {"run": vars(self).get("run_")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._restore(state, lambda kind: kind)
+        if state["run"] is not None:
+            self.run_ = continued(state["run"], self._values)
+
+    def _described(self, kind_of: Any) -> dict[str, Any]:
+        graph = describe(self._structure, (self.output, self.loss), kind_of)
+        facts = {"dtype": self._engine.dtype.name, "seed": self._seed, "fits": self._fits}
+        return graph | facts | {"columns": self._columns}
+
+    def _restore(self, saved: dict[str, Any], class_of: Any) -> None:
+        Network.__init__(self, *rebuild(saved, class_of), dtype=saved["dtype"])
+        self._seed, self._fits = whole(saved["seed"], "seed", 0), whole(saved["fits"], "fits", 0)
+        self._columns = {name: [*map(str, each)] for name, each in saved["columns"].items()}
+
+    def _own(self, lump: Lump | str) -> Lump:
+        lump = self[lump] if isinstance(lump, str) else lump
+        if lump not in self._structure.computed:
+            raise InputError(f"{lump!r} is not a part of this network")
+        require_instances(lump)
+        return lump
+
+    def _read(self, data: Any, job: Job) -> dict[str, Features]:
+        if job not in self._readers:
+            self._readers[job] = Reader(job.lumps())
+        return self._readers[job].read(data, self._columns)
+
+    def _problem(
+        self,
+        monitors: Sequence[Observer],
+        max_rows: int | None = None,
+        learns_columns: bool = False,
+    ) -> PlanProblem:
+        structure = self._structure
+        if structure.loss is None:
+            raise InputError("this network has no loss: pass one as Network(output, loss)")
+        shown = structure.outputs | structure.losses if monitors else {}
+        shown = {name: lump for name, lump in shown.items() if lump.shape[0] < 0}
+        for monitor in (each for each in monitors if isinstance(each, Monitor)):
+            names = {each for each in monitor.measurers if isinstance(each, str)}
+            shown |= {n: self._own(n) for n in sorted(names - {"cost", *structure.inputs})}
+        job = Job(tuple(shown.items()), structure.loss)
+
+        def prepare(data: Any) -> dict[str, Feed]:
+            tables = self._read(data, job)
+            feeds = {n: whole_feed(each, None, self._engine.dtype) for n, each in tables.items()}
+            if learns_columns:
+                self._columns |= {name: each.names for name, each in tables.items() if each.names}
+            return feeds
+
+        return PlanProblem(self._engine, structure.weights, job, prepare, max_rows)
+
+    def _noise_seed(self, seed: int | None) -> int:
+        if seed is None:
+            return (self._seed + next(self._draws)) % 2**32
+        return whole(seed, "the seed", 0, 2**32 - 1)
+
+    def _new_run(self) -> Run:
+        self._fits += 1
+        return Run(self._values, seed=int(generator(self._seed << 32 | self._fits).integers(2**32)))
+
+    def _resumed(self, earlier: Run) -> Run:
+        if not isinstance(earlier, Run) or not isinstance(earlier.x, Mapping):
+            raise InputError("resume must be the run of a network, such as its run_")
+        if different := earlier.x.keys() ^ self._values.keys():
+            raise InputError(
+                f"the run is another network's: only one has {quoted(sorted(different))}"
+            )
+        for name, values in self._values.items():
+            saved_array(earlier.x[name], f"the run's {name!r}", values.shape)
+        return continued(earlier, self._values)
+
+    def _adopt(self, earlier: Run) -> None:
+        for name, values in self._values.items():
+            values[:] = earlier.x[name]
+
+
+def _common_type(structure: Structure, dtype: DTypeLike | None) -> np.dtype:
+    shared = {n: w.values.dtype for n, w in structure.weights.items() if w.values is not None}
+    chosen = float_type(next(iter(shared.values()), "float32") if dtype is None else dtype)
+    for name, own in shared.items():
+        if own != chosen:
+            raise InputError(f"{name!r} is shared with a {own} network, so this can't be {chosen}")
+    return chosen
+
+
+def _complete(options: Options, update: Any, is_iterator: bool) -> None:
+    """Fill in the defaults in which networks differ from `minimize`."""
+    if update.descends and options.tolerance is not None:
+        raise InputError("for a network, only ConjugateGradient takes a tolerance. Use until")
+    if not is_iterator and not update.wants_all_rows:
+        options.batch_size = options.batch_size or _BATCH_ROWS
+    if not is_iterator and update.descends and not options.has_limit:
+        options.epochs = 1

@@ -1,0 +1,175 @@
+"""A network as something that pyml-opt's loop can minimise."""
+
+import math
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_bp._engine import Engine
+from pyml_bp._feeds import Feed
+from pyml_bp._trainer import Trainer, mean_cost
+from pyml_bp.lumps import BatchNorm, Weight
+from pyml_bp.plan.job import COST, Job
+from pyml_opt import Run
+from pyml_opt.stepping import Observer, Stretch
+from pyml_opt.updates import Update
+
+Feeds = Mapping[str, Feed]
+Gradients = tuple[float, dict[str, NDArray[Any]]]
+_MOST_CELLS = 2**22  # of the results that are kept for monitors at a time
+
+
+class PlanProblem:
+    """The loss of `job` as a function of an engine's weights. Monitors see the job's results."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        weights: Mapping[str, Weight],
+        job: Job,
+        prepare: Callable[[Any], Feeds],
+        max_rows: int | None = None,
+    ) -> None:
+        self._engine, self._weights, self._job = engine, weights, job
+        self._prepare, self._max_rows = prepare, max_rows
+        self.x = {name: engine.view(weight) for name, weight in weights.items()}
+        self.penalised = {name: each.penalised for name, each in weights.items() if each.trainable}
+
+    def prepare(self, data: Any) -> tuple[Feeds, int]:
+        feeds = self._prepare(data)
+        return feeds, next(iter(feeds.values())).rows
+
+    def descent(self, update: Update, monitors: Sequence[Observer]) -> "_PlanDescent":
+        trainer = Trainer(self._engine, self._weights, self._job, update, self._max_rows)
+        return _PlanDescent(trainer, update, self.x, monitors, self._block_rows())
+
+    def function(
+        self, run: Run, update: Update, data: Feeds, rows: NDArray[np.int64]
+    ) -> Callable[[], Gradients]:
+        names = [name for name, _ in update.trained]
+        if len(rows) == run.epoch_rows:  # these are the population, so earlier statistics can go
+            for lump in self._job.lumps():
+                if isinstance(lump, BatchNorm) and not self._frozen(update) & {*lump.weights[2:]}:
+                    self._engine.view(lump.weights[-1])[:] = 0
+        job = replace(
+            self._searching(update), trained=self._engine.ordered(self._weights[n] for n in names)
+        )
+        return lambda: self._differentiate(job, names, data, rows, self._seed(run, rows))
+
+    def settle(
+        self,
+        run: Run,
+        update: Update,
+        data: Feeds,
+        rows: NDArray[np.int64],
+        monitors: Sequence[Observer],
+    ) -> None:
+        seed = self._seed(run, rows)
+        if len(self.penalised) < len(self.x):
+            job = replace(self._searching(update), learning=True)
+            self._engine.one_batch(job, data, rows, seed, self._max_rows)
+        if monitors:
+            self.measure(data, rows, monitors, seed)
+
+    def gradients(
+        self, feeds: Feeds, rows: NDArray[np.int64], training: bool, seed: int
+    ) -> Gradients:
+        """Return the mean cost, and its gradient by each weight that has one."""
+        trained = self._engine.ordered(self._weights[name] for name in self.penalised)
+        job = Job(loss=self._job.loss, trained=trained, training=training)
+        return self._differentiate(job, list(self.penalised), feeds, rows, seed)
+
+    def measure(
+        self, feeds: Feeds, rows: NDArray[np.int64], monitors: Sequence[Observer], seed: int
+    ) -> float:
+        """Return the rows' mean cost when predicting, and show them to the monitors."""
+        total, size = 0.0, self._block_rows()
+        for start in range(0, len(rows), size):
+            block = rows[start : start + size]
+            results = self._engine.evaluate(self._job, feeds, block, seed, start)
+            total += mean_cost(results[COST]) * len(block)
+            if not math.isfinite(total):
+                row = block[np.argmin(np.isfinite(results[COST]))]
+                raise InputError(f"the cost of row {row} is not finite")
+            _show(monitors, feeds, block, results)
+        return total / len(rows)
+
+    def _searching(self, update: Update) -> Job:
+        return Job(loss=self._job.loss, training=True, frozen=self._frozen(update))
+
+    def _frozen(self, update: Update) -> frozenset[Weight]:
+        return frozenset(self._weights[name] for name in update.frozen)
+
+    def _differentiate(
+        self, job: Job, names: Sequence[str], feeds: Feeds, rows: NDArray[np.int64], seed: int
+    ) -> Gradients:
+        costs, gradients = self._engine.one_batch(job, feeds, rows, seed, self._max_rows)
+        return mean_cost(costs), {name: gradients[self._weights[name]] for name in names}
+
+    def _block_rows(self) -> int:
+        return math.ceil(_MOST_CELLS / (1 + sum(lump.size for _, lump in self._job.results)))
+
+    @staticmethod
+    def _seed(run: Run, rows: NDArray[np.int64]) -> int:
+        """Searches on all rows are one function throughout, and so keep their noise."""
+        is_steady = len(rows) == run.epoch_rows
+        return (run.seed + (0 if is_steady else run.steps)) % 2**32
+
+
+class _PlanDescent:
+    most_steps = 2**20
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        update: Update,
+        x: Mapping[str, NDArray[Any]],
+        monitors: Sequence[Observer],
+        block_rows: int,
+    ) -> None:
+        self._trainer, self._update, self._x = trainer, update, x
+        self._monitors, self._block_rows, self.state = monitors, block_rows, trainer.state()
+
+    def advance(self, run: Run, stretch: Stretch) -> float:
+        trainer, batch, total = self._trainer, stretch.batch_size, 0.0
+        trainer.steps, size = run.steps, math.ceil(self._block_rows / batch) * batch
+        for start in range(0, len(stretch.order), size):
+            rows = stretch.order[start : start + size]
+            cost, results = trainer.run(stretch.data, rows, batch, run.seed, run.instances + start)
+            total += cost * len(rows)
+            _show(self._monitors, stretch.data, rows, results)
+        run.evaluations += stretch.steps
+        mixins = self._update.after(trainer.steps - 1).score(self._x) if self._update.mixins else 0
+        return total / len(stretch.order) + mixins
+
+
+class _Inputs(Mapping[str, Any]):
+    """Some rows of each feed, copied only for a monitor that asks."""
+
+    def __init__(self, feeds: Feeds, rows: NDArray[np.int64]) -> None:
+        self._feeds, self._rows = feeds, rows
+
+    def __getitem__(self, name: str) -> Any:
+        return self._feeds[name].table()[self._rows]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._feeds
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._feeds)
+
+    def __len__(self) -> int:
+        return len(self._feeds)
+
+
+def _show(
+    monitors: Sequence[Observer], feeds: Feeds, rows: NDArray[np.int64], results: dict[str, Any]
+) -> None:
+    for monitor in monitors:
+        inputs: Any = _Inputs(feeds, rows)
+        monitor(ChainMap({COST: results[COST][:, 0]}, inputs, results))

@@ -1,0 +1,177 @@
+"""Polak-Ribière conjugate gradient."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_array.parameters import whole
+from pyml_opt._line_search import LineSearch, Point
+from pyml_opt._objective import attempt
+from pyml_opt._optimizer import Method
+from pyml_opt._run import Run
+from pyml_opt._settings import Interval
+from pyml_opt.flat import FlatCost, Vector
+from pyml_opt.stepping import Observer, Problem, Stretch, not_finite_at_start
+from pyml_opt.updates import Update
+
+_Fraction = Annotated[Any, Interval(0, 1, "()")]
+_AboveOne = Annotated[Any, Interval(1, ends="()")]
+_NEGLIGIBLE_GAIN, _NEGLIGIBLE_GRADIENT = 1e-10, 1e-6  # as shares of the cost
+
+
+@dataclass(frozen=True)
+class ConjugateGradient(Method):
+    """Polak-Ribière conjugate gradient, with a line search for the Wolfe-Powell conditions.
+
+    On a function, or on all rows at once, each step is one line search. On smaller batches it
+    starts afresh for each batch. Two searches in a row that fail, and gain nothing, end it.
+
+    Args:
+        searches_per_batch: How many line searches a batch gets.
+        evaluations_per_search: How many points a search may try.
+        flatness: A search ends where the slope has shrunk to this share of the first (SIG),
+        decrease: and the cost has fallen by this share of what the first slope promised (RHO).
+        margin: A new point keeps this share of the bracket away from its ends (INT).
+        reach: Extrapolation multiplies the step by at most this (EXT).
+        growth: So does the guess for the first step of the next search (RATIO).
+    """
+
+    wants_all_rows = True
+    searches_per_batch: int = 3
+    _: KW_ONLY
+    evaluations_per_search: int = 20
+    flatness: _Fraction = 0.1
+    decrease: _Fraction = 0.05
+    margin: Annotated[Any, Interval(0, 0.5, "()")] = 0.1
+    reach: _AboveOne = 3.0
+    growth: _AboveOne = 10.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole(self.searches_per_batch, "searches_per_batch", 1)
+        whole(self.evaluations_per_search, "evaluations_per_search", 1)
+        for setting in self.settings():
+            setting.interval.check(setting.value, setting.name)  # no schedules
+        if self.decrease >= self.flatness:
+            raise InputError(f"decrease must be below flatness, got {self.decrease}")
+
+
+class ConjugateStepper:
+    """Searches on a problem's weights, taken as one vector."""
+
+    most_steps = 1
+
+    def __init__(self, problem: Problem, update: Update, monitors: Sequence[Observer]) -> None:
+        if any(mixin.every > 1 for mixin in update.mixins):
+            raise InputError("a line search needs its mixins in every step")
+        self._problem, self._update, self._monitors = problem, update, monitors
+        self._method: ConjugateGradient = update.optimizers[0]
+        self._is_steady = not update.is_scheduled()
+        size = sum(problem.x[name].size for name, _ in update.trained)
+        self._x, self._gradient, self._direction = np.zeros((3, size))
+        self._numbers = np.zeros(3)  # the cost, the next step to try, and the failures in a row
+        self._is_current = False
+        names = "search origin", "search gradient", "search direction", "search numbers"
+        arrays = self._x, self._gradient, self._direction, self._numbers
+        self.state: dict[str, NDArray[Any]] = dict(zip(names, arrays, strict=True))
+
+    def advance(self, run: Run, stretch: Stretch) -> float:
+        update = self._update if self._is_steady else self._update.after(run.steps)
+        cost = FlatCost(self._problem, update, run, stretch.data, stretch.order)
+        if stretch.tolerance is None:
+            self._start(cost, run)
+            for _ in range(self._method.searches_per_batch):
+                if self._search(cost, 0.0):
+                    break
+        else:
+            self._resume(cost, run)
+            run.reason = self._search(cost, stretch.tolerance)
+        self._problem.settle(run, update, stretch.data, stretch.order, self._monitors)
+        return float(self._numbers[0])
+
+    def _start(self, cost: FlatCost, run: Run) -> None:
+        self._x[:] = cost.vector()
+        self._numbers[0], self._gradient[:] = cost(self._x)
+        if not math.isfinite(self._numbers[0] + _dot(self._gradient, self._gradient)):
+            where = InputError(f"the cost or its gradient is not finite at step {run.steps + 1:,}")
+            raise where if run.steps else not_finite_at_start()
+        self._restart()
+
+    def _resume(self, cost: FlatCost, run: Run) -> None:
+        """Keep the direction, unless a hook has moved the weights or the cost is another."""
+        is_valid = self._numbers[1] and self._is_steady and cost.is_at(self._x)
+        if not is_valid or (not self._is_current and cost(self._x)[0] != self._numbers[0]):
+            self._start(cost, run)
+        self._is_current = True
+
+    def _restart(self, failures: float = 0, distance: float = 0) -> None:
+        """Head downhill. The first trial goes `distance`, or else a little less than 1."""
+        self._direction[:], length = -self._gradient, _length(self._gradient)
+        self._numbers[1:] = distance / length if distance and length else 1 / (1 + length), failures
+
+    def _search(self, cost: FlatCost, tolerance: float) -> str:
+        """Do one line search, and return the reason to stop if there is one."""
+        if np.abs(self._gradient).max() <= tolerance:
+            return "converged"
+        method, (level, step, failures) = self._method, self._numbers.tolist()
+        start = Point(0.0, level, _dot(self._gradient, self._direction), self._gradient)
+        constants = method.flatness, method.decrease, method.margin, method.reach
+        line = LineSearch(self._probe(cost), start, method.evaluations_per_search, *constants)
+        try:
+            found = line.search(step)
+            reached = found or line.best
+            self._x[:] = self._along(reached.step)
+        finally:
+            cost.move_to(self._x)
+        self._numbers[0] = reached.cost
+        if found:
+            self._turn(found, start.slope)
+            return ""
+        self._gradient[:] = reached.gradient
+        if level - reached.cost > _NEGLIGIBLE_GAIN * abs(level):  # it only ran out of evaluations
+            self._restart(distance=reached.step * _length(self._direction))
+            return ""
+        self._restart(failures + 1)
+        if not failures:
+            return ""
+        sensitivity = np.abs(self._gradient).max() * max(1, np.abs(self._x).max())
+        is_flat = sensitivity <= _NEGLIGIBLE_GRADIENT * max(1, abs(reached.cost))
+        return "converged" if line.has_turned or is_flat else "stalled"
+
+    def _along(self, step: float) -> Vector:
+        with np.errstate(all="ignore"):
+            return self._x + step * self._direction
+
+    def _probe(self, cost: FlatCost) -> Callable[[float], Point | None]:
+        def probe(step: float) -> Point | None:
+            if answer := attempt(lambda: cost(self._along(step))):
+                point = Point(step, answer[0], _dot(answer[1], self._direction), answer[1])
+                return point if math.isfinite(point.cost + point.slope) else None
+            return None
+
+        return probe
+
+    def _turn(self, found: Point, old_slope: float) -> None:
+        old, new, direction = self._gradient, found.gradient, self._direction
+        direction *= _dot(new, new - old) / max(_dot(old, old), math.ulp(0))
+        direction -= new
+        old[:] = new
+        if not (slope := _dot(new, direction)) < 0:
+            direction[:] = -new
+            slope = -_dot(new, new)
+        ratio = old_slope / slope if slope else math.inf
+        self._numbers[1:] = found.step * min(self._method.growth, ratio), 0
+
+
+def _length(vector: Vector) -> float:
+    return math.sqrt(_dot(vector, vector))
+
+
+def _dot(a: Vector, b: Vector) -> float:
+    # A BLAS product would wake its threads, which then spin beside those of a network.
+    return float(np.einsum("i,i->", a, b))

@@ -1,0 +1,183 @@
+"""Terms on the weights alone, which can be added to any objective."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from pyml_array.formula import (
+    Expr,
+    Value,
+    equal,
+    floor,
+    log,
+    maximum,
+    nth_largest,
+    sign,
+    sqrt,
+    total,
+    where,
+)
+from pyml_array.parameters import choice, whole
+from pyml_opt._optimizer import Segment
+from pyml_opt._patterns import Patterns
+from pyml_opt._settings import Configured, NonNegative, Share
+
+_TINY = 1e-30  # keeps zero out of divisions and logarithms
+
+
+@dataclass(frozen=True)
+class Mixin(Configured):
+    """Adds `strength * score(matrix)` to the cost. A subclass gives `score` and `compute`.
+
+    Args:
+        strength: A number or a schedule.
+        on: Patterns of the names of the weights. By default it applies to all but the biases.
+        every: Its gradient is added only on every so many steps.
+    """
+
+    elementwise: ClassVar[bool] = False  # then several matrices may be taken as one
+    strength: NonNegative = 1e-7
+    _: KW_ONLY
+    on: Patterns | None = None
+    every: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole(self.every, "every", 1, 2**24)
+        if isinstance(self.on, list):
+            vars(self)["on"] = tuple(self.on)
+
+    def score(self, matrix: Value) -> Value:
+        """Return the term's value, without `strength`."""
+        raise NotImplementedError
+
+    def compute(self, matrix: Value) -> Value:
+        """Return the gradient of `score`. It is a formula, so that a network can compile it."""
+        raise NotImplementedError
+
+    def pull(self, segment: Segment) -> Value:
+        """Return what is added to the segment's gradient in this step."""
+        strength, step = self.strength, segment.step
+        if self.every > 1:
+            strength = where(equal(floor(step / self.every) * self.every, step), strength, 0)
+        return strength * self.compute(segment.weight)
+
+
+def _values(matrix: Value) -> Value:
+    return matrix if isinstance(matrix, Expr) else np.asarray(matrix) * 1.0
+
+
+@dataclass(frozen=True)
+class L1(Mixin):
+    """The sum of magnitudes.
+
+    >>> float(L1().score([[1, -2]])), L1().compute([[1, -2]])
+    (3.0, array([[ 1., -1.]]))
+    """
+
+    elementwise = True
+
+    def score(self, matrix: Value) -> Value:
+        return total(abs(_values(matrix)))
+
+    def compute(self, matrix: Value) -> Value:
+        return sign(_values(matrix))
+
+
+@dataclass(frozen=True)
+class L2(Mixin):
+    """The sum of squares."""
+
+    elementwise = True
+
+    def score(self, matrix: Value) -> Value:
+        return total(_values(matrix) ** 2)
+
+    def compute(self, matrix: Value) -> Value:
+        return 2 * _values(matrix)
+
+
+@dataclass(frozen=True)
+class _OnFactors(Mixin):
+    _: KW_ONLY
+    factors: Literal["rows", "columns"] = "rows"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        choice(self.factors, "factors", ("rows", "columns"))
+
+    @property
+    def _along(self) -> int:
+        return -1 if self.factors == "rows" else 0
+
+
+@dataclass(frozen=True)
+class CosineSim(_OnFactors):
+    """The sum of the cosines between all pairs of factors. It drives them apart.
+
+    A factor is a row. With `factors="columns"` it is a column, such as a dense layer's unit.
+    """
+
+    def score(self, matrix: Value) -> Value:
+        units, summed, _ = self._directions(_values(matrix))
+        return (total(summed * summed) - total(units * units)) / 2
+
+    def compute(self, matrix: Value) -> Value:
+        units, summed, shortening = self._directions(_values(matrix))
+        return (summed - total(summed * units, self._along) * units) * shortening
+
+    def _directions(self, matrix: Value) -> tuple[Value, Value, Value]:
+        square = total(matrix * matrix, self._along)
+        shortening = where(square > _TINY, 1 / sqrt(maximum(square, _TINY)), 0)
+        units = matrix * shortening
+        is_one_factor = not isinstance(matrix, Expr) and matrix.ndim < 2
+        return units, units if is_one_factor else total(units, -1 - self._along), shortening
+
+
+@dataclass(frozen=True)
+class Perplexity(_OnFactors):
+    """The sum of the factors' log perplexities. It concentrates each on fewer terms.
+
+    A factor's magnitudes, divided by their sum, are its distribution. `factors` is as in
+    `CosineSim`.
+    """
+
+    def score(self, matrix: Value) -> Value:
+        return total(self._entropies(_values(matrix))[0])
+
+    def compute(self, matrix: Value) -> Value:
+        entropy, logs, mass = self._entropies(matrix := _values(matrix))
+        return -sign(matrix) * (logs + entropy) / mass
+
+    def _entropies(self, matrix: Value) -> tuple[Value, Value, Value]:
+        mass = maximum(total(abs(matrix), self._along), _TINY)
+        shares = abs(matrix) / mass
+        logs = log(maximum(shares, _TINY))
+        return -total(shares * logs, self._along), logs, mass
+
+
+@dataclass(frozen=True)
+class Top(_OnFactors):
+    """L1 on all but the strongest terms of each factor. `factors` is as in `CosineSim`.
+
+    It spares the terms with at least `threshold` of their factor's magnitude or, if `keep` is
+    given, that many largest ones.
+    """
+
+    threshold: Share = 0.001
+    keep: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.keep is not None:
+            whole(self.keep, "keep", 1)
+
+    def score(self, matrix: Value) -> Value:
+        return total(self.compute(matrix) * _values(matrix))
+
+    def compute(self, matrix: Value) -> Value:
+        sizes = abs(matrix := _values(matrix))
+        if self.keep is None:
+            return where(sizes < self.threshold * total(sizes, self._along), sign(matrix), 0)
+        return where(sizes < nth_largest(sizes, self.keep, self._along), sign(matrix), 0)

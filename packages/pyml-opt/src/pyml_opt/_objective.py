@@ -1,0 +1,195 @@
+"""A Python function as something to minimise."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_array.checks import as_array, as_floats
+from pyml_array.errors import quoted
+from pyml_opt._batches import Batch
+from pyml_opt.stepping import Observer
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+LONE = "x"  # the name of an array that is not in a dict
+_STEP = 2.0**-19  # rounding and the third derivative then each cost about 1e-10
+
+
+@dataclass(frozen=True)
+class DiffFunction:
+    """A function to minimise, with its gradient if that is known.
+
+    Each function gets the weights, as an array or a dict of arrays, and then the batch: one array,
+    a tuple's arrays by position or a dict's by name.
+
+    Args:
+        f: Returns the batch's mean cost, or a cost for each row.
+        gradient: Returns the gradient of the mean cost, laid out like the weights. True means that
+            `f` returns both. None takes central differences, at two calls of `f` per weight.
+        uses: Returns how many of the batch's rows used each weight, for `NormalizedBatch` and
+            `PerWeight`. By default all did.
+    """
+
+    f: Callable[..., Any]
+    gradient: Callable[..., Any] | bool | None = None
+    _: KW_ONLY
+    uses: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        functions = self.f, self.f if self.gradient is True else self.gradient, self.uses
+        for name, function in zip(("f", "gradient", "uses"), functions, strict=True):
+            if not callable(function) and (name == "f" or function is not None):
+                raise InputError(f"{name} must be a function, got {function!r}")
+
+
+class Objective:
+    """A `DiffFunction` on the weights `x`, whose answers are checked.
+
+    Attributes:
+        x: A copy of the weights that were given, by name.
+    """
+
+    def __init__(self, function: DiffFunction | Callable[..., Any], x: Any) -> None:
+        self._given = function if isinstance(function, DiffFunction) else DiffFunction(function)
+        self._is_dict = isinstance(x, Mapping)
+        self.x: Arrays = {name: _weights(values, name) for name, values in self._named(x).items()}
+        if not self.x or not all(isinstance(name, str) for name in self.x):
+            raise InputError("a dict of weights must have at least one entry, and text as its keys")
+
+    def as_given(self, arrays: Arrays) -> Any:
+        """Return arrays in the form in which the caller gave the weights."""
+        return arrays if self._is_dict else arrays[LONE]
+
+    def costs(self, batch: Batch, x: Arrays | None = None) -> NDArray[np.float64]:
+        """Return one cost, or one for each row."""
+        answer = self._call(self._given.f, batch, x)
+        return _costs(_pair(answer)[0] if self._given.gradient is True else answer, batch)
+
+    def evaluate(self, batch: Batch) -> tuple[NDArray[np.float64], Arrays]:
+        """Return the costs, and the gradient of their mean."""
+        gradient = self._given.gradient
+        if gradient is True:
+            cost, slopes = _pair(self._call(self._given.f, batch))
+            return _costs(cost, batch), self._like_x(slopes, "the gradient")
+        costs = self.costs(batch)
+        if not np.isfinite(costs).all():  # outside its domain, the gradient might raise
+            return costs, {name: np.full_like(each, np.nan) for name, each in self.x.items()}
+        if callable(gradient):
+            return costs, self._like_x(self._call(gradient, batch), "the gradient")
+        return costs, self.differences(batch)
+
+    def uses(self, batch: Batch) -> Mapping[str, Any]:
+        if self._given.uses is None:
+            return dict.fromkeys(self.x, batch.rows)
+        return self._like_x(self._call(self._given.uses, batch), "what uses returns")
+
+    def show(self, batch: Batch, costs: NDArray[Any], monitors: Sequence[Observer]) -> None:
+        """Pass a batch and its costs to the monitors."""
+        for monitor in monitors:
+            results = {"cost": np.broadcast_to(costs, batch.rows), "weights": self.as_given(self.x)}
+            monitor(results | batch.tables)
+
+    def differences(self, batch: Batch) -> Arrays:
+        """Return the gradient by central differences, in float64."""
+        x = {name: values.astype(np.float64) for name, values in self.x.items()}
+        slopes = {name: np.empty_like(values) for name, values in x.items()}
+        for name, values in x.items():
+            for index, centre in np.ndenumerate(values):
+                step = _STEP * max(1, abs(centre))
+                slope = self._difference(batch, x, values, index, step)
+                if not np.isfinite(slope) and 0 < abs(centre) < 1:  # a domain may end at zero
+                    slope = self._difference(batch, x, values, index, step * abs(centre))
+                slopes[name][index] = slope
+        return slopes
+
+    def _difference(
+        self, batch: Batch, x: Arrays, values: NDArray[Any], index: Any, step: float
+    ) -> float:
+        centre, costs = values[index], []
+        for place in (centre + step, centre - step):
+            values[index] = place
+            costs.append(attempt(lambda: self.costs(batch, x).mean()))
+        values[index] = centre
+        if costs[0] is None or costs[1] is None:
+            return np.nan
+        return float((costs[0] - costs[1]) / ((centre + step) - (centre - step)))
+
+    def _call(self, function: Callable[..., Any], batch: Batch, x: Arrays | None = None) -> Any:
+        # The function gets a copy, which it may change or keep.
+        copy = {name: values.copy() for name, values in (x or self.x).items()}
+        with np.errstate(all="ignore"):
+            return batch.passed_to(function, self.as_given(copy))
+
+    def _named(self, values: Any) -> Mapping[str, Any]:
+        return values if self._is_dict else {LONE: values}
+
+    def _like_x(self, answer: Any, what: str) -> Arrays:
+        if self._is_dict and not (isinstance(answer, Mapping) and answer.keys() == self.x.keys()):
+            raise InputError(f"{what} must be a dict with the keys {quoted(self.x)}")
+        arrays = {name: as_array(each, what) for name, each in self._named(answer).items()}
+        for name, weights in self.x.items():
+            array = arrays[name]
+            fits = array.shape == weights.shape or array.size == weights.size == 1
+            if not fits or array.dtype.kind not in "biuf":
+                raise InputError(
+                    f"{what} must be numbers of shape {weights.shape}, like {name!r}, but it is "
+                    f"{array.dtype} of shape {array.shape}"
+                )
+            arrays[name] = array.reshape(weights.shape).astype(weights.dtype, copy=False)
+        return arrays
+
+
+def attempt(compute: Callable[[], Any]) -> Any:
+    """Return `compute()`, or None if it raises as the `math` module does outside a domain."""
+    try:
+        return compute()
+    except InputError:
+        raise
+    except (ArithmeticError, ValueError):
+        return None
+
+
+def check_gradient(objective: DiffFunction, x: Any, batch: Any = None) -> float:
+    """Return how far the objective's gradient at `x` is from central differences.
+
+    That is the largest difference, over the largest entry or over 1 if that is more. A right
+    gradient gives about 1e-9.
+
+    >>> check_gradient(DiffFunction(lambda x: (x**2).sum(), lambda x: 2 * x), [1, 2]) < 1e-8
+    True
+    """
+    bound, rows = Objective(objective, x), Batch.of(batch)
+    if not isinstance(objective, DiffFunction) or objective.gradient is None:
+        raise InputError("check_gradient needs a DiffFunction with a gradient to check")
+    bound.x = {name: values.astype(np.float64) for name, values in bound.x.items()}
+    both = bound.evaluate(rows)[1], bound.differences(rows)
+    given, numeric = (np.concatenate([each[name] for name in bound.x], None) for each in both)
+    if not np.isfinite([given, numeric]).all():
+        raise InputError("the cost or its gradient is not finite at x, or right beside it")
+    return float(np.abs(given - numeric).max() / max(1, np.abs([given, numeric]).max()))
+
+
+def _weights(values: Any, name: str) -> NDArray[Any]:
+    array = as_array(values, name)
+    if not array.size:
+        raise InputError(f"{name!r} is empty, so there is nothing to change")
+    as_floats(np.atleast_1d(array), name)
+    return np.array(array, np.float32 if array.dtype == np.float32 else np.float64, order="C")
+
+
+def _pair(answer: Any) -> tuple[Any, Any]:
+    if not isinstance(answer, tuple) or len(answer) != 2:
+        raise InputError("with gradient=True, f must return the cost and the gradient")
+    return answer
+
+
+def _costs(answer: Any, batch: Batch) -> NDArray[np.float64]:
+    costs = np.asarray(answer)
+    if costs.dtype.kind not in "biuf" or (costs.size != 1 and costs.shape not in batch.cost_shapes):
+        wanted = "one real number" + (f", or one for each of {batch.rows} rows" * (batch.rows > 1))
+        got = f"{costs.dtype} of shape {costs.shape}" if costs.ndim else repr(answer)
+        raise InputError(f"f must return {wanted}, but it returned {got}")
+    return costs.reshape(-1).astype(np.float64)

@@ -1,0 +1,98 @@
+"""The state of a minimisation, which is also its result."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
+
+from numpy.typing import NDArray
+
+from pyml_array import register
+from pyml_array.checks import saved_array
+from pyml_array.parameters import real, whole
+from pyml_opt import counters
+
+
+class Tally(NamedTuple):
+    """How far a run has got, or may get."""
+
+    steps: float
+    instances: float
+    epochs: float
+
+    def reached(self, goal: "Tally") -> str:
+        """Return the name of a count that has got to its goal, if any has."""
+        return next(
+            (name for name, a, b in zip(self._fields, self, goal, strict=True) if a >= b), ""
+        )
+
+
+@register("opt.Run")
+@dataclass(eq=False)
+class Run:
+    """Where a minimisation stands. Hooks get it, `save` takes it, and it can be continued.
+
+    Attributes:
+        x: The weights, as an array or a dict of arrays. A hook may change them in place.
+        cost: The mean cost of the latest batches, with the mixins' terms. When `minimize` returns,
+            it is the cost at `x`: over all rows, or over an iterator's last batch.
+        steps: The number of updates so far.
+        instances: The number of rows in all batches so far.
+        evaluations: How often the gradient was computed.
+        costs: The mean cost in each complete epoch.
+        reason: Why it ended: "steps", "instances", "epochs", "until", "data" if an iterator ran
+            out, "converged", or "stalled" if a line search failed away from a minimum.
+        optimizer: A hook may replace it by one with other settings. It is not saved.
+        monitors: The monitors in use. They are not saved.
+    """
+
+    x: Any
+    cost: float = math.nan
+    steps: int = 0
+    instances: int = 0
+    evaluations: int = 0
+    costs: list[float] = field(default_factory=list, repr=False)
+    reason: str = ""
+    optimizer: Any = field(default=None, repr=False)
+    monitors: Sequence[Any] = field(default=(), repr=False)
+    # What it takes to go on as if never stopped.
+    state: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
+    seed: int = field(default=0, repr=False)
+    epoch_rows: int = field(default=0, repr=False)
+    rows_done: int = field(default=0, repr=False)
+    cost_sum: float = field(default=0.0, repr=False)
+
+    @property
+    def epochs(self) -> int:
+        """The number of complete passes over the data."""
+        return len(self.costs)
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(self.steps, self.instances, self.epochs)
+
+    def report(self) -> None:
+        """Print the monitors' counters as a table, and reset them. This can be a hook's action."""
+        own = [monitor.counter for monitor in self.monitors if hasattr(monitor, "counter")]
+        print(f"after {self.instances:,} instances", counters.table(own), sep="\n")
+        for counter in own:
+            counter.reset()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"optimizer": None, "monitors": ()}
+
+    def to_saved(self) -> dict[str, Any]:
+        names = (each.name for each in fields(self) if each.name not in ("optimizer", "monitors"))
+        return {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        run = cls(**saved)
+        for name in ("steps", "instances", "evaluations", "epoch_rows"):
+            whole(getattr(run, name), name, 0)
+        whole(run.rows_done, "rows_done", 0, max(0, run.epoch_rows - 1))
+        whole(run.seed, "seed", 0, 2**32 - 1)
+        real(run.cost_sum, "cost_sum", -math.inf, ends="()")
+        for name, values in run.state.items():
+            saved_array(values, name, values.shape)
+        return run

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import metrics
+
+from pyml_array import InputError
+from pyml_opt.counters import RMSE, Accuracy, Concatenation, CrossEntropy, Mean, table
+
+RNG = np.random.default_rng(0)
+LABELS, WEIGHTS, P = RNG.integers(3, size=40), RNG.random(40), RNG.dirichlet([1, 1, 1], 40)
+FLAGS, BY = LABELS == 1, {"sample_weight": WEIGHTS}
+CASES = [
+    (Mean, (P[:, :2],), np.average(P[:, :2].mean(axis=1), weights=WEIGHTS)),
+    (RMSE, (LABELS, P[:, :1]), metrics.root_mean_squared_error(LABELS, P[:, 0], **BY)),
+    (Accuracy, (LABELS, P), metrics.accuracy_score(LABELS, P.argmax(axis=1), **BY)),
+    (Accuracy, (FLAGS, P[:, :1]), metrics.accuracy_score(FLAGS, P[:, 0] > 0.5, **BY)),
+    (Accuracy, (LABELS.astype(str), np.full(40, "1")), np.average(FLAGS, weights=WEIGHTS)),
+    (CrossEntropy, (LABELS, P), metrics.log_loss(LABELS, P, **BY)),
+    (CrossEntropy, (np.eye(3)[LABELS], P), metrics.log_loss(LABELS, P, **BY)),
+    (CrossEntropy, (FLAGS, P[:, 0]), metrics.log_loss(FLAGS, P[:, 0], **BY)),
+]
+
+
+@settings(derandomize=True, max_examples=80, deadline=None)
+@given(case=st.sampled_from(CASES), cuts=st.lists(st.integers(0, 40), max_size=4).map(sorted))
+def test_any_batches_added_or_merged_give_scikit_learn_s_value(case, cuts):
+    kind, arrays, expected = case
+    added, merged = kind(), kind()
+    for rows in np.split(np.arange(40), cuts):
+        part = kind()
+        for counter in (added, part):
+            counter.add(*(array[rows] for array in arrays), WEIGHTS[rows])
+        merged.merge(part)
+    assert_allclose([added.value, merged.value], expected)
+    added.reset()
+    assert np.isnan(added.value)
+
+
+def test_the_manual_s_examples():
+    mean, rmse, entropy, rows = Mean(), RMSE(), CrossEntropy(), Concatenation()
+    mean.add_total(6.5, 3)
+    mean.add_total(3.5, 2)
+    rmse.add([0, 0], [3, 4])
+    entropy.add([[0, 1, 0]], [[0.1, 0.7, 0.2]])
+    assert (mean.value, rmse.value, entropy.value) == pytest.approx((2, 3.53553, 0.356675), 1e-5)
+    assert_allclose(entropy.by_class, [np.nan, entropy.value, np.nan])
+    rows.add([1, 2, 3], [4, 5])
+    assert_array_equal(Concatenation().merge(rows).merge(rows).value, [1, 2, 3, 4, 5] * 2)
+
+
+def test_a_sure_mistake_costs_a_finite_amount():
+    counter = CrossEntropy()
+    counter.add([0], [[0, 1]])
+    assert counter.value == pytest.approx(-np.log(1e-15))
+
+
+def test_a_table_aligns_attributes_and_shows_other_counters_as_they_are():
+    first, second = Mean(a=1, b=23, type="cost"), Accuracy(b=4, a=123, c="x")
+    first.add(np.full(1200, 0.5))
+    second.add([1, 2], [1, 1])
+    assert table([first, second, "other"]).splitlines() == [
+        "1   23   cost    : 5.0000e-01 (1,200)",
+        "123 4  x accuracy: 50.00% (2)",
+        "other",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        (lambda: RMSE().add([1, 2], [[1, 2]]), r"\(2,\).*\(1, 2\)"),
+        (lambda: Accuracy().add([0, 1], [-0.3, 2.5]), "Apply Sigmoid"),
+        (lambda: CrossEntropy().add([0], [[-1, 2]]), "Apply Softmax"),
+        (lambda: CrossEntropy().add([2], [[0.5, 0.5]]), "from 0 to 1"),
+        (lambda: CrossEntropy().add([2], [0.5]), "from 0 to 1"),
+        (lambda: Mean().add([1, 2], [1]), "weights must have shape"),
+        (lambda: Mean().merge(RMSE()), "can't merge"),
+    ],
+)
+def test_mistakes_are_named(action, message):
+    with pytest.raises(InputError, match=message):
+        action()
