@@ -26,6 +26,9 @@ nav:
   - command.md
   - tables.md
   - networks.md
+  - digits.md
+  - graphs.md
+  - optimizers.md
   - saving.md
   - performance.md
   - architecture.md

@@ -28,3 +28,6 @@ def test_examples_run(page, tmp_path, monkeypatch):
             command = [Path(sys.executable).with_name("pyml"), *shlex.split(line)]
             done = subprocess.run(command, capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
+    if page.name == "digits.md":
+        assert names["test_cost"] < 1e-6
+        assert str(names["net"]) in page.read_text()

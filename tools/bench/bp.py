@@ -1,5 +1,6 @@
 """MLPs through `fit` and `predict`, against scikit-learn, PyTorch and JAX."""
 
+import importlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,6 +22,14 @@ CONTENDERS = {
 TEST_ROWS, SINGLE_ROWS = 10_000, 500
 
 
+def clusters(inputs: int, classes: int, rows: int) -> tuple[Array, Array]:
+    """Return rows from four overlapping clusters per class, and their classes."""
+    rng = np.random.default_rng(0)
+    centres = rng.normal(0, 4 / np.sqrt(inputs), (4 * classes, inputs)).astype(np.float32)
+    cluster = rng.integers(len(centres), size=rows)
+    return centres[cluster] + rng.standard_normal((rows, inputs), np.float32), cluster % classes
+
+
 @dataclass(frozen=True)
 class Workload:
     recipe: Recipe
@@ -36,14 +45,8 @@ class Workload:
             (X, y), (X_test, y_test) = fashion.read("train"), fashion.read("t10k")
             pixel = np.array(1 / 255, dtype)
             return X[: self.rows] * pixel, y[: self.rows], X_test * pixel, y_test
-        rng, (inputs, *_, classes) = np.random.default_rng(0), self.recipe.sizes
-        # Four overlapping clusters per class.
-        centres = rng.normal(0, 4 / np.sqrt(inputs), (4 * classes, inputs)).astype(np.float32)
-        cluster = rng.integers(len(centres), size=self.rows + TEST_ROWS)
-        X = (centres[cluster] + rng.standard_normal((len(cluster), inputs), np.float32)).astype(
-            dtype
-        )
-        y = cluster % classes
+        X, y = clusters(self.recipe.sizes[0], self.recipe.sizes[-1], self.rows + TEST_ROWS)
+        X = X.astype(dtype)
         return X[: self.rows], y[: self.rows], X[self.rows :], y[self.rows :]
 
 
@@ -78,6 +81,21 @@ def predicting(
     )
 
 
+SEARCHES = [
+    Workload(Recipe((4, 10, 5), 150, 100), 150),
+    Workload(Recipe((50, 64, 64, 10), 5000, 50), 5000),
+    Workload(Recipe((784, 256, 10), 10_000, 20), 10_000),
+]
+
+
+def searching(workload: Workload, library: str, solver: str, dtype: str) -> Job:
+    X, y, _, _ = workload.data(dtype)
+    kind, sizes = importlib.import_module(library).MLPClassifier, workload.recipe.sizes
+    options = {"solver": solver, "max_iter": workload.recipe.epochs, "random_state": 0}
+    model = kind(sizes[1:-1], **options, **({"standardize": False} if "pyml" in library else {}))
+    return Job(lambda: model.fit(X, y), lambda model: model.loss_)
+
+
 def _contenders(job: Callable[..., Job], workload: Workload) -> dict[str, Callable[[], Job]]:
     return {name: partial(job, workload, *how) for name, how in CONTENDERS.items()}
 
@@ -106,3 +124,16 @@ def comparisons() -> Iterator[Comparison]:
             yield Comparison(title, "accuracy", _contenders(predicting, workload))
             singly = _contenders(partial(predicting, singly=True), workload)
             yield Comparison(f"predict one row {workload}", "accuracy", singly, SINGLE_ROWS)
+    for workload in SEARCHES:
+        ours, theirs = "pyml_bp", "sklearn.neural_network"
+        contenders = {
+            "pyml, lbfgs": (ours, "lbfgs", "float32"),
+            "pyml, cg": (ours, "cg", "float32"),
+            "scikit-learn": (theirs, "lbfgs", "float32"),
+            "scikit-learn, float64": (theirs, "lbfgs", "float64"),
+        }
+        yield Comparison(
+            f"lbfgs {workload}: {workload.recipe.epochs} iterations on {workload.rows:,} rows",
+            "training loss",
+            {name: partial(searching, workload, *how) for name, how in contenders.items()},
+        )

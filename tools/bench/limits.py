@@ -18,11 +18,15 @@ from pyml_array.threads import parallel_for, thread_count
 def step_seconds(sizes: Sequence[int], batch: int) -> float:
     """Return the least time for one step of a network with these layers."""
     layers = [inputs * outputs for inputs, outputs in itertools.pairwise(sizes)]
-    flops = 2 * batch * (3 * sum(layers) - layers[0])  # nobody needs the input's gradient
+    per_row = 3 * sum(layers) - layers[0]  # nobody needs the input's gradient
+    return seconds(batch * per_row, sum(layers) + sum(sizes[1:]))
+
+
+def seconds(multiply_adds: int, weights: int) -> float:
+    """Return the least time for one step with so much in its products, and so many weights."""
     # Weight, gradient and two moments are read; all but the gradient are written.
-    moved = 7 * 4 * (sum(layers) + sum(sizes[1:]))
-    bandwidth = _bytes_per_second()
-    return flops / _flops_per_second() + moved / bandwidth
+    moving = 7 * 4 * weights / _bytes_per_second()
+    return 2 * multiply_adds / _flops_per_second() + moving
 
 
 def _flops_per_second() -> float:

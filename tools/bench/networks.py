@@ -75,6 +75,19 @@ def with_pytorch(recipe: Recipe) -> Fit:
     return fit
 
 
+def jax_adam(state: Any, gradient: Any) -> Any:
+    """Return the weights, both moments and the step's number after one more step."""
+    import jax
+    import jax.numpy as jnp
+
+    weights, mean, square, t = state
+    mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, gradient)
+    square = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, square, gradient)
+    rate = 1e-3 * jnp.sqrt(1 - 0.999**t) / (1 - 0.9**t)
+    moved = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-8), weights, mean, square)
+    return moved, mean, square, t + 1
+
+
 def with_jax(recipe: Recipe) -> Fit:
     import jax
     import jax.numpy as jnp
@@ -94,15 +107,7 @@ def with_jax(recipe: Recipe) -> Fit:
 
     def epoch(state: Any, X: Any, y: Any, batches: Any) -> Any:
         def step(state: Any, rows: Any) -> Any:
-            weights, mean, square, t = state
-            gradient = jax.grad(loss)(weights, X[rows], y[rows])
-            mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, gradient)
-            square = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, square, gradient)
-            rate = 1e-3 * jnp.sqrt(1 - 0.999**t) / (1 - 0.9**t)
-            weights = jax.tree.map(
-                lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-8), weights, mean, square
-            )
-            return (weights, mean, square, t + 1), None
+            return jax_adam(state, jax.grad(loss)(state[0], X[rows], y[rows])), None
 
         return jax.lax.scan(step, state, batches)[0]
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from pyml_array import formula as f
-from pyml_array.elementwise import assign
+from pyml_array.elementwise import Assignment
 from pyml_array.jit import kernel
 from pyml_array.machine.vector import (
     first,
@@ -92,7 +92,7 @@ def test_waves_are_accurate_and_stay_in_range(function, reference, dtype):
         dtype
     )
     y = np.empty_like(x)
-    assign([[y]], [[function(f.leaf("x"))]], {f.leaf("x"): x})
+    Assignment([[y]], [[function(f.leaf("x"))]], {f.leaf("x"): x}, [])([], {})
     near, eps = abs(x) <= 2e4, np.finfo(dtype).eps
     assert_allclose(y[near], reference(x[near].astype(np.float64)), atol=2 * eps)
     assert abs(y).max() <= 1 + 2 * eps

@@ -1,7 +1,7 @@
-"""Computing formulas into large arrays in one compiled pass, with no temporary arrays."""
+"""Computing formulas into arrays in one compiled pass, with no temporary arrays."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numba
@@ -19,52 +19,77 @@ from pyml_array.threads import parallel_for, threads_for
 _WORTH_A_THREAD = 200_000  # elements
 
 
-def assign(
-    targets: Sequence[Sequence[NDArray[Any]]],
-    formulas: Sequence[Sequence[Expr]],
-    inputs: Mapping[Expr, Value],
-) -> None:
-    """Set each target to its formula, given a number or an array for each leaf.
+class Assignment:
+    """Sets each target to its formula, as often as it is called.
 
     The targets of one group are C-ordered float arrays of one shape and type. They may be inputs
     of their own group's formulas and of any reduction, which see them as they were.
+
+    Args:
+        arrays: Each leaf that always stands for the same array.
+        numbers: The leaves that stand for one number each, in the order in which calls give them.
     """
-    values = dict(inputs)
-    reductions, groups = _prepared(tuple(map(tuple, formulas)))
-    for stand_in, reduction in reductions:
-        values[stand_in] = evaluate(reduction, values)
-    for group, (numbered, operands) in zip(targets, groups, strict=True):
-        _sweep(group, numbered, [values[operand] for operand in operands])
+
+    def __init__(
+        self,
+        targets: Sequence[Sequence[NDArray[Any]]],
+        formulas: Sequence[Sequence[Expr]],
+        arrays: Mapping[Expr, NDArray[Any]],
+        numbers: Sequence[Expr],
+    ) -> None:
+        self._arrays, self._numbers = arrays, numbers
+        self._reductions: dict[Expr, Expr] = {}
+        plain = [without_reductions(group, self._stand_in) for group in formulas]
+        self._sums = [own for node, own in self._reductions.items() if node.label == (None,)]
+        groups = zip(targets, plain, strict=True)
+        self._passes = [_Pass(*group, arrays, [*numbers, *self._sums]) for group in groups]
+
+    def __call__(self, numbers: Sequence[float], arrays: Mapping[Expr, Value]) -> None:
+        """`arrays` has a value for each other leaf, which is repeated to fit its targets."""
+        if self._reductions:
+            arrays = {**self._arrays, **arrays, **dict(zip(self._numbers, numbers, strict=True))}
+            with np.errstate(all="ignore"):
+                for reduction, stand_in in self._reductions.items():
+                    arrays[stand_in] = evaluate(reduction, arrays)
+            numbers = [*numbers, *(arrays[each] for each in self._sums)]
+        for each in self._passes:
+            each(numbers, arrays)
+
+    def _stand_in(self, reduction: Expr) -> Expr:
+        return self._reductions.setdefault(reduction, leaf(reduction))
 
 
-@lru_cache(maxsize=16)
-def _prepared(
-    formulas: tuple[tuple[Expr, ...], ...],
-) -> tuple[list[tuple[Expr, Expr]], list[tuple[tuple[Expr, ...], list[Expr]]]]:
-    stand_ins: dict[Expr, Expr] = {}
-    groups = []
-    for group in formulas:
-        plain = without_reductions(group, lambda node: stand_ins.setdefault(node, leaf(node)))
-        operands = leaves(plain)
-        numbered = substitute(plain, {node: leaf(i) for i, node in enumerate(operands)})
-        groups.append((tuple(numbered), operands))
-    return [(stand_in, node) for node, stand_in in stand_ins.items()], groups
+class _Pass:
+    def __init__(
+        self,
+        targets: Sequence[NDArray[Any]],
+        formulas: Sequence[Expr],
+        arrays: Mapping[Expr, NDArray[Any]],
+        numbers: Sequence[Expr],
+    ) -> None:
+        self._like, operands = targets[0], leaves(formulas)
+        self._numbers = np.zeros(len(numbers), self._like.dtype)
+        known = {**arrays, **{node: self._numbers[i:] for i, node in enumerate(numbers)}}
+        self._varying = [(i, node) for i, node in enumerate(operands) if node not in known]
+        placed = [*(known.get(node, self._like) for node in operands), *targets]
+        self._matrices = np.array([(each.ctypes.data, 0) for each in placed], np.int64)
+        self._address = self._matrices.ctypes.data
+        numbered = substitute(formulas, {node: leaf(i) for i, node in enumerate(operands)})
+        spreads: list[Spread] = ["constant" if each in numbers else "element" for each in operands]
+        real = numba.from_dtype(self._like.dtype)
+        self._kernel = _kernel(Sweep(real, tuple(numbered), tuple(spreads))).ctypes
 
-
-def _sweep(
-    targets: Sequence[NDArray[Any]], formulas: tuple[Expr, ...], operands: Sequence[Value]
-) -> None:
-    shape, dtype, size = targets[0].shape, targets[0].dtype, targets[0].size
-    arrays = [
-        np.require(np.broadcast_to(each, shape) if np.ndim(each) else each, dtype, ["C", "A"])
-        for each in operands
-    ]
-    spreads: tuple[Spread, ...] = tuple("element" if a.ndim else "constant" for a in arrays)
-    call = _kernel(Sweep(numba.from_dtype(dtype), formulas, spreads)).ctypes
-    matrices = np.array([(each.ctypes.data, 0) for each in (*arrays, *targets)], np.int64)
-    parts = threads_for(size, _WORTH_A_THREAD)
-    address = matrices.ctypes.data
-    parallel_for(parts, lambda i: call(address, size * i // parts, size * (i + 1) // parts))
+    def __call__(self, numbers: Sequence[float], arrays: Mapping[Expr, Value]) -> None:
+        like, size, alive = self._like, self._like.size, []
+        self._numbers[:] = numbers
+        for index, node in self._varying:
+            values = np.asarray(arrays[node], like.dtype, order="C")
+            if values.shape != like.shape or not values.flags.aligned:
+                values = np.broadcast_to(values, like.shape).copy()
+            alive.append(values)
+            self._matrices[index, 0] = values.ctypes.data
+        n = threads_for(size, _WORTH_A_THREAD)
+        parallel_for(n, lambda i: self._kernel(self._address, size * i // n, size * (i + 1) // n))
 
 
 @cache

@@ -5,14 +5,18 @@ numba's `parallel=True` can abort or hang when called from several threads or af
 
 import itertools
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
+from typing import Any
 
 from pyml_array.parameters import whole
 
 _limit: int | None = None
+_blas_limits: list[Any] = []  # the same limiter, once for each block that is under way
+_blas_lock = threading.Lock()
 
 
 def set_threads(n: int | None) -> None:
@@ -72,6 +76,25 @@ def parallel_for(count: int, body: Callable[[int], object]) -> None:
                 future.result()
     if failures:
         raise failures[min(failures)]  # the one that a serial loop would have met
+
+
+@contextmanager
+def without_blas_threads() -> Iterator[None]:
+    """Keep BLAS to one thread in this block, for work that alternates between it and kernels.
+
+    Its idle threads would spin on the cores that the kernels need. Blocks may overlap in time.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limits = _blas_limits.pop()
+            if not _blas_limits:
+                limits.restore_original_limits()
 
 
 @cache

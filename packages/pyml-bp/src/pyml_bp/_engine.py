@@ -1,7 +1,7 @@
 """A graph's weights, and running it forward on rows that have been checked."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,6 @@ from pyml_array.scaling import Scaling
 from pyml_array.threads import parallel_for, threads_for
 from pyml_bp._feeds import Feed, block_feed, stays_sparse
 from pyml_bp._planner import Planner, size_class
-from pyml_bp._weights import WeightLayout
 from pyml_bp.cpu.runner import Runner
 from pyml_bp.cpu.workload import SLICE, WORTH_A_THREAD
 from pyml_bp.lumps import Weight
@@ -136,15 +135,22 @@ class Engine:
         order: NDArray[np.int64],
         seed: int,
         max_rows: int | None,
-    ) -> tuple[NDArray[Any], dict[Weight, NDArray[Any]]]:
-        """Take these rows as one batch. Return their costs, and the gradient of the mean."""
-        with self._borrowed(
-            job.reading(sparse_names(feeds)), size_class(len(order)), max_rows
-        ) as runner:
-            results = self.empty_results(runner, len(order))
-            runner.run(feeds, results, len(order), order, batch=len(order), seed=seed)
-            total, layout = runner.total.copy(), WeightLayout(job.trained)
-        return results[COST], {weight: layout.view(weight, total) for weight in job.trained}
+    ) -> Callable[[NDArray[Any]], NDArray[Any]]:
+        """Return a function that takes these rows as one batch, at the weights of that moment.
+
+        It writes the mean cost's gradient into its argument, and returns each row's cost.
+        """
+        rows = len(order)
+        kind = job.reading(sparse_names(feeds)), size_class(rows), max_rows
+
+        def run(gradient: NDArray[Any]) -> NDArray[Any]:
+            with self._borrowed(*kind) as runner:
+                results = self.empty_results(runner, rows)
+                runner.run(feeds, results, rows, order, batch=rows, seed=seed)
+                gradient[:] = runner.total
+            return results[COST]
+
+        return run
 
     def empty_results(self, runner: Runner, rows: int) -> dict[str, NDArray[Any]]:
         """Return room for the results of so many rows."""

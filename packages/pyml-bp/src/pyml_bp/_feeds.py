@@ -1,6 +1,6 @@
 """Checked input, in the form that runners read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -14,19 +14,25 @@ from pyml_array.scaling import Scaling
 unscaled = lru_cache(maxsize=16)(Scaling.identity)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Feed:
     """The rows for one input. They are scaled as each batch is gathered.
 
     Attributes:
         values: float32 or float64: contiguous rows, or the stored values of a CSR matrix.
         structure: For CSR, the column of each value (int32) and the start of each row (int64).
+        addresses: Those of the values, the scaling's shift and factor, and the structure.
     """
 
     values: NDArray[Any]
     rows: int
     scaling: Scaling
     structure: tuple[NDArray[np.int32], NDArray[np.int64]] | None = None
+    addresses: tuple[int, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        arrays = self.values, self.scaling.mean, self.scaling.factor, *(self.structure or ())
+        self.addresses = (*[each.ctypes.data for each in arrays], 0, 0)[:5]
 
     def table(self) -> Any:
         """Return the rows as an array or a sparse matrix, unscaled."""

@@ -13,6 +13,7 @@ from pyml_array import InputError
 from pyml_bp._engine import Engine
 from pyml_bp._feeds import Feed
 from pyml_bp._trainer import Trainer, mean_cost
+from pyml_bp._weights import WeightLayout
 from pyml_bp.lumps import BatchNorm, Weight
 from pyml_bp.plan.job import COST, Job
 from pyml_opt import Run
@@ -51,15 +52,11 @@ class PlanProblem:
     def function(
         self, run: Run, update: Update, data: Feeds, rows: NDArray[np.int64]
     ) -> Callable[[], Gradients]:
+        self._restart_statistics(run, update, rows)
         names = [name for name, _ in update.trained]
-        if len(rows) == run.epoch_rows:  # these are the population, so earlier statistics can go
-            for lump in self._job.lumps():
-                if isinstance(lump, BatchNorm) and not self._frozen(update) & {*lump.weights[2:]}:
-                    self._engine.view(lump.weights[-1])[:] = 0
-        job = replace(
-            self._searching(update), trained=self._engine.ordered(self._weights[n] for n in names)
+        return self._differentiator(
+            self._searching(update), names, data, rows, self._seed(run, rows)
         )
-        return lambda: self._differentiate(job, names, data, rows, self._seed(run, rows))
 
     def settle(
         self,
@@ -72,7 +69,8 @@ class PlanProblem:
         seed = self._seed(run, rows)
         if len(self.penalised) < len(self.x):
             job = replace(self._searching(update), learning=True)
-            self._engine.one_batch(job, data, rows, seed, self._max_rows)
+            self._restart_statistics(run, update, rows)
+            self._engine.one_batch(job, data, rows, seed, self._max_rows)(np.empty(0))
         if monitors:
             self.measure(data, rows, monitors, seed)
 
@@ -80,9 +78,8 @@ class PlanProblem:
         self, feeds: Feeds, rows: NDArray[np.int64], training: bool, seed: int
     ) -> Gradients:
         """Return the mean cost, and its gradient by each weight that has one."""
-        trained = self._engine.ordered(self._weights[name] for name in self.penalised)
-        job = Job(loss=self._job.loss, trained=trained, training=training)
-        return self._differentiate(job, list(self.penalised), feeds, rows, seed)
+        job = Job(loss=self._job.loss, training=training)
+        return self._differentiator(job, list(self.penalised), feeds, rows, seed)()
 
     def measure(
         self, feeds: Feeds, rows: NDArray[np.int64], monitors: Sequence[Observer], seed: int
@@ -105,11 +102,22 @@ class PlanProblem:
     def _frozen(self, update: Update) -> frozenset[Weight]:
         return frozenset(self._weights[name] for name in update.frozen)
 
-    def _differentiate(
+    def _restart_statistics(self, run: Run, update: Update, rows: NDArray[np.int64]) -> None:
+        """All rows are the population, so their statistics replace all earlier ones."""
+        for lump in self._job.lumps() if len(rows) == run.epoch_rows else ():
+            if isinstance(lump, BatchNorm) and self._frozen(update).isdisjoint(lump.weights[2:]):
+                self._engine.view(lump.weights[-1])[:] = 0
+
+    def _differentiator(
         self, job: Job, names: Sequence[str], feeds: Feeds, rows: NDArray[np.int64], seed: int
-    ) -> Gradients:
-        costs, gradients = self._engine.one_batch(job, feeds, rows, seed, self._max_rows)
-        return mean_cost(costs), {name: gradients[self._weights[name]] for name in names}
+    ) -> Callable[[], Gradients]:
+        """Return a function whose gradients are overwritten by its next call."""
+        job = replace(job, trained=self._engine.ordered(self._weights[name] for name in names))
+        layout = WeightLayout(job.trained)
+        total = np.empty(layout.size, self._engine.dtype)
+        gradients = {name: layout.view(self._weights[name], total) for name in names}
+        run_batch = self._engine.one_batch(job, feeds, rows, seed, self._max_rows)
+        return lambda: (mean_cost(run_batch(total)), gradients)
 
     def _block_rows(self) -> int:
         return math.ceil(_MOST_CELLS / (1 + sum(lump.size for _, lump in self._job.results)))

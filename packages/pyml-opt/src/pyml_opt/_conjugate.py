@@ -21,6 +21,7 @@ from pyml_opt.updates import Update
 
 _Fraction = Annotated[Any, Interval(0, 1, "()")]
 _AboveOne = Annotated[Any, Interval(1, ends="()")]
+_SHORT = 4096
 _NEGLIGIBLE_GAIN, _NEGLIGIBLE_GRADIENT = 1e-10, 1e-6  # as shares of the cost
 
 
@@ -71,28 +72,45 @@ class ConjugateStepper:
             raise InputError("a line search needs its mixins in every step")
         self._problem, self._update, self._monitors = problem, update, monitors
         self._method: ConjugateGradient = update.optimizers[0]
-        self._is_steady = not update.is_scheduled()
+        self._is_scheduled = update.is_scheduled()
         size = sum(problem.x[name].size for name, _ in update.trained)
         self._x, self._gradient, self._direction = np.zeros((3, size))
         self._numbers = np.zeros(3)  # the cost, the next step to try, and the failures in a row
-        self._is_current = False
+        self._steady_cost: FlatCost | None = None
+        self._left_at = self._x  # where the last search left the weights, with their rounding
         names = "search origin", "search gradient", "search direction", "search numbers"
         arrays = self._x, self._gradient, self._direction, self._numbers
         self.state: dict[str, NDArray[Any]] = dict(zip(names, arrays, strict=True))
 
+    @np.errstate(all="ignore")  # trial points may lie anywhere
     def advance(self, run: Run, stretch: Stretch) -> float:
-        update = self._update if self._is_steady else self._update.after(run.steps)
-        cost = FlatCost(self._problem, update, run, stretch.data, stretch.order)
+        update = self._update.after(run.steps) if self._is_scheduled else self._update
+        cost = self._steady_cost or FlatCost(
+            self._problem, update, run, stretch.data, stretch.order
+        )
         if stretch.tolerance is None:
             self._start(cost, run)
             for _ in range(self._method.searches_per_batch):
                 if self._search(cost, 0.0):
                     break
         else:
-            self._resume(cost, run)
+            if not self._can_go_on(cost):
+                self._start(cost, run)
             run.reason = self._search(cost, stretch.tolerance)
+            self._steady_cost, self._left_at = None if self._is_scheduled else cost, cost.vector()
         self._problem.settle(run, update, stretch.data, stretch.order, self._monitors)
         return float(self._numbers[0])
+
+    def _can_go_on(self, cost: FlatCost) -> bool:
+        """Return whether the direction still holds: the weights and the cost are the same."""
+        here = cost.vector()
+        if cost is self._steady_cost:
+            return bool((here == self._left_at).all())
+        if not self._numbers[1] or self._is_scheduled:
+            return False
+        is_same = cost(self._x)[0] == self._numbers[0] and (cost.vector() == here).all()
+        cost.move_to(here)
+        return bool(is_same)
 
     def _start(self, cost: FlatCost, run: Run) -> None:
         self._x[:] = cost.vector()
@@ -101,13 +119,6 @@ class ConjugateStepper:
             where = InputError(f"the cost or its gradient is not finite at step {run.steps + 1:,}")
             raise where if run.steps else not_finite_at_start()
         self._restart()
-
-    def _resume(self, cost: FlatCost, run: Run) -> None:
-        """Keep the direction, unless a hook has moved the weights or the cost is another."""
-        is_valid = self._numbers[1] and self._is_steady and cost.is_at(self._x)
-        if not is_valid or (not self._is_current and cost(self._x)[0] != self._numbers[0]):
-            self._start(cost, run)
-        self._is_current = True
 
     def _restart(self, failures: float = 0, distance: float = 0) -> None:
         """Head downhill. The first trial goes `distance`, or else a little less than 1."""
@@ -125,7 +136,7 @@ class ConjugateStepper:
         try:
             found = line.search(step)
             reached = found or line.best
-            self._x[:] = self._along(reached.step)
+            self._x += reached.step * self._direction
         finally:
             cost.move_to(self._x)
         self._numbers[0] = reached.cost
@@ -143,13 +154,9 @@ class ConjugateStepper:
         is_flat = sensitivity <= _NEGLIGIBLE_GRADIENT * max(1, abs(reached.cost))
         return "converged" if line.has_turned or is_flat else "stalled"
 
-    def _along(self, step: float) -> Vector:
-        with np.errstate(all="ignore"):
-            return self._x + step * self._direction
-
     def _probe(self, cost: FlatCost) -> Callable[[float], Point | None]:
         def probe(step: float) -> Point | None:
-            if answer := attempt(lambda: cost(self._along(step))):
+            if answer := attempt(lambda: cost(self._x + step * self._direction)):
                 point = Point(step, answer[0], _dot(answer[1], self._direction), answer[1])
                 return point if math.isfinite(point.cost + point.slope) else None
             return None
@@ -173,5 +180,5 @@ def _length(vector: Vector) -> float:
 
 
 def _dot(a: Vector, b: Vector) -> float:
-    # A BLAS product would wake its threads, which then spin beside those of a network.
-    return float(np.einsum("i,i->", a, b))
+    # A long BLAS product would wake its threads, which then spin beside those of a network.
+    return float(a.dot(b) if len(a) < _SHORT else np.einsum("i,i->", a, b))

@@ -2,93 +2,81 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyml_array.formula import Expr, Value, as_expr, leaf
-from pyml_opt._objective import Arrays, Objective
+from pyml_array.elementwise import Assignment
+from pyml_array.formula import Expr, Value, as_expr, evaluate, leaf
+from pyml_opt._batches import Batch
+from pyml_opt._objective import Arrays, Objective, mean
 from pyml_opt._run import Run
 from pyml_opt.stepping import Observer, Stretch, not_finite_at_start
-from pyml_opt.updates import Segment, Treatment, Update
-
-_WORTH_COMPILING = 20_000  # weights; below this, a step is too short to repay half a second
+from pyml_opt.updates import Segment, Update
 
 
 class ArrayDescent:
-    """Evaluates the objective in Python, and applies the update with NumPy or compiled."""
+    """Evaluates the objective in Python, and applies the update in a compiled pass."""
 
-    most_steps = 1
+    most_steps = 1000  # between two moves of the progress bar
 
     def __init__(self, objective: Objective, update: Update, monitors: Sequence[Observer]) -> None:
         self._objective, self._update, self._monitors = objective, update, monitors
-        self._is_scheduled, self._current = update.is_scheduled(), update.after(0)
-        self._counts_uses = any("uses" in each.needs for each in update.optimizers)
+        self._is_scheduled, self._settings = update.is_scheduled(), update.table(0, 1)[0].tolist()
+        self._gradients = {name: leaf(("gradient", name)) for name, _ in update.trained}
+        counts = objective.counts_uses and any("uses" in each.needs for each in update.optimizers)
+        self._uses = {name: leaf(("uses", name)) for name in self._gradients if counts}
         self.state: Arrays = {}
-        self._changed: list[list[NDArray[Any]]] = []  # each segment's weights, then its slots
+        step, rows, cost, *settings = numbers = [*map(leaf, range(3 + len(self._settings)))]
+        targets, treated, arrays = [], [], dict[Expr, Value]()
         for name, how in update.trained:
             weights, slots = objective.x[name], update.optimizers[how.optimizer].slots
-            own = {f"{name}/{slot}": np.zeros_like(weights) for slot in slots}
-            self.state |= own
-            self._changed.append([weights, *own.values()])
-        is_large = sum(each[0].size for each in self._changed) >= _WORTH_COMPILING
-        self._formulas = self._traced() if is_large else None
+            self.state |= (own := {f"{name}/{slot}": np.zeros_like(weights) for slot in slots})
+            targets.append([weights, *own.values()])
+            weight, *kept = nodes = [leaf((name, index)) for index in range(1 + len(slots))]
+            arrays |= dict(zip(nodes, targets[-1], strict=True))
+            facts = step, rows, self._uses.get(name, rows), cost, how.penalised, (name, 0)
+            treated.append((how, Segment(weight, self._gradients[name], tuple(kept), *facts)))
+        traced = update.with_values(settings)
+        moved = [[*map(as_expr, each)] for each in traced.apply(treated)]
+        self._assign = Assignment(targets, moved, arrays, numbers)
+        self._slopes = [traced.slope(*each) for each in treated]
+        self._arrays, self._numbers = arrays, numbers
 
+    @np.errstate(all="ignore")  # what is not finite gets an error of its own
     def advance(self, run: Run, stretch: Stretch) -> float:
-        objective, batch = self._objective, stretch.data.taken(stretch.order)
-        update = self._update.after(run.steps) if self._is_scheduled else self._current
+        total = 0.0
+        for taken, rows in enumerate(stretch.batches(), run.steps):
+            share = len(rows) / len(stretch.order)
+            total += share * self._step(run, stretch.data.taken(rows), taken, stretch.tolerance)
+        return total
+
+    def _step(self, run: Run, batch: Batch, taken: int, tolerance: float | None) -> float:
+        objective, update = self._objective, self._update
         costs, gradients = objective.evaluate(batch)
         run.evaluations += 1
-        cost = float(costs.mean()) + update.score(objective.x)
-        if not math.isfinite(cost) or not all(np.isfinite(g).all() for g in gradients.values()):
-            raise self._update.diverged(run.steps + 1) if run.steps else not_finite_at_start()
+        settings = update.table(taken, 1)[0].tolist() if self._is_scheduled else self._settings
+        cost = mean(costs)
+        if update.mixins:
+            cost += (update.with_values(settings) if self._is_scheduled else update).score(
+                objective.x
+            )
+        # Later, a gradient that is not finite shows in the next cost.
+        if not taken and not all(np.isfinite(each).all() for each in [costs, *gradients.values()]):
+            raise not_finite_at_start()
+        if not math.isfinite(cost):
+            raise update.diverged(taken + 1)
         objective.show(batch, costs, self._monitors)
-        uses = objective.uses(batch) if self._counts_uses else {}
-        values = [
-            (*changed, gradients[name], uses.get(name, 0), run.steps + 1, batch.rows, cost)
-            for changed, (name, _) in zip(self._changed, update.trained, strict=True)
-        ]
-        treated = self._treated(values)
-        with np.errstate(all="ignore"):
-            if stretch.tolerance is not None and all(
-                np.abs(update.slope(*each)).max() <= stretch.tolerance for each in treated
-            ):
-                run.reason = "converged"
-            elif self._formulas is None:
-                self._assign(update.apply(treated))
-            else:
-                self._run_compiled(update, values)
+        given = {node: gradients[name] for name, node in self._gradients.items()}
+        if self._uses:
+            uses = objective.uses(batch)
+            given |= {node: uses[name] for name, node in self._uses.items()}
+        numbers = [taken + 1, batch.rows, cost, *settings]
+        if tolerance is not None and self._steepness(numbers, given) <= tolerance:
+            run.reason = "converged"
+        else:
+            self._assign(numbers, given)
         return cost
 
-    def _treated(self, values: Sequence[Sequence[Value]]) -> list[tuple[Treatment, Segment]]:
-        treated = []
-        for (name, how), own in zip(self._update.trained, values, strict=True):
-            weight, *slots, gradient, uses, step, rows, cost = own
-            facts = step, rows, uses, cost, how.penalised, (name, 0)
-            treated.append((how, Segment(weight, gradient, tuple(slots), *facts)))
-        return treated
-
-    def _assign(self, moved: Sequence[Sequence[Value]]) -> None:
-        for arrays, values in zip(self._changed, moved, strict=True):
-            # A rule may hand on one of its arguments, which is about to be overwritten.
-            for array, value in zip(arrays, [np.array(each) for each in values], strict=True):
-                array[...] = value
-
-    def _traced(self) -> list[list[Expr]]:
-        settings = map(leaf, range(len(self._update.settings())))
-        values = [
-            [leaf((index, place)) for place in range(len(changed) + 5)]
-            for index, changed in enumerate(self._changed)
-        ]
-        moved = self._update.with_values(settings).apply(self._treated(values))
-        return [[as_expr(value) for value in each] for each in moved]
-
-    def _run_compiled(self, update: Update, values: Sequence[Sequence[Value]]) -> None:
-        from pyml_array.elementwise import assign  # only now is numba needed
-
-        inputs: Mapping[Expr, Value] = {
-            **{leaf(index): each.value for index, each in enumerate(update.settings())},
-            **{leaf((i, j)): each for i, own in enumerate(values) for j, each in enumerate(own)},
-        }
-        assign(self._changed, self._formulas or [], inputs)
+    def _steepness(self, numbers: Sequence[float], given: Mapping[Expr, Value]) -> float:
+        inputs = {**self._arrays, **given, **dict(zip(self._numbers, numbers, strict=True))}
+        return float(np.max([np.abs(evaluate(each, inputs)).max() for each in self._slopes]))

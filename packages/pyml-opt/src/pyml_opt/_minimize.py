@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from pyml_array.parameters import generator
 from pyml_opt._batches import Batch
-from pyml_opt._descent import ArrayDescent
-from pyml_opt._objective import DiffFunction, Objective
+from pyml_opt._objective import DiffFunction, Objective, mean
 from pyml_opt._optimizer import Method
 from pyml_opt._run import Run
 from pyml_opt._wrappers import Segmented
 from pyml_opt.loop import Loop, Options, continued
-from pyml_opt.stepping import Observer, Stretch
+from pyml_opt.stepping import Observer, Stepper, Stretch
 from pyml_opt.updates import Update
 
 
@@ -89,7 +88,9 @@ class _FunctionProblem(Objective):
         batch = Batch.of(data)
         return batch, batch.rows
 
-    def descent(self, update: Update, monitors: Sequence[Observer]) -> ArrayDescent:
+    def descent(self, update: Update, monitors: Sequence[Observer]) -> Stepper:
+        from pyml_opt._descent import ArrayDescent  # only now is numba needed
+
         return ArrayDescent(self, update, monitors)
 
     def function(
@@ -99,7 +100,7 @@ class _FunctionProblem(Objective):
 
         def evaluate() -> tuple[float, Mapping[str, NDArray[Any]]]:
             costs, gradients = self.evaluate(batch)
-            return float(costs.mean()), gradients
+            return mean(costs), gradients
 
         return evaluate
 
@@ -114,6 +115,7 @@ class _FunctionProblem(Objective):
         if monitors:
             self.show(batch := data.taken(rows), self.costs(batch), monitors)
 
+    @np.errstate(all="ignore")
     def mean_cost(self, data: Batch, batch_size: int) -> float:
         batches = Stretch(data, np.arange(data.rows), batch_size).batches()
         return float(sum(self.costs(data.taken(b)).mean() * (len(b) / data.rows) for b in batches))

@@ -65,7 +65,10 @@ class Mixin(Configured):
 
 
 def _values(matrix: Value) -> Value:
-    return matrix if isinstance(matrix, Expr) else np.asarray(matrix) * 1.0
+    if isinstance(matrix, Expr):
+        return matrix
+    array = np.asarray(matrix)
+    return array if array.dtype.kind == "f" else array.astype(np.float64)
 
 
 @dataclass(frozen=True)

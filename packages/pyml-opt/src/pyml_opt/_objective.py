@@ -1,5 +1,6 @@
 """A Python function as something to minimise."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
@@ -75,15 +76,17 @@ class Objective:
             cost, slopes = _pair(self._call(self._given.f, batch))
             return _costs(cost, batch), self._like_x(slopes, "the gradient")
         costs = self.costs(batch)
-        if not np.isfinite(costs).all():  # outside its domain, the gradient might raise
+        if not math.isfinite(mean(costs)):  # outside its domain, the gradient might raise
             return costs, {name: np.full_like(each, np.nan) for name, each in self.x.items()}
         if callable(gradient):
             return costs, self._like_x(self._call(gradient, batch), "the gradient")
         return costs, self.differences(batch)
 
-    def uses(self, batch: Batch) -> Mapping[str, Any]:
-        if self._given.uses is None:
-            return dict.fromkeys(self.x, batch.rows)
+    @property
+    def counts_uses(self) -> bool:
+        return self._given.uses is not None
+
+    def uses(self, batch: Batch) -> Arrays:
         return self._like_x(self._call(self._given.uses, batch), "what uses returns")
 
     def show(self, batch: Batch, costs: NDArray[Any], monitors: Sequence[Observer]) -> None:
@@ -111,17 +114,16 @@ class Objective:
         centre, costs = values[index], []
         for place in (centre + step, centre - step):
             values[index] = place
-            costs.append(attempt(lambda: self.costs(batch, x).mean()))
+            costs.append(attempt(lambda: mean(self.costs(batch, x))))
         values[index] = centre
         if costs[0] is None or costs[1] is None:
             return np.nan
         return float((costs[0] - costs[1]) / ((centre + step) - (centre - step)))
 
-    def _call(self, function: Callable[..., Any], batch: Batch, x: Arrays | None = None) -> Any:
+    def _call(self, function: Any, batch: Batch, x: Arrays | None = None) -> Any:
         # The function gets a copy, which it may change or keep.
         copy = {name: values.copy() for name, values in (x or self.x).items()}
-        with np.errstate(all="ignore"):
-            return batch.passed_to(function, self.as_given(copy))
+        return batch.passed_to(function, self.as_given(copy))
 
     def _named(self, values: Any) -> Mapping[str, Any]:
         return values if self._is_dict else {LONE: values}
@@ -142,6 +144,10 @@ class Objective:
         return arrays
 
 
+def mean(costs: NDArray[np.float64]) -> float:
+    return costs.item() if costs.size == 1 else float(np.einsum("i->", costs)) / costs.size
+
+
 def attempt(compute: Callable[[], Any]) -> Any:
     """Return `compute()`, or None if it raises as the `math` module does outside a domain."""
     try:
@@ -152,6 +158,7 @@ def attempt(compute: Callable[[], Any]) -> Any:
         return None
 
 
+@np.errstate(all="ignore")
 def check_gradient(objective: DiffFunction, x: Any, batch: Any = None) -> float:
     """Return how far the objective's gradient at `x` is from central differences.
 

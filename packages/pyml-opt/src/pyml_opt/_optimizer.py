@@ -1,6 +1,6 @@
 """What all first-order optimizers share: clipping, decay and norm bounds around their rule.
 
-All of it is formulas (see `pyml_array.formula`), which run on arrays or compile into a plan.
+All of it is formulas (see `pyml_array.formula`), which compile for arrays or into a plan.
 """
 
 from collections.abc import Hashable, Sequence

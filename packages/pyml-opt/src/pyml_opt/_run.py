@@ -22,9 +22,11 @@ class Tally(NamedTuple):
 
     def reached(self, goal: "Tally") -> str:
         """Return the name of a count that has got to its goal, if any has."""
-        return next(
-            (name for name, a, b in zip(self._fields, self, goal, strict=True) if a >= b), ""
-        )
+        if self.steps >= goal.steps:
+            return "steps"
+        if self.instances >= goal.instances:
+            return "instances"
+        return "epochs" if self.epochs >= goal.epochs else ""
 
 
 @register("opt.Run")

@@ -1,13 +1,15 @@
 """A problem as a function of one vector, which is what searches take. For sibling packages."""
 
+import itertools
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_opt._mixins import Mixin
 from pyml_opt._run import Run
 from pyml_opt.stepping import Problem
-from pyml_opt.updates import Segment, Update
+from pyml_opt.updates import Update
 
 Vector: TypeAlias = NDArray[np.float64]
 
@@ -18,36 +20,36 @@ class FlatCost:
     def __init__(
         self, problem: Problem, update: Update, run: Run, data: Any, rows: NDArray[np.int64]
     ) -> None:
-        self._x, self._update, self._run, self._rows = problem.x, update, run, len(rows)
-        self._function = problem.function(run, update, data, rows)
-        self._places, self._size = {}, 0
-        for name, _ in update.trained:
-            self._places[name] = slice(self._size, self._size + self._x[name].size)
-            self._size = self._places[name].stop
+        self._run, self._function = run, problem.function(run, update, data, rows)
+        self._flat: dict[str, tuple[NDArray[Any], slice]] = {}
+        self._terms: list[tuple[Mixin, slice, tuple[int, ...]]] = []
+        start, trained = 0, sorted(update.trained, key=lambda each: each[1].mixins)
+        for mixins, alike in itertools.groupby(trained, key=lambda each: each[1].mixins):
+            first, matrices = start, []
+            for name, _ in alike:
+                values = problem.x[name]
+                self._flat[name] = values.reshape(-1), slice(start, start := start + values.size)
+                matrices.append((self._flat[name][1], values.shape))
+            for mixin in (update.mixins[index] for index in mixins):
+                places = [(slice(first, start), (-1,))] if mixin.elementwise else matrices
+                self._terms += [(mixin, *place) for place in places]
 
     def __call__(self, vector: Vector) -> tuple[float, Vector]:
         """Move the weights to `vector`, and return the cost and its gradient there."""
         self._run.evaluations += 1
-        with np.errstate(all="ignore"):
-            self.move_to(vector)
-            (cost, gradients), flat = self._function(), np.empty(self._size)
-            for name, how in self._update.trained:
-                slope = gradients[name]
-                if how.mixins:
-                    facts = 1, self._rows, self._rows, cost, how.penalised, (name, 0)
-                    slope = self._update.slope(how, Segment(self._x[name], slope, (), *facts))
-                flat[self._places[name]] = slope.reshape(-1)
-            return cost + self._update.score(self._x), flat
+        self.move_to(vector)
+        cost, gradients = self._function()
+        flat = np.concatenate([gradients[name] for name in self._flat], None, dtype=np.float64)
+        for mixin, place, shape in self._terms:
+            matrix = vector[place].reshape(shape)
+            cost += mixin.strength * float(mixin.score(matrix))
+            flat[place] += mixin.strength * np.ravel(mixin.compute(matrix))
+        return cost, flat
 
     def vector(self) -> Vector:
         """Return where the weights are now."""
-        return np.concatenate([self._x[name] for name in self._places], None, dtype=np.float64)
+        return np.concatenate([values for values, _ in self._flat.values()], dtype=np.float64)
 
     def move_to(self, vector: Vector) -> None:
-        for name, place in self._places.items():
-            self._x[name].reshape(-1)[:] = vector[place]
-
-    def is_at(self, vector: Vector) -> bool:
-        """Return whether the weights are `vector`, but for their rounding."""
-        pairs = ((self._x[name].reshape(-1), vector[at]) for name, at in self._places.items())
-        return all((ours == theirs.astype(ours.dtype)).all() for ours, theirs in pairs)
+        for values, place in self._flat.values():
+            values[:] = vector[place]

@@ -123,8 +123,7 @@ class Update(Configured):
     def slope(self, treatment: Treatment, segment: Segment) -> Any:
         """Return the gradient with mixins and decay, which is zero at a minimum."""
         gradient = whole_gradient(self._pulled(treatment, segment))
-        optimizer = self.optimizers[treatment.optimizer]
-        return optimizer.core.decayed(segment, gradient) if self.descends else gradient
+        return self.optimizers[treatment.optimizer].core.decayed(segment, gradient)
 
     def score(self, weights: Mapping[str, NDArray[Any]]) -> float:
         """Return what the mixins add to the cost."""

@@ -16,7 +16,7 @@ def total(x: Value, axis: int | None = None) -> Value:
     """Return the sum of each column (axis 0), of each row (axis -1), or of everything."""
     if isinstance(x, Expr):
         return apply("total", x, label=(axis,))
-    return np.sum(x) if axis is None or not np.ndim(x) else np.sum(x, axis, keepdims=True)
+    return np.add.reduce(x, None) if axis is None else np.add.reduce(x, axis, keepdims=True)
 
 
 def nth_largest(x: Value, n: int, axis: int) -> Value:

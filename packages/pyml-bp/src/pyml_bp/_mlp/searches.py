@@ -2,8 +2,12 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
+
+from pyml_array.threads import without_blas_threads
 from pyml_bp._mlp.perceptron import Perceptron
 from pyml_bp._mlp.rows import Rows
 from pyml_bp._mlp.settings import Settings
@@ -12,6 +16,8 @@ from pyml_opt import L2, ConjugateGradient, Run
 from pyml_opt.flat import FlatCost, Vector
 from pyml_opt.loop import stepper_for, update_for
 from pyml_opt.stepping import Stretch, not_finite_at_start
+
+_WORTH_QUIETING_BLAS = 3_000_000  # rows times weights; it takes a millisecond
 
 
 def search(
@@ -25,7 +31,13 @@ def search(
     penalty, run = L2(settings.alpha / (2 * rows.mean_weight * count)), Run(problem.x)
     update = update_for(problem, ConjugateGradient(), [penalty])
     if settings.solver == "lbfgs":
-        return _lbfgs(settings, FlatCost(problem, update, run, rows.feeds, rows.order), conclude)
+        import scipy.optimize  # noqa: F401 - its BLAS must be loaded to be limited
+
+        is_large = count * len(network.engine.vector) > _WORTH_QUIETING_BLAS
+        with without_blas_threads() if is_large else nullcontext():
+            return _lbfgs(
+                settings, FlatCost(problem, update, run, rows.feeds, rows.order), conclude
+            )
     stepper, everything = (
         stepper_for(problem, update, ()),
         Stretch(rows.feeds, rows.order, count, settings.tol),
@@ -37,6 +49,7 @@ def search(
     return False
 
 
+@np.errstate(all="ignore")
 def _lbfgs(settings: Settings, cost: FlatCost, conclude: Callable[[float], bool]) -> bool:
     from scipy.optimize import minimize
 

@@ -34,7 +34,7 @@ class _BatchPenalty(Mixin):
 
 @dataclass(repr=False, eq=False)
 class Settings:
-    """The constructor of both estimators. The manual's page on networks explains each entry."""
+    """The constructor of both estimators. The manual's page on them explains each entry."""
 
     hidden_layer_sizes: int | Sequence[int] = (100,)
     activation: str = "relu"

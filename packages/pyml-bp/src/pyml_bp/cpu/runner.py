@@ -146,8 +146,5 @@ class Runner:
 
 
 def _port(feed: Feed) -> tuple[int, ...]:
-    values, sparse = feed.values, feed.structure
-    structure = (0, 0) if sparse is None else (sparse[0].ctypes.data, sparse[1].ctypes.data)
-    scaling = feed.scaling.mean.ctypes.data, feed.scaling.factor.ctypes.data
-    stride = values.strides[0] // values.itemsize
-    return values.ctypes.data, stride, values.itemsize, *scaling, *structure
+    values, (address, *others) = feed.values, feed.addresses
+    return address, values.strides[0] // values.itemsize, values.itemsize, *others
