@@ -65,6 +65,13 @@ def test_pitfall_9_a_target_is_never_broadcast():
         (lambda: Network(L.Embedding(2 * L.Input(1), 5, 2)), "must be an Input"),
         (lambda: Network(L.GaussianRandom(2)), "depends on no Input"),
         (lambda: Network(L.Input(1) * L.Weight(1, 1, initial=1e300)), "as float32"),
+        (lambda: regression().fit([1], [1]), "Pass the data as"),
+        (lambda: Network({"a": (x := L.Input(1))}, {"a": -x}), "both named 'a'"),
+        (
+            lambda: Network({"y": -(y := L.Input(1, "y"))}, y).evaluate([1], len),
+            "rename that Input",
+        ),
+        (lambda: Network(L.Max(L.Input(3) ** 0.5)).predict([[4, -1, 1]]), "not finite"),
         (lambda: regression().predict([1], "W"), "Did you mean 'w'"),
         (lambda: regression().predict([1], L.Input(1)), "not a part"),
         (lambda: regression().fit({"x": [1], "y": [1]}, "adam"), "such as Adam"),
@@ -203,3 +210,26 @@ def test_weights_start_with_a_variance_that_suits_their_activation(activation, v
     weights = Network(activation(layer), random_state=0).weights
     assert weights["h.weights2"].var() == pytest.approx(variance, rel=0.05)
     assert not weights["h.bias"].any()
+
+
+@pytest.mark.parametrize("kind", [L.BinaryCrossEntropy, L.SoftmaxCrossEntropy])
+@pytest.mark.parametrize("table", [np.array, sparse.csr_array])
+def test_probabilities_are_checked(kind, table):
+    loss = kind(L.Dense(L.Input(1), 2), L.Input(2, "y"))
+    with pytest.raises(InputError, match=r"numbers from 0 to .*, but row 1 has -1"):
+        Network(loss, loss).fit({"x": [0, 1], "y": table([[0, 1], [-1, 1]])})
+
+
+def test_a_sparse_column_can_be_repeated():
+    net = Network(L.Sum(L.Elementwise(lambda a, b: a, L.Input(1), L.Constant([0, 0, 0]))))
+    assert net.predict(sparse.csr_array([[2]])) == 6
+
+
+def test_a_residual_chain_lowers_to_few_kinds_of_short_formulas(plans_made):
+    lump = L.Input(8)
+    for _ in range(60):
+        lump = lump + L.Dropout(L.ReLU(L.Dense(lump, 8, initial=0.0)))
+    (plan,) = plans_made(lambda: Network(lump, lump).fit(np.ones((1, 8))))
+    maps = [each for each in plan.operations if isinstance(each, operations.Map)]
+    assert max(len(each.reads) for each in maps) < 30
+    assert len({each.formulas for each in maps}) < 20

@@ -76,3 +76,9 @@ def test_noise_in_prediction_does_not_repeat_or_depend_on_the_threads():
     set_threads(None)
     assert_array_equal(*results)
     assert len(np.unique(results[0], axis=0)) == 9000
+
+
+def test_a_lump_draws_the_same_noise_alone_as_among_others():
+    x, half = L.Input(9), np.full((50, 9), 0.5)
+    net = Network({"a": L.SampleBinary(x), "b": L.SampleBinary(x)})
+    assert_array_equal(net.predict(half, "b", seed=1), net.predict(half, seed=1)["b"])

@@ -167,3 +167,13 @@ def test_a_file_that_does_not_add_up_is_refused(damage, tmp_path, monkeypatch):
     monkeypatch.setattr(net, "to_saved", lambda: saved)
     with pytest.raises(InputError, match=r"must have shape|must be at most|only lumps"):
         through_a_file(net, tmp_path / "net")
+
+
+def test_a_nested_network_keeps_its_names_and_its_columns():
+    frame, layer = pd.DataFrame(X, columns=list("abcd")), L.Dense(L.Input(4), 4)
+    inner = Network(layer, layer).fit(frame)
+    outer = Network(inner(L.Dense(L.Input(4), 4)))
+    assert all(np.shares_memory(outer.weights[name], each) for name, each in inner.weights.items())
+    assert_array_equal(
+        Network(inner(L.Input(4))).predict(frame[list("dcba")]), inner.predict(frame)
+    )

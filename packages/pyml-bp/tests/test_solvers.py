@@ -75,3 +75,12 @@ def test_each_activation_learns_what_a_line_can_t_and_is_saved(activation, tmp_p
     assert model.score(x, y) > 0.98
     save(model, tmp_path / "model")
     assert_array_equal(load(tmp_path / "model").predict_proba(x), model.predict_proba(x))
+
+
+def test_all_solvers_report_the_same_loss(solver):
+    model = MLPRegressor((), solver=solver, alpha=500, **EXACT).fit(X, np.c_[Y, -Y])
+    searched, still = (
+        model.loss_,
+        {"solver": "sgd", "learning_rate_init": 1e-12, "batch_size": 9999},
+    )
+    assert model.set_params(**still).partial_fit(X, np.c_[Y, -Y]).loss_ == pytest.approx(searched)

@@ -1,6 +1,7 @@
 """`Network.fit`: batches, hooks, monitors, searches, and going on from a run."""
 
 import copy
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 from pyml_array import InputError, load, save
 from pyml_bp import Network
 from pyml_bp import lumps as L
+from pyml_bp.cpu.teams import TeamChooser
 from pyml_opt import L2, SGD, Adam, ConjugateGradient, Hook, Monitor, RProp, counters, schedules
 
 RNG = np.random.default_rng(0)
@@ -54,7 +56,7 @@ def test_a_copy_goes_on_as_the_original_does():
     net = classifier().fit(DATA, steps=5)
     twin = copy.deepcopy(net)
     for each in (net, twin):
-        each.fit(DATA, resume=each.run_).fit(DATA)
+        each.fit(DATA, Adam(), resume=each.run_).fit(DATA)
     assert_array_equal(flat(twin), flat(net))
 
 
@@ -152,3 +154,51 @@ def test_a_run_of_another_network_or_optimizer_is_refused_and_changes_nothing():
     assert_array_equal(flat(net), flat(classifier()))
     with pytest.raises(InputError, match="another network's"):
         classifier(noisy=False).fit(DATA, resume=run)
+
+
+def test_a_monitor_needs_no_more_data_and_revises_no_statistics():
+    def trained(monitors, **more):
+        normal = L.BatchNorm(L.Input(5))
+        layer = L.Dense(normal, 1)
+        net = Network(layer(normal(L.Input(5, "query"))), layer * layer, random_state=0)
+        return flat(net.fit(DATA | more, monitors=monitors))
+
+    assert_array_equal(trained([Monitor(counters.Mean(), "cost"), len]), trained([]))
+    assert_array_equal(trained(Monitor(counters.Mean(), "output"), query=X + 100), trained([]))
+
+
+@pytest.mark.parametrize("where", ["monitor", "slice"])
+def test_an_interrupted_run_counts_its_steps_and_goes_on(where, monkeypatch):
+    calls, net = itertools.count(), classifier()
+
+    def interrupt(*_):
+        if next(calls) == 1:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        if where == "slice":
+            patch.setattr(TeamChooser, "choose", lambda *_: interrupt() or (1, 1))
+        net.fit(
+            DATA, Adam(0.1), batch_size=10, steps=30, monitors=[interrupt] * (where == "monitor")
+        )
+    assert 0 < net.run_.steps < 30
+    net.fit(DATA, steps=30 - net.run_.steps, resume=net.run_)
+    assert_array_equal(flat(net), flat(classifier().fit(DATA, Adam(0.1), batch_size=10, steps=30)))
+
+
+def test_a_fit_that_fails_keeps_the_run_and_an_earlier_run_keeps_its_weights():
+    net = classifier(noisy=False).fit(DATA, SGD(0.1))
+    first, at_first = net.run_, flat(net)
+    second, at_second = net.fit(DATA, resume=first).run_, flat(net)
+    for data, optimizer in ({"x": X}, SGD()), (DATA | {"x": X * 1e30}, SGD(1e30, l2=1)):
+        with pytest.raises(InputError, match=r"no input 'y'|diverged"):
+            net.fit(data, optimizer, resume=first)
+        assert net.run_ is second
+        assert_array_equal(flat(net), at_second)
+    assert_array_equal(flat(net.fit(DATA, SGD(0), resume=first)), at_first)
+
+
+def test_decay_spares_a_head_that_has_no_loss():
+    x = L.Input(5)
+    net = Network(L.Dense(x, 1, initial=1.0, name="spare"), L.Dense(x, 1) ** 2).fit(X, Adam(l2=1))
+    assert (net.weights["spare.weights"] == 1).all()

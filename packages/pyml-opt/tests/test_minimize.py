@@ -109,9 +109,10 @@ def test_pitfall_7_divergence_names_the_step_and_the_rate(steps):
     [
         np.sum,
         DiffFunction(rosen, lambda x: -rosen_der(x)),
+        DiffFunction(lambda x: rosen(x + 2), lambda x: rosen_der(x + 2)[::-1]),
         DiffFunction(lambda x: np.nan if x.any() else 1, np.exp),
     ],
-    ids=["no minimum", "wrong gradient", "finite only at the start"],
+    ids=["no minimum", "wrong sign", "swapped gradient", "finite only at the start"],
 )
 def test_a_search_that_gets_nowhere_says_so(objective):
     with pytest.warns(ConvergenceWarning, match="stalled"):
@@ -241,6 +242,11 @@ def test_the_gradient_checker_tells_right_from_wrong():
     assert O.check_gradient(ROSENBROCK, RNG.normal(size=5)) < 1e-8
     assert O.check_gradient(LINE, np.ones(3, np.float32), (A, B)) < 1e-8
     assert O.check_gradient(DiffFunction(rosen, lambda x: rosen_der(x) * [1, 1.01]), [0, 1]) > 1e-3
+    lopsided = DiffFunction(lambda x: 1e9 * x[0] ** 2 + x[1] ** 2, lambda x: [2e9, -2] * x)
+    tiny = DiffFunction(lambda x: 1e-10 * rosen(x), lambda x: -1e-10 * rosen_der(x))
+    assert O.check_gradient(tiny, [0, 1]) > 1
+    assert O.check_gradient(lopsided, [0.1, 1]) > 1
+    assert O.check_gradient(ROSENBROCK, [1, 1]) == 0
     with pytest.raises(InputError, match="with a gradient"):
         O.check_gradient(DiffFunction(rosen), [0, 1])
 
@@ -252,6 +258,9 @@ def test_the_gradient_checker_tells_right_from_wrong():
         ({"objective": np.square}, r"one real number, but it returned float64 of shape \(2,\)"),
         ({"objective": lambda x: None}, "returned None"),
         ({"objective": DiffFunction(np.sum, True)}, "the cost and the gradient"),
+        ({"objective": lambda x: (1, x)}, "gradient=True"),
+        ({"data": [A, B]}, "as a tuple"),
+        ({"objective": lambda x, cost: 1, "data": {"cost": B}, "monitors": print}, "rename"),
         ({"objective": 3}, "f must be a function"),
         ({"x0": [1, np.nan]}, "NaN"),
         ({"x0": []}, "empty"),
@@ -269,3 +278,67 @@ def test_the_gradient_checker_tells_right_from_wrong():
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(InputError, match=message):
         minimize(**{"objective": rosen, "x0": [0, 0], "optimizer": SGD(), **arguments})
+
+
+@pytest.mark.parametrize("scale", [1e3, 1e4])
+def test_conjugate_gradient_solves_badly_scaled_least_squares(scale):
+    a = np.c_[(A[:, 0] + 5) * scale, A[:, 1], np.ones(50)]
+    run = minimize(LINE, np.zeros(3), ConjugateGradient(), (a, B), tolerance=1e-3)
+    assert run.steps < 200
+    assert run.cost == pytest.approx(np.linalg.lstsq(a, B)[1][0] / 50)
+
+
+def test_searches_on_batches_say_when_they_get_nowhere():
+    backwards = DiffFunction(LINE.f, lambda *given: -LINE.gradient(*given))
+    with pytest.warns(ConvergenceWarning, match="stalled"):
+        minimize(backwards, np.zeros(3), ConjugateGradient(), (A, B), batch_size=10)
+
+
+def test_an_error_that_no_shorter_step_avoids_is_raised():
+    with pytest.raises(ValueError, match="invalid literal"):
+        minimize(DiffFunction(lambda x: int("bug") if x else 0, np.exp), 0, ConjugateGradient())
+
+
+def test_differences_suit_weights_on_a_small_scale():
+    t = np.linspace(0, 2e6, 50)
+    decay = DiffFunction(lambda k: np.exp(-k * t).sum(), lambda k: -(t * np.exp(-k * t)).sum())
+    for rate in (0, 1e-6):
+        assert O.check_gradient(decay, rate) < 1e-6
+        stepped = minimize(decay.f, rate, SGD(1e-15), steps=1).x
+        assert (rate - stepped) * 1e15 == pytest.approx(decay.gradient(rate), rel=1e-4)
+
+
+def test_pitfall_7_a_rule_on_signs_does_not_swallow_a_nan():
+    objective = DiffFunction(lambda x: (x - 1) ** 2, lambda x: np.nan if x > 0.3 else 2 * (x - 1))
+    with pytest.raises(InputError, match="diverged"):
+        minimize(objective, 0, O.RProp(), steps=200)
+
+
+def test_an_interrupted_run_can_go_on():
+    calls, kept = itertools.count(), []
+
+    def cost(*given):
+        if next(calls) == 7:
+            raise KeyboardInterrupt
+        return LINE.f(*given)
+
+    def run(start, **more):
+        objective = DiffFunction(cost, LINE.gradient)
+        return minimize(objective, start, Adam(), (A, B), batch_size=10, random_state=0, **more)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(np.zeros(3), steps=20, hooks=Hook(kept.append, at_start=True))
+    assert_array_equal(run(kept[0], steps=13).x, run(np.zeros(3), steps=20).x)
+
+
+def test_a_hook_may_put_other_arrays_and_settings_in_place():
+    def clip(run):
+        run.x, run.optimizer = np.clip(run.x, -0.01, 0.01), SGD(0.1, momentum=run.steps % 2 / 2)
+
+    last = []
+    hooks = [clip, Hook(lambda run: last.append(run.cost), at_finish=True)]
+    run = minimize(LINE, np.ones(3), SGD(0.1), (A, B), steps=99, hooks=hooks)
+    assert abs(run.x).max() == 0.01
+    assert [run.cost] == last == [pytest.approx(np.mean(LINE.f(run.x, A, B)))]
+    with pytest.raises(InputError, match="same kind"):
+        minimize(LINE, run, O.RMSProp(), (A, B))

@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 from scipy.spatial.distance import pdist
 
+from pyml_array import ConvergenceWarning, InputError
+from pyml_array.formula import total
 from pyml_opt import (
     L1,
     L2,
@@ -13,6 +17,7 @@ from pyml_opt import (
     ConjugateGradient,
     CosineSim,
     DiffFunction,
+    Mixin,
     Perplexity,
     Top,
     minimize,
@@ -41,7 +46,7 @@ def test_scores(mixin, expected):
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(
     mixin=st.sampled_from([mixin for mixin, _ in SCORES]),
-    shape=st.lists(st.integers(1, 6), min_size=1, max_size=2),
+    shape=st.lists(st.integers(1, 6), min_size=2, max_size=2),
 )
 def test_compute_is_the_gradient_of_score(mixin, shape):
     matrix = np.random.default_rng(shape).normal(size=shape)
@@ -77,3 +82,28 @@ def test_a_mixin_can_skip_steps():
         nothing, 9, SGD(1), mixins=[L1(1, every=3)], steps=7, hooks=[lambda r: path.append(+r.x)]
     )
     assert_array_equal(path, [9, 9, 8, 8, 8, 7, 7])
+
+
+def test_a_cost_that_changes_from_step_to_step_never_counts_as_converged():
+    for mixin in (L2(1, every=3), L2(lambda step: float(step > 5))):
+        with pytest.warns(ConvergenceWarning):
+            minimize(DiffFunction(lambda x: (x - 1) ** 2), 0, SGD(0.5), mixins=mixin)
+
+
+def test_a_vector_has_no_factors():
+    with pytest.raises(InputError, match=r"matrix of factors, got shape \(2,\)"):
+        minimize(np.sum, [1, 2], SGD(), mixins=CosineSim())
+
+
+def test_a_mixin_of_one_s_own_may_raise_negative_weights_to_a_power():
+    @dataclass(frozen=True)
+    class Power(Mixin):
+        p: float = 4.0
+
+        def score(self, matrix):
+            return total(matrix**self.p)
+
+        def compute(self, matrix):
+            return self.p * matrix ** (self.p - 1)
+
+    assert minimize(lambda x: 4 * x, -2, SGD(0.01), mixins=Power(1)).x == pytest.approx(-1)

@@ -226,6 +226,17 @@ class Forgetful(O.Optimizer):
         (lambda: O.Segmented({}), "no pattern for 'x'"),
         (lambda: O.Segmented({"*": None}), "all are frozen"),
         (lambda: O.ConjugateGradient(decrease=0.5), "below flatness"),
+        (lambda: O.Segmented({"*": SGD(), "x": None}), "leave nothing for 'x'"),
+        (lambda: O.RProp(0.1), "max_step"),
+        (lambda: type("Rule", (O.Optimizer,), {"slots": "mean"})(), "a tuple of names"),
+        (
+            lambda: type("Rule", (O.Optimizer,), {"rule": lambda s, w, g, t: np.sign(g)})(),
+            "formula",
+        ),
+        (
+            lambda: type("Rule", (O.Optimizer,), {"rule": lambda s, w, g, t: g > 0})(),
+            "give a number",
+        ),
         (lambda: Adam, "such as Adam"),
         (Forgetful, "must return the weight and its 1 slot"),
     ],

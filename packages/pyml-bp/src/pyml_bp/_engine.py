@@ -110,7 +110,8 @@ class Engine:
             if not np.isfinite(result).all():
                 raise InputError(
                     f"the output at row {np.argwhere(~np.isfinite(result))[0, 0]} is not finite: "
-                    f"its input is too large for {self.dtype}, or outside a formula's domain"
+                    f"an input or a weight is too large for {self.dtype}, or outside the domain "
+                    "of a formula"
                 )
         return results
 

@@ -1,14 +1,14 @@
 """The plans of one graph, made once for all the engines that hold weights for it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from pyml_array.memory import round_up
 from pyml_bp._weights import WeightLayout
 from pyml_bp.cpu.workload import Workload
-from pyml_bp.lumps._base import Weight
+from pyml_bp.lumps._base import Lump, Weight
 from pyml_bp.plan.job import Job
 from pyml_bp.plan.lowering import lower
 from pyml_bp.plan.operations import WEIGHTS, Buffer, Plan
@@ -18,7 +18,7 @@ _LONGEST_PASS = 1024  # rows; more would gain no speed, and only take memory
 
 
 class Planner:
-    """Lowers jobs on a set of weights, and remembers the plans.
+    """Lowers jobs on some of its lumps, and remembers the plans.
 
     Attributes:
         layout: Places the weights that no other network holds already.
@@ -26,7 +26,9 @@ class Planner:
         places: Where every weight lies, in the order of memory.
     """
 
-    def __init__(self, weights: Iterable[Weight], dtype: np.dtype) -> None:
+    def __init__(self, lumps: Sequence[Lump], dtype: np.dtype) -> None:
+        self._streams: dict[Hashable, int] = {lump: number for number, lump in enumerate(lumps)}
+        weights = [lump for lump in lumps if isinstance(lump, Weight)]
         # Neighbours that are treated alike are updated in one pass.
         weights = sorted(weights, key=lambda weight: (not weight.trainable, not weight.penalised))
         own = [weight for weight in weights if weight.values is None]
@@ -45,10 +47,12 @@ class Planner:
         key = job, capacity, capacity < batch
         known = self._plans.get(key)
         if known is None:
-            plan = lower(job, self.places, self.dtype, capacity, 1, capacity < batch)
+            plan = lower(job, self.places, self._streams, self.dtype, capacity, 1, capacity < batch)
             workload = Workload.of(plan)
             if job.trained and (stripes := workload.stripes(capacity)) > 1:
-                plan = lower(job, self.places, self.dtype, capacity, stripes, capacity < batch)
+                plan = lower(
+                    job, self.places, self._streams, self.dtype, capacity, stripes, capacity < batch
+                )
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
             known = self._plans[key] = plan, workload
@@ -64,5 +68,9 @@ def _pass_rows(job: Job, batch: int) -> int:
     """Return a length of passes that changes nothing but the rounding."""
     if batch <= _LONGEST_PASS:
         return batch
-    together = [lump.rows_together or batch for lump in job.lumps()] if job.training else []
-    return round_up(math.ceil(batch / math.ceil(batch / _LONGEST_PASS)), math.lcm(*together))
+    lumps = job.lumps()
+    together = [lump.rows_together or batch for lump in lumps] if job.training else []
+    # Each pass sweeps the whole gradient, so it should hold at least as many values itself.
+    width = sum(lump.size for lump in lumps if lump.shape[0] < 0)
+    longest = max(_LONGEST_PASS, sum(math.prod(each.shape) for each in job.trained) // width)
+    return round_up(math.ceil(batch / math.ceil(batch / longest)), math.lcm(*together))

@@ -39,7 +39,8 @@ class PlanProblem:
         self._engine, self._weights, self._job = engine, weights, job
         self._prepare, self._max_rows = prepare, max_rows
         self.x = {name: engine.view(weight) for name, weight in weights.items()}
-        self.penalised = {name: each.penalised for name, each in weights.items() if each.trainable}
+        used = set(Job(loss=job.loss).lumps())  # decay would wear away a part that has no loss
+        self.penalised = {n: w.penalised for n, w in weights.items() if w.trainable and w in used}
 
     def prepare(self, data: Any) -> tuple[Feeds, int]:
         feeds = self._prepare(data)
@@ -47,7 +48,7 @@ class PlanProblem:
 
     def descent(self, update: Update, monitors: Sequence[Observer]) -> "_PlanDescent":
         trainer = Trainer(self._engine, self._weights, self._job, update, self._max_rows)
-        return _PlanDescent(trainer, update, self.x, monitors, self._block_rows())
+        return _PlanDescent(trainer, monitors, self._block_rows())
 
     def function(
         self, run: Run, update: Update, data: Feeds, rows: NDArray[np.int64]
@@ -132,28 +133,23 @@ class PlanProblem:
 class _PlanDescent:
     most_steps = 2**20
 
-    def __init__(
-        self,
-        trainer: Trainer,
-        update: Update,
-        x: Mapping[str, NDArray[Any]],
-        monitors: Sequence[Observer],
-        block_rows: int,
-    ) -> None:
-        self._trainer, self._update, self._x = trainer, update, x
-        self._monitors, self._block_rows, self.state = monitors, block_rows, trainer.state()
+    def __init__(self, trainer: Trainer, monitors: Sequence[Observer], block_rows: int) -> None:
+        self._trainer, self._monitors, self._block_rows = trainer, monitors, block_rows
+        self.state = trainer.state()
 
-    def advance(self, run: Run, stretch: Stretch) -> float:
-        trainer, batch, total = self._trainer, stretch.batch_size, 0.0
+    def advance(self, run: Run, stretch: Stretch) -> None:
+        trainer, batch = self._trainer, stretch.batch_size
         trainer.steps, size = run.steps, math.ceil(self._block_rows / batch) * batch
         for start in range(0, len(stretch.order), size):
             rows = stretch.order[start : start + size]
-            cost, results = trainer.run(stretch.data, rows, batch, run.seed, run.instances + start)
-            total += cost * len(rows)
+            try:
+                _, results = trainer.run(stretch.data, rows, batch, run.seed, run.instances)
+            finally:
+                if steps := trainer.steps - run.steps:
+                    count, run.evaluations = len(trainer.costs), run.evaluations + steps
+                    run.record(steps, count, mean_cost(trainer.costs) * count)
+                    run.cost = mean_cost(trainer.costs[(count - 1) // batch * batch :])
             _show(self._monitors, stretch.data, rows, results)
-        run.evaluations += stretch.steps
-        mixins = self._update.after(trainer.steps - 1).score(self._x) if self._update.mixins else 0
-        return total / len(stretch.order) + mixins
 
 
 class _Inputs(Mapping[str, Any]):

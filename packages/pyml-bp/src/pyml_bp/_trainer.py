@@ -29,6 +29,7 @@ class Trainer:
 
     Attributes:
         steps: How many were taken.
+        costs: Those of the rows of the latest `run`'s complete steps, also if it was interrupted.
         slots: A vector for each of the optimizer's slots, placed by `layout`.
     """
 
@@ -55,6 +56,7 @@ class Trainer:
             frozen=frozenset(weights[name] for name in update.frozen),
         )
         self.layout, self.steps = WeightLayout(trained), 0
+        self.costs: NDArray[Any] = np.empty((0, 1))
         names = dict.fromkeys(name for each in update.optimizers for name in each.slots)
         engine.require_room(2 + len(names), self.layout.size)
         self.slots = {name: engine.new_vector(self.layout.size) for name in names}
@@ -102,8 +104,11 @@ class Trainer:
             "origin": origin,
             "seed": seed,
         }
-        runner.run(feeds, results, len(order), order, schedule=schedule, **where)
-        self.steps += steps
+        try:
+            runner.run(feeds, results, len(order), order, schedule=schedule, **where)
+        finally:
+            self.steps += runner.steps_done
+            self.costs = results[COST][: runner.steps_done * batch_size]
         cost = mean_cost(results[COST])
         if not math.isfinite(cost):
             good_steps = int(np.argmin(np.isfinite(results[COST]))) // batch_size

@@ -51,8 +51,15 @@ class Batch:
 def _table(values: Any) -> Any:
     if is_sparse(values):
         return values.tocsr()
+    if (
+        isinstance(values, list)
+        and len({np.shape(row) for row in values if hasattr(row, "shape")}) > 1
+    ):
+        raise InputError("a list is one table. Pass several as a tuple: (X, y), or tuple(batch)")
     array = as_array(values, "the data")
-    if not array.ndim or (array.dtype == object and isinstance(array.flat[0], Mapping)):
+    if not array.ndim or (
+        array.dtype == object and array.size and isinstance(array.flat[0], Mapping)
+    ):
         raise InputError(
             f"the data must be arrays with a row per instance, got a {type(values).__name__}. "
             "Pass batches as an iterator: iter(batches)"

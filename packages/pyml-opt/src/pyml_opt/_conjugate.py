@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.parameters import whole
+from pyml_opt._differences import attempt
 from pyml_opt._line_search import LineSearch, Point
-from pyml_opt._objective import attempt
 from pyml_opt._optimizer import Method
 from pyml_opt._run import Run
 from pyml_opt._settings import Interval
@@ -22,7 +22,9 @@ from pyml_opt.updates import Update
 _Fraction = Annotated[Any, Interval(0, 1, "()")]
 _AboveOne = Annotated[Any, Interval(1, ends="()")]
 _SHORT = 4096
-_NEGLIGIBLE_GAIN, _NEGLIGIBLE_GRADIENT = 1e-10, 1e-6  # as shares of the cost
+_NEGLIGIBLE_GAIN = 1e-10  # as a share of the cost
+_MOST_OVERLAP = 0.2  # between two gradients in a row; Powell's sign that conjugacy is lost
+_MOST_STALLED_BATCHES = 3
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,11 @@ class ConjugateStepper:
         self._is_scheduled = update.is_scheduled()
         size = sum(problem.x[name].size for name, _ in update.trained)
         self._x, self._gradient, self._direction = np.zeros((3, size))
-        self._numbers = np.zeros(3)  # the cost, the next step to try, and the failures in a row
+        # The cost, the next step to try, and the failed searches and batches in a row.
+        self._numbers = np.zeros(4)
+        # Rounding lets a search get the gradient down to about the square root of the precision.
+        self._flat = max(np.finfo(problem.x[name].dtype).eps for name, _ in update.trained) ** 0.3
+        self._error: Exception | None = None
         self._steady_cost: FlatCost | None = None
         self._left_at = self._x  # where the last search left the weights, with their rounding
         names = "search origin", "search gradient", "search direction", "search numbers"
@@ -83,30 +89,44 @@ class ConjugateStepper:
         self.state: dict[str, NDArray[Any]] = dict(zip(names, arrays, strict=True))
 
     @np.errstate(all="ignore")  # trial points may lie anywhere
-    def advance(self, run: Run, stretch: Stretch) -> float:
+    def advance(self, run: Run, stretch: Stretch) -> None:
         update = self._update.after(run.steps) if self._is_scheduled else self._update
         cost = self._steady_cost or FlatCost(
             self._problem, update, run, stretch.data, stretch.order
         )
         if stretch.tolerance is None:
-            self._start(cost, run)
-            for _ in range(self._method.searches_per_batch):
-                if self._search(cost, 0.0):
-                    break
+            run.reason = self._search_batch(cost, run)
         else:
             if not self._can_go_on(cost):
                 self._start(cost, run)
             run.reason = self._search(cost, stretch.tolerance)
-            self._steady_cost, self._left_at = None if self._is_scheduled else cost, cost.vector()
+            self._steady_cost, self._left_at = cost, cost.vector()
+        if run.reason == "stalled" and self._error:
+            raise self._error  # no mere end of the domain, since no step was short enough
         self._problem.settle(run, update, stretch.data, stretch.order, self._monitors)
-        return float(self._numbers[0])
+        run.cost = float(self._numbers[0])
+        run.record(1, len(stretch.order), run.cost * len(stretch.order))
+
+    def _search_batch(self, cost: FlatCost, run: Run) -> str:
+        self._start(cost, run)
+        before = self._numbers[0]
+        for _ in range(self._method.searches_per_batch):
+            if self._search(cost, 0.0):
+                break
+        is_stuck = self._numbers[0] >= before and not self._is_flat()
+        self._numbers[3] = self._numbers[3] + 1 if is_stuck else 0
+        return "stalled" if self._numbers[3] >= _MOST_STALLED_BATCHES else ""
+
+    def _is_flat(self) -> bool:
+        sensitivity = np.abs(self._gradient) * np.maximum(1, np.abs(self._x))
+        return bool(sensitivity.max() <= self._flat * max(1, abs(self._numbers[0])))
 
     def _can_go_on(self, cost: FlatCost) -> bool:
         """Return whether the direction still holds: the weights and the cost are the same."""
         here = cost.vector()
         if cost is self._steady_cost:
             return bool((here == self._left_at).all())
-        if not self._numbers[1] or self._is_scheduled:
+        if not self._numbers[1]:
             return False
         is_same = cost(self._x)[0] == self._numbers[0] and (cost.vector() == here).all()
         cost.move_to(here)
@@ -123,13 +143,16 @@ class ConjugateStepper:
     def _restart(self, failures: float = 0, distance: float = 0) -> None:
         """Head downhill. The first trial goes `distance`, or else a little less than 1."""
         self._direction[:], length = -self._gradient, _length(self._gradient)
-        self._numbers[1:] = distance / length if distance and length else 1 / (1 + length), failures
+        self._numbers[1:3] = (
+            distance / length if distance and length else 1 / (1 + length),
+            failures,
+        )
 
     def _search(self, cost: FlatCost, tolerance: float) -> str:
         """Do one line search, and return the reason to stop if there is one."""
         if np.abs(self._gradient).max() <= tolerance:
             return "converged"
-        method, (level, step, failures) = self._method, self._numbers.tolist()
+        method, (level, step, failures) = self._method, self._numbers[:3].tolist()
         start = Point(0.0, level, _dot(self._gradient, self._direction), self._gradient)
         constants = method.flatness, method.decrease, method.margin, method.reach
         line = LineSearch(self._probe(cost), start, method.evaluations_per_search, *constants)
@@ -144,35 +167,35 @@ class ConjugateStepper:
             self._turn(found, start.slope)
             return ""
         self._gradient[:] = reached.gradient
-        if level - reached.cost > _NEGLIGIBLE_GAIN * abs(level):  # it only ran out of evaluations
+        if level - reached.cost > _NEGLIGIBLE_GAIN * max(1, abs(level)):  # it only ran out of tries
             self._restart(distance=reached.step * _length(self._direction))
             return ""
         self._restart(failures + 1)
-        if not failures:
-            return ""
-        sensitivity = np.abs(self._gradient).max() * max(1, np.abs(self._x).max())
-        is_flat = sensitivity <= _NEGLIGIBLE_GRADIENT * max(1, abs(reached.cost))
-        return "converged" if line.has_turned or is_flat else "stalled"
+        return "" if not failures else "converged" if self._is_flat() else "stalled"
 
     def _probe(self, cost: FlatCost) -> Callable[[float], Point | None]:
         def probe(step: float) -> Point | None:
-            if answer := attempt(lambda: cost(self._x + step * self._direction)):
-                point = Point(step, answer[0], _dot(answer[1], self._direction), answer[1])
-                return point if math.isfinite(point.cost + point.slope) else None
-            return None
+            answer = attempt(lambda: cost(self._x + step * self._direction))
+            self._error = answer if isinstance(answer, Exception) else None
+            if self._error:
+                return None
+            point = Point(step, answer[0], _dot(answer[1], self._direction), answer[1])
+            return point if math.isfinite(point.cost + point.slope) else None
 
         return probe
 
     def _turn(self, found: Point, old_slope: float) -> None:
         old, new, direction = self._gradient, found.gradient, self._direction
-        direction *= _dot(new, new - old) / max(_dot(old, old), math.ulp(0))
+        square, overlap = _dot(new, new), _dot(new, old)
+        is_conjugate = abs(overlap) < _MOST_OVERLAP * square
+        direction *= (square - overlap) / max(_dot(old, old), math.ulp(0)) if is_conjugate else 0
         direction -= new
         old[:] = new
         if not (slope := _dot(new, direction)) < 0:
             direction[:] = -new
-            slope = -_dot(new, new)
+            slope = -square
         ratio = old_slope / slope if slope else math.inf
-        self._numbers[1:] = found.step * min(self._method.growth, ratio), 0
+        self._numbers[1:3] = found.step * min(self._method.growth, ratio), 0
 
 
 def _length(vector: Vector) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pyml_array.elementwise import Assignment
-from pyml_array.formula import Expr, Value, as_expr, evaluate, leaf
+from pyml_array.formula import Expr, Value, evaluate, leaf
 from pyml_opt._batches import Batch
 from pyml_opt._objective import Arrays, Objective, mean
 from pyml_opt._run import Run
@@ -17,7 +17,7 @@ from pyml_opt.updates import Segment, Update
 class ArrayDescent:
     """Evaluates the objective in Python, and applies the update in a compiled pass."""
 
-    most_steps = 1000  # between two moves of the progress bar
+    most_steps = 1  # so that the run is up to date if the objective raises
 
     def __init__(self, objective: Objective, update: Update, monitors: Sequence[Observer]) -> None:
         self._objective, self._update, self._monitors = objective, update, monitors
@@ -37,22 +37,22 @@ class ArrayDescent:
             facts = step, rows, self._uses.get(name, rows), cost, how.penalised, (name, 0)
             treated.append((how, Segment(weight, self._gradients[name], tuple(kept), *facts)))
         traced = update.with_values(settings)
-        moved = [[*map(as_expr, each)] for each in traced.apply(treated)]
+        moved = traced.apply(treated)
         self._assign = Assignment(targets, moved, arrays, numbers)
         self._slopes = [traced.slope(*each) for each in treated]
         self._arrays, self._numbers = arrays, numbers
 
     @np.errstate(all="ignore")  # what is not finite gets an error of its own
-    def advance(self, run: Run, stretch: Stretch) -> float:
-        total = 0.0
-        for taken, rows in enumerate(stretch.batches(), run.steps):
-            share = len(rows) / len(stretch.order)
-            total += share * self._step(run, stretch.data.taken(rows), taken, stretch.tolerance)
-        return total
+    def advance(self, run: Run, stretch: Stretch) -> None:
+        run.cost = self._step(run, stretch.data.taken(stretch.order), run.steps, stretch.tolerance)
+        run.record(1, len(stretch.order), run.cost * len(stretch.order))
 
     def _step(self, run: Run, batch: Batch, taken: int, tolerance: float | None) -> float:
         objective, update = self._objective, self._update
-        costs, gradients = objective.evaluate(batch)
+        try:
+            costs, gradients = objective.evaluate(batch)
+        except OverflowError as error:  # as Python's own floats report it
+            raise (update.diverged(taken + 1) if taken else not_finite_at_start()) from error
         run.evaluations += 1
         settings = update.table(taken, 1)[0].tolist() if self._is_scheduled else self._settings
         cost = mean(costs)
@@ -60,7 +60,7 @@ class ArrayDescent:
             cost += (update.with_values(settings) if self._is_scheduled else update).score(
                 objective.x
             )
-        # Later, a gradient that is not finite shows in the next cost.
+        # Later, a gradient that is not finite shows in the weights and the next cost.
         if not taken and not all(np.isfinite(each).all() for each in [costs, *gradients.values()]):
             raise not_finite_at_start()
         if not math.isfinite(cost):

@@ -23,7 +23,6 @@ class LineSearch:
         probe: Returns the point at a step, or None where the cost is not finite.
         budget: How many more probes it may make.
         best: The lowest point so far.
-        has_turned: Whether the slope was positive anywhere, so that a minimum lies on the line.
     """
 
     probe: Callable[[float], Point | None]
@@ -36,7 +35,7 @@ class LineSearch:
 
     def search(self, step: float) -> Point | None:
         """Return a point that is low and flat enough, trying `step` first."""
-        self.best, self.has_turned = self.start, False
+        self.best = self.start
         low, point = self.start, self._near(step, self.start)
         while point and self._is_low(point) and point.slope <= self.flatness * self.start.slope:
             low, point = point, self._near(self._extrapolated(point), point)
@@ -61,7 +60,6 @@ class LineSearch:
             self.budget -= 1
             if point := self.probe(step):
                 self.best = point if point.cost < self.best.cost else self.best
-                self.has_turned |= point.slope > 0
                 return point
             step = (safe.step + step) / 2
         return None

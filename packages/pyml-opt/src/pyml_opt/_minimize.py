@@ -1,6 +1,5 @@
 """Minimising a function."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -46,7 +45,7 @@ def minimize(
         random_state: Seeds the shuffling of a new run.
 
     Other Parameters:
-        batch_size (int): The rows in a step. By default all of them.
+        batch_size (int): The rows in a step. By default all of them, or as the run had it.
         shuffle (bool): Whether each epoch takes the rows in a new order, as it does by default.
         steps (int): Stop after so many updates.
         instances (int): Stop once the batches have held so many rows.
@@ -60,22 +59,21 @@ def minimize(
         monitors (list): `Monitor`s, or functions that get the same dict for each batch: the data's
             arrays by name or position, "cost" for each row, and "weights".
     """
-    chosen = Options(**options)
+    chosen = Options.of(options)
     problem = _FunctionProblem(objective, x0.x if isinstance(x0, Run) else x0)
     x = problem.as_given(problem.x)
     seed = int(generator(random_state).integers(2**32))
     run = continued(x0, x) if isinstance(x0, Run) else Run(x, seed=seed)
     run.optimizer = optimizer
     loop = Loop(problem, run, chosen)
-    latest = loop.drive(data)
-    if latest is not None:
-        run.cost = problem.mean_cost(latest[0], chosen.batch_size or latest[1])
+
+    def finish(latest: Batch, rows: int) -> None:
+        run.cost = problem.mean_cost(latest, chosen.batch_size or rows)
         run.cost += loop.update.after(max(0, run.steps - 1)).score(problem.x)
-        is_finite = math.isfinite(run.cost) and all(
-            np.isfinite(x).all() for x in problem.x.values()
-        )
-        if not is_finite:
+        if not all(np.isfinite(each).all() for each in [np.array(run.cost), *problem.x.values()]):
             raise loop.update.diverged(run.steps)
+
+    loop.drive(data, finish)
     return run
 
 

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from pyml_array import InputError
 from pyml_array.formula import (
     Expr,
     Value,
@@ -32,7 +33,8 @@ class Mixin(Configured):
 
     Args:
         strength: A number or a schedule.
-        on: Patterns of the names of the weights. By default it applies to all but the biases.
+        on: Patterns of the names of the weights. By default it applies to all of them, or in a
+            network to all but the biases.
         every: Its gradient is added only on every so many steps.
     """
 
@@ -50,11 +52,17 @@ class Mixin(Configured):
 
     def score(self, matrix: Value) -> Value:
         """Return the term's value, without `strength`."""
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} needs a method score(matrix)")
 
     def compute(self, matrix: Value) -> Value:
         """Return the gradient of `score`. It is a formula, so that a network can compile it."""
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} needs a method compute(matrix)")
+
+    def term(self, matrix: Value) -> float:
+        """Return what is added to the cost."""
+        if np.size(score := self.score(matrix)) != 1:
+            raise InputError(f"{type(self).__name__}.score must return one number, such as a total")
+        return float(self.strength * np.asarray(score).item())
 
     def pull(self, segment: Segment) -> Value:
         """Return what is added to the segment's gradient in this step."""
@@ -110,6 +118,14 @@ class _OnFactors(Mixin):
         super().__post_init__()
         choice(self.factors, "factors", ("rows", "columns"))
 
+    def _matrix(self, given: Value) -> Value:
+        if isinstance(matrix := _values(given), Expr) or matrix.ndim == 2:
+            return matrix
+        raise InputError(
+            f"{type(self).__name__} needs a matrix of factors, got shape {matrix.shape}. Among "
+            "several weights, choose with on="
+        )
+
     @property
     def _along(self) -> int:
         return -1 if self.factors == "rows" else 0
@@ -123,19 +139,18 @@ class CosineSim(_OnFactors):
     """
 
     def score(self, matrix: Value) -> Value:
-        units, summed, _ = self._directions(_values(matrix))
+        units, summed, _ = self._directions(self._matrix(matrix))
         return (total(summed * summed) - total(units * units)) / 2
 
     def compute(self, matrix: Value) -> Value:
-        units, summed, shortening = self._directions(_values(matrix))
+        units, summed, shortening = self._directions(self._matrix(matrix))
         return (summed - total(summed * units, self._along) * units) * shortening
 
     def _directions(self, matrix: Value) -> tuple[Value, Value, Value]:
         square = total(matrix * matrix, self._along)
         shortening = where(square > _TINY, 1 / sqrt(maximum(square, _TINY)), 0)
         units = matrix * shortening
-        is_one_factor = not isinstance(matrix, Expr) and matrix.ndim < 2
-        return units, units if is_one_factor else total(units, -1 - self._along), shortening
+        return units, total(units, -1 - self._along), shortening
 
 
 @dataclass(frozen=True)
@@ -147,10 +162,10 @@ class Perplexity(_OnFactors):
     """
 
     def score(self, matrix: Value) -> Value:
-        return total(self._entropies(_values(matrix))[0])
+        return total(self._entropies(self._matrix(matrix))[0])
 
     def compute(self, matrix: Value) -> Value:
-        entropy, logs, mass = self._entropies(matrix := _values(matrix))
+        entropy, logs, mass = self._entropies(matrix := self._matrix(matrix))
         return -sign(matrix) * (logs + entropy) / mass
 
     def _entropies(self, matrix: Value) -> tuple[Value, Value, Value]:
@@ -177,10 +192,10 @@ class Top(_OnFactors):
             whole(self.keep, "keep", 1)
 
     def score(self, matrix: Value) -> Value:
-        return total(self.compute(matrix) * _values(matrix))
+        return total(self.compute(matrix) * self._matrix(matrix))
 
     def compute(self, matrix: Value) -> Value:
-        sizes = abs(matrix := _values(matrix))
+        sizes = abs(matrix := self._matrix(matrix))
         if self.keep is None:
             return where(sizes < self.threshold * total(sizes, self._along), sign(matrix), 0)
         return where(sizes < nth_largest(sizes, self.keep, self._along), sign(matrix), 0)

@@ -12,11 +12,11 @@ from pyml_array import InputError
 from pyml_array.checks import as_array, as_floats
 from pyml_array.errors import quoted
 from pyml_opt._batches import Batch
+from pyml_opt._differences import STEP, differences
 from pyml_opt.stepping import Observer
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 LONE = "x"  # the name of an array that is not in a dict
-_STEP = 2.0**-19  # rounding and the third derivative then each cost about 1e-10
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Objective:
             return costs, {name: np.full_like(each, np.nan) for name, each in self.x.items()}
         if callable(gradient):
             return costs, self._like_x(self._call(gradient, batch), "the gradient")
-        return costs, self.differences(batch)
+        return costs, self.differences(batch)[0]
 
     @property
     def counts_uses(self) -> bool:
@@ -91,39 +91,23 @@ class Objective:
 
     def show(self, batch: Batch, costs: NDArray[Any], monitors: Sequence[Observer]) -> None:
         """Pass a batch and its costs to the monitors."""
+        if not monitors:
+            return
+        results = {"cost": np.broadcast_to(costs, batch.rows), "weights": self._copy(self.x)}
+        if taken := results.keys() & batch.tables.keys():
+            raise InputError(f"monitors get their own {quoted(taken)}, so rename that in the data")
         for monitor in monitors:
-            results = {"cost": np.broadcast_to(costs, batch.rows), "weights": self.as_given(self.x)}
             monitor(results | batch.tables)
 
-    def differences(self, batch: Batch) -> Arrays:
-        """Return the gradient by central differences, in float64."""
-        x = {name: values.astype(np.float64) for name, values in self.x.items()}
-        slopes = {name: np.empty_like(values) for name, values in x.items()}
-        for name, values in x.items():
-            for index, centre in np.ndenumerate(values):
-                step = _STEP * max(1, abs(centre))
-                slope = self._difference(batch, x, values, index, step)
-                if not np.isfinite(slope) and 0 < abs(centre) < 1:  # a domain may end at zero
-                    slope = self._difference(batch, x, values, index, step * abs(centre))
-                slopes[name][index] = slope
-        return slopes
-
-    def _difference(
-        self, batch: Batch, x: Arrays, values: NDArray[Any], index: Any, step: float
-    ) -> float:
-        centre, costs = values[index], []
-        for place in (centre + step, centre - step):
-            values[index] = place
-            costs.append(attempt(lambda: mean(self.costs(batch, x))))
-        values[index] = centre
-        if costs[0] is None or costs[1] is None:
-            return np.nan
-        return float((costs[0] - costs[1]) / ((centre + step) - (centre - step)))
+    def differences(self, batch: Batch, step: float = STEP) -> tuple[Arrays, Arrays]:
+        return differences(lambda x: mean(self.costs(batch, dict(x))), self.x, step)
 
     def _call(self, function: Any, batch: Batch, x: Arrays | None = None) -> Any:
-        # The function gets a copy, which it may change or keep.
-        copy = {name: values.copy() for name, values in (x or self.x).items()}
-        return batch.passed_to(function, self.as_given(copy))
+        return batch.passed_to(function, self._copy(x or self.x))
+
+    def _copy(self, x: Arrays) -> Any:
+        """Return the weights for a user's function, which may change or keep them."""
+        return self.as_given({name: values.copy() for name, values in x.items()})
 
     def _named(self, values: Any) -> Mapping[str, Any]:
         return values if self._is_dict else {LONE: values}
@@ -131,7 +115,7 @@ class Objective:
     def _like_x(self, answer: Any, what: str) -> Arrays:
         if self._is_dict and not (isinstance(answer, Mapping) and answer.keys() == self.x.keys()):
             raise InputError(f"{what} must be a dict with the keys {quoted(self.x)}")
-        arrays = {name: as_array(each, what) for name, each in self._named(answer).items()}
+        arrays = {name: as_array(self._named(answer)[name], what) for name in self.x}
         for name, weights in self.x.items():
             array = arrays[name]
             fits = array.shape == weights.shape or array.size == weights.size == 1
@@ -148,35 +132,26 @@ def mean(costs: NDArray[np.float64]) -> float:
     return costs.item() if costs.size == 1 else float(np.einsum("i->", costs)) / costs.size
 
 
-def attempt(compute: Callable[[], Any]) -> Any:
-    """Return `compute()`, or None if it raises as the `math` module does outside a domain."""
-    try:
-        return compute()
-    except InputError:
-        raise
-    except (ArithmeticError, ValueError):
-        return None
-
-
 @np.errstate(all="ignore")
 def check_gradient(objective: DiffFunction, x: Any, batch: Any = None) -> float:
     """Return how far the objective's gradient at `x` is from central differences.
 
-    That is the largest difference, over the largest entry or over 1 if that is more. A right
-    gradient gives about 1e-9.
+    That is the largest relative error of any entry, beyond what the differences can tell. A right
+    gradient gives 0 or nearly so, and a wrong sign gives 2.
 
-    >>> check_gradient(DiffFunction(lambda x: (x**2).sum(), lambda x: 2 * x), [1, 2]) < 1e-8
-    True
+    >>> check_gradient(DiffFunction(lambda x: (x**2).sum(), lambda x: 2 * x), [1, 2])
+    0.0
     """
     bound, rows = Objective(objective, x), Batch.of(batch)
     if not isinstance(objective, DiffFunction) or objective.gradient is None:
         raise InputError("check_gradient needs a DiffFunction with a gradient to check")
     bound.x = {name: values.astype(np.float64) for name, values in bound.x.items()}
-    both = bound.evaluate(rows)[1], bound.differences(rows)
-    given, numeric = (np.concatenate([each[name] for name in bound.x], None) for each in both)
-    if not np.isfinite([given, numeric]).all():
+    found = bound.evaluate(rows)[1], *bound.differences(rows), bound.differences(rows, 3 * STEP)[0]
+    given, fine, noise, coarse = (np.concatenate([*each.values()], None) for each in found)
+    if not np.isfinite([given, fine, coarse]).all():
         raise InputError("the cost or its gradient is not finite at x, or right beside it")
-    return float(np.abs(given - numeric).max() / max(1, np.abs([given, numeric]).max()))
+    excess = np.abs(given - fine) - noise - 2 * np.abs(coarse - fine)
+    return float(np.max(excess / np.abs([given, fine]).max(axis=0), where=excess > 0, initial=0))
 
 
 def _weights(values: Any, name: str) -> NDArray[Any]:
@@ -194,6 +169,8 @@ def _pair(answer: Any) -> tuple[Any, Any]:
 
 
 def _costs(answer: Any, batch: Batch) -> NDArray[np.float64]:
+    if isinstance(answer, tuple):
+        raise InputError("f returned a tuple. If that is the cost and gradient, pass gradient=True")
     costs = np.asarray(answer)
     if costs.dtype.kind not in "biuf" or (costs.size != 1 and costs.shape not in batch.cost_shapes):
         wanted = "one real number" + (f", or one for each of {batch.rows} rows" * (batch.rows > 1))

@@ -105,6 +105,10 @@ class Optimizer(Descent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not isinstance(self.slots, tuple | list):
+            raise InputError(
+                f'slots must be a tuple of names, such as ("mean",), got {self.slots!r}'
+            )
         bounds = self.min_norm, self.max_norm
         if not any(each is None or callable(each) for each in bounds) and bounds[0] > bounds[1]:
             raise InputError(f"min_norm must not exceed max_norm, got {bounds[0]} and {bounds[1]}")

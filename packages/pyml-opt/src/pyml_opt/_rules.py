@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from pyml_array import InputError
 from pyml_array.formula import Value, maximum, minimum, power, sign, sqrt, where
 from pyml_opt._optimizer import Moved, Optimizer, Segment
 from pyml_opt._settings import Decay, Interval, NonNegative, Positive, Share, is_on
@@ -194,6 +195,12 @@ class RProp(Optimizer):
     min_step: NonNegative = 1e-6
     max_step: Positive = 0.0075
     backtrack: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        sizes = self.min_step, self.learning_rate, self.max_step
+        if not any(map(callable, sizes)) and not sizes[0] <= sizes[1] <= sizes[2]:
+            raise InputError(f"min_step, learning_rate and max_step must not fall, got {sizes}")
 
     @property
     def needs(self) -> frozenset[str]:

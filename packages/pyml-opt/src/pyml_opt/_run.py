@@ -35,9 +35,10 @@ class Run:
     """Where a minimisation stands. Hooks get it, `save` takes it, and it can be continued.
 
     Attributes:
-        x: The weights, as an array or a dict of arrays. A hook may change them in place.
-        cost: The mean cost of the latest batches, with the mixins' terms. When `minimize` returns,
-            it is the cost at `x`: over all rows, or over an iterator's last batch.
+        x: The weights, as an array or a dict of arrays. A hook may change them.
+        cost: The mean cost of the latest batch. When `minimize` ends, it is the cost at `x`: over
+            all rows, or over an iterator's last batch. It includes the mixins' terms, except while
+            a network descends.
         steps: The number of updates so far.
         instances: The number of rows in all batches so far.
         evaluations: How often the gradient was computed.
@@ -59,7 +60,9 @@ class Run:
     monitors: Sequence[Any] = field(default=(), repr=False)
     # What it takes to go on as if never stopped.
     state: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
+    kinds: list[str] = field(default_factory=list, repr=False)
     seed: int = field(default=0, repr=False)
+    batch_size: int | None = field(default=None, repr=False)
     epoch_rows: int = field(default=0, repr=False)
     rows_done: int = field(default=0, repr=False)
     cost_sum: float = field(default=0.0, repr=False)
@@ -72,6 +75,15 @@ class Run:
     @property
     def tally(self) -> Tally:
         return Tally(self.steps, self.instances, self.epochs)
+
+    def record(self, steps: int, rows: int, cost_sum: float) -> None:
+        """Count steps that are complete, the rows of their batches, and those rows' costs."""
+        self.steps, self.instances = self.steps + steps, self.instances + rows
+        if self.epoch_rows:
+            self.rows_done, self.cost_sum = self.rows_done + rows, self.cost_sum + cost_sum
+            if self.rows_done == self.epoch_rows:
+                self.costs.append(self.cost_sum / self.epoch_rows)
+                self.rows_done, self.cost_sum = 0, 0.0
 
     def report(self) -> None:
         """Print the monitors' counters as a table, and reset them. This can be a hook's action."""
@@ -93,6 +105,7 @@ class Run:
         for name in ("steps", "instances", "evaluations", "epoch_rows"):
             whole(getattr(run, name), name, 0)
         whole(run.rows_done, "rows_done", 0, max(0, run.epoch_rows - 1))
+        whole(1 if run.batch_size is None else run.batch_size, "batch_size", 1)
         whole(run.seed, "seed", 0, 2**32 - 1)
         real(run.cost_sum, "cost_sum", -math.inf, ends="()")
         for name, values in run.state.items():

@@ -118,12 +118,16 @@ def groups(
     if optimizer is None or isinstance(optimizer, Method):
         return [(optimizer, [*names, *fixed])]
     if not isinstance(optimizer, Segmented):
-        raise InputError(f"optimizer must be such as Adam() or SGD(), got {optimizer!r}")
+        raise InputError(f"optimizer must be such as Adam() or SGD(), got {optimizer!r:.60}")
     found, left = [], dict.fromkeys([*names, *fixed])
     for patterns, each in optimizer.optimizers.items():
         own = [name for name in matching(patterns, [*names, *fixed]) if name in left]
         for name in own:
             del left[name]
+        if not own and patterns != "*":
+            raise InputError(
+                f"earlier patterns leave nothing for {patterns!r}: the first fit counts"
+            )
         if own:
             found += groups(each, [n for n in own if n in names], [n for n in own if n in fixed])
     if unmatched := [name for name in left if name in names]:

@@ -24,7 +24,7 @@ _LEAST_PROBABILITY = 1e-15
 
 
 class Counter:
-    """The base of all counters. A subclass gives `add`, `value`, `reset` and `_absorb`.
+    """What the counters here share. For a `Monitor`, any object with `add` and `reset` will do.
 
     Attributes:
         attributes: Labels by name. "type" comes last, and says what is counted.
@@ -118,10 +118,22 @@ class Accuracy(_Ratio):
     kind = "accuracy"
 
     def add(self, truths: Any, predictions: Any, weights: Any = None) -> None:
-        """Each is a label per row, a score per class, or the probability of class 1."""
-        truths, predictions = _paired(
-            _labels(truths, "truths"), _labels(predictions, "predictions")
-        )
+        """`truths` are labels, or rows of 0 with one 1. `predictions` are labels, a score per class
+        along the last axis, or the probability of class 1.
+        """
+        truths, predictions = _dense(truths, "truths"), _dense(predictions, "predictions")
+        if predictions.ndim > 1 and predictions.shape[-1] > 1:
+            shares = _distributions(truths, predictions)
+            if not np.allclose(shares.sum(axis=-1), 1):
+                raise InputError(
+                    "each row of truths must sum to 1. Count flags one column at a time"
+                )
+            truths, predictions = shares.argmax(-1), _numbers(predictions, "predictions").argmax(-1)
+        elif predictions.dtype.kind == "f" and (_numbers(predictions, "predictions") % 1).any():
+            truths, predictions = _of_class_1(truths, predictions) >= 0.5
+        truths, predictions = _paired(truths, predictions)
+        if (truths.dtype.kind in "biuf") != (predictions.dtype.kind in "biuf"):
+            raise InputError("the truths and predictions must both be numbers, or both be text")
         self._add_rows(truths == predictions, weights)
 
     def _summary(self) -> str:
@@ -145,21 +157,14 @@ class CrossEntropy(_Ratio):
 
     def add(self, truths: Any, probabilities: Any, weights: Any = None) -> None:
         """`truths` are class numbers or distributions. One probability is that of class 1."""
-        truths, predicted = _numbers(truths, "truths"), _numbers(probabilities, "probabilities")
-        if not predicted.size:
-            return
-        truths, predicted = (each.reshape(len(each), -1) for each in (truths, predicted))
-        if predicted.min() < 0 or predicted.max() > 1:
-            raise InputError("probabilities must lie from 0 to 1. Apply Softmax or Sigmoid first")
-        if predicted.shape[1] == 1:
-            truths, predicted = (np.hstack([1 - each, each]) for each in (truths, predicted))
-        elif truths.shape[1] == 1:
-            truths = truths == np.arange(predicted.shape[1])
-        truths, predicted = _paired(truths, predicted)
-        if truths.min() < 0 or (truths.dtype == bool and not truths.any(axis=1).all()):
-            raise InputError(f"truths must be class numbers from 0 to {predicted.shape[1] - 1}")
-        mass = truths * _row_weights(weights, len(truths))[:, np.newaxis]
-        surprise = -np.log(np.maximum(predicted, _LEAST_PROBABILITY), dtype=np.float64)
+        truths, predicted = _dense(truths, "truths"), _probabilities(probabilities)
+        if predicted.ndim == 1 or predicted.shape[-1] == 1:
+            both = _of_class_1(truths, predicted)
+            truths, predicted = np.stack([1 - both, both], axis=-1)
+        shares, classes = _distributions(truths, predicted), predicted.shape[-1]
+        mass = (shares.T * _row_weights(weights, len(shares))).T.reshape(-1, classes)
+        floored = np.maximum(predicted.reshape(-1, classes), _LEAST_PROBABILITY)
+        surprise = -np.log(floored, dtype=np.float64)
         self._add_classes(np.stack([(mass * surprise).sum(axis=0), mass.sum(axis=0)]))
 
     def _absorb(self, other: Self) -> None:
@@ -185,7 +190,7 @@ class Concatenation(Counter):
 
     def add(self, *sequences: Any) -> None:
         for rows in sequences:
-            self._parts.append(np.array(rows, ndmin=1))
+            self._parts.append(_dense(rows, "rows").copy())
             self.count += len(self._parts[-1])
 
     @property
@@ -247,12 +252,34 @@ def _paired(truths: NDArray[Any], predictions: NDArray[Any]) -> tuple[NDArray[An
     return first, second
 
 
-def _labels(values: Any, name: str) -> NDArray[Any]:
-    array = _dense(values, name)
-    if array.ndim == 2 and array.shape[1] > 1:
-        return np.asarray(as_floats(array, name).argmax(axis=1))
-    if array.dtype.kind != "f" or not (as_floats(array, name) % 1).any():
-        return array
-    if array.min() < 0 or array.max() > 1:
-        raise InputError(f"{name} are neither classes nor probabilities. Apply Sigmoid first")
-    return array >= 0.5
+def _probabilities(values: Any) -> NDArray[Any]:
+    array = _numbers(values, "probabilities")
+    if array.min(initial=0) < 0 or array.max(initial=0) > 1:
+        raise InputError("probabilities must lie from 0 to 1. Apply Softmax or Sigmoid first")
+    return array
+
+
+def _of_class_1(truths: NDArray[Any], predicted: NDArray[Any]) -> NDArray[Any]:
+    """Return the true and the predicted probabilities, stacked."""
+    both = np.stack(_paired(_numbers(truths, "truths"), _probabilities(predicted)))
+    if both.min(initial=0) < 0 or both.max(initial=0) > 1:
+        raise InputError("against one probability, the truths must lie from 0 to 1")
+    return both
+
+
+def _distributions(truths: NDArray[Any], scores: NDArray[Any]) -> NDArray[Any]:
+    """Return the true share of each class, in the shape of `scores`."""
+    truths, classes = _numbers(truths, "truths"), np.arange(scores.shape[-1])
+    if truths.shape == scores.shape:
+        is_valid = truths.min(initial=0) >= 0 and truths.max(initial=0) <= 1
+    else:
+        labels = truths[..., 0] if truths.shape == (*scores.shape[:-1], 1) else truths
+        if labels.shape != scores.shape[:-1]:
+            raise InputError(
+                f"the truths have shape {truths.shape}, the predictions {scores.shape}"
+            )
+        truths = labels[..., np.newaxis] == classes
+        is_valid = truths.any(axis=-1).all()
+    if not is_valid:
+        raise InputError(f"truths must be class numbers from 0 to {classes[-1]}, or probabilities")
+    return truths

@@ -42,7 +42,7 @@ class FlatCost:
         flat = np.concatenate([gradients[name] for name in self._flat], None, dtype=np.float64)
         for mixin, place, shape in self._terms:
             matrix = vector[place].reshape(shape)
-            cost += mixin.strength * float(mixin.score(matrix))
+            cost += mixin.term(matrix)
             flat[place] += mixin.strength * np.ravel(mixin.compute(matrix))
         return cost, flat
 

@@ -2,14 +2,15 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 
 from pyml_array import ConvergenceWarning, InputError
-from pyml_array.errors import also_sklearn
+from pyml_array.checks import saved_array
+from pyml_array.errors import also_sklearn, suggestion
 from pyml_array.parameters import flag, real, whole
 from pyml_array.progress import progress
 from pyml_opt._conjugate import ConjugateStepper
@@ -48,12 +49,17 @@ class Options:
         for name in ("mixins", "hooks", "monitors"):
             setattr(self, name, as_list(getattr(self, name)))
 
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Return the options for a caller's keyword arguments."""
+        known = [each.name for each in fields(cls)]
+        for name in given.keys() - known:
+            raise TypeError(f"there is no option {name!r}. {suggestion(name, known)}")
+        return cls(**given)
+
     @property
     def has_limit(self) -> bool:
         return any(getattr(self, name) is not None for name in (*Tally._fields, "until"))
-
-
-Options.__init__.__qualname__ = "minimize"  # as the error for an unknown option shows it
 
 
 def as_list(given: Any) -> list[Any]:
@@ -78,11 +84,12 @@ class Loop:
         for monitor in options.monitors:
             if not callable(monitor):
                 raise InputError(f"each of monitors must be a Monitor or a function: {monitor!r}")
-        run.monitors = options.monitors
+        self._lone_array = None if isinstance(run.x, Mapping) else run.x
+        run.x, run.monitors = dict(run.x) if self._lone_array is None else run.x, options.monitors
         self._adopt_optimizer()
 
-    def drive(self, data: Any) -> tuple[Any, int] | None:
-        """Step through `data` until a limit. Return the last data as prepared, and its rows."""
+    def drive(self, data: Any, finish: Callable[[Any, int], None] | None = None) -> None:
+        """Step through `data` until a limit. `finish` gets the last prepared data and its rows."""
         options, run, latest = self._options, self._run, None
         limits = (getattr(options, name) or math.inf for name in Tally._fields)
         self._goal = Tally(*(done + more for done, more in zip(run.tally, limits, strict=True)))
@@ -92,18 +99,22 @@ class Loop:
         else:
             latest = self._problem.prepare(data)
             self._epochs(*latest)
+        if finish is not None and latest is not None:
+            finish(*latest)
         self._call([h for h in self._hooks if h.at_finish and h not in self._just_called])
         if run.reason == "stalled":
             _warn(
-                "The line search stalled away from a minimum. Check the gradient with "
-                "check_gradient, and that the cost is finite and has a minimum."
+                "The line search stalled before the gradient was near zero. The gradient may be "
+                "wrong (see check_gradient), or the cost may have kinks, no minimum, weights on "
+                "very different scales, or too little precision."
             )
-        return latest
 
     def _epochs(self, data: Any, rows: int) -> None:
         options, run = self._options, self._run
+        run.batch_size = options.batch_size = options.batch_size or run.batch_size
         size = min(options.batch_size or rows, rows)
-        tolerance, is_capped = self._tolerance(size == rows), size == rows and not options.has_limit
+        tolerance = self._tolerance(size == rows and self.update.is_steady())
+        is_capped = not options.has_limit and (tolerance is not None or not options.batch_size)
         if is_capped:
             self._goal = self._goal._replace(steps=run.steps + MOST_STEPS)
         elif not options.has_limit:
@@ -118,13 +129,14 @@ class Loop:
                     order, ordered_for = _shuffled(rows, run), run.epochs
                 stop = run.rows_done + self._steps_to_next_event(size) * size
                 stretch = Stretch(data, order[run.rows_done : stop], size, tolerance)
-                self._take(stretch, is_epoch=True)
+                self._take(stretch)
                 advance(stretch.steps)
         if is_capped and run.reason == "steps":
             _warn(f"There was no convergence in {MOST_STEPS:,} steps. Pass steps= to take more.")
 
     def _stream(self, batches: Iterator[Any]) -> tuple[Any, int] | None:
         latest = None
+        self._run.epoch_rows = self._run.rows_done = 0
         self._call([each for each in self._hooks if each.at_start])
         with progress(self._options.steps, "training", "step") as advance:
             while not self._has_ended():
@@ -134,30 +146,38 @@ class Loop:
                     self._run.reason = "data"
                 else:
                     data, rows = latest = self._problem.prepare(batch)
-                    self._take(Stretch(data, np.arange(rows, dtype=np.int64), rows), False)
+                    self._take(Stretch(data, np.arange(rows, dtype=np.int64), rows))
                     advance(1)
         return latest
 
-    def _take(self, stretch: Stretch, is_epoch: bool) -> None:
-        run, rows = self._run, len(stretch.order)
+    def _take(self, stretch: Stretch) -> None:
+        run = self._run
         if run.optimizer is not self._optimizer:
             self._adopt_optimizer()
         due = [hook.next_call(run.tally) for hook in self._hooks]
-        run.cost = self._stepper.advance(run, stretch)
-        run.steps, run.instances = run.steps + stretch.steps, run.instances + rows
-        if is_epoch:
-            run.rows_done, run.cost_sum = run.rows_done + rows, run.cost_sum + run.cost * rows
-            if run.rows_done == run.epoch_rows:
-                run.costs.append(run.cost_sum / run.epoch_rows)
-                run.rows_done, run.cost_sum = 0, 0.0
+        self._stepper.advance(run, stretch)
         self._call([h for h, goal in zip(self._hooks, due, strict=True) if run.tally.reached(goal)])
 
     def _call(self, hooks: list[Hook]) -> None:
         self._just_called = hooks
         for hook in hooks:
             answer = hook.action(self._run)
+            self._adopt_weights()
             if hook is self._until and answer:
                 self._run.reason = self._run.reason or "until"
+
+    def _adopt_weights(self) -> None:
+        """Copy in any array that a hook has put in place of the live one."""
+        live, given = self._problem.x, self._run.x
+        if self._lone_array is not None:
+            given, self._run.x = dict.fromkeys(live, given), self._lone_array
+        elif not isinstance(given, Mapping) or given.keys() != live.keys():
+            raise InputError("a hook must leave run.x a dict with the same keys")
+        else:
+            self._run.x = dict(live)
+        for name, values in live.items():
+            if given[name] is not values:
+                values[...] = saved_array(np.atleast_1d(given[name]), name, values.shape or (1,))
 
     def _has_ended(self) -> bool:
         self._run.reason = self._run.reason or self._run.tally.reached(self._goal)
@@ -178,13 +198,15 @@ class Loop:
         options = self._options
         if not is_steady:
             if options.tolerance is not None:
-                raise InputError("tolerance needs all rows in each batch, or the gradient is noisy")
+                raise InputError(
+                    "tolerance needs the same cost in every step: all rows, steady mixins"
+                )
             return None
         if options.tolerance is not None:
             return options.tolerance
         if not self.update.descends:
             return _SEARCH_TOLERANCE
-        return None if options.has_limit else _DESCENT_TOLERANCE
+        return None if options.has_limit or options.batch_size else _DESCENT_TOLERANCE
 
     def _refuse_for_iterators(self) -> None:
         for name in ("batch_size", "epochs", "tolerance"):
@@ -198,16 +220,17 @@ class Loop:
         self._optimizer = run.optimizer
         self.update = update_for(problem, run.optimizer, self._options.mixins)
         self._stepper = stepper_for(problem, self.update, monitors)
-        state = self._stepper.state
+        state, kinds = self._stepper.state, self.update.kinds()
         if run.steps:
-            if _shapes(state) != _shapes(run.state):
+            kept = state.keys() & run.state.keys()  # a setting may have turned a slot on or off
+            if kinds != run.kinds or any(state[n].shape != run.state[n].shape for n in kept):
                 raise InputError(
                     "a run can go on only with the same kind of optimizer on the same weights. "
                     "For another, start a new run from its x"
                 )
-            for name, values in state.items():
-                values[...] = run.state[name]
-        run.state = state
+            for name in kept:
+                state[name][...] = run.state[name]
+        run.state, run.kinds = state, kinds
 
 
 def update_for(problem: Problem, optimizer: Any, mixins: Sequence[Mixin]) -> Update:
@@ -226,10 +249,6 @@ def stepper_for(problem: Problem, update: Update, monitors: Sequence[Observer]) 
     if update.descends:
         return problem.descent(update, monitors)
     return ConjugateStepper(problem, update, monitors)
-
-
-def _shapes(state: dict[str, Any]) -> dict[str, Any]:
-    return {name: values.shape for name, values in state.items()}
 
 
 def _as_hook(given: Any) -> Hook:

@@ -50,10 +50,11 @@ class Stepper(Protocol):
     state: dict[str, NDArray[Any]]
     most_steps: int
 
-    def advance(self, run: Run, stretch: Stretch) -> float:
-        """Take the steps after `run.steps`, and return their rows' mean cost.
+    def advance(self, run: Run, stretch: Stretch) -> None:
+        """Take the steps after `run.steps`, and record those that are complete, even if it raises.
 
-        It counts `run.evaluations`, and sets `run.reason` if there is no use in going on.
+        It also updates `run.evaluations` and `run.cost`, and sets `run.reason` if there is no use
+        in going on.
         """
         ...
 

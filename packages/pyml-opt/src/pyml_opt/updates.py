@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
+from pyml_array.formula import Expr, as_number, tracing
 from pyml_opt._mixins import Mixin
-from pyml_opt._optimizer import Descent, Method, Moved, Segment, whole_gradient
+from pyml_opt._optimizer import Descent, Method, Segment, whole_gradient
 from pyml_opt._patterns import matching
 from pyml_opt._settings import Configured, Setting
 from pyml_opt._wrappers import Segmented, groups
@@ -89,6 +90,11 @@ class Update(Configured):
         """Whether a batch should by default be the whole data."""
         return any(each.wants_all_rows for each in self.optimizers)
 
+    def kinds(self) -> list[str]:
+        """Return the names of the optimizers' classes, wrapped ones included."""
+        inner = [each.core for each in self.optimizers if isinstance(each, Descent)]
+        return [type(each).__name__ for each in (*self.optimizers, *inner)]
+
     def shape(self) -> Self:
         """Return a copy that equals that of any update with other values for its settings."""
         return self.mapped(lambda _: 1.0)
@@ -108,16 +114,24 @@ class Update(Configured):
     def is_scheduled(self) -> bool:
         return any(callable(each.value) for each in self.settings())
 
-    def apply(self, treated: Sequence[tuple[Treatment, Segment]]) -> list[Moved]:
-        """Return the new weight and slots of each segment."""
-        moved: dict[int, Moved] = {}
+    def is_steady(self) -> bool:
+        """Return whether the terms that it adds to the cost are the same in every step."""
+        decays = [
+            each for o in self.optimizers for each in o.settings() if each.name in ("l1", "l2")
+        ]
+        terms = [*decays, *(each for mixin in self.mixins for each in mixin.settings())]
+        return not any(callable(each.value) for each in terms) and all(
+            m.every == 1 for m in self.mixins
+        )
+
+    def apply(self, treated: Sequence[tuple[Treatment, Segment]]) -> list[list[Expr]]:
+        """Return the formulas for the new weight and slots of each segment."""
+        moved: dict[int, list[Expr]] = {}
         for number, optimizer in enumerate(self.optimizers):
-            own = {
-                i: self._pulled(*each)
-                for i, each in enumerate(treated)
-                if each[0].optimizer == number
-            }
-            moved.update(zip(own, optimizer.step(list(own.values())), strict=True))
+            own = [i for i, (how, _) in enumerate(treated) if how.optimizer == number]
+            with tracing("an optimizer's rule or a mixin's compute"):
+                results = optimizer.step([self._pulled(*treated[i]) for i in own])
+                moved |= {i: [*map(as_number, each)] for i, each in zip(own, results, strict=True)}
         return [moved[index] for index in range(len(treated))]
 
     def slope(self, treatment: Treatment, segment: Segment) -> Any:
@@ -128,7 +142,7 @@ class Update(Configured):
     def score(self, weights: Mapping[str, NDArray[Any]]) -> float:
         """Return what the mixins add to the cost."""
         terms = ((self.mixins[i], name) for name, how in self.trained for i in how.mixins)
-        return float(sum(mixin.strength * mixin.score(weights[name]) for mixin, name in terms))
+        return sum(mixin.term(weights[name]) for mixin, name in terms)
 
     def diverged(self, step: int) -> DivergenceError:
         """Return the error for a cost or a weight that is not finite in this step."""

@@ -48,7 +48,7 @@ from pyml_array.formula._functions import (
 )
 from pyml_array.formula._random import normal, uniform
 from pyml_array.formula._reductions import nth_largest, total, without_reductions
-from pyml_array.formula._traced import Formula
+from pyml_array.formula._traced import Formula, as_number, tracing
 
 __all__ = [
     "COLUMN",
@@ -57,6 +57,7 @@ __all__ = [
     "Formula",
     "Value",
     "as_expr",
+    "as_number",
     "cos",
     "equal",
     "evaluate",
@@ -82,6 +83,7 @@ __all__ = [
     "to_bits",
     "to_real",
     "total",
+    "tracing",
     "uniform",
     "walk",
     "where",

@@ -28,7 +28,7 @@ minimum = _function("minimum", np.minimum)
 sqrt = _function("sqrt", np.sqrt)
 exp = _function("exp", np.exp)
 log = _function("log", np.log)
-power = _function("power", np.power)  # compiled, the base must not be negative
+power = _function("power", np.power)
 tanh = _function("tanh", np.tanh)
 sin = _function("sin", np.sin)
 cos = _function("cos", np.cos)
@@ -41,5 +41,5 @@ to_bits = _function("to_bits", lambda x: np.asarray(x).astype(np.uint32), "bits"
 
 
 def sign(x: Value) -> Value:
-    """Return -1, 0 or 1."""
-    return where(x > 0, 1.0, where(x < 0, -1.0, 0.0)) if isinstance(x, Expr) else np.sign(x)
+    """Return -1, 0 or 1, and pass on a NaN."""
+    return where(x > 0, 1.0, where(x < 0, -1.0, x * 0)) if isinstance(x, Expr) else np.sign(x)

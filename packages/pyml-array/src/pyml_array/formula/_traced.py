@@ -1,6 +1,7 @@
 """A user's formula as data, so that a model can be copied and saved without the user's code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 from pyml_array.errors import InputError
@@ -20,6 +21,25 @@ _SIGNATURES = {
 _MOST_STEPS = 10_000
 
 
+@contextmanager
+def tracing(what: str) -> Iterator[None]:
+    """Call a user's function on expressions in this block, to explain what it can't do."""
+    try:
+        yield
+    except TypeError as error:
+        raise InputError(
+            f"{what} can't be compiled: {error}. It may use only numbers, operators and the "
+            "functions of pyml_array.formula"
+        ) from error
+
+
+def as_number(result: Value) -> Expr:
+    """Return what a formula gave, which must not be a condition."""
+    if (expression := as_expr(result)).kind != "real":
+        raise InputError("a formula must give a number: write where(condition, 1, 0)")
+    return expression
+
+
 @register("array.Formula")
 class Formula:
     """An element-wise function of `arity` numbers, traced once. It keeps the function's name."""
@@ -27,15 +47,8 @@ class Formula:
     def __init__(self, function: Callable[..., Value], arity: int) -> None:
         self.__name__, self.arity = str(getattr(function, "__name__", "formula")), arity
         self._inputs = [leaf(index) for index in range(arity)]
-        try:
-            self._root = as_expr(function(*self._inputs))
-        except TypeError as error:
-            raise InputError(
-                f"{self.__name__} is no formula of {arity} input(s): {error}. "
-                "Use only operators and the functions of pyml_array.formula"
-            ) from error
-        if self._root.kind != "real":
-            raise InputError("a formula must give a number: write where(condition, 1, 0)")
+        with tracing(f"{self.__name__}, with {arity} input(s),"):
+            self._root = as_number(function(*self._inputs))
         nodes = walk([self._root])
         whole(len(nodes), "the number of operations in a formula", 1, _MOST_STEPS)
         for node in nodes:

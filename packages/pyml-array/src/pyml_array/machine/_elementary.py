@@ -61,6 +61,15 @@ def _log(x: Expr, bits: int) -> Value:
     return where(x > 0, where(x < math.inf, result, x), where(equal(x, 0), -math.inf, math.nan))
 
 
+def _is_whole(x: Expr) -> Value:
+    return equal(apply("rint", x), x)
+
+
+def _power(a: Expr, b: Expr, bits: int) -> Value:
+    parity = where(_is_whole(b * 0.5), 1, where(_is_whole(b), -1, math.nan))
+    return where(equal(b, 0), 1, exp(b * log(abs(a))) * where(a < 0, parity, 1))
+
+
 def _softplus(x: Expr, bits: int) -> Value:
     small = exp(-abs(x))
     rounded = 1 + small
@@ -77,14 +86,14 @@ def _wave(x: Expr, bits: int, lead: float) -> Value:
     rest = minimum(maximum(rest, -2), 2)
     terms = range(7 if bits == 32 else 12)
     value = rest * _horner(rest * rest, [(-1) ** k / math.factorial(2 * k + 1) for k in terms])
-    return where(equal(apply("rint", n * 0.5), n * 0.5), value, -value)
+    return where(_is_whole(n * 0.5), value, -value)
 
 
 # op -> (*operands, precision in bits) -> the same value from simpler operations
 EXPANSIONS: dict[str, Callable[..., Expr]] = {
     "exp": _exp,
     "log": _log,
-    "power": lambda a, b, bits: where(equal(b, 0), 1, exp(b * log(a))),
+    "power": _power,
     "tanh": _tanh,
     "sin": lambda x, bits: _wave(x, bits, 0.0),
     "cos": lambda x, bits: _wave(x, bits, 0.5),

@@ -26,7 +26,7 @@ from pyml_bp._problem import PlanProblem
 from pyml_bp.lumps import Input, Lump
 from pyml_bp.lumps._base import ancestry, shapes
 from pyml_bp.plan.job import Job
-from pyml_opt import Adam, Monitor, Run
+from pyml_opt import Adam, Run
 from pyml_opt.loop import Loop, Options, as_list, continued, update_for
 from pyml_opt.stepping import Observer
 from pyml_opt.updates import DivergenceError
@@ -52,7 +52,7 @@ class Network:
         run_: The `Run` of the latest `fit`.
     """
 
-    run_: Run
+    run_: Run | None = None
 
     def __init__(
         self,
@@ -66,16 +66,15 @@ class Network:
         self.output, self.loss = map_lumps((output, loss), lambda lump: lump)
         self._readers: dict[Job, Reader] = {}
         Reader(structure.computed)  # refuses now what it could never check
-        self._engine = Engine(Planner(structure.weights.values(), _common_type(structure, dtype)))
+        self._engine = Engine(Planner(structure.computed, _common_type(structure, dtype)))
         self._values = {name: self._engine.view(w) for name, w in structure.weights.items()}
         rng, variances = generator(random_state), suitable_variances(structure.computed)
         new = {name: weight for name, weight in structure.weights.items() if weight.values is None}
         for name, weight in new.items():
             initialise(self._values[name], weight, name, variances.get(weight), rng)
         for name, weight in new.items():
-            weight.settle(self._values[name])
+            weight.settle(self._values[name], name)
         self._seed, self._fits, self._draws = int(rng.integers(2**32)), 0, itertools.count()
-        self._columns: dict[str, list[str]] = {}
         self._predicting = Job(tuple(structure.outputs.items()))
 
     @property
@@ -86,7 +85,7 @@ class Network:
     @property
     def loss_curve_(self) -> list[float]:
         """The mean cost in each epoch of the latest run."""
-        return self.run_.costs
+        return [] if self.run_ is None else self.run_.costs
 
     def predict(self, data: Any, lump: Lump | str | None = None, *, seed: int | None = None) -> Any:
         """Return the output for each instance, shape (rows, size), or a list or dict of outputs.
@@ -137,11 +136,11 @@ class Network:
         max_rows: int | None = None,
         **options: Any,
     ) -> Self:
-        """Train from the current weights. If that diverges, they go back to what they were.
+        """Train from the current weights. If that diverges or never starts, nothing changes.
 
         Args:
             data: The inputs, or an iterator that gives them for each batch.
-            optimizer: Any of pyml-opt's. The default is `Adam()`.
+            optimizer: Any of pyml-opt's. By default the resumed run's, or else `Adam()`.
             resume: A run to go on from, such as `run_`. Its weights replace the current ones.
             max_rows: Take a larger batch in passes of so many rows, and add up their gradients.
                 By default that starts above 1,024 rows, unless it would change a `BatchNorm`.
@@ -150,26 +149,33 @@ class Network:
                 to convergence. Monitors get the inputs, outputs, losses, any lump that they name,
                 and "cost", for many batches at a time.
         """
-        chosen, optimizer = Options(**options), Adam() if optimizer is None else optimizer
+        chosen, optimizer = Options.of(options), _chosen_optimizer(optimizer, resume)
         max_rows = None if max_rows is None else whole(max_rows, "max_rows", 1)
         problem = self._problem(chosen.monitors, max_rows, learns_columns=True)
-        _complete(chosen, update_for(problem, optimizer, chosen.mixins), isinstance(data, Iterator))
-        columns = dict(self._columns)
+        run = self._new_run() if resume is None else self._resumed(resume)
+        run.optimizer, first_step = optimizer, run.steps
+        _complete(chosen, run, update_for(problem, optimizer, chosen.mixins), data)
+        self._engine.require_room(1, sum(each.size for each in self._values.values()))
+        before = {name: values.copy() for name, values in self._values.items()}
+        earlier, columns = self.run_, {x: x.columns for x in self._structure.inputs.values()}
         try:
-            with self._engine.undoing(DivergenceError):
-                run = self._new_run() if resume is None else self._resumed(resume)
-                run.optimizer = optimizer
-                loop = Loop(problem, run, chosen)
-                if resume is not None:
-                    self._adopt(resume)
-                self.run_ = run
-                loop.drive(data)
-                if not self._engine.is_finite():  # no cost has seen the last step
-                    raise loop.update.diverged(run.steps)
-        except DivergenceError:
-            self._columns = columns
-            del self.run_
+            loop, self.run_ = Loop(problem, run, chosen), run
+            self._adopt({} if resume is None else resume.x)
+            loop.drive(data)
+            if not self._engine.is_finite():  # no cost has seen the last step
+                raise loop.update.diverged(run.steps)
+        except BaseException as error:
+            if isinstance(error, DivergenceError) or run.steps == first_step:
+                self.run_ = earlier
+                self._adopt(before)
+                for lump, names in columns.items():
+                    lump.columns = names
             raise
+        finally:
+            if self.run_ is run:
+                self._fits += resume is None
+                if earlier is not None:
+                    earlier.x = before  # so far, it had the live arrays
         return self
 
     def __call__(self, inputs: Lump | Mapping[str, Lump]) -> Any:
@@ -186,6 +192,8 @@ class Network:
         for name, lump in wanted.items():
             if shapes(feeds[name]) != [lump.shape]:
                 raise InputError(f"{feeds[name]!r} can't stand in for {lump!r}")
+            if isinstance(stand_in := feeds[name], Input):
+                stand_in.columns = stand_in.columns or lump.columns
         return map_lumps(self.output, applied(self._structure, needed, feeds).get)
 
     def __getitem__(self, name: str) -> Lump:
@@ -198,6 +206,8 @@ class Network:
         return summary(self._structure)
 
     def to_saved(self) -> dict[str, Any]:
+        if not self._engine.is_finite():
+            raise InputError("can't save a network whose weights are not all finite")
         return self._described(name_of)
 
     @classmethod
@@ -207,7 +217,7 @@ class Network:
         return network
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._described(lambda kind: kind) | {"run": vars(self).get("run_")}
+        return self._described(lambda kind: kind) | {"run": self.run_}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._restore(state, lambda kind: kind)
@@ -217,12 +227,11 @@ class Network:
     def _described(self, kind_of: Any) -> dict[str, Any]:
         graph = describe(self._structure, (self.output, self.loss), kind_of)
         facts = {"dtype": self._engine.dtype.name, "seed": self._seed, "fits": self._fits}
-        return graph | facts | {"columns": self._columns}
+        return graph | facts
 
     def _restore(self, saved: dict[str, Any], class_of: Any) -> None:
         Network.__init__(self, *rebuild(saved, class_of), dtype=saved["dtype"])
         self._seed, self._fits = whole(saved["seed"], "seed", 0), whole(saved["fits"], "fits", 0)
-        self._columns = {name: [*map(str, each)] for name, each in saved["columns"].items()}
 
     def _own(self, lump: Lump | str) -> Lump:
         lump = self[lump] if isinstance(lump, str) else lump
@@ -234,7 +243,7 @@ class Network:
     def _read(self, data: Any, job: Job) -> dict[str, Features]:
         if job not in self._readers:
             self._readers[job] = Reader(job.lumps())
-        return self._readers[job].read(data, self._columns)
+        return self._readers[job].read(data)
 
     def _problem(
         self,
@@ -245,21 +254,33 @@ class Network:
         structure = self._structure
         if structure.loss is None:
             raise InputError("this network has no loss: pass one as Network(output, loss)")
-        shown = structure.outputs | structure.losses if monitors else {}
-        shown = {name: lump for name, lump in shown.items() if lump.shape[0] < 0}
-        for monitor in (each for each in monitors if isinstance(each, Monitor)):
-            names = {each for each in monitor.measurers if isinstance(each, str)}
-            shown |= {n: self._own(n) for n in sorted(names - {"cost", *structure.inputs})}
-        job = Job(tuple(shown.items()), structure.loss)
+        job = Job(tuple(self._watched(monitors).items()), structure.loss)
 
         def prepare(data: Any) -> dict[str, Feed]:
             tables = self._read(data, job)
             feeds = {n: whole_feed(each, None, self._engine.dtype) for n, each in tables.items()}
-            if learns_columns:
-                self._columns |= {name: each.names for name, each in tables.items() if each.names}
+            for name, table in tables.items():
+                if learns_columns and table.names:
+                    structure.inputs[name].columns = tuple(table.names)
             return feeds
 
         return PlanProblem(self._engine, structure.weights, job, prepare, max_rows)
+
+    def _watched(self, monitors: Sequence[Observer]) -> dict[str, Lump]:
+        """Return the lumps that monitors name. Functions get all ends that need no more data."""
+        structure, known = self._structure, set(Job(loss=self._structure.loss).lumps())
+        ends = structure.outputs | structure.losses
+        measurers = [m for each in monitors for m in getattr(each, "measurers", [each])]
+        names = {m for m in measurers if isinstance(m, str)} - {"cost"}
+        watched = {n: self._own(n) for n in sorted(names) if n in ends or n not in structure.inputs}
+        for name, end in ends.items() if any(map(callable, measurers)) else ():
+            if end.shape[0] < 0 and all(
+                x in known for x in ancestry([end]) if isinstance(x, Input)
+            ):
+                watched[name] = end
+        if monitors and (taken := {"cost", *watched} & structure.inputs.keys()):
+            raise InputError(f"monitors get a result named {quoted(taken)}, so rename that Input")
+        return watched
 
     def _noise_seed(self, seed: int | None) -> int:
         if seed is None:
@@ -267,7 +288,6 @@ class Network:
         return whole(seed, "the seed", 0, 2**32 - 1)
 
     def _new_run(self) -> Run:
-        self._fits += 1
         return Run(self._values, seed=int(generator(self._seed << 32 | self._fits).integers(2**32)))
 
     def _resumed(self, earlier: Run) -> Run:
@@ -281,9 +301,9 @@ class Network:
             saved_array(earlier.x[name], f"the run's {name!r}", values.shape)
         return continued(earlier, self._values)
 
-    def _adopt(self, earlier: Run) -> None:
-        for name, values in self._values.items():
-            values[:] = earlier.x[name]
+    def _adopt(self, weights: Mapping[str, NDArray[Any]]) -> None:
+        for name, values in weights.items():
+            self._values[name][:] = values
 
 
 def _common_type(structure: Structure, dtype: DTypeLike | None) -> np.dtype:
@@ -295,11 +315,20 @@ def _common_type(structure: Structure, dtype: DTypeLike | None) -> np.dtype:
     return chosen
 
 
-def _complete(options: Options, update: Any, is_iterator: bool) -> None:
+def _chosen_optimizer(given: Any, resume: Run | None) -> Any:
+    if hasattr(given, "__len__") and not isinstance(given, str):
+        raise InputError('the second argument is the optimizer. Pass the data as {"x": X, "y": y}')
+    if given is None and isinstance(resume, Run) and resume.optimizer is None:
+        raise InputError("a saved or copied run has no optimizer, so pass the one that it had")
+    return given or getattr(resume, "optimizer", None) or Adam()
+
+
+def _complete(options: Options, run: Run, update: Any, data: Any) -> None:
     """Fill in the defaults in which networks differ from `minimize`."""
+    is_iterator = isinstance(data, Iterator)
     if update.descends and options.tolerance is not None:
         raise InputError("for a network, only ConjugateGradient takes a tolerance. Use until")
     if not is_iterator and not update.wants_all_rows:
-        options.batch_size = options.batch_size or _BATCH_ROWS
+        options.batch_size = options.batch_size or run.batch_size or _BATCH_ROWS
     if not is_iterator and update.descends and not options.has_limit:
         options.epochs = 1

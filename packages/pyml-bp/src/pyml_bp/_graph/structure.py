@@ -48,6 +48,9 @@ class Structure:
             _named(output, OUTPUT),
             {} if loss is None else _named(loss, "loss"),
         )
+        for name in self.outputs.keys() & self.losses.keys():
+            if self.outputs[name] is not self.losses[name]:
+                raise InputError(f"an output and a loss are both named {name!r}")
         terms = list(self.losses.values())
         self.loss = Add(*map(Loss, terms)) if len(terms) > 1 else next(iter(terms), None)
         roots = [*self.outputs.values(), *([self.loss] if self.loss else [])]
@@ -84,13 +87,17 @@ class Structure:
             if own:
                 counts[kind := type(lump).__name__.lower()] += 1
                 prefixes |= dict.fromkeys(own, f"{kind}{counts[kind]}")
-        weights: dict[str, Weight] = {}
+        weights = [x for x in dict.fromkeys([*self.lumps, *self.computed]) if isinstance(x, Weight)]
+        names: dict[Weight, str] = {}
+        taken: set[str] = set()
         unnamed = (f"weight{number}" for number in itertools.count(1))
-        for lump in dict.fromkeys([*self.lumps, *self.computed]):
-            if isinstance(lump, Weight):
-                name = prefixes.get(lump, "") + lump.name if lump.name else next(unnamed)
-                weights[next(each for each in _variants(name) if each not in weights)] = lump
-        return weights
+        for weight in sorted(
+            weights, key=lambda each: each.values is None
+        ):  # old ones choose first
+            name = prefixes.get(weight, "") + weight.name if weight.name else next(unnamed)
+            names[weight] = next(each for each in _variants(name) if each not in taken)
+            taken.add(names[weight])
+        return {names[weight]: weight for weight in weights}
 
 
 def require_instances(root: Lump) -> None:

@@ -67,7 +67,7 @@ class Graph:
         weights = [each for layer in self.layers for each in (layer.weights, layer.bias)]
         self.weights = {str(index): weight for index, weight in enumerate(weights)}
         self.penalised = {name: weight.penalised for name, weight in self.weights.items()}
-        self.planner = Planner(weights, dtype)
+        self.planner = Planner(self.costing.lumps(), dtype)
 
 
 _shared_graph = lru_cache(maxsize=32)(Graph)  # folds and ensemble members then lower it only once

@@ -43,9 +43,9 @@ def search(
         Stretch(rows.feeds, rows.order, count, settings.tol),
     )
     while run.steps < settings.max_iter and run.evaluations < settings.max_fun:
-        if conclude(stepper.advance(run, everything)) or run.reason:
+        stepper.advance(run, everything)
+        if conclude(run.cost) or run.reason:
             return True
-        run.steps += 1
     return False
 
 

@@ -140,12 +140,19 @@ class BaseMLP(PreparingMLP):
                 return schedule.has_converged(*validation.note(*self._validate(network, held_out)))
             return self.solver not in SEARCHES and schedule.has_converged(loss)
 
+        def conclude_search(cost: float) -> bool:
+            if self.out_activation_ == "identity" and self.n_outputs_ > 1:  # report as epochs do
+                mass = training.mean_weight * len(training.order)
+                penalty = self.alpha / mass / 2 * network.sum_of_squares()
+                cost = penalty + (cost - penalty) / self.n_outputs_
+            return conclude(cost)
+
         with (
             network.engine.undoing(BaseException),
             progress(self.max_iter, "training", "epoch") as advance,
         ):
             if self.solver in SEARCHES:
-                converged = search(self, network, training, conclude)
+                converged = search(self, network, training, conclude_search)
                 self.t_ += self.n_iter_ * len(training.order)
             else:
                 converged = self._descend(network, training, schedule, conclude)

@@ -27,7 +27,7 @@ def pool(real: Any, how: str, unrolled: int) -> Any:
                     value = source[j * size + k]
                     if is_sum:
                         best += value
-                    elif value > best if is_max else value < best:
+                    elif (value > best if is_max else value < best) | (value != value):
                         best, place = value, real(k)
                 if not is_sum:
                     places[j] = place

@@ -28,13 +28,14 @@ class Runner:
 
     Attributes:
         total: The gradient of the latest batch, if the plan accumulates it.
+        steps_done: How many steps of the latest run are complete, also if it was interrupted.
     """
 
     def __init__(
         self, plan: ops.Plan, workload: Workload, regions: Mapping[str, NDArray[Any]]
     ) -> None:
         """`regions` holds all memory that the plan names, but for arenas and gradients."""
-        self.plan, self.workload = plan, workload
+        self.plan, self.workload, self.steps_done = plan, workload, 0
         dtype, stripes = regions[WEIGHTS].dtype, plan.stripes
         size = (
             stripes * (plan.arena_size + plan.gradient_size) + plan.accumulates * plan.gradient_size
@@ -104,6 +105,7 @@ class Runner:
         help. The caller vouches that all of these fit the plan, and that each of `results` is
         contiguous, with `count` rows.
         """
+        self.steps_done = 0
         for name, port in self._ports.feeds.items():
             port[:] = _port(feeds[name])
         for name, port in self._ports.results.items():
@@ -142,7 +144,10 @@ class Runner:
             team = parts * member // size, parts * (member + 1) // size, parts
             run_turns(self._program, turns.table, context, board, span, team)
 
-        parallel_for(size, take_part)
+        try:
+            parallel_for(size, take_part)
+        finally:  # a member that has begun does all the rest, if need be alone
+            self.steps_done = (last if board[0] else first) // per_step
 
 
 def _port(feed: Feed) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, Self, TypeAlias
@@ -38,6 +38,17 @@ class Transposed:
     """`lump.T`, which can stand on the right of `@`."""
 
     lump: Lump
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The values of `lump` must lie from `low` to `high`. `hint` ends the error's message."""
+
+    lump: Lump
+    low: int
+    high: float
+    whole: bool
+    hint: str = ""
 
 
 class Lump:
@@ -90,8 +101,8 @@ class Lump:
         """Return, for each weight that feeds this lump's units, what `Segment.units` holds."""
         return {}
 
-    def numbered(self) -> tuple[Lump, range] | None:
-        """Return an input that must hold whole numbers, and their range."""
+    def domain(self) -> Domain | None:
+        """Return what the data for one of its inputs must be."""
         return None
 
     def arguments(self) -> dict[str, Any]:
@@ -124,7 +135,9 @@ class Lump:
     def __neg__(self) -> Lump:
         return kinds.Elementwise(lambda x: -x, self)
 
-    def __pow__(self, exponent: float) -> Lump:
+    def __pow__(self, exponent: Lump | float) -> Lump:
+        if isinstance(exponent, Lump):
+            return kinds.Elementwise(pow, self, exponent)
         return kinds.Elementwise(lambda x: x**exponent, self)
 
     def __abs__(self) -> Lump:
@@ -206,14 +219,25 @@ class Composite(Lump):
 
 
 class Input(Lump):
-    """`size` numbers per instance, which the caller supplies under `name`."""
+    """`size` numbers per instance, which the caller supplies under `name`.
+
+    Args:
+        columns: The names by which a data frame's columns are taken. The first frame that a network
+            is trained on sets them.
+    """
 
     name: str
 
-    def __init__(self, size: int, name: str = "x") -> None:
+    def __init__(self, size: int, name: str = "x", columns: Sequence[str] | None = None) -> None:
         if name is None:
             raise InputError("an Input needs a name")
         super().__init__((), (BATCH, whole(size, "size", 1, MAX_SIZE)), name)
+        self.columns = None if columns is None else tuple(map(str, columns))
+        if self.columns is not None and len(self.columns) != size:
+            raise InputError(f"{self!r} can't have {len(self.columns)} column names")
+
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | {"columns": self.columns}
 
     def forward(self, plan: Builder, *inputs: Expr) -> Expr:
         return plan.feed(self.name, self.size)
@@ -268,13 +292,13 @@ class Weight(Lump):
     def values(self) -> NDArray[Any] | None:
         return self._values
 
-    def settle(self, values: NDArray[Any]) -> None:
-        """Note where in a network's memory the values lie, from now on."""
-        self._values, self.initial = values, None
+    def settle(self, values: NDArray[Any], name: str) -> None:
+        """Note where in a network's memory the values lie from now on, and their name there."""
+        self._values, self.initial, self.name = values, None, name
         self._given[1].pop("initial", None)  # it may be a large array
 
     def arguments(self) -> dict[str, Any]:
-        flags = {"penalised": self.penalised, "trainable": self.trainable}
+        flags = {"penalised": self.penalised, "trainable": self.trainable, "name": self.name}
         return super().arguments() | flags | {"initial": self._latest()}
 
     def __getstate__(self) -> dict[str, Any]:

@@ -139,7 +139,8 @@ class BatchNorm(Lump):
             is_own = is_own & (statistics[2] < warm)
         spread = where(is_own, variance, statistics[1]) + plan.constant(self.epsilon)
         centre, gain = groups.for_each_row(where(is_own, mean, statistics[0]), 1 / sqrt(spread))
-        self._revise(plan, groups, statistics, (mean, variance))
+        if plan.learning:
+            self._revise(plan, groups, statistics, (mean, variance))
         return _Normalised((x - centre) * gain, gain, groups, is_own)
 
     def _revise(

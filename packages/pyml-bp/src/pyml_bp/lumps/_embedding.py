@@ -8,7 +8,7 @@ import numpy as np
 from pyml_array import InputError
 from pyml_array.formula import Expr, as_expr
 from pyml_array.parameters import whole
-from pyml_bp.lumps._base import MAX_NUMBERED, MAX_SIZE, Initializer, Lump, owned, shapes
+from pyml_bp.lumps._base import MAX_NUMBERED, MAX_SIZE, Domain, Initializer, Lump, owned, shapes
 from pyml_bp.plan.builder import Builder
 from pyml_bp.plan.operations import BATCH, Shape
 
@@ -67,8 +67,8 @@ class Embedding(Lump):
     def units(self) -> Mapping[Lump, tuple[Hashable, int]]:
         return {self.table: (self, -1)}
 
-    def numbered(self) -> tuple[Lump, range]:
-        return self.inputs[1], range(-1, self.table.shape[0])
+    def domain(self) -> Domain:
+        return Domain(self.inputs[1], -1, self.table.shape[0] - 1, whole=True)
 
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | {"table": self.table, "initial": None}

@@ -10,7 +10,7 @@ from pyml_array.checks import as_array, as_floats, saved_array
 from pyml_array.formula import Expr, Value, as_expr, equal, log, softplus, where
 from pyml_array.parameters import whole
 from pyml_bp.lumps._arithmetic import Elementwise
-from pyml_bp.lumps._base import MAX_NUMBERED, Composite, Constant, Lump, shapes
+from pyml_bp.lumps._base import MAX_NUMBERED, Composite, Constant, Domain, Lump, shapes
 from pyml_bp.lumps._embedding import Embedding
 from pyml_bp.lumps._groups import Grouped, LogSoftmax, Sum
 from pyml_bp.plan.builder import Builder, column_numbers
@@ -77,6 +77,9 @@ class BinaryCrossEntropy(Elementwise):
             weights = [Constant(each) for each in _class_weights(class_weights, shape).T]
         super().__init__(_binary_cross_entropy, x, target, *weights, name=name)
 
+    def domain(self) -> Domain:
+        return Domain(self.inputs[1], 0, 1, whole=False)
+
 
 class _LabelledEntropy(Grouped):
     is_narrow = True
@@ -98,8 +101,9 @@ class _LabelledEntropy(Grouped):
             is_label = self._stretched(plan, as_expr(1.0), labels) > 0
         return as_expr(self._stretched(plan, slope) * where(is_label, probability - 1, probability))
 
-    def numbered(self) -> tuple[Lump, range]:
-        return self.inputs[1], range(self.group_size)
+    def domain(self) -> Domain:
+        hint = ". For one logit, use BinaryCrossEntropy" * (self.group_size == 1)
+        return Domain(self.inputs[1], 0, self.group_size - 1, whole=True, hint=hint)
 
 
 class SoftmaxCrossEntropy(Composite):
@@ -138,6 +142,10 @@ class SoftmaxCrossEntropy(Composite):
             mass = target if weights is None else target * np.tile(weights, groups)
             body = -Sum(mass * logs, classes)
         super().__init__(body, name)
+        self._target = target
+
+    def domain(self) -> Domain:
+        return Domain(self._target, 0, np.inf, whole=False)
 
 
 def balanced_weights(labels: Any, classes: int | None = None) -> NDArray[np.float64]:

@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, Literal, TypeVar
 
 from pyml_array.formula import COLUMN, ROW, Expr, as_expr, leaf, to_bits, to_real, uniform
@@ -21,6 +21,7 @@ class Builder(Recorder):
         training: Whether the plan is for training, where noise is on.
         capacity: The most rows that a pass can have.
         frozen: The weights that must stay as they are.
+        learning: Whether the lump at hand is to revise its statistics.
         revised: The value that each statistic is to have after this pass, so far.
     """
 
@@ -31,13 +32,14 @@ class Builder(Recorder):
         capacity: int,
         stripes: int,
         frozen: Collection[Hashable],
+        streams: Mapping[Hashable, int],
     ) -> None:
         super().__init__(sparse)
         self.training, self.capacity, self.frozen = training, capacity, frozen
         self.revised: dict[Expr, Expr] = {}
         self._stripes = stripes
         self._remembered: dict[Hashable, Any] = {}
-        self._streams: dict[Hashable, Expr] = {}
+        self._streams, self.learning = streams, False
 
     def once(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
         """Return `compute()`, or what it gave before for this `key`."""
@@ -47,7 +49,7 @@ class Builder(Recorder):
 
     def random(self, owner: Hashable, shape: Shape, draw: Callable[..., Any] = uniform) -> Expr:
         """Return random numbers, the same for one `owner` throughout one step."""
-        stream = self._streams.setdefault(owner, self.constant(len(self._streams)))
+        stream = self.once(("stream", owner), lambda: self.constant(self._streams[owner]))
         row = ROW + POSITION if shape[0] == BATCH else ROW
         position = [axis for axis, size in zip((row, COLUMN), shape, strict=True) if size != 1]
         # A prediction's steps are only blocks of rows, which must not change its noise.

@@ -43,6 +43,6 @@ class Job:
         return self if sparse == self.sparse else replace(self, sparse=sparse)
 
     def lumps(self) -> list[Lump]:
-        """Return every lump that the job computes, inputs first."""
-        roots = [lump for _, lump in self.results]
-        return ancestry(roots if self.loss is None else [self.loss, *roots])
+        """Return every lump that the job computes, inputs first, beginning with the loss's."""
+        first = [] if self.loss is None else ancestry([self.loss])
+        return [*dict.fromkeys([*first, *ancestry(lump for _, lump in self.results)])]

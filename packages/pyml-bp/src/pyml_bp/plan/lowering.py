@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -17,23 +17,32 @@ from pyml_bp.plan.recorder import Recorder
 from pyml_bp.plan.sums import Sums
 from pyml_bp.plan.updating import counted_weights, lower_update, settings_row
 
+_MOST_OPERANDS, _MOST_TERMS = 24, 4  # of a formula that is put off
+
 
 def lower(
     job: Job,
     places: Mapping[Weight, Buffer],
+    streams: Mapping[Hashable, int],
     dtype: np.dtype,
     capacity: int,
     stripes: int = 1,
     has_passes: bool = False,
 ) -> Plan:
-    """Return the plan that does `job` on the weights at `places`, `capacity` rows at a time."""
-    builder = Builder(job.training, job.sparse, capacity, stripes, job.frozen)
+    """Return the plan that does `job` on the weights at `places`, `capacity` rows at a time.
+
+    `streams` numbers the lumps, so that each draws the same noise in every job.
+    """
+    builder = Builder(job.training, job.sparse, capacity, stripes, job.frozen, streams)
     lumps, values = job.lumps(), dict[Lump, Expr]()
+    learning = set(Job(loss=job.loss).lumps()) if job.learning else ()
     for lump in lumps:
+        builder.learning = lump in learning  # what is computed only to be watched changes nothing
         if isinstance(lump, Weight):
             values[lump] = leaf(places[lump])
         else:
-            values[lump] = lump.forward(builder, *(values[each] for each in lump.inputs))
+            value = lump.forward(builder, *(values[each] for each in lump.inputs))
+            values[lump] = builder.short(value, lump.shape, _MOST_OPERANDS)
     results = {name: builder.store(values[lump], lump.shape) for name, lump in job.results}
     if job.loss is not None:
         cost = builder.sum_to(values[job.loss], job.loss.shape, (BATCH, 1))
@@ -52,7 +61,7 @@ def lower(
         lower_update(update, job, places, sums, settings_row(builder, job))
     if accumulates:
         sums.accumulate(merge)
-    for statistic, value in builder.revised.items() if job.learning else ():
+    for statistic, value in builder.revised.items():
         merge.write([statistic.label], [value])
 
     phases = tuple(builder.operations), tuple(merge.operations), tuple(update.operations)
@@ -77,7 +86,9 @@ def _backward(
             if source in wanted:
                 share = lump.backward(builder, index, slopes[lump], values[lump], *operands)
                 if share is not None:
-                    slopes[source] = slopes[source] + share if source in slopes else share
+                    if source in slopes:  # a residual chain would otherwise sum anew at each link
+                        share = builder.short(slopes[source] + share, source.shape, _MOST_TERMS)
+                    slopes[source] = builder.short(share, source.shape, _MOST_OPERANDS)
 
 
 def _count_uses(

@@ -7,7 +7,7 @@ operation needs one, so bias, activation and dropout become one pass, and so do 
 from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
-from pyml_array.formula import Expr, as_expr, leaf, leaves, substitute
+from pyml_array.formula import Expr, as_expr, leaf, leaves, substitute, walk
 from pyml_bp.plan.operations import (
     ARENA,
     BATCH,
@@ -58,6 +58,14 @@ class Recorder:
         if value.op == "constant":
             return Buffer(shape, fill=value.label)
         return self.kept([value], shape)[0].label  # type: ignore[no-any-return]
+
+    def short(self, value: Expr, shape: Shape, most: int) -> Expr:
+        """Return `value`, but stored if it has more than `most` inputs."""
+        inputs = [
+            node for node in walk([value], self._stored) if not node.args or node in self._stored
+        ]
+        is_long = sum(node.op != "constant" for node in inputs) > most
+        return leaf(self.store(value, shape)) if is_long else value
 
     def kept(self, values: Sequence[Expr], shape: Shape) -> list[Expr]:
         """Compute `values` now, in one pass, so that larger formulas need not repeat them."""
@@ -111,7 +119,7 @@ class Recorder:
             # Going back through a single output is element-wise, so it fuses with what follows.
             row = Buffer(weight.shape[::-1], weight.region, weight.offset, weight.shape[0])
             return left[0] * leaf(row)
-        if feed is None or transposed[1]:
+        if feed is None or transposed[1] or left[0].label.shape != left[1]:
             factors = self.store(*left), self.store(*right)
             self.operations.append(Product(factors, (result,), transposed))
         else:

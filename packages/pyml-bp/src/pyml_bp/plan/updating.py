@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from pyml_array.formula import Expr, as_expr, leaf, leaves, to_real, without_reductions
+from pyml_array.formula import Expr, leaf, leaves, to_real, without_reductions
 from pyml_bp._weights import WeightLayout
 from pyml_bp.lumps._base import Weight
 from pyml_bp.plan.job import Job
@@ -92,7 +92,7 @@ def lower_update(
             reduced[node] = _reduction(recorder, node)
         return reduced[node]
 
-    moved = [without_reductions([*map(as_expr, each)], compute) for each in update.apply(treated)]
+    moved = [without_reductions(each, compute) for each in update.apply(treated)]
     for state, values, guard in zip(changed, moved, guards, strict=True):
         recorder.write(state, values, guard)
 
