@@ -28,6 +28,8 @@ nav:
   - networks.md
   - digits.md
   - graphs.md
+  - recurrent.md
+  - sum-sign.md
   - optimizers.md
   - saving.md
   - performance.md

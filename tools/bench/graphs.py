@@ -97,7 +97,7 @@ def _workloads() -> Iterator[Workload]:
     for inputs, hidden, pieces, *course in [
         (20, 64, 2, 32, 16_000, 10),
         (784, 256, 3, 128, 25_600, 3),
-        (1000, 1500, 2, 500, 10_000, 1),
+        (1000, 1500, 2, 500, 10_000, 3),
     ]:
         sizes, rows = f"{inputs}-{hidden}-{hidden}-{CLASSES}", partial(dense_rows, inputs)
         yield Workload(

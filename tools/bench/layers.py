@@ -27,11 +27,18 @@ def _heads(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
+def _glorot(rng: np.random.Generator, shape: tuple[int, int]) -> Array:
+    return rng.standard_normal(shape, np.float32) * np.float32(np.sqrt(2 / sum(shape)))
+
+
 def with_pyml(model: Model, data: Data, batch: int, epochs: int) -> Fit:
     from pyml_bp import Network, lumps
 
+    def dense(x: Any, size: int, bias: bool = True) -> Any:
+        return lumps.Dense(x, size, bias=bias, initial=_glorot)
+
     nn = SimpleNamespace(
-        dense=lumps.Dense,
+        dense=dense,
         embedding=lumps.Embedding,
         batch_norm=lumps.BatchNorm,
         dropout=lumps.Dropout,

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pyml import data as data
     from pyml import easy as easy
     from pyml import opt as opt
+    from pyml import rnn as rnn
     from pyml_array import ConvergenceWarning as ConvergenceWarning
     from pyml_array import Estimator as Estimator
     from pyml_array import InputError as InputError
@@ -58,6 +59,15 @@ if TYPE_CHECKING:
     from pyml_opt import counters as counters
     from pyml_opt import minimize as minimize
     from pyml_opt import schedules as schedules
+    from pyml_rnn import GRU as GRU
+    from pyml_rnn import LSTM as LSTM
+    from pyml_rnn import RNN as RNN
+    from pyml_rnn import PlainCell as PlainCell
+    from pyml_rnn import RNNClassifier as RNNClassifier
+    from pyml_rnn import RNNRegressor as RNNRegressor
+    from pyml_rnn import Stream as Stream
+    from pyml_rnn import lag as lag
+    from pyml_rnn import steps as steps
 else:
     # mypy must not see `__getattr__`, or it would let misspelt names pass.
     _HOMES = {
@@ -66,6 +76,7 @@ else:
         "data": "data",
         "easy": "easy",
         "opt": "opt",
+        "rnn": "rnn",
         "ConvergenceWarning": "array",
         "Estimator": "array",
         "InputError": "array",
@@ -114,6 +125,15 @@ else:
         "counters": "opt",
         "minimize": "opt",
         "schedules": "opt",
+        "GRU": "rnn",
+        "LSTM": "rnn",
+        "RNN": "rnn",
+        "PlainCell": "rnn",
+        "RNNClassifier": "rnn",
+        "RNNRegressor": "rnn",
+        "Stream": "rnn",
+        "lag": "rnn",
+        "steps": "rnn",
     }
     __all__ = list(_HOMES)
 

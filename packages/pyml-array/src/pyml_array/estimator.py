@@ -103,12 +103,15 @@ class Estimator:
             self.feature_names_in_ = np.array(features.names, dtype=object)
         return features
 
-    def _known_columns(self, X: Any, name: str = "X") -> Features:
-        """Check later input against what `_learn_columns` saw. Frames are matched by name."""
+    def _require_fitted(self) -> None:
         if not hasattr(self, "n_features_in_"):
             raise also_sklearn(NotFittedError)(
                 f"This {type(self).__name__} is not fitted yet: call fit first"
             )
+
+    def _known_columns(self, X: Any, name: str = "X") -> Features:
+        """Check later input against what `_learn_columns` saw. Frames are matched by name."""
+        self._require_fitted()
         features = Features(X, name, getattr(self, "feature_names_in_", None))
         if features.shape[1] != self.n_features_in_:
             raise InputError(
@@ -119,8 +122,12 @@ class Estimator:
 
 
 class _Supervised(Estimator):
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Any:
         raise NotImplementedError
+
+    def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+        """Return the targets, the predictions and their weights, row for row."""
+        return y, self.predict(X), sample_weight
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -135,7 +142,7 @@ class Classifier(_Supervised):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of `predict(X)`."""
-        predicted = self.predict(X)
+        y, predicted, sample_weight = self._scored(X, y, sample_weight)
         truth = as_labels(y, len(predicted))
         if (truth.dtype.kind in "OUS") != (predicted.dtype.kind in "OUS"):
             raise InputError(
@@ -157,7 +164,7 @@ class Regressor(_Supervised):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² of `predict(X)`."""
-        predicted = self.predict(X)
+        y, predicted, sample_weight = self._scored(X, y, sample_weight)
         truth = as_targets(y, len(predicted))
         return scores.r_squared(truth, predicted, as_weights(sample_weight, len(truth)))
 

@@ -15,6 +15,7 @@ from pyml_array.machine.vector import lanes, load, native, splat, store, total
 # A block of B stays in the second-level cache while all rows of A pass over it.
 _BLOCK_DEPTH, _BLOCK_ROW_BYTES = 16 * VECTOR_BYTES, 256
 SCRATCH_BYTES = _BLOCK_DEPTH * _BLOCK_ROW_BYTES
+_PANEL_DEPTH = 128  # so much of a panel stays in the first-level cache
 _STREAMED_DEPTH = 16  # so many rows of B can the processor follow at once
 _WORTH_PACKING = 2**15  # elements that a block of B spans; fewer stay cached where they lie
 
@@ -121,7 +122,7 @@ def _multiply_block(
     padded_depth = (depth + size - 1) // size * size
     packed = b.column != 1 or (rows > 4 * TILE_ROWS and depth * b.row > _WORTH_PACKING)
     if packed:
-        _pack(scratch, b, depth, padded_depth, columns)
+        pack(scratch, b, depth, columns)
     panels, panel_step, b_row = (scratch, padded_depth, panel) if packed else (b.data, 1, b.row)
     for i in range(0, rows, TILE_ROWS):
         for j in range(0, columns, panel):
@@ -136,11 +137,34 @@ def _multiply_block(
 
 
 @subroutine
-def _pack(scratch: Pointer, b: Matrix, depth: int, padded_depth: int, columns: int) -> None:
-    """Copy a block of B into panels that are one tile wide and contiguous."""
+def multiply_panels(c: Matrix, a: Matrix, panels: Pointer, shape: tuple[int, int, int]) -> None:
+    """Set C to A·B, for a B that `pack` has copied. That pays where one B serves many products."""
+    rows, columns, depth = shape
+    size = lanes(native(panels))
+    panel, padded_depth = size * TILE_VECTORS, (depth + size - 1) // size * size
+    for j in range(0, columns, panel):
+        for front in range(0, depth, _PANEL_DEPTH):
+            for i in range(0, rows, TILE_ROWS):
+                multiply_tile(
+                    advance(c.data, i * c.row + j),
+                    _shifted(a, i, front).data,
+                    advance(panels, j * padded_depth + front * panel),
+                    (c.row, a.row, a.column, panel),
+                    (
+                        min(TILE_ROWS, rows - i),
+                        min(panel, columns - j),
+                        min(_PANEL_DEPTH, depth - front),
+                    ),
+                    front > 0,
+                )
+
+
+@subroutine
+def pack(scratch: Pointer, b: Matrix, depth: int, columns: int) -> None:
+    """Copy B into contiguous panels, each one tile wide and a whole number of vectors deep."""
     kind = native(scratch)
     size = lanes(kind)
-    panel = size * TILE_VECTORS
+    panel, padded_depth = size * TILE_VECTORS, (depth + size - 1) // size * size
     if b.column == 1:
         for k in range(depth):
             for j in range(0, columns, size):

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self, TypeVar
 from pyml_array.errors import InputError
 
 # A file can make `load` import these and nothing else.
-_PACKAGES = frozenset({"array", "bp", "data", "easy", "opt"})
+_PACKAGES = frozenset({"array", "bp", "data", "easy", "opt", "rnn"})
 
 
 class Saveable(Protocol):
@@ -24,7 +24,7 @@ class Saveable(Protocol):
         ...
 
 
-_Class = TypeVar("_Class", bound=type[Saveable])
+_Class = TypeVar("_Class", bound=type)
 _classes: dict[str, type[Saveable]] = {}
 _names: dict[type, str] = {}
 

@@ -2,7 +2,6 @@
 
 from pyml_bp import lumps
 from pyml_bp._graph.network import Network
-from pyml_bp._mlp.classifier import MLPClassifier
-from pyml_bp._mlp.regressor import MLPRegressor
+from pyml_bp._mlp.estimators import MLPClassifier, MLPRegressor
 
 __all__ = ["MLPClassifier", "MLPRegressor", "Network", "lumps"]

@@ -1,7 +1,8 @@
 """Checked input, in the form that runners read."""
 
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from numpy.typing import NDArray
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
+from pyml_bp.plan.job import Job
 
+FORWARD_BATCH = 192  # rows; enough to make each fetched weight count, few enough to stay cached
 unscaled = lru_cache(maxsize=16)(Scaling.identity)
 
 
@@ -34,13 +37,88 @@ class Feed:
         arrays = self.values, self.scaling.mean, self.scaling.factor, *(self.structure or ())
         self.addresses = (*[each.ctypes.data for each in arrays], 0, 0)[:5]
 
-    def table(self) -> Any:
-        """Return the rows as an array or a sparse matrix, unscaled."""
+    def taken(self, rows: NDArray[np.int64]) -> Any:
+        """Return some rows as an array or a sparse matrix, unscaled."""
         if self.structure is None:
-            return self.values
+            return self.values[rows]
         from scipy.sparse import csr_array
 
-        return csr_array((self.values, *self.structure), (self.rows, len(self.scaling.mean)))
+        return csr_array((self.values, *self.structure), (self.rows, len(self.scaling.mean)))[rows]
+
+    def reordered(self, rows: NDArray[np.int64]) -> "Feed":
+        """Return a feed of just these rows."""
+        table, dtype = self.taken(rows), self.values.dtype
+        if self.structure is None:
+            return Feed(np.ascontiguousarray(table), len(rows), self.scaling)
+        return _sparse_feed(table, 0, len(rows), self.scaling, dtype)
+
+
+Results = dict[str, NDArray[Any]]
+
+
+@dataclass(slots=True)
+class Course:
+    """One call of a runner: it takes `count` rows of the feeds, in the `order` if there is one.
+
+    Attributes:
+        batch: The rows of a step, in passes of `max_rows` if that is given.
+        steps_on: How many rows a result has on each time axis.
+        collect: Turns the results into those of the rows that the caller asked for.
+    """
+
+    job: Job
+    feeds: Mapping[str, Feed]
+    order: NDArray[np.int64] | None
+    count: int
+    batch: int
+    max_rows: int | None = None
+    steps_on: Mapping[int, int] = field(default_factory=dict)
+    collect: Callable[[Results], Results] | None = None
+
+
+class Feeds(dict[str, Feed]):
+    """The feeds of a graph's inputs, by name."""
+
+    @property
+    def rows(self) -> int:
+        """The number of instances."""
+        return next(iter(self.values())).rows
+
+    def lengths(self, name: str) -> NDArray[np.int64] | None:
+        """Return how many rows of a feed each instance has, unless each has one."""
+        return None
+
+    def courses(
+        self, job: Job, order: NDArray[np.int64], batch: int | None, max_rows: int | None = None
+    ) -> Iterator[Course]:
+        """Yield what it takes to do `job` on these instances. Predicting needs no `batch`."""
+        yield Course(self._reading(job), self, order, len(order), batch or FORWARD_BATCH, max_rows)
+
+    def shown(self, order: NDArray[np.int64]) -> Mapping[Any, Any]:
+        """Return these instances' rows of each feed, as monitors see them."""
+        return Lazy({name: partial(feed.taken, order) for name, feed in self.items()})
+
+    def _reading(self, job: Job) -> Job:
+        return job.reading(frozenset(n for n, feed in self.items() if feed.structure is not None))
+
+
+class Lazy(Mapping[Any, Any]):
+    """Values that are worked out only for someone who asks."""
+
+    def __init__(self, makers: Mapping[Any, Callable[[], Any]]) -> None:
+        self._makers = makers
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._makers[key]()
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._makers
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
 
 
 def stays_sparse(features: Features, scaling: Scaling | None) -> bool:

@@ -15,6 +15,7 @@ from pyml_bp.plan.operations import WEIGHTS, Buffer, Plan
 
 _MOST_PLANS = 64
 _LONGEST_PASS = 1024  # rows; more would gain no speed, and only take memory
+_MOST_STEPS, _FEWEST_LANES = 2**16, 64  # likewise, for sequences
 
 
 class Planner:
@@ -48,7 +49,7 @@ class Planner:
         known = self._plans.get(key)
         if known is None:
             plan = lower(job, self.places, self._streams, self.dtype, capacity, 1, capacity < batch)
-            workload = Workload.of(plan)
+            workload = Workload.of(plan, job.spans)
             if job.trained and (stripes := workload.stripes(capacity)) > 1:
                 plan = lower(
                     job, self.places, self._streams, self.dtype, capacity, stripes, capacity < batch
@@ -64,13 +65,22 @@ def size_class(batch: int) -> int:
     return round_up(batch, 1 << max(0, batch.bit_length() - 3))
 
 
+def room_for(batch: int, max_rows: int | None) -> tuple[int, int | None]:
+    """Return the arguments of `Planner.plan` that serve this batch and as many others as can be."""
+    if max_rows is None:
+        return size_class(batch), None
+    return (min(size_class(batch), max_rows) if batch <= max_rows else 2 * max_rows), max_rows
+
+
 def _pass_rows(job: Job, batch: int) -> int:
     """Return a length of passes that changes nothing but the rounding."""
-    if batch <= _LONGEST_PASS:
+    steps = max((span.typical for span in job.spans), default=1)
+    longest = min(_LONGEST_PASS, max(_FEWEST_LANES, _MOST_STEPS // steps))
+    if batch <= longest:
         return batch
     lumps = job.lumps()
     together = [lump.rows_together or batch for lump in lumps] if job.training else []
     # Each pass sweeps the whole gradient, so it should hold at least as many values itself.
-    width = sum(lump.size for lump in lumps if lump.shape[0] < 0)
-    longest = max(_LONGEST_PASS, sum(math.prod(each.shape) for each in job.trained) // width)
+    width = steps * sum(lump.size for lump in lumps if lump.shape[0] < 0)
+    longest = max(longest, sum(math.prod(each.shape) for each in job.trained) // width)
     return round_up(math.ceil(batch / math.ceil(batch / longest)), math.lcm(*together))

@@ -1,8 +1,9 @@
 """A network as something that pyml-opt's loop can minimise."""
 
 import math
+import sys
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,22 +12,29 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_bp._engine import Engine
-from pyml_bp._feeds import Feed
+from pyml_bp._feeds import Feeds
 from pyml_bp._trainer import Trainer, mean_cost
 from pyml_bp._weights import WeightLayout
 from pyml_bp.lumps import BatchNorm, Weight
 from pyml_bp.plan.job import COST, Job
+from pyml_bp.plan.operations import BATCH
 from pyml_opt import Run
 from pyml_opt.stepping import Observer, Stretch
 from pyml_opt.updates import Update
 
-Feeds = Mapping[str, Feed]
 Gradients = tuple[float, dict[str, NDArray[Any]]]
 _MOST_CELLS = 2**22  # of the results that are kept for monitors at a time
 
 
 class PlanProblem:
-    """The loss of `job` as a function of an engine's weights. Monitors see the job's results."""
+    """The loss of `job` as a function of an engine's weights. Monitors see the job's results.
+
+    Attributes:
+        job: As given.
+        most_batches: How many are taken between two looks at the limits and hooks, at most.
+    """
+
+    most_batches = 2**20
 
     def __init__(
         self,
@@ -36,7 +44,7 @@ class PlanProblem:
         prepare: Callable[[Any], Feeds],
         max_rows: int | None = None,
     ) -> None:
-        self._engine, self._weights, self._job = engine, weights, job
+        self._engine, self._weights, self.job = engine, weights, job
         self._prepare, self._max_rows = prepare, max_rows
         self.x = {name: engine.view(weight) for name, weight in weights.items()}
         used = set(Job(loss=job.loss).lumps())  # decay would wear away a part that has no loss
@@ -44,11 +52,11 @@ class PlanProblem:
 
     def prepare(self, data: Any) -> tuple[Feeds, int]:
         feeds = self._prepare(data)
-        return feeds, next(iter(feeds.values())).rows
+        return feeds, feeds.rows
 
     def descent(self, update: Update, monitors: Sequence[Observer]) -> "_PlanDescent":
-        trainer = Trainer(self._engine, self._weights, self._job, update, self._max_rows)
-        return _PlanDescent(trainer, monitors, self._block_rows())
+        trainer = Trainer(self._engine, self._weights, self.job, update, self._max_rows)
+        return _PlanDescent(trainer, monitors, self._block_rows(), self.most_batches)
 
     def function(
         self, run: Run, update: Update, data: Feeds, rows: NDArray[np.int64]
@@ -79,7 +87,7 @@ class PlanProblem:
         self, feeds: Feeds, rows: NDArray[np.int64], training: bool, seed: int
     ) -> Gradients:
         """Return the mean cost, and its gradient by each weight that has one."""
-        job = Job(loss=self._job.loss, training=training)
+        job = Job(loss=self.job.loss, training=training)
         return self._differentiator(job, list(self.penalised), feeds, rows, seed)()
 
     def measure(
@@ -89,7 +97,7 @@ class PlanProblem:
         total, size = 0.0, self._block_rows()
         for start in range(0, len(rows), size):
             block = rows[start : start + size]
-            results = self._engine.evaluate(self._job, feeds, block, seed, start)
+            results = self._engine.evaluate(self.job, feeds, block, seed=seed, origin=start)
             total += mean_cost(results[COST]) * len(block)
             if not math.isfinite(total):
                 row = block[np.argmin(np.isfinite(results[COST]))]
@@ -98,14 +106,14 @@ class PlanProblem:
         return total / len(rows)
 
     def _searching(self, update: Update) -> Job:
-        return Job(loss=self._job.loss, training=True, frozen=self._frozen(update))
+        return Job(loss=self.job.loss, training=True, frozen=self._frozen(update))
 
     def _frozen(self, update: Update) -> frozenset[Weight]:
         return frozenset(self._weights[name] for name in update.frozen)
 
     def _restart_statistics(self, run: Run, update: Update, rows: NDArray[np.int64]) -> None:
         """All rows are the population, so their statistics replace all earlier ones."""
-        for lump in self._job.lumps() if len(rows) == run.epoch_rows else ():
+        for lump in self.job.lumps() if len(rows) == run.epoch_rows else ():
             if isinstance(lump, BatchNorm) and self._frozen(update).isdisjoint(lump.weights[2:]):
                 self._engine.view(lump.weights[-1])[:] = 0
 
@@ -121,7 +129,9 @@ class PlanProblem:
         return lambda: (mean_cost(run_batch(total)), gradients)
 
     def _block_rows(self) -> int:
-        return math.ceil(_MOST_CELLS / (1 + sum(lump.size for _, lump in self._job.results)))
+        if any(lump.shape[0] < BATCH for lump in self.job.lumps()):
+            return sys.maxsize // 2  # a mean over steps is not one over blocks of sequences
+        return math.ceil(_MOST_CELLS / (1 + sum(lump.size for _, lump in self.job.results)))
 
     @staticmethod
     def _seed(run: Run, rows: NDArray[np.int64]) -> int:
@@ -131,11 +141,11 @@ class PlanProblem:
 
 
 class _PlanDescent:
-    most_steps = 2**20
-
-    def __init__(self, trainer: Trainer, monitors: Sequence[Observer], block_rows: int) -> None:
+    def __init__(
+        self, trainer: Trainer, monitors: Sequence[Observer], block_rows: int, most_steps: int
+    ) -> None:
         self._trainer, self._monitors, self._block_rows = trainer, monitors, block_rows
-        self.state = trainer.state()
+        self.state, self.most_steps = trainer.state(), most_steps
 
     def advance(self, run: Run, stretch: Stretch) -> None:
         trainer, batch = self._trainer, stretch.batch_size
@@ -146,34 +156,15 @@ class _PlanDescent:
                 _, results = trainer.run(stretch.data, rows, batch, run.seed, run.instances)
             finally:
                 if steps := trainer.steps - run.steps:
-                    count, run.evaluations = len(trainer.costs), run.evaluations + steps
-                    run.record(steps, count, mean_cost(trainer.costs) * count)
-                    run.cost = mean_cost(trainer.costs[(count - 1) // batch * batch :])
+                    costs, run.evaluations = trainer.costs, run.evaluations + steps
+                    run.record(steps, len(costs), float(np.einsum("ij->", costs, dtype=np.float64)))
+            run.cost = mean_cost(results[COST][(len(rows) - 1) // batch * batch :])
             _show(self._monitors, stretch.data, rows, results)
-
-
-class _Inputs(Mapping[str, Any]):
-    """Some rows of each feed, copied only for a monitor that asks."""
-
-    def __init__(self, feeds: Feeds, rows: NDArray[np.int64]) -> None:
-        self._feeds, self._rows = feeds, rows
-
-    def __getitem__(self, name: str) -> Any:
-        return self._feeds[name].table()[self._rows]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._feeds
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._feeds)
-
-    def __len__(self) -> int:
-        return len(self._feeds)
 
 
 def _show(
     monitors: Sequence[Observer], feeds: Feeds, rows: NDArray[np.int64], results: dict[str, Any]
 ) -> None:
     for monitor in monitors:
-        inputs: Any = _Inputs(feeds, rows)
+        inputs: Any = feeds.shown(rows)
         monitor(ChainMap({COST: results[COST][:, 0]}, inputs, results))

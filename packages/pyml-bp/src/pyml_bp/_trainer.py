@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_bp._engine import Engine, sparse_names
-from pyml_bp._feeds import Feed
-from pyml_bp._planner import size_class
+from pyml_bp._engine import Engine, joined
+from pyml_bp._feeds import Course, Feeds, Results
+from pyml_bp._planner import room_for
 from pyml_bp._weights import WeightLayout
 from pyml_bp.cpu.runner import Runner
 from pyml_bp.lumps import Weight
 from pyml_bp.plan.job import COST, Job
-from pyml_bp.plan.operations import SETTINGS
+from pyml_bp.plan.operations import BATCH, SETTINGS
 from pyml_bp.plan.updating import slot_region
 from pyml_opt.stepping import not_finite_at_start
 from pyml_opt.updates import DivergenceError, Update
@@ -29,7 +29,6 @@ class Trainer:
 
     Attributes:
         steps: How many were taken.
-        costs: Those of the rows of the latest `run`'s complete steps, also if it was interrupted.
         slots: A vector for each of the optimizer's slots, placed by `layout`.
     """
 
@@ -56,13 +55,13 @@ class Trainer:
             frozen=frozenset(weights[name] for name in update.frozen),
         )
         self.layout, self.steps = WeightLayout(trained), 0
-        self.costs: NDArray[Any] = np.empty((0, 1))
+        self._costs: list[NDArray[Any]] = []
         names = dict.fromkeys(name for each in update.optimizers for name in each.slots)
         engine.require_room(2 + len(names), self.layout.size)
         self.slots = {name: engine.new_vector(self.layout.size) for name in names}
         self._regions = {slot_region(name): slot for name, slot in self.slots.items()}
         self._regions[SETTINGS] = np.empty(len(update.settings()), engine.dtype)
-        self._runners: dict[tuple[frozenset[str], int], Runner] = {}
+        self._runners: dict[tuple[Job, int, int | None], Runner] = {}
         self.adjust(update)
 
     def adjust(self, update: Update) -> None:
@@ -85,47 +84,55 @@ class Trainer:
 
     def run(
         self,
-        feeds: Mapping[str, Feed],
+        feeds: Feeds,
         order: NDArray[np.int64],
         batch_size: int,
         seed: int,
         origin: int = 0,
     ) -> tuple[float, dict[str, NDArray[Any]]]:
         """Step through the rows that `order` lists. Return their mean cost and their results."""
-        runner, steps = (
-            self._runner(sparse_names(feeds), size_class(batch_size)),
-            math.ceil(len(order) / batch_size),
-        )
-        results = self._engine.empty_results(runner, len(order))
-        schedule = self.update.table(self.steps, steps) if self._job.scheduled else None
-        where: Any = {
-            "batch": batch_size,
-            "steps_before": self.steps,
-            "origin": origin,
-            "seed": seed,
-        }
+        parts, self._costs = list[Results](), []
+        for course in feeds.courses(self._job, order, batch_size, self._max_rows):
+            parts.append(self._take(course, seed, origin))
+            origin += len(parts[-1][COST])
+        results = joined(parts)
+        return mean_cost(results[COST]), results
+
+    @property
+    def costs(self) -> NDArray[Any]:
+        """Those of the latest `run`'s complete batches, also if it was interrupted."""
+        return np.concatenate(self._costs)
+
+    def _take(self, course: Course, seed: int, origin: int) -> Results:
+        runner, before = self._runner(course), self.steps
+        steps = math.ceil(course.count / course.batch)
+        schedule = self.update.table(before, steps) if self._job.scheduled else None
+        room = self._engine.empty_results(runner, {BATCH: course.count, **course.steps_on})
+        where = {"steps_before": before, "origin": origin, "seed": seed, "schedule": schedule}
+        runner.steps_done = 0
         try:
-            runner.run(feeds, results, len(order), order, schedule=schedule, **where)
+            results = self._engine.take(course, runner, room, **where)
+        except BaseException:
+            self._costs.append(
+                room[COST][: 0 if course.collect else runner.steps_done * course.batch]
+            )
+            raise
         finally:
             self.steps += runner.steps_done
-            self.costs = results[COST][: runner.steps_done * batch_size]
-        cost = mean_cost(results[COST])
-        if not math.isfinite(cost):
-            good_steps = int(np.argmin(np.isfinite(results[COST]))) // batch_size
-            if step := self.steps - steps + good_steps:
+        self._costs.append(results[COST])
+        if not math.isfinite(mean_cost(room[COST])):
+            if step := before + int(np.argmin(np.isfinite(room[COST]))) // course.batch:
                 raise self.update.diverged(step + 1)
             raise DivergenceError(*not_finite_at_start().args)
-        return cost, results
+        return results
 
-    def _runner(self, sparse: frozenset[str], batch: int) -> Runner:
-        if (sparse, batch) not in self._runners:
+    def _runner(self, course: Course) -> Runner:
+        key = course.job, *room_for(course.batch, course.max_rows)
+        if (runner := self._runners.get(key)) is None:
             if len(self._runners) >= _MOST_RUNNERS:
                 self._runners.clear()
-            job = self._job.reading(sparse)
-            self._runners[sparse, batch] = self._engine.runner(
-                job, batch, self._regions, self._max_rows
-            )
-        return self._runners[sparse, batch]
+            runner = self._runners[key] = self._engine.runner(*key, self._regions)
+        return runner
 
 
 def mean_cost(costs: NDArray[Any]) -> float:

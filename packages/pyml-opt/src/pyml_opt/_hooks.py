@@ -28,12 +28,14 @@ class Monitor:
         self.counter, self.measurers = counter, measurers
 
     def __call__(self, batch: Mapping[Any, Any]) -> None:
+        self.counter.add(*self.measured(batch))
+
+    def measured(self, batch: Mapping[Any, Any]) -> list[Any]:
+        """Return what each measurer finds in a batch."""
         for each in self.measurers:
             if not callable(each) and each not in batch:
                 raise InputError(f"there is no {each!r} to monitor. {suggestion(each, batch)}")
-        self.counter.add(
-            *(each(batch) if callable(each) else batch[each] for each in self.measurers)
-        )
+        return [each(batch) if callable(each) else batch[each] for each in self.measurers]
 
 
 @dataclass(frozen=True)

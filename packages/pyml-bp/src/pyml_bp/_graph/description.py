@@ -16,7 +16,8 @@ def describe(structure: Structure, ends: Any, kind_of: Callable[[Any], Any]) -> 
     _require_no_hidden_weights(structure)
     numbers = {lump: {_REFERENCE: number} for number, lump in enumerate(structure.lumps)}
     lumps = [(kind_of(type(x)), map_lumps(x.arguments(), numbers.get)) for x in structure.lumps]
-    return {"lumps": lumps, "ends": map_lumps(ends, numbers.get)}
+    lags = [(lump, lump.later) for lump in structure.lumps if lump.later is not None]
+    return {"lumps": lumps, **map_lumps({"lags": lags, "ends": ends}, numbers.get)}
 
 
 def rebuild(description: Mapping[str, Any], class_of: Callable[[Any], Any]) -> Any:
@@ -34,6 +35,8 @@ def rebuild(description: Mapping[str, Any], class_of: Callable[[Any], Any]) -> A
         if not issubclass(lump_class := class_of(kind), Lump):
             raise InputError(f"a network holds only lumps, not a {lump_class.__name__}")
         lumps.append(lump_class.of(resolved(arguments)))
+    for lag, followed in resolved(description["lags"]):
+        lag.follows(followed)
     return resolved(description["ends"])
 
 
@@ -50,6 +53,9 @@ def applied(
             twins[lump] = lump
         else:
             twins[lump] = lump.of(map_lumps(lump.arguments(), twins.get))
+    for lump in needed:
+        if lump.later is not None:
+            twins[lump].follows(twins[lump.later])
     return twins
 
 

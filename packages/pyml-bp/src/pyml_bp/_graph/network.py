@@ -11,11 +11,10 @@ from numpy.typing import DTypeLike, NDArray
 from pyml_array import InputError, register
 from pyml_array.checks import saved_array
 from pyml_array.errors import quoted
-from pyml_array.features import Features
 from pyml_array.parameters import float_type, generator, whole
 from pyml_array.registry import class_named, name_of
 from pyml_bp._engine import Engine
-from pyml_bp._feeds import Feed, whole_feed
+from pyml_bp._feeds import Feeds
 from pyml_bp._graph.description import applied, describe, rebuild
 from pyml_bp._graph.initial import initialise, suitable_variances
 from pyml_bp._graph.inputs import Reader
@@ -53,6 +52,7 @@ class Network:
     """
 
     run_: Run | None = None
+    _structure_type, _reader_type = Structure, Reader
 
     def __init__(
         self,
@@ -62,10 +62,10 @@ class Network:
         dtype: DTypeLike | None = None,
         random_state: int | np.random.Generator | None = None,
     ) -> None:
-        self._structure = structure = Structure(output, loss)
+        self._structure = structure = self._structure_type(output, loss)
         self.output, self.loss = map_lumps((output, loss), lambda lump: lump)
         self._readers: dict[Job, Reader] = {}
-        Reader(structure.computed)  # refuses now what it could never check
+        self._reader_type(structure.computed)  # refuses now what it could never check
         self._engine = Engine(Planner(structure.computed, _common_type(structure, dtype)))
         self._values = {name: self._engine.view(w) for name, w in structure.weights.items()}
         rng, variances = generator(random_state), suitable_variances(structure.computed)
@@ -95,8 +95,13 @@ class Network:
             seed: Fixes the noise that is on even now, such as `SampleBinary`'s.
         """
         job = self._predicting if lump is None else Job(((OUTPUT, self._own(lump)),))
-        inputs = {name: (table, None) for name, table in self._read(data, job).items()}
-        results = self._engine.forward(job, inputs, self._noise_seed(seed))
+        return self._as_output(self._forward(job, data, self._noise_seed(seed)), lump)
+
+    def _forward(self, job: Job, data: Any, seed: int) -> dict[str, Any]:
+        inputs = {name: (table, None) for name, table in self._reader(job).read(data).items()}
+        return self._engine.forward(job, inputs, seed)
+
+    def _as_output(self, results: dict[str, Any], lump: Lump | str | None = None) -> Any:
         if lump is not None or isinstance(self.output, Lump):
             return results[OUTPUT]
         return results if isinstance(self.output, Mapping) else list(results.values())
@@ -149,9 +154,16 @@ class Network:
                 to convergence. Monitors get the inputs, outputs, losses, any lump that they name,
                 and "cost", for many batches at a time.
         """
-        chosen, optimizer = Options.of(options), _chosen_optimizer(optimizer, resume)
+        chosen = Options.of(options)
         max_rows = None if max_rows is None else whole(max_rows, "max_rows", 1)
-        problem = self._problem(chosen.monitors, max_rows, learns_columns=True)
+        return self._train(
+            self._problem(chosen.monitors, max_rows, True), data, optimizer, resume, chosen
+        )
+
+    def _train(
+        self, problem: PlanProblem, data: Any, optimizer: Any, resume: Run | None, chosen: Options
+    ) -> Self:
+        optimizer = _chosen_optimizer(optimizer, resume)
         run = self._new_run() if resume is None else self._resumed(resume)
         run.optimizer, first_step = optimizer, run.steps
         _complete(chosen, run, update_for(problem, optimizer, chosen.mixins), data)
@@ -190,7 +202,7 @@ class Network:
         if feeds.keys() != wanted.keys():
             raise InputError(f"this network needs a dict with a lump for each of {quoted(wanted)}")
         for name, lump in wanted.items():
-            if shapes(feeds[name]) != [lump.shape]:
+            if shapes(feeds[name])[0][0] > 0 or feeds[name].size != lump.size:
                 raise InputError(f"{feeds[name]!r} can't stand in for {lump!r}")
             if isinstance(stand_in := feeds[name], Input):
                 stand_in.columns = stand_in.columns or lump.columns
@@ -240,25 +252,26 @@ class Network:
         require_instances(lump)
         return lump
 
-    def _read(self, data: Any, job: Job) -> dict[str, Features]:
+    def _reader(self, job: Job) -> Any:
         if job not in self._readers:
-            self._readers[job] = Reader(job.lumps())
-        return self._readers[job].read(data)
+            self._readers[job] = self._reader_type(job.lumps())
+        return self._readers[job]
 
     def _problem(
         self,
         monitors: Sequence[Observer],
         max_rows: int | None = None,
         learns_columns: bool = False,
+        **feeding: Any,
     ) -> PlanProblem:
         structure = self._structure
         if structure.loss is None:
             raise InputError("this network has no loss: pass one as Network(output, loss)")
         job = Job(tuple(self._watched(monitors).items()), structure.loss)
 
-        def prepare(data: Any) -> dict[str, Feed]:
-            tables = self._read(data, job)
-            feeds = {n: whole_feed(each, None, self._engine.dtype) for n, each in tables.items()}
+        def prepare(data: Any) -> Feeds:
+            tables = self._reader(job).read(data)
+            feeds: Feeds = self._reader(job).feeds(tables, self._engine.dtype, **feeding)
             for name, table in tables.items():
                 if learns_columns and table.names:
                     structure.inputs[name].columns = tuple(table.names)

@@ -52,7 +52,9 @@ class Structure:
             if self.outputs[name] is not self.losses[name]:
                 raise InputError(f"an output and a loss are both named {name!r}")
         terms = list(self.losses.values())
-        self.loss = Add(*map(Loss, terms)) if len(terms) > 1 else next(iter(terms), None)
+        for lump in ancestry([*self.outputs.values(), *terms]):
+            self._check(lump)
+        self.loss = self._total(terms) if terms else None
         roots = [*self.outputs.values(), *([self.loss] if self.loss else [])]
         for root in roots:
             require_instances(root)
@@ -66,6 +68,13 @@ class Structure:
             name = Counter(lump.name for lump in inputs).most_common(1)[0][0]
             raise InputError(f"two Input lumps are named {name!r}")
         self.weights = self._named_weights()
+
+    def _total(self, terms: list[Lump]) -> Lump:
+        return Add(*map(Loss, terms)) if len(terms) > 1 else terms[0]
+
+    def _check(self, lump: Lump) -> None:
+        if lump.shape[0] < BATCH:
+            raise InputError(f"{lump!r} has a row for each step of a sequence, so it needs an RNN")
 
     def find(self, name: str) -> Lump:
         """Return the output, loss, weight or other lump of this name."""
@@ -102,7 +111,7 @@ class Structure:
 
 def require_instances(root: Lump) -> None:
     """Raise unless a lump has a row for each instance of some input."""
-    if root.shape[0] != BATCH or not any(isinstance(each, Input) for each in ancestry([root])):
+    if root.shape[0] > 0 or not any(isinstance(each, Input) for each in ancestry([root])):
         raise InputError(f"{root!r} depends on no Input, so it is no output or loss")
 
 

@@ -13,12 +13,9 @@ from pyml_array import InputError
 from pyml_array.checks import saved_array
 from pyml_array.parameters import choice
 from pyml_bp import lumps
-from pyml_bp._engine import Engine
-from pyml_bp._planner import Planner
+from pyml_bp.estimators.model import IMPORTANCE, Graph, Model, X, loss_for
 from pyml_bp.lumps._activations import Activation
-from pyml_bp.plan.job import Job
 
-X, TARGET, IMPORTANCE, OUTPUT = "x", "target", "importance", "output"
 Arrays = list[NDArray[Any]]
 
 _AS_SCIKIT_LEARN: dict[str, type[Activation]] = {
@@ -41,40 +38,26 @@ ACTIVATIONS = _AS_SCIKIT_LEARN | {
 }
 
 
-class Graph:
+@lru_cache(maxsize=32)  # folds and ensemble members then lower it only once
+def _graph(
+    sizes: tuple[int, ...], hidden: str, output: str, dropout: float, dtype: np.dtype
+) -> Graph:
+    activation = ACTIVATIONS[choice(hidden, "activation", ACTIVATIONS)]
+    drop = lumps.AlphaDropout if hidden == "selu" else lumps.Dropout
+    layers: list[Any] = [lumps.Dense(lumps.Input(sizes[0], X), sizes[1])]
+    for size in sizes[2:]:
+        layers.append(lumps.Dense(drop(activation(layers[-1]), dropout), size))
+    loss = loss_for(layers[-1], output, lumps.Input) * lumps.Input(1, IMPORTANCE)
+    weights = {
+        f"layer{i}.{n}": getattr(layer, n)
+        for i, layer in enumerate(layers, 1)
+        for n in ("weights", "bias")
+    }
+    return Graph(layers[-1], loss, weights, dtype)
+
+
+class Perceptron(Model):
     """Layers of `sizes`, from the input to the output.
-
-    Attributes:
-        costing: Emits each row's cost.
-        predicting: Emits the last layer as `OUTPUT`, before any softmax or sigmoid.
-        validating: Emits that and each row's cost.
-        softmax: Emits the last layer's softmax.
-    """
-
-    def __init__(
-        self, sizes: tuple[int, ...], hidden: str, output: str, dropout: float, dtype: np.dtype
-    ) -> None:
-        activation = ACTIVATIONS[choice(hidden, "activation", ACTIVATIONS)]
-        drop = lumps.AlphaDropout if hidden == "selu" else lumps.Dropout
-        self.layers: list[Any] = [lumps.Dense(lumps.Input(sizes[0], X), sizes[1])]
-        for size in sizes[2:]:
-            below = drop(activation(self.layers[-1]), dropout)
-            self.layers.append(lumps.Dense(below, size))
-        last = self.layers[-1]
-        self.costing = Job(loss=(loss := _loss(last, output) * lumps.Input(1, IMPORTANCE)))
-        self.predicting, self.validating = Job(((OUTPUT, last),)), Job(((OUTPUT, last),), loss)
-        self.softmax = Job(((OUTPUT, lumps.Softmax(last)),))
-        weights = [each for layer in self.layers for each in (layer.weights, layer.bias)]
-        self.weights = {str(index): weight for index, weight in enumerate(weights)}
-        self.penalised = {name: weight.penalised for name, weight in self.weights.items()}
-        self.planner = Planner(self.costing.lumps(), dtype)
-
-
-_shared_graph = lru_cache(maxsize=32)(Graph)  # folds and ensemble members then lower it only once
-
-
-class Perceptron:
-    """A graph with weights of its own, which start at zero.
 
     Attributes:
         coefs: Each layer's weights, as views of the engine's vector.
@@ -84,10 +67,9 @@ class Perceptron:
     def __init__(
         self, sizes: Sequence[int], hidden: str, output: str, dropout: float, dtype: np.dtype
     ) -> None:
-        self.hidden, self.dropout = hidden, dropout
-        self.graph = _shared_graph(tuple(sizes), hidden, output, dropout, dtype)
-        self.engine = Engine(self.graph.planner)
-        self.coefs, self.intercepts = self.split(self.engine.vector)
+        super().__init__(_graph(tuple(sizes), hidden, output, dropout, dtype), dropout)
+        values, self.hidden = list(self.values.values()), hidden
+        self.coefs, self.intercepts = values[::2], [bias[0] for bias in values[1::2]]
 
     @classmethod
     def holding(
@@ -99,18 +81,11 @@ class Perceptron:
             raise InputError("coefs_ must hold an array for each layer, but it is empty")
         sizes = [len(coefs[0]), *(each.shape[1] for each in coefs)]
         perceptron = cls(sizes, hidden, output, dropout, coefs[0].dtype)
-        perceptron.assign(perceptron.engine.vector, coefs, intercepts)
+        perceptron._assign(coefs, intercepts)
         return perceptron
 
-    def split(self, vector: NDArray[Any]) -> tuple[Arrays, Arrays]:
-        """Return views of the layers' weights and biases in a vector laid out like the engine's."""
-        view = self.engine.layout.view
-        weights = [view(layer.weights, vector) for layer in self.graph.layers]
-        return weights, [view(layer.bias, vector)[0] for layer in self.graph.layers]
-
-    def assign(self, vector: NDArray[Any], coefs: Arrays, intercepts: Arrays) -> None:
-        """Undo `split`, checking every array."""
-        named = zip(("coefs_", "intercepts_"), self.split(vector), (coefs, intercepts), strict=True)
+    def _assign(self, coefs: Arrays, intercepts: Arrays) -> None:
+        named = ("coefs_", self.coefs, coefs), ("intercepts_", self.intercepts, intercepts)
         for name, views, arrays in named:
             if len(arrays) != len(views):
                 raise InputError(f"{name} must hold {len(views)} arrays, got {len(arrays)}")
@@ -132,17 +107,3 @@ class Perceptron:
         """Return whether these very arrays are the ones that the network computes with."""
         pairs = itertools.zip_longest((*coefs, *intercepts), self.coefs + self.intercepts)
         return all(theirs is ours for theirs, ours in pairs)
-
-    def sum_of_squares(self) -> float:
-        """Return the squared norm of the weights, without the biases."""
-        # einsum, since a dot product would wake BLAS's threads to spin beside ours.
-        return sum(float(np.einsum("ij,ij->", each, each)) for each in self.coefs)
-
-
-def _loss(last: lumps.Lump, output: str) -> lumps.Lump:
-    match choice(output, "out_activation_", ("identity", "logistic", "softmax")):
-        case "softmax":
-            return lumps.SoftmaxCrossEntropy(last, lumps.Input(1, TARGET))
-        case "logistic":
-            return lumps.BinaryCrossEntropy(last, lumps.Input(last.size, TARGET))
-    return 0.5 * lumps.SquaredDifference(last, lumps.Input(last.size, TARGET))

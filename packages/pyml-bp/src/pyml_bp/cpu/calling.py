@@ -17,7 +17,8 @@ STOP, ORDER, SEED, ORIGIN, STEPS_BEFORE, BATCH_SIZE, PASSES, CAPACITY, SCRATCH =
 # The call is to do share PART of PARTS, on the ROWS rows of the order from START on. The rest are
 # the facts that `plan.operations` explains.
 PART, PARTS, START, ROWS, STEP, POSITION, BATCH_ROWS, PASS, PASS_ROWS, FIRST_ROW = range(9, 19)
-CONTEXT_SIZE = 19
+# In a loop, the rows are those of step TIME, from lane LANE on. Its calls' arguments lie at SPARE.
+TIME, LANE, SPARE = range(19, 22)
 
 # A port tells the kernels where a feed or a result lies during this run.
 VALUES, STRIDE, ITEM_BYTES, SHIFT, FACTOR, INDICES, INDPTR = range(7)

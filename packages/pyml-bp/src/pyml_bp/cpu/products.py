@@ -7,8 +7,7 @@ from numba import types
 
 from pyml_array.jit import subroutine
 from pyml_array.machine.pointers import Pointer, advance, pointer
-from pyml_array.machine.vector import lanes, load, native, store
-from pyml_array.products import Matrix, multiply
+from pyml_array.products import Matrix, multiply, multiply_panels, pack
 from pyml_bp.cpu.calling import (
     FACTOR,
     INDICES,
@@ -25,6 +24,7 @@ from pyml_bp.cpu.calling import (
     own_rows,
     source_row,
 )
+from pyml_bp.cpu.rows import add_multiple, clear
 
 
 @cache
@@ -44,6 +44,31 @@ def dense_product(real: Any) -> Any:
 
 
 @cache
+def pack_panels(real: Any) -> Any:
+    """Arguments: the panels' address; address, row and column stride of B; its rows, columns."""
+
+    def kernel(arguments: Pointer, context: Pointer) -> None:
+        if not context[PART]:
+            b = Matrix(pointer(arguments[1], real), arguments[2], arguments[3])
+            pack(pointer(arguments[0], real), b, arguments[4], arguments[5])
+
+    return compiled(kernel, real)
+
+
+@cache
+def panel_product(real: Any) -> Any:
+    """Arguments: address and stride of C, A and the panels; columns, depth. It is never shared."""
+
+    def kernel(arguments: Pointer, context: Pointer) -> None:
+        c = Matrix(pointer(arguments[0], real), arguments[1], 1)
+        a = Matrix(pointer(arguments[2], real), arguments[3], 1)
+        shape = context[ROWS], arguments[6], arguments[7]
+        multiply_panels(c, a, pointer(arguments[4], real), shape)
+
+    return compiled(kernel, real)
+
+
+@cache
 def sparse_product(real: Any) -> Any:
     """Arguments: port; address and stride of result and factor; rows, columns; whether it is
     transposed, and whether it is counting.
@@ -57,9 +82,7 @@ def sparse_product(real: Any) -> Any:
         # Each share owns some rows of the result, so no two threads add to the same place.
         top, bottom = own_rows(arguments[5], context)
         for i in range(top, bottom):
-            cleared = advance(result, i * result_stride)
-            for j in range(columns):
-                cleared[j] = 0
+            clear(advance(result, i * result_stride), columns)
         transposed = arguments[7] != 0
         for i in range(0 if transposed else top, context[ROWS] if transposed else bottom):
             row = source_row(context, context[START] + i)
@@ -84,11 +107,3 @@ def stored_value(port: Pointer, index: int, column: int) -> Any:
     if port[ITEM_BYTES] == 4:
         return factor * pointer(port[VALUES], types.float32)[index]
     return factor * pointer(port[VALUES], types.float64)[index]
-
-
-@subroutine
-def add_multiple(target: Pointer, source: Pointer, multiple: float, count: int) -> None:
-    kind = native(target)
-    for j in range(0, count, lanes(kind)):
-        left = count - j
-        store(target, j, load(kind, target, j, left) + multiple * load(kind, source, j, left), left)

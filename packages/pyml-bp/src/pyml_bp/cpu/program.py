@@ -21,17 +21,24 @@ from pyml_bp.plan.operations import WEIGHTS, Operand
 Call = tuple[Any, list[int]]
 
 
-def _port() -> NDArray[np.int64]:
+def new_port() -> NDArray[np.int64]:
     return np.zeros(PORT_SIZE, np.int64)
 
 
 @dataclass
 class Ports:
-    """The ports that a program reads. Its runner fills them before each run."""
+    """The ports that a program reads, which its runner fills before each run.
+
+    Attributes:
+        kept: Other arrays that the program refers to.
+        spare: How many cells it needs at the end of a context.
+    """
 
     feeds: dict[str, NDArray[np.int64]] = field(default_factory=dict)
     results: dict[str, NDArray[np.int64]] = field(default_factory=dict)
-    schedule: NDArray[np.int64] = field(default_factory=_port)
+    schedule: NDArray[np.int64] = field(default_factory=new_port)
+    kept: list[NDArray[np.int64]] = field(default_factory=list)
+    spare: int = 0
 
 
 class Assembler:
@@ -49,17 +56,19 @@ class Assembler:
 
     def program(self, operations: Sequence[ops.Operation]) -> list[list[int]]:
         """Return one row per call: the kernel's address, then its arguments."""
-        calls = (self._transfer(each) or self._computation(each) for each in operations)
-        return [[kernel.address, *arguments] for kernel, arguments in calls]
+        return [[kernel.address, *arguments] for kernel, arguments in map(self._call, operations)]
+
+    def _call(self, operation: ops.Operation) -> Call:
+        return self._transfer(operation) or self._computation(operation)
 
     def _transfer(self, operation: ops.Operation) -> Call | None:
         match operation:
             case ops.Gather(_, (buffer,), name):
                 is_sparse = isinstance(operation, ops.SparseGather)
                 kernel = transfers.sparse_gather if is_sparse else transfers.gather
-                port = self._ports.feeds.setdefault(name, _port())
+                port = self._ports.feeds.setdefault(name, new_port())
             case ops.Emit((buffer,), _, name):
-                kernel, port = transfers.emit, self._ports.results.setdefault(name, _port())
+                kernel, port = transfers.emit, self._ports.results.setdefault(name, new_port())
             case ops.Fetch(_, (buffer,)):
                 kernel, port = transfers.fetch, self._ports.schedule
             case _:
@@ -75,7 +84,7 @@ class Assembler:
                 matrices = self._lines(c, False) + self._lines(a, flip_a) + self._lines(b, flip_b)
                 return dense_product(real), [*matrices, *c.shape, a.shape[not flip_a]]
             case ops.SparseProduct((b,), (c,), feed, transposed, counting):
-                port = self._ports.feeds.setdefault(feed, _port()).ctypes.data
+                port = self._ports.feeds.setdefault(feed, new_port()).ctypes.data
                 return sparse_product(real), [port, *matrix(c, b), *c.shape, transposed, counting]
             case ops.Softmax((logits, *labels), (_, sums, _) as results):
                 sizes = _group_sizes(logits, sums)

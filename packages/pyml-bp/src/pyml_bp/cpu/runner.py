@@ -13,14 +13,17 @@ from pyml_array.memory import aligned_zeros, require_memory
 from pyml_array.products import SCRATCH_BYTES
 from pyml_array.threads import parallel_for
 from pyml_bp._feeds import Feed
-from pyml_bp.cpu.calling import CONTEXT_SIZE, SCRATCH, VALUES
+from pyml_bp.cpu.calling import PARTS, ROWS, SCRATCH, SEED, SPARE, STOP, VALUES
 from pyml_bp.cpu.loop import SPACING, run_turns
-from pyml_bp.cpu.program import Assembler, Ports
+from pyml_bp.cpu.program import Ports
+from pyml_bp.cpu.repeating import Repeater
+from pyml_bp.cpu.step_program import StepAssembler
 from pyml_bp.cpu.teams import TRIAL, TeamChooser, team_sizes
 from pyml_bp.cpu.turns import Turns
 from pyml_bp.cpu.workload import Workload
 from pyml_bp.plan import operations as ops
 from pyml_bp.plan.operations import ARENA, GRADIENT, TOTAL, WEIGHTS
+from pyml_bp.plan.steps import flattened
 
 
 class Runner:
@@ -56,16 +59,18 @@ class Runner:
         self._chooser = TeamChooser()
 
     def _fill_constants(self) -> None:
-        for buffer in {each.root for operation in self.plan.everything for each in operation.reads}:
+        for buffer in {
+            each.root for operation in flattened(self.plan.everything) for each in operation.reads
+        }:
             if buffer.fill is not None:
-                rows = buffer.rows(math.ceil(self.plan.capacity / self.plan.stripes))
+                rows = buffer.rows(self.plan.room)
                 room = self._regions[ARENA][:, buffer.offset :][:, : rows * buffer.stride]
                 room.reshape(-1, rows, buffer.stride)[:, :, : buffer.shape[1]] = buffer.fill
 
     def _assemble(self) -> NDArray[np.int64]:
         plan = self.plan
         programs = [
-            Assembler(self._regions, stripe, self._ports).program(
+            StepAssembler(self._regions, stripe, self._ports, plan.room[ops.BATCH]).program(
                 plan.operations if stripe else plan.everything
             )
             for stripe in range(plan.stripes)
@@ -105,11 +110,7 @@ class Runner:
         help. The caller vouches that all of these fit the plan, and that each of `results` is
         contiguous, with `count` rows.
         """
-        self.steps_done = 0
-        for name, port in self._ports.feeds.items():
-            port[:] = _port(feeds[name])
-        for name, port in self._ports.results.items():
-            port[VALUES] = results[name].ctypes.data
+        self._connect(feeds, results)
         if schedule is not None:
             self._ports.schedule[VALUES] = schedule.ctypes.data
         capacity, batch = self.plan.capacity, batch or self.plan.capacity
@@ -128,11 +129,38 @@ class Runner:
                 self._chooser.record(size, taken * work, time.perf_counter() - began)
             done += taken
 
-    def _run_slice(self, size: int, facts: tuple[int, ...], passes: tuple[int, int, int]) -> None:
+    def repeater(
+        self,
+        feeds: Mapping[str, Feed],
+        results: Mapping[str, NDArray[Any]],
+        seed: int,
+        *watched: Any,
+    ) -> Repeater:
+        """Return what runs one full pass on these very arrays, until `run` is next called.
+
+        `watched` are the other arguments of `Repeater`. The plan has one stripe and no update.
+        """
+        self._connect(feeds, results)
+        self._hire(1)
+        context = self._members[0][0]
+        context[:SCRATCH] = context[SCRATCH + 1 :] = 0
+        context[[STOP, ROWS, SEED, PARTS]] = self.plan.capacity, self.plan.capacity, seed, 1
+        return Repeater(self._program[0], context, *watched)
+
+    def _connect(self, feeds: Mapping[str, Feed], results: Mapping[str, NDArray[Any]]) -> None:
+        for name, port in self._ports.feeds.items():
+            port[:] = _port(feeds[name])
+        for name, port in self._ports.results.items():
+            port[VALUES] = results[name].ctypes.data
+
+    def _hire(self, size: int) -> None:
         while len(self._members) < size:
-            context = aligned_zeros(CONTEXT_SIZE, np.int64)
+            context = aligned_zeros(SPARE + self._ports.spare, np.int64)
             self._members.append((context, aligned_zeros(SCRATCH_BYTES, np.uint8)))
             context[SCRATCH] = self._members[-1][1].ctypes.data
+
+    def _run_slice(self, size: int, facts: tuple[int, ...], passes: tuple[int, int, int]) -> None:
+        self._hire(size)
         parts, (first, last, per_step) = max(size, self.plan.stripes), passes
         turns = self._stripe_turns if parts == self.plan.stripes else self._call_turns
         span = turns.before(first, per_step), turns.before(last, per_step), turns.per_pass

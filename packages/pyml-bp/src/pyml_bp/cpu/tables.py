@@ -3,11 +3,9 @@
 from functools import cache
 from typing import Any
 
-from pyml_array.jit import subroutine
 from pyml_array.machine.pointers import Pointer, advance, prefetch
-from pyml_array.machine.vector import lanes, load, native, splat, store
 from pyml_bp.cpu.calling import PART, ROWS, compiled, matrix_row, own_rows
-from pyml_bp.cpu.products import add_multiple
+from pyml_bp.cpu.rows import add_multiple, clear, copy
 
 _FETCH_AHEAD = 8  # rows of the batch
 
@@ -28,9 +26,9 @@ def lookup(real: Any) -> Any:
                 prefetch(matrix_row(arguments, 3, int(coming[k]), real), 0)
                 if 0 <= numbers[k] < length:
                     row = matrix_row(arguments, 3, int(numbers[k]), real)
-                    _copy(advance(result, k * width), row, width)
+                    copy(advance(result, k * width), row, width)
                 else:
-                    _clear(advance(result, k * width), width)
+                    clear(advance(result, k * width), width)
 
     return compiled(kernel, real)
 
@@ -48,7 +46,7 @@ def scatter(real: Any) -> Any:
         for i in range(arguments[11]):
             remembered = matrix_row(arguments, 9, i, real)
             for k in range(count):
-                _clear(matrix_row(arguments, 7, int(remembered[k]), real), width)
+                clear(matrix_row(arguments, 7, int(remembered[k]), real), width)
         for i in range(context[ROWS]):
             rows, numbers = matrix_row(arguments, 3, i, real), matrix_row(arguments, 5, i, real)
             for k in range(count):
@@ -58,17 +56,3 @@ def scatter(real: Any) -> Any:
                     add_multiple(target, advance(rows, k * width), 1.0, width)
 
     return compiled(kernel, real)
-
-
-@subroutine
-def _copy(target: Pointer, source: Pointer, count: int) -> None:
-    kind = native(target)
-    for j in range(0, count, lanes(kind)):
-        store(target, j, load(kind, source, j, count - j), count - j)
-
-
-@subroutine
-def _clear(target: Pointer, count: int) -> None:
-    kind = native(target)
-    for j in range(0, count, lanes(kind)):
-        store(target, j, splat(kind, 0.0), count - j)

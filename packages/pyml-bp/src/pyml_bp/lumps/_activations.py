@@ -81,11 +81,11 @@ class HardLim(Activation):
 class LeakyReLU(Activation):
     """x, or `slope` times x below 0."""
 
-    variance = he
+    function, variance = lambda x, slope=0.01: where(x > 0, x, slope * x), he
 
     def __init__(self, x: Lump, slope: float = 0.01, *, name: str | None = None) -> None:
         slope = real(slope, "slope", 0)
-        Elementwise.__init__(self, lambda x: where(x > 0, x, slope * x), x, name=name)
+        Elementwise.__init__(self, lambda x: LeakyReLU.function(x, slope), x, name=name)
 
 
 class Linear(Activation):

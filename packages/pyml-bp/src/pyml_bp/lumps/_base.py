@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import itertools
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +23,7 @@ from pyml_bp.plan.operations import BATCH, Shape
 
 MAX_SIZE = 2**30  # positions are 32-bit inside formulas
 MAX_NUMBERED = 2**24  # class and row numbers travel as float32
+_ROW_NAMES, _AXIS_NUMBERS = {"batch": BATCH}, itertools.count(BATCH - 1, -1)
 Initializer: TypeAlias = Callable[[np.random.Generator, Shape], Any] | NDArray[Any] | float | None
 
 
@@ -58,13 +61,14 @@ class Lump:
 
     Attributes:
         inputs: The lumps that it is computed from.
-        shape: Rows and columns. The rows are -1 where there is one per instance.
+        shape: Rows and columns. The rows are negative where there is one per instance or step.
         name: Its name, if it was given one.
     """
 
     __array_ufunc__ = __iter__ = None  # NumPy defers to our operators, and slicing is no iterating
     keeps_scale: ClassVar[bool] = False  # then initialisation looks past it, for an activation
     rows_together: int | None = 1  # how many rows training must see at once; None is all
+    later: Lump | None = None  # for a lag, the lump whose values at other steps it has
     _given: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __new__(cls, *args: Any, **keywords: Any) -> Self:
@@ -91,6 +95,18 @@ class Lump:
         self, plan: Builder, index: int, slope: Expr, value: Expr, *inputs: Expr
     ) -> Expr | None:
         """Return the cost's derivative by input `index`, given `slope`, that by this lump."""
+        raise NotImplementedError
+
+    def follows(self, lump: Lump) -> Self:
+        """For a lag: say which lump it reads."""
+        raise InputError(f"{self!r} is no lag, so it can't follow another lump")
+
+    def connect(self, plan: Builder, value: Expr, later: Expr, *inputs: Expr) -> None:
+        """For a lag: now that `later` is known, fill the buffer that `forward` returned."""
+        raise NotImplementedError
+
+    def connect_back(self, plan: Builder, returned: Expr, slope: Expr) -> None:
+        """For a lag: fill the buffer `returned` with what `later` gets of this lump's `slope`."""
         raise NotImplementedError
 
     def uses(self, plan: Builder, index: int, *inputs: Expr) -> Expr | None:
@@ -178,8 +194,20 @@ def _frozen(argument: Any) -> Any:
     return np.array(argument) if hasattr(argument, "__array__") and np.ndim(argument) else argument
 
 
+def time_axis(name: str) -> int:
+    """Return what stands in a shape for the steps of the axis of this name."""
+    if not isinstance(name, str) or name == "batch":
+        raise InputError(f"a time axis is named by any text but 'batch', got {name!r}")
+    return _ROW_NAMES.setdefault(name, next(_AXIS_NUMBERS))
+
+
+def rows_text(rows: int) -> str:
+    """Return a number of rows, or the name of what there is a row for."""
+    return next((name for name, number in [*_ROW_NAMES.items()] if number == rows), str(rows))
+
+
 def shape_text(shape: Shape) -> str:
-    return f"({'batch' if shape[0] == BATCH else shape[0]}, {shape[1]})"
+    return f"({rows_text(shape[0])}, {shape[1]})"
 
 
 def shapes(*lumps: Lump) -> list[Shape]:
@@ -193,13 +221,14 @@ def shapes(*lumps: Lump) -> list[Shape]:
 def ancestry(
     roots: Iterable[Lump], sources: Callable[[Lump], Iterable[Lump]] = lambda lump: lump.inputs
 ) -> list[Lump]:
-    """Return `roots` and all that they are computed from, inputs first."""
+    """Return `roots` and all that they are computed from, inputs first. Lags count as inputs."""
     order: dict[Lump, None] = {}
-    stack = [(root, False) for root in roots][::-1]
+    stack = deque((root, False) for root in reversed(list(roots)))
     while stack:
         lump, expanded = stack.pop()
         if expanded:
             order[lump] = None
+            stack.extendleft([] if lump.later is None else [(lump.later, False)])
         elif lump not in order:
             stack += [(lump, True), *((each, False) for each in reversed(list(sources(lump))))]
     return list(order)
@@ -240,7 +269,7 @@ class Input(Lump):
         return super().arguments() | {"columns": self.columns}
 
     def forward(self, plan: Builder, *inputs: Expr) -> Expr:
-        return plan.feed(self.name, self.size)
+        return plan.feed(self.name, self.shape)
 
 
 class Constant(Lump):

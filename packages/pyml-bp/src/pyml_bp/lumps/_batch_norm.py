@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from pyml_array import InputError
-from pyml_array.formula import Expr, Value, floor, minimum, power, sqrt, to_real, where
+from pyml_array.formula import Expr, Value, minimum, power, sqrt, where
 from pyml_array.parameters import flag, real, whole
 from pyml_bp.lumps._base import MAX_NUMBERED, Lump, Weight, owned, shapes
 from pyml_bp.plan.builder import Builder
-from pyml_bp.plan.operations import BATCH, PASS_ROWS
-from pyml_bp.plan.row_groups import RowGroups
+from pyml_bp.plan.operations import BATCH
+from pyml_bp.plan.row_groups import RowGroups, row_groups
 
 _STARTS = {"scale": 1.0, "shift": 0.0, "mean": 0.0, "variance": 1.0, "updates": 0.0}
 _MOST_UPDATES = 2**22  # float32 must still be able to count on
@@ -62,8 +62,10 @@ class BatchNorm(Lump):
         weights: Sequence[Lump] | None = None,
         name: str | None = None,
     ) -> None:
-        if shapes(x)[0][0] != BATCH:
+        if shapes(x)[0][0] > 0:
             raise InputError(f"{x!r} has no row per instance, so it has no batch to normalise")
+        if x.shape[0] < BATCH and batch_size is not None:
+            raise InputError(f"{x!r} is normalised over all sequences of a step, in no sub-batches")
         self.rows_together = (
             None if batch_size is None else whole(batch_size, "batch_size", 2, MAX_NUMBERED)
         )
@@ -100,7 +102,7 @@ class BatchNorm(Lump):
         groups, standard = normalised.groups, normalised.standard
         if groups is None and index == 0:
             return slope * inputs[1] * normalised.gain
-        if groups is None:
+        if groups is None or (index and self.shape[0] < BATCH):
             return plan.sum_to(
                 slope * standard if index == 1 else slope, self.shape, (1, self.size)
             )
@@ -129,7 +131,7 @@ class BatchNorm(Lump):
         return _Normalised((x - weights[2]) * gain, gain)
 
     def _by_batch(self, plan: Builder, x: Expr, *weights: Expr) -> _Normalised:
-        groups, statistics = RowGroups(plan, self.rows_together, self.size), weights[2:]
+        groups, statistics = row_groups(plan, self.shape, self.rows_together), weights[2:]
         mean = groups.means(groups.stripe_sums(x))
         (centre,) = groups.for_each_row(mean)
         variance = groups.means(groups.stripe_sums((x - centre) ** 2))
@@ -149,7 +151,7 @@ class BatchNorm(Lump):
         """Do at once what averaging in each group of two or more rows, in turn, would do."""
         *old, updates = (plan.revised.get(each, each) for each in statistics)
         decay, haste = plan.constant(self.decay), plan.constant(self.haste)
-        last = updates + floor((to_real(PASS_ROWS) - 2) / groups.size) + 1
+        last = updates + groups.full()
 
         def left_of(first: Expr) -> Value:
             """Return how much of the average of the `first` updates is left after the last."""

@@ -1,7 +1,9 @@
 """Putting columns side by side, and taking some."""
 
+import itertools
+
 from pyml_array import InputError
-from pyml_array.formula import Expr, as_expr
+from pyml_array.formula import Expr
 from pyml_array.parameters import whole
 from pyml_bp.lumps._base import MAX_SIZE, Lump, shapes
 from pyml_bp.plan.builder import Builder
@@ -20,8 +22,9 @@ class Concat(Lump):
         super().__init__(inputs, (heights.pop(), size), name)
 
     def forward(self, plan: Builder, *inputs: Expr) -> Expr:
-        widths = (lump.size for lump in self.inputs)
-        return plan.joined(list(zip(inputs, widths, strict=True)), self.shape[0])
+        widths = [lump.size for lump in self.inputs]
+        starts = itertools.accumulate([0, *widths])
+        return plan.joined(list(zip(starts, widths, inputs, strict=False)), self.shape)
 
     def backward(self, plan: Builder, index: int, slope: Expr, value: Expr, *inputs: Expr) -> Expr:
         start = sum(lump.size for lump in self.inputs[:index])
@@ -48,5 +51,4 @@ class Slice(Lump):
         return plan.columns(inputs[0], self.inputs[0].shape, self.start, self.stop)
 
     def backward(self, plan: Builder, index: int, slope: Expr, value: Expr, *inputs: Expr) -> Expr:
-        zero, after = as_expr(0.0), self.inputs[0].size - self.stop
-        return plan.joined([(zero, self.start), (slope, self.size), (zero, after)], self.shape[0])
+        return plan.joined([(self.start, self.size, slope)], self.inputs[0].shape)

@@ -10,7 +10,7 @@ from pyml_array.formula import Expr, as_expr
 from pyml_array.parameters import whole
 from pyml_bp.lumps._base import MAX_NUMBERED, MAX_SIZE, Domain, Initializer, Lump, owned, shapes
 from pyml_bp.plan.builder import Builder
-from pyml_bp.plan.operations import BATCH, Shape
+from pyml_bp.plan.operations import Shape
 
 
 def _of_unit_length(rng: np.random.Generator, shape: Shape) -> Any:
@@ -41,7 +41,7 @@ class Embedding(Lump):
         initial: Initializer = None,
         name: str | None = None,
     ) -> None:
-        if shapes(indices)[0][0] != BATCH:
+        if shapes(indices)[0][0] > 0:
             raise InputError(f"the indices must have a row per instance, got {indices!r}")
         if table is not None:
             rows, size = rows or shapes(table)[0][0], size or table.size
@@ -49,7 +49,7 @@ class Embedding(Lump):
         start = _of_unit_length if initial is None else initial
         self.table = owned(table, shape, name, "table", initial=start)
         width = whole(indices.size * shape[1], "the size of all the rows", 1, MAX_SIZE)
-        super().__init__((self.table, indices), (BATCH, width), name)
+        super().__init__((self.table, indices), (indices.shape[0], width), name)
 
     def forward(self, plan: Builder, *inputs: Expr) -> Expr:
         return plan.lookup(*zip(inputs, shapes(*self.inputs), strict=True))

@@ -10,7 +10,7 @@ from pyml_array.checks import as_array, as_floats, saved_array
 from pyml_array.formula import Expr, Value, as_expr, equal, log, softplus, where
 from pyml_array.parameters import whole
 from pyml_bp.lumps._arithmetic import Elementwise
-from pyml_bp.lumps._base import MAX_NUMBERED, Composite, Constant, Domain, Lump, shapes
+from pyml_bp.lumps._base import MAX_NUMBERED, Composite, Constant, Domain, Lump, shape_text, shapes
 from pyml_bp.lumps._embedding import Embedding
 from pyml_bp.lumps._groups import Grouped, LogSoftmax, Sum
 from pyml_bp.plan.builder import Builder, column_numbers
@@ -19,7 +19,7 @@ from pyml_bp.plan.operations import BATCH
 
 class _Total(Lump):
     def __init__(self, x: Lump) -> None:
-        super().__init__((x,), (BATCH if x.shape[0] == BATCH else 1, 1))
+        super().__init__((x,), (min(x.shape[0], 1), 1))
 
     def forward(self, plan: Builder, *inputs: Expr) -> Expr:
         return plan.sum_to(inputs[0], self.inputs[0].shape, self.shape)
@@ -35,9 +35,11 @@ class Loss(Composite):
     """
 
     def __init__(self, x: Lump, importance: Lump | None = None, *, name: str | None = None) -> None:
-        shapes(x)
-        if importance is not None and shapes(importance) != [(BATCH, 1)]:
-            raise InputError(f"the importance of {x!r} must be (batch, 1), got {importance!r}")
+        column = min(shapes(x)[0][0], BATCH), 1
+        if importance is not None and shapes(importance) != [column]:
+            raise InputError(
+                f"the importance of {x!r} must be {shape_text(column)}, got {importance!r}"
+            )
         super().__init__(_Total(x) if importance is None else _Total(x) * importance, name)
 
 
@@ -129,10 +131,10 @@ class SoftmaxCrossEntropy(Composite):
         classes, groups = logs.group_size, logs.narrow[1]
         weights = None if class_weights is None else _class_weights(class_weights, (classes,))
         body: Lump
-        if x.shape[0] != BATCH or shapes(target)[0] not in (logs.narrow, logs.wide):
+        if x.shape[0] > 0 or shapes(target)[0] not in (logs.narrow, logs.wide):
             raise InputError(
-                f"the target of {x!r} must be (batch, {groups}) for class numbers, or (batch, "
-                f"{x.size}) for probabilities, got {target!r}"
+                f"the target of {x!r} must be {shape_text(logs.narrow)} for class numbers, or "
+                f"{shape_text(logs.wide)} for probabilities, got {target!r}"
             )
         if target.shape == logs.narrow:
             body = _LabelledEntropy(x, target, classes)

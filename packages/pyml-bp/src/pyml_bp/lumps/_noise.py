@@ -69,19 +69,21 @@ class GaussianRandom(Lump):
     """`size` independent normal numbers per instance. Add it to a lump to make that noisy.
 
     Args:
+        size: Or a lump, whose shape it then has.
         variance_for_prediction: The variance when not training. None leaves it as it is.
     """
 
     def __init__(
         self,
-        size: int,
+        size: int | Lump,
         mean: float = 0.0,
         variance: float = 1.0,
         *,
         variance_for_prediction: float | None = 0.0,
         name: str | None = None,
     ) -> None:
-        super().__init__((), (BATCH, whole(size, "size", 1, MAX_SIZE)), name)
+        shape = size.shape if isinstance(size, Lump) else (BATCH, whole(size, "size", 1, MAX_SIZE))
+        super().__init__((), shape, name)
         self.mean, self.variance = (
             real(mean, "mean", -math.inf, ends="()"),
             real(variance, "variance", 0),

@@ -4,14 +4,19 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Collection, Hashable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from pyml_array.formula import COLUMN, ROW, Expr, as_expr, leaf, to_bits, to_real, uniform
+from pyml_array.formula import COLUMN, ROW, Expr, as_expr, leaf, to_bits, to_real, uniform, walk
 from pyml_bp.plan import operations as ops
 from pyml_bp.plan.operations import BATCH, POSITION, SEED, STEP, Buffer, Operand, Shape, View
-from pyml_bp.plan.recorder import Recorder, Shaped
+from pyml_bp.plan.recorder import Recorder, Shaped, natural_shape
+from pyml_bp.plan.steps import Arrange, Clock
+
+if TYPE_CHECKING:
+    from pyml_bp.plan.job import Job
 
 _Result = TypeVar("_Result")
+_COSTLY = frozenset({"exp", "log", "power", "sigmoid", "softplus", "tanh", "sin", "cos"})
 
 
 class Builder(Recorder):
@@ -20,6 +25,8 @@ class Builder(Recorder):
     Attributes:
         training: Whether the plan is for training, where noise is on.
         capacity: The most rows that a pass can have.
+        room: The most rows that a stripe can have, for `BATCH` and for each time axis.
+        carries: Whether sequences come in pieces, from one of which to the next lags must reach.
         frozen: The weights that must stay as they are.
         learning: Whether the lump at hand is to revise its statistics.
         revised: The value that each statistic is to have after this pass, so far.
@@ -27,15 +34,17 @@ class Builder(Recorder):
 
     def __init__(
         self,
-        training: bool,
-        sparse: Collection[str],
+        job: "Job",
         capacity: int,
         stripes: int,
-        frozen: Collection[Hashable],
         streams: Mapping[Hashable, int],
     ) -> None:
-        super().__init__(sparse)
-        self.training, self.capacity, self.frozen = training, capacity, frozen
+        super().__init__(job.sparse)
+        self.training, self.frozen, self.carries = job.training, job.frozen, job.carries
+        self.capacity, self._differentiates = capacity, bool(job.trained)
+        lanes = math.ceil(capacity / stripes)
+        self.room = {BATCH: lanes} | {span.axis: span.room(lanes) for span in job.spans}
+        self.operations += [Arrange((), (), span) for span in job.spans]
         self.revised: dict[Expr, Expr] = {}
         self._stripes = stripes
         self._remembered: dict[Hashable, Any] = {}
@@ -50,8 +59,11 @@ class Builder(Recorder):
     def random(self, owner: Hashable, shape: Shape, draw: Callable[..., Any] = uniform) -> Expr:
         """Return random numbers, the same for one `owner` throughout one step."""
         stream = self.once(("stream", owner), lambda: self.constant(self._streams[owner]))
-        row = ROW + POSITION if shape[0] == BATCH else ROW
-        position = [axis for axis, size in zip((row, COLUMN), shape, strict=True) if size != 1]
+        rows = [] if shape[0] == 1 else [ROW + POSITION if shape[0] == BATCH else ROW]
+        if shape[0] < BATCH:
+            clocks = self.clock(shape[0], "sequence"), self.clock(shape[0], "time", 0, 2**24)
+            rows = [to_bits(each) for each in clocks]
+        position = [*rows, *[COLUMN] * (shape[1] != 1)]
         # A prediction's steps are only blocks of rows, which must not change its noise.
         return as_expr(draw(SEED, to_bits(stream), *[STEP] * self.training, *position))
 
@@ -65,20 +77,20 @@ class Builder(Recorder):
 
     def lookup(self, table: Shaped, numbers: Shaped) -> Expr:
         """Return the table's numbered rows side by side."""
-        result = Buffer((BATCH, numbers[1][1] * table[1][1]))
-        return self._record(ops.Lookup, (table, numbers), (result,))[0]
+        result = Buffer((numbers[1][0], numbers[1][1] * table[1][1]))
+        return self.record(ops.Lookup, (table, numbers), (result,))[0]
 
     def scatter(self, rows: Shaped, numbers: Shaped, table: Shape) -> Expr:
         """Return a table with the sum of the rows that have each number."""
-        previous = Buffer((math.ceil(self.capacity / self._stripes), numbers[1][1]))
-        return self._record(ops.Scatter, (rows, numbers), (Buffer(table), previous))[0]
+        previous = Buffer((self.room[numbers[1][0]], numbers[1][1]))
+        return self.record(ops.Scatter, (rows, numbers), (Buffer(table), previous))[0]
 
     def group_sums(self, value: Expr, shape: Shape, group: int) -> Expr:
         """Return the sum of each `group` neighbouring columns."""
         if group in (1, shape[1]):
             return self.sum_to(value, shape, (shape[0], shape[1] // group))
         result = Buffer((shape[0], shape[1] // group))
-        return self._record(ops.Pool, ((value, shape),), (result,), "sum")[0]
+        return self.record(ops.Pool, ((value, shape),), (result,), "sum")[0]
 
     def extremes(
         self, value: Expr, shape: Shape, group: int, how: Literal["max", "min"]
@@ -86,14 +98,14 @@ class Builder(Recorder):
         """Return each group's extreme, and its place in the group."""
         results = tuple(Buffer((shape[0], shape[1] // group)) for _ in range(2))
         key = value, shape, group, how
-        return self.once(key, lambda: self._record(ops.Pool, ((value, shape),), results, how))
+        return self.once(key, lambda: self.record(ops.Pool, ((value, shape),), results, how))
 
     def stretched(self, value: Expr, shape: Shape, group: int, places: Expr | None = None) -> Expr:
         """Return each column `group` times or, given `places`, once among zeros."""
         if group == 1 or (shape[1] == 1 and places is None):
             return value
         reads = [(each, shape) for each in (value, places) if each is not None]
-        return self._record(ops.Unpool, reads, (Buffer((shape[0], shape[1] * group)),))[0]
+        return self.record(ops.Unpool, reads, (Buffer((shape[0], shape[1] * group)),))[0]
 
     def softmax(
         self, logits: Expr, shape: Shape, group: int, labels: Expr | None = None
@@ -103,11 +115,27 @@ class Builder(Recorder):
         reads = [(logits, shape), *([] if labels is None else [(labels, small)])]
         writes = Buffer(shape), Buffer(small), Buffer(small)
         key = "softmax", logits, shape, group, labels
-        return self.once(key, lambda: self._record(ops.Softmax, reads, writes))
+        return self.once(key, lambda: self.record(ops.Softmax, reads, writes))
 
-    def _record(
+    def clock(self, axis: int, *details: Any) -> Expr:
+        """Return the column that `steps.Clock` writes."""
+        key, column = ("clock", axis, details), (Buffer((axis, 1)),)
+        return self.once(key, lambda: self.record(Clock, (), column, *details)[0])
+
+    def state(self, value: Expr, shape: Shape) -> Expr:
+        """Store a value that a lag reads, with the costly terms that its derivative may want."""
+        terms = [node for node in walk([value], self._stored) if node.op in _COSTLY]
+        terms = [
+            node for node in terms if node not in self._stored and natural_shape(node) == shape
+        ]
+        if terms and self._differentiates:
+            self.kept(list(dict.fromkeys([*terms, value])), shape)
+        return leaf(self.store(value, shape))
+
+    def record(
         self, kind: Any, reads: Collection[Shaped], writes: tuple[Operand, ...], *details: object
     ) -> list[Expr]:
+        """Add an operation of this `kind`, and return its results."""
         self.operations.append(kind(tuple(self.store(*each) for each in reads), writes, *details))
         return [leaf(each) for each in writes]
 

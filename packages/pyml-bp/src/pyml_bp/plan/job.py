@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from pyml_bp.lumps._base import Lump, Weight, ancestry
+from pyml_bp.plan.steps import Span
 from pyml_opt.updates import Treatment, Update
 
 COST = "cost"  # the result that holds each row's loss
@@ -25,6 +26,8 @@ class Job:
         learning: Whether running statistics are revised.
         frozen: The statistics that are neither revised nor passed over for a batch's own.
         sparse: The names of the inputs that are sparse.
+        spans: The sequences on each time axis.
+        carries: Whether those come in pieces, each in the same row of its pass as the one before.
     """
 
     results: tuple[tuple[str, Lump], ...] = ()
@@ -37,6 +40,8 @@ class Job:
     learning: bool = False
     frozen: frozenset[Weight] = frozenset()
     sparse: frozenset[str] = frozenset()
+    spans: tuple[Span, ...] = ()
+    carries: bool = False
 
     def reading(self, sparse: frozenset[str]) -> "Job":
         """Return this job for when the inputs named in `sparse` are sparse."""

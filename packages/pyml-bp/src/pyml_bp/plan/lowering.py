@@ -1,7 +1,6 @@
 """From lumps to a plan: the forward pass, the backward pass, and what follows them."""
 
 import functools
-import math
 import operator
 from collections.abc import Hashable, Mapping, Sequence
 
@@ -12,8 +11,10 @@ from pyml_bp.lumps._base import Lump, Weight
 from pyml_bp.plan.builder import Builder
 from pyml_bp.plan.job import COST, Job
 from pyml_bp.plan.layout import place_buffers
+from pyml_bp.plan.loops import with_loops
 from pyml_bp.plan.operations import BATCH, BATCH_ROWS, GRADIENT, Buffer, Emit, Plan
 from pyml_bp.plan.recorder import Recorder
+from pyml_bp.plan.steps import flattened
 from pyml_bp.plan.sums import Sums
 from pyml_bp.plan.updating import counted_weights, lower_update, settings_row
 
@@ -33,16 +34,8 @@ def lower(
 
     `streams` numbers the lumps, so that each draws the same noise in every job.
     """
-    builder = Builder(job.training, job.sparse, capacity, stripes, job.frozen, streams)
-    lumps, values = job.lumps(), dict[Lump, Expr]()
-    learning = set(Job(loss=job.loss).lumps()) if job.learning else ()
-    for lump in lumps:
-        builder.learning = lump in learning  # what is computed only to be watched changes nothing
-        if isinstance(lump, Weight):
-            values[lump] = leaf(places[lump])
-        else:
-            value = lump.forward(builder, *(values[each] for each in lump.inputs))
-            values[lump] = builder.short(value, lump.shape, _MOST_OPERANDS)
+    builder, lumps = Builder(job, capacity, stripes, streams), job.lumps()
+    values = _forward(builder, job, lumps, places)
     results = {name: builder.store(values[lump], lump.shape) for name, lump in job.results}
     if job.loss is not None:
         cost = builder.sum_to(values[job.loss], job.loss.shape, (BATCH, 1))
@@ -64,31 +57,65 @@ def lower(
     for statistic, value in builder.revised.items():
         merge.write([statistic.label], [value])
 
-    phases = tuple(builder.operations), tuple(merge.operations), tuple(update.operations)
-    size = place_buffers(sum(phases, ()), math.ceil(capacity / stripes), dtype)
-    widths = {name: buffer.shape[1] for name, buffer in results.items()}
-    return Plan(*phases, capacity, stripes, accumulates, size, sums.size, widths)
+    later = tuple(merge.operations), tuple(update.operations)
+    phases = with_loops(builder.operations, sum(later, ()), builder.room[BATCH]), *later
+    size = place_buffers(flattened(sum(phases, ())), builder.room, dtype)
+    shapes = {name: buffer.shape for name, buffer in results.items()}
+    return Plan(*phases, capacity, stripes, accumulates, size, sums.size, shapes, builder.room)
+
+
+def _forward(
+    builder: Builder, job: Job, lumps: Sequence[Lump], places: Mapping[Weight, Buffer]
+) -> dict[Lump, Expr]:
+    values: dict[Lump, Expr] = {}
+    lagged = {lump.later for lump in lumps}
+    learning = set(Job(loss=job.loss).lumps()) if job.learning else ()
+    for lump in lumps:
+        builder.learning = lump in learning  # what is computed only to be watched changes nothing
+        if isinstance(lump, Weight):
+            values[lump] = leaf(places[lump])
+        else:
+            value = lump.forward(builder, *(values[each] for each in lump.inputs))
+            value = builder.state(value, lump.shape) if lump in lagged else value
+            values[lump] = builder.short(value, lump.shape, _MOST_OPERANDS)
+    for lump in lumps:
+        if lump.later is not None:
+            lump.connect(builder, values[lump], *(values[x] for x in (lump.later, *lump.inputs)))
+    return values
+
+
+def _depending_on(weights: Sequence[Weight], lumps: Sequence[Lump]) -> set[Lump]:
+    found, count = set[Lump](weights), 0
+    while count < len(found):  # a lag may come before the lump that it reads
+        count = len(found)
+        found.update(x for x in lumps if x.later in found or not found.isdisjoint(x.inputs))
+    return found
 
 
 def _backward(
     builder: Builder, job: Job, lumps: Sequence[Lump], values: Mapping[Lump, Expr], sums: Sums
 ) -> None:
-    wanted: set[Lump] = set(job.trained)  # nobody reads the gradient of any other lump
-    for lump in lumps:
-        if not wanted.isdisjoint(lump.inputs):
-            wanted.add(lump)
+    wanted = _depending_on(job.trained, lumps)  # nobody reads the gradient of any other lump
     slopes = {job.loss: 1 / to_real(BATCH_ROWS)}
+
+    def credit(lump: Lump | None, share: Expr | None) -> None:
+        if lump is not None and share is not None:
+            if lump in slopes:  # a residual chain would otherwise sum anew at each link
+                share = builder.short(builder.added(slopes[lump], share), lump.shape, _MOST_TERMS)
+            slopes[lump] = builder.short(share, lump.shape, _MOST_OPERANDS)
+
+    lags = {lump: leaf(Buffer(lump.shape)) for lump in lumps if lump.later in wanted}
+    for lump, returned in lags.items():
+        credit(lump.later, returned)
     for lump in (each for each in reversed(lumps) if each in slopes and each in wanted):
         if isinstance(lump, Weight):
             builder.deliver(as_expr(slopes[lump]), sums.layout.buffer(lump, GRADIENT))
         operands = [values[each] for each in lump.inputs]
         for index, source in enumerate(lump.inputs):
             if source in wanted:
-                share = lump.backward(builder, index, slopes[lump], values[lump], *operands)
-                if share is not None:
-                    if source in slopes:  # a residual chain would otherwise sum anew at each link
-                        share = builder.short(slopes[source] + share, source.shape, _MOST_TERMS)
-                    slopes[source] = builder.short(share, source.shape, _MOST_OPERANDS)
+                credit(source, lump.backward(builder, index, slopes[lump], values[lump], *operands))
+    for lump, returned in lags.items():
+        lump.connect_back(builder, returned, slopes.get(lump, as_expr(0.0)))
 
 
 def _count_uses(

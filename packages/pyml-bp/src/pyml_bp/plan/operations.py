@@ -1,11 +1,14 @@
 """What a plan consists of. Nothing here knows of a device."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
-from pyml_array.formula import Expr, leaf
+from pyml_array.formula import Expr, leaf, leaves, substitute
 
-BATCH = -1  # as a number of rows: as many as the current stripe has
+# As a number of rows, BATCH is one for each instance of the current stripe. A number below it
+# stands for a time axis, with a row for each step of those instances: see `steps`.
+BATCH = -1
 Shape: TypeAlias = tuple[int, int]
 
 # A batch is taken in passes, and a pass in stripes. Besides buffers, `ROW` and `COLUMN`, a formula
@@ -29,6 +32,7 @@ class Buffer:
     offset: int = 0
     stride: int = 0
     fill: Any = None  # a number or an array that is set once, and never written by an operation
+    is_transient: bool = False  # on a time axis, it holds only the step that a loop is at
 
     column, stripe = 0, None
 
@@ -36,9 +40,9 @@ class Buffer:
     def root(self) -> "Buffer":
         return self
 
-    def rows(self, batch_rows: int) -> int:
-        """Return the number of rows, where `BATCH` stands for `batch_rows`."""
-        return batch_rows if self.shape[0] == BATCH else self.shape[0]
+    def rows(self, room: Mapping[int, int]) -> int:
+        """Return the number of rows to make room for, given that for `BATCH` and each axis."""
+        return room.get(BATCH if self.is_transient else self.shape[0], self.shape[0])
 
 
 @dataclass(frozen=True)
@@ -137,6 +141,21 @@ class Map(Operation):
     formulas: tuple[Expr, ...]
     guard: Expr | None = None
 
+    @classmethod
+    def of(
+        cls, writes: Sequence[Operand], values: Sequence[Expr], guard: Expr | None = None
+    ) -> Self:
+        """Return the map for expressions whose leaves are operands."""
+        roots = [*values, *([] if guard is None else [guard])]
+        operands = [node for node in leaves(roots) if isinstance(node.label, Operand)]
+        formulas = substitute(roots, {node: leaf(i) for i, node in enumerate(operands)})
+        guard = None if guard is None else formulas.pop()
+        return cls(tuple(node.label for node in operands), tuple(writes), tuple(formulas), guard)
+
+    def values(self) -> list[Expr]:
+        """Undo `of`."""
+        return substitute(self.formulas, {leaf(i): leaf(each) for i, each in enumerate(self.reads)})
+
 
 @dataclass(frozen=True)
 class Pool(Operation):
@@ -184,7 +203,8 @@ class Plan:
         accumulates: Whether the gradient is summed in `TOTAL`. If not, a step has only one pass.
         arena_size: The number of elements in one stripe's arena.
         gradient_size: And in its gradient, and in `TOTAL`.
-        results: The width of each result that the plan emits.
+        results: The shape of each result that the plan emits.
+        room: The most rows that a stripe has, for `BATCH` and for each time axis.
     """
 
     operations: tuple[Operation, ...]
@@ -195,7 +215,8 @@ class Plan:
     accumulates: bool
     arena_size: int
     gradient_size: int
-    results: dict[str, int]
+    results: dict[str, Shape]
+    room: dict[int, int]
 
     @property
     def everything(self) -> tuple[Operation, ...]:

@@ -5,12 +5,13 @@ operation needs one, so bias, activation and dropout become one pass, and so do 
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeAlias
 
-from pyml_array.formula import Expr, as_expr, leaf, leaves, substitute, walk
+from pyml_array.formula import COLUMN, Expr, as_expr, leaf, leaves, substitute, walk
 from pyml_bp.plan.operations import (
     ARENA,
-    BATCH,
     Buffer,
     Gather,
     Map,
@@ -26,6 +27,14 @@ from pyml_bp.plan.operations import (
 Shaped: TypeAlias = tuple[Expr, Shape]
 
 
+@dataclass(frozen=True)
+class _Parts:
+    """A matrix that is not yet put together: each part's first column, width and value."""
+
+    shape: Shape
+    parts: tuple[tuple[int, int, Expr], ...]
+
+
 class Recorder:
     """Collects the operations for feeds, formulas and products."""
 
@@ -36,9 +45,9 @@ class Recorder:
         self._written_out: set[Expr] = set()
         self._stored: dict[Expr, Operand] = {}
 
-    def feed(self, name: str, columns: int) -> Expr:
+    def feed(self, name: str, shape: Shape) -> Expr:
         """Return the batch's rows of an input."""
-        buffer = Buffer((BATCH, columns))
+        buffer = Buffer(shape)
         if name in self._sparse:
             self._sparse_feeds[leaf(buffer)] = name
         else:
@@ -51,6 +60,7 @@ class Recorder:
 
     def store(self, value: Expr, shape: Shape) -> Operand:
         """Return a buffer that holds `value`, computing it unless one does already."""
+        self._assemble([value])
         known = self._stored.get(value, value.label)
         if isinstance(known, Operand) and known.shape == shape:
             self._write_out(leaf(known))
@@ -80,19 +90,7 @@ class Recorder:
         self, targets: Sequence[Operand], values: Sequence[Expr], guard: Expr | None = None
     ) -> None:
         """Compute `values` into `targets`, all of one shape, in a single pass."""
-        rows, columns = targets[0].shape
-        known = {
-            value: leaf(buffer)
-            for value, buffer in self._stored.items()
-            if buffer.shape[0] in (1, rows) and buffer.shape[1] in (1, columns)
-        }
-        roots = [*substitute(values, known), *([] if guard is None else [guard])]
-        operands = [node for node in leaves(roots) if isinstance(node.label, Operand)]
-        self._write_out(*operands)
-        formulas = substitute(roots, {node: leaf(i) for i, node in enumerate(operands)})
-        guard = None if guard is None else formulas.pop()
-        reads = tuple(node.label for node in operands)
-        self.operations.append(Map(reads, tuple(targets), tuple(formulas), guard))
+        self.operations.append(Map.of(targets, self._resolved(values, targets[0].shape), guard))
 
     def deliver(self, value: Expr, target: Buffer) -> None:
         """Put a value in its place: if an operation computes just that, let it write there."""
@@ -131,7 +129,10 @@ class Recorder:
         """If `value` is a sparse feed, return a column with each column's number of entries."""
         if value not in self._sparse_feeds:
             return None
-        ones, counts = Buffer((BATCH, 1), fill=1.0), Buffer((value.label.shape[1], 1))
+        ones, counts = (
+            Buffer((value.label.shape[0], 1), fill=1.0),
+            Buffer((value.label.shape[1], 1)),
+        )
         feed = self._sparse_feeds[value]
         self.operations.append(SparseProduct((ones,), (counts,), feed, True, counting=True))
         return leaf(counts)
@@ -146,22 +147,68 @@ class Recorder:
         return value
 
     def columns(self, value: Expr, shape: Shape, start: int, stop: int) -> Expr:
-        """Return some columns of a value."""
-        return leaf(columns_of(self.store(value, shape), start, stop - start))
+        """Return some columns of a value: the same formula, on those columns of its operands."""
+        (value,) = self._resolved([value], shape)
+        if COLUMN in leaves([value]):
+            value = leaf(self.store(value, shape))
+        wide = (node for node in leaves([value]) if isinstance(node.label, Operand))
+        views = {
+            node: leaf(columns_of(node.label, start, stop - start))
+            for node in wide
+            if node.label.shape[1] > 1
+        }
+        return substitute([value], views)[0]
 
-    def joined(self, parts: Sequence[tuple[Expr, int]], rows: int) -> Expr:
-        """Return values of the given widths side by side."""
-        result, start = Buffer((rows, sum(width for _, width in parts))), 0
-        for value, width in parts:
-            if width:
-                self.write([part := columns_of(result, start, width)], [value])
-                if value.args and width > 1:  # a lone column with gaps is slow to read
-                    self._stored.setdefault(value, part)
-            start += width
-        return leaf(result)
+    def joined(self, parts: Sequence[tuple[int, int, Expr]], shape: Shape) -> Expr:
+        """Return a matrix of parts, each with its first column and width, and zeros between."""
+        return leaf(_Parts(shape, tuple(sorted(parts, key=lambda part: part[0]))))
+
+    def added(self, first: Expr, second: Expr) -> Expr:
+        """Return the sum. That of parts which lie side by side takes no arithmetic."""
+        a, b = first.label, second.label
+        if isinstance(a, _Parts) and isinstance(b, _Parts) and a.shape == b.shape:
+            both = self.joined(a.parts + b.parts, a.shape)
+            if all(left[0] + left[1] <= right[0] for left, right in pairwise(both.label.parts)):
+                return both
+        return first + second
+
+    def _resolved(self, values: Sequence[Expr], shape: Shape) -> list[Expr]:
+        """Return the values in terms of buffers, including those that hold any of their terms."""
+        self._assemble(values)
+        known = {
+            value: leaf(buffer)
+            for value, buffer in self._stored.items()
+            if buffer.shape[0] in (1, shape[0]) and buffer.shape[1] in (1, shape[1])
+        }
+        values = substitute(values, known)
+        self._write_out(*leaves(values))
+        return values
+
+    def _assemble(self, values: Sequence[Expr]) -> None:
+        for node in leaves(values):
+            if isinstance(node.label, _Parts) and node not in self._stored:
+                result, done = Buffer(node.label.shape), 0
+                for start, width, value in (*node.label.parts, (result.shape[1], 0, node)):
+                    self._write_part(result, done, start - done, as_expr(0.0))
+                    self._write_part(result, start, width, value)
+                    done = start + width
+                self._stored[node] = result
+
+    def _write_part(self, whole: Buffer, start: int, width: int, value: Expr) -> None:
+        if width:
+            self.write([part := columns_of(whole, start, width)], [value])
+            if value.args and width > 1:  # a lone column with gaps is slow to read
+                self._stored.setdefault(value, part)
 
     def _write_out(self, *values: Expr) -> None:
         for value in values:
             if value in self._sparse_feeds and value not in self._written_out:
                 self._written_out.add(value)
                 self.operations.append(SparseGather((), (value.label,), self._sparse_feeds[value]))
+
+
+def natural_shape(value: Expr) -> Shape:
+    """Return the shape of a value's largest operands."""
+    shapes = [node.label.shape for node in leaves([value]) if hasattr(node.label, "shape")]
+    rows, columns = ({*axis} - {1} or {1} for axis in zip((1, 1), *shapes, strict=True))
+    return rows.pop(), columns.pop()

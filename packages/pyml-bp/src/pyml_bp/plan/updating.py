@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from pyml_array.formula import Expr, leaf, leaves, to_real, without_reductions
+from pyml_array.formula import Expr, leaf, to_real, without_reductions
 from pyml_bp._weights import WeightLayout
 from pyml_bp.lumps._base import Weight
 from pyml_bp.plan.job import Job
@@ -14,11 +14,10 @@ from pyml_bp.plan.operations import (
     Buffer,
     Fetch,
     Largest,
-    Operand,
     Shape,
     columns_of,
 )
-from pyml_bp.plan.recorder import Recorder
+from pyml_bp.plan.recorder import Recorder, natural_shape
 from pyml_bp.plan.sums import Sums
 from pyml_opt.updates import Segment, Treatment, Update
 
@@ -123,7 +122,7 @@ def _stretches(job: Job, places: Mapping[Weight, Buffer], sums: Sums) -> list[_S
 
 def _reduction(recorder: Recorder, node: Expr) -> Expr:
     (operand,), axis = node.args, node.label[-1]
-    rows, columns = shape = _shape(operand)
+    rows, columns = shape = natural_shape(operand)
     if node.op == "nth_largest":
         count, source = min(node.label[0], shape[axis]), recorder.store(operand, shape)
         largest = Buffer((rows if axis else columns, count))
@@ -136,9 +135,3 @@ def _reduction(recorder: Recorder, node: Expr) -> Expr:
         left, right = operand.args
         return recorder.product((left, shape), (right, shape), (False, True))
     return recorder.sum_to(operand, shape, (rows if axis else 1, columns if axis == 0 else 1))
-
-
-def _shape(value: Expr) -> Shape:
-    shapes = [node.label.shape for node in leaves([value]) if isinstance(node.label, Operand)]
-    rows, columns = map(max, zip((1, 1), *shapes, strict=True))
-    return rows, columns

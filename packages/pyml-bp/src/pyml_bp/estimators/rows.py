@@ -1,13 +1,14 @@
-"""The rows that an MLP trains or validates on."""
+"""The rows that an estimator trains or validates on."""
 
+import copy
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_bp._feeds import Feed, unscaled
-from pyml_bp._mlp.perceptron import IMPORTANCE, TARGET
+from pyml_bp._feeds import Feed, Feeds, unscaled
+from pyml_bp.estimators.model import IMPORTANCE, TARGET
 
 Weights = NDArray[np.float64] | None
 
@@ -15,6 +16,11 @@ Weights = NDArray[np.float64] | None
 def rows_that_count(weights: Weights, count: int) -> NDArray[np.int64]:
     """Return the rows whose weight is not zero."""
     return np.arange(count, dtype=np.int64) if weights is None else np.flatnonzero(weights)
+
+
+def repeated(weights: Weights, lengths: NDArray[np.int64] | None) -> Weights:
+    """Return each sample's weight for each of its rows."""
+    return weights if weights is None or lengths is None else np.repeat(weights, lengths)
 
 
 def distinct_rows(
@@ -39,19 +45,22 @@ class Rows:
     They get importances that average 1, so that the unit of the sample weights doesn't matter.
     """
 
-    def __init__(self, feeds: dict[str, Feed], order: NDArray[np.int64], weights: Weights) -> None:
-        count = feeds[TARGET].rows
-        self.order, self._all_weights = order, weights
+    def __init__(self, feeds: Feeds, order: NDArray[np.int64], weights: Weights) -> None:
+        self.order, self._all_weights, count = order, weights, feeds.rows
         self.mean_weight = 1.0 if weights is None else float(weights[order].mean())
         importances = np.broadcast_to(1.0, count) if weights is None else weights / self.mean_weight
-        self.feeds = feeds | {IMPORTANCE: Feed(importances, count, unscaled(1))}
+        self.feeds = copy.copy(feeds)
+        self.feeds[IMPORTANCE] = Feed(importances, count, unscaled(1))
 
     @cached_property
     def targets(self) -> NDArray[Any]:
         """The rows' targets, before any scaling."""
-        return self.feeds[TARGET].values[self.order]
+        return np.asarray(self.feeds.shown(self.order)[TARGET])
 
     @cached_property
     def weights(self) -> Weights:
-        """The rows' sample weights."""
-        return None if self._all_weights is None else self._all_weights[self.order]
+        """Each of those targets' sample weight."""
+        lengths, weights = self.feeds.lengths(TARGET), self._all_weights
+        if weights is None:
+            return None
+        return repeated(weights[self.order], None if lengths is None else lengths[self.order])

@@ -1,4 +1,4 @@
-"""`fit` and `partial_fit`, as both MLP estimators share them."""
+"""`fit` and `partial_fit`, as all estimators on a network share them."""
 
 import math
 import warnings
@@ -13,18 +13,18 @@ from pyml_array import ConvergenceWarning, InputError
 from pyml_array.errors import also_sklearn
 from pyml_array.progress import progress
 from pyml_array.shuffling import shuffle
-from pyml_bp._mlp.perceptron import OUTPUT, Perceptron
-from pyml_bp._mlp.preparation import PreparingMLP
-from pyml_bp._mlp.rows import Rows
-from pyml_bp._mlp.schedule import Schedule
-from pyml_bp._mlp.searches import search
-from pyml_bp._mlp.settings import SEARCHES
-from pyml_bp._mlp.validation import Validation
 from pyml_bp._trainer import Trainer
+from pyml_bp.estimators.model import OUTPUT, Model
+from pyml_bp.estimators.preparation import Preparing
+from pyml_bp.estimators.rows import Rows
+from pyml_bp.estimators.schedule import Schedule
+from pyml_bp.estimators.searches import search
+from pyml_bp.estimators.settings import SEARCHES
+from pyml_bp.estimators.validation import Validation
 from pyml_bp.plan.job import COST
 
 
-class BaseMLP(PreparingMLP):
+class NetworkEstimator(Preparing):
     """Runs the epochs."""
 
     def _validation_score(self, rows: Rows, outputs: NDArray[Any]) -> float:
@@ -43,7 +43,7 @@ class BaseMLP(PreparingMLP):
         """Train for up to `max_iter` epochs. If that fails, the model stays as it was.
 
         Args:
-            X: An array, data frame or sparse matrix with a row per instance.
+            X: A row per instance, as an array, data frame or sparse matrix. For an RNN, sequences.
             y: The targets, with a value or a row per instance.
             sample_weight: How much each row counts. A row of weight 0 is left out.
             X_val: Rows for early stopping, which is then on, in place of a random part of `X`.
@@ -79,7 +79,7 @@ class BaseMLP(PreparingMLP):
             if self.solver in SEARCHES:
                 raise InputError(f"solver={self.solver!r} needs all rows, so it has no partial_fit")
             training, _ = self._prepare(X, y, sample_weight, classes, split=False, is_whole=False)
-            network = self._perceptron(self.dropout)
+            network = self._model(self.dropout)
             trainer = self._resumed_trainer(network)
             rate, steps = Schedule(self).rate(0, self.t_), trainer.steps
             trainer.adjust(self._update(network.graph, rate, training.mean_weight))
@@ -106,7 +106,7 @@ class BaseMLP(PreparingMLP):
             vars(self).update(before)
             raise
 
-    def _epoch(self, trainer: Trainer, network: Perceptron, rows: Rows) -> None:
+    def _epoch(self, trainer: Trainer, network: Model, rows: Rows) -> None:
         batch = min(self._batch_rows(), len(rows.order))
         seed = (self.seed_ + self.t_) % 2**32  # a warm start must not repeat its dropout masks
         if self.shuffle and batch < len(rows.order):
@@ -127,7 +127,7 @@ class BaseMLP(PreparingMLP):
 
     def _train(self, training: Rows, held_out: Rows | None) -> bool:
         """Run the iterations, and return whether training converged."""
-        network, schedule = self._perceptron(self.dropout), Schedule(self)
+        network, schedule = self._model(self.dropout), Schedule(self)
         validation = Validation(network.engine.vector, self.scoring)
         self.loss_curve_, self.n_iter_ = list(self.loss_curve_), 0  # a failure leaves the old list
 
@@ -167,7 +167,7 @@ class BaseMLP(PreparingMLP):
         return converged
 
     def _descend(
-        self, network: Perceptron, rows: Rows, schedule: Schedule, conclude: Callable[[float], bool]
+        self, network: Model, rows: Rows, schedule: Schedule, conclude: Callable[[float], bool]
     ) -> bool:
         trainer, rate = self._new_trainer(network), math.nan
         for epoch in range(self.max_iter):
@@ -180,7 +180,7 @@ class BaseMLP(PreparingMLP):
         _require_finite(network, trainer)
         return converged
 
-    def _validate(self, network: Perceptron, rows: Rows) -> tuple[float, float]:
+    def _validate(self, network: Model, rows: Rows) -> tuple[float, float]:
         results = network.engine.evaluate(network.graph.validating, rows.feeds, rows.order)
         with np.errstate(all="ignore"):
             score = self._validation_score(rows, results[OUTPUT])
@@ -195,6 +195,6 @@ class BaseMLP(PreparingMLP):
         return score, loss
 
 
-def _require_finite(network: Perceptron, trainer: Trainer) -> None:
+def _require_finite(network: Model, trainer: Trainer) -> None:
     if not network.engine.is_finite():  # no cost has seen the last step
         raise trainer.update.diverged(trainer.steps)

@@ -1,30 +1,21 @@
-"""The multi-layer perceptron for numbers."""
+"""The targets and predictions of a regressor."""
 
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array import InputError, register, scores
+from pyml_array import InputError, scores
 from pyml_array.estimator import Regressor
 from pyml_array.features import Features
 from pyml_array.scaling import Scaling
 from pyml_array.targets import as_targets
-from pyml_bp._mlp.rows import Rows, Weights
-from pyml_bp._mlp.training import BaseMLP
+from pyml_bp.estimators.rows import Rows, Weights
+from pyml_bp.estimators.training import NetworkEstimator
 
 
-@register("bp.MLPRegressor")
-class MLPRegressor(BaseMLP, Regressor):
-    """A multi-layer perceptron that predicts one or several numbers, by least squares.
-
-    It takes scikit-learn's parameters, plus `dropout`, `standardize`, `scoring` and `dtype`.
-
-    >>> X = np.linspace(0, 3, 500).reshape(-1, 1)
-    >>> model = MLPRegressor(learning_rate_init=0.01, random_state=0).fit(X, 1000 * X[:, 0] ** 2)
-    >>> model.predict([[2.0]]).round(-3)
-    array([4000.])
-    """
+class NetworkRegressor(NetworkEstimator, Regressor):
+    """Predicts one or several numbers, by least squares."""
 
     target_scaling_: Scaling | None
 
@@ -32,10 +23,11 @@ class MLPRegressor(BaseMLP, Regressor):
         """Train for one more epoch on these rows."""
         return self._partial_fit(X, y, sample_weight, None)
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
+    def predict(self, X: Any) -> Any:
         """Return shape (rows,) for one output, else (rows, outputs)."""
-        predictions = self._unscaled(self._outputs(X))
-        return predictions[:, 0] if self.n_outputs_ == 1 else predictions
+        outputs, regroup = self._outputs(X)
+        predictions = self._unscaled(outputs)
+        return regroup(predictions[:, 0] if self.n_outputs_ == 1 else predictions)
 
     def _unscaled(self, outputs: NDArray[Any]) -> NDArray[np.float64]:
         scaling = self.target_scaling_

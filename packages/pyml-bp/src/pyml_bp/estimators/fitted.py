@@ -1,28 +1,29 @@
-"""What a fitted MLP holds: predicting from it, saving it and checking it when it is loaded."""
+"""What a fitted estimator holds: its network, saving it and checking it when it is loaded."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import Estimator, InputError
+from pyml_array.checks import saved_array
 from pyml_array.parameters import float_type, real, whole
 from pyml_array.scaling import Scaling
-from pyml_bp._mlp.perceptron import OUTPUT, Arrays, Perceptron, X
-from pyml_bp._mlp.settings import Settings
 from pyml_bp._trainer import Trainer
+from pyml_bp.estimators.model import Model
+from pyml_bp.estimators.settings import Settings
+from pyml_bp.plan.job import Job
+
+Regroup = Callable[[NDArray[Any]], Any]
 
 
-class FittedMLP(Settings, Estimator):
-    """The weights are plain attributes. The network that computes with them is a cache."""
+class Fitted(Settings, Estimator):
+    """A subclass shows the weights as attributes. The network that uses them is a cache."""
 
-    coefs_: Arrays
-    intercepts_: Arrays
-    activation_: str
     out_activation_: str
     input_scaling_: Scaling | None
     n_outputs_: int
-    n_layers_: int
     seed_: int
     t_: int
     loss_curve_: list[float]
@@ -34,63 +35,71 @@ class FittedMLP(Settings, Estimator):
     validation_scores_: list[float] | None
     validation_loss_curve_: list[float] | None
 
-    _network: Perceptron | None = None
-    # partial_fit's optimizer: live in `_trainer`, or by layer in `_paused` after a copy or a load.
+    _network: Model | None = None
+    # partial_fit's optimizer: live in `_trainer`, or by name in `_paused` after a copy or a load.
     _trainer: Trainer | None = None
     _paused: dict[str, Any] | None = None
 
-    def _outputs(self, inputs: Any, probabilities: bool = False) -> NDArray[Any]:
-        features = self._known_columns(inputs)
-        network = self._perceptron()
+    def _outputs(self, inputs: Any, probabilities: bool = False) -> tuple[NDArray[Any], Regroup]:
+        """Return a row for each target, and what gives results the form that the caller expects."""
+        raise NotImplementedError
+
+    def _is_current(self, network: Any) -> bool:
+        """Return whether the attributes are the very arrays that `network` computes with."""
+        raise NotImplementedError
+
+    def _rebuilt_model(self, dropout: float) -> Model:
+        """Return a network with a copy of the attributes, checked."""
+        raise NotImplementedError
+
+    def _show_weights(self, network: Any) -> None:
+        raise NotImplementedError
+
+    def _predicting(self, probabilities: bool) -> tuple[Model, Job]:
+        network = self._model()
         self._check_scaling(self.input_scaling_, "input_scaling_", self.n_features_in_)
         is_softmax = probabilities and self.out_activation_ == "softmax"
-        job = network.graph.softmax if is_softmax else network.graph.predicting
-        return network.engine.forward(job, {X: (features, self.input_scaling_)})[OUTPUT]
+        return network, network.graph.softmax if is_softmax else network.graph.predicting
 
-    def _perceptron(self, dropout: float | None = None) -> Perceptron:
+    def _model(self, dropout: float | None = None) -> Model:
         """Return the network, built anew if the weights were replaced or `dropout` differs."""
         network = self._network
-        current = network is not None and network.owns(self.coefs_, self.intercepts_)
-        if network is None or not current or dropout not in (None, network.dropout):
-            kinds = self.activation_, self.out_activation_
-            network = Perceptron.holding(self.coefs_, self.intercepts_, *kinds, dropout or 0.0)
-            ends = len(network.coefs[0]), len(network.intercepts[-1])
-            if ends != (self.n_features_in_, self.n_outputs_):
-                raise InputError(
-                    f"coefs_ lead from {ends[0]} inputs to {ends[1]} outputs, but the model has "
-                    f"{self.n_features_in_} and {self.n_outputs_}"
-                )
+        if (
+            network is None
+            or not self._is_current(network)
+            or dropout not in (None, network.dropout)
+        ):
+            network = self._rebuilt_model(dropout or 0.0)
             self._paused, self._trainer = self._optimizer_state(), None
             self._adopt(network)
         return network
 
-    def _adopt(self, network: Perceptron) -> None:
+    def _adopt(self, network: Model) -> None:
         self._network = network
-        self.coefs_, self.intercepts_ = list(network.coefs), list(network.intercepts)
+        self._show_weights(network)
 
-    def _resumed_trainer(self, network: Perceptron) -> Trainer:
+    def _resumed_trainer(self, network: Model) -> Trainer:
         """Return the trainer that carries on where `partial_fit` left off."""
         update, trainer = self._update(network.graph, self.learning_rate_init), self._trainer
         if trainer is not None and trainer.can_switch_to(update):
             return trainer
         paused, trainer = self._optimizer_state(), self._new_trainer(network)
-        if paused is not None and set(paused["slots"]) == set(trainer.slots):
+        if paused is not None and paused["slots"].keys() == (state := trainer.state()).keys():
             trainer.steps = whole(paused["steps"], "the optimizer's steps", 0)
-            for name, slot in trainer.slots.items():
-                network.assign(slot, *paused["slots"][name])
+            for name, slot in state.items():
+                slot[:] = saved_array(paused["slots"][name], name, slot.shape)
         self._trainer, self._paused = trainer, None
         return trainer
 
-    def _new_trainer(self, network: Perceptron) -> Trainer:
+    def _new_trainer(self, network: Model) -> Trainer:
         graph = network.graph
         update = self._update(graph, self.learning_rate_init)
         return Trainer(network.engine, graph.weights, graph.costing, update)
 
     def _optimizer_state(self) -> dict[str, Any] | None:
-        if self._trainer is None or self._network is None:
+        if self._trainer is None:
             return self._paused
-        trainer, split = self._trainer, self._network.split
-        return {"steps": trainer.steps, "slots": {n: split(s) for n, s in trainer.slots.items()}}
+        return {"steps": self._trainer.steps, "slots": self._trainer.state()}
 
     def _forget(self) -> None:
         super()._forget()
@@ -110,12 +119,12 @@ class FittedMLP(Settings, Estimator):
         model = super().from_saved(saved)
         model._paused = saved["optimizer"]
         if model._paused is not None:
-            model._resumed_trainer(model._perceptron())
+            model._resumed_trainer(model._model())
         return model
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        self._perceptron()
+        self._model()
         self._check_scaling(self.input_scaling_, "input_scaling_", self.n_features_in_)
         whole(self.seed_, "seed_", 0, 2**32 - 1)
         whole(self.t_, "t_", 0)
@@ -128,8 +137,3 @@ class FittedMLP(Settings, Estimator):
         fits = isinstance(scaling, Scaling) and scaling.mean.shape == (columns,)
         if scaling is not None and not fits:
             raise InputError(f"{name} must be None or a scaling of {columns} columns")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

@@ -1,10 +1,9 @@
-"""The parameters of the MLP estimators, and their checks."""
+"""The parameters of training, and their checks."""
 
 import math
 import sys
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,14 +11,12 @@ from numpy.typing import DTypeLike
 from pyml_array import InputError
 from pyml_array.formula import Value
 from pyml_array.parameters import choice, flag, float_type, real, whole
-from pyml_bp._mlp.perceptron import ACTIVATIONS, Graph
-from pyml_bp.lumps._base import MAX_SIZE
+from pyml_bp.estimators.model import Graph
 from pyml_opt import SGD, Adam, Mixin, Optimizer
 from pyml_opt.updates import Segment, Update
 
 SEARCHES = "lbfgs", "cg"  # the solvers that take all rows at once
 _ADAM_SETTINGS = "beta_1", "beta_2", "epsilon"
-_AUTO_BATCH = 200
 
 
 @dataclass(frozen=True)
@@ -34,10 +31,9 @@ class _BatchPenalty(Mixin):
 
 @dataclass(repr=False, eq=False)
 class Settings:
-    """The constructor of both estimators. The manual's page on them explains each entry."""
+    """The manual's page on the MLP estimators explains each entry."""
 
-    hidden_layer_sizes: int | Sequence[int] = (100,)
-    activation: str = "relu"
+    _auto_batch: ClassVar[int] = 200
     _: KW_ONLY
     solver: str = "adam"
     alpha: float = 1e-4
@@ -66,11 +62,9 @@ class Settings:
     dtype: DTypeLike = "float32"
 
     def _check_settings(self) -> None:
-        self._hidden_sizes()
         self._batch_rows()
         self._optimizer(self.learning_rate_init)
         choice(self.solver, "solver", ("adam", "sgd", *SEARCHES))
-        choice(self.activation, "activation", ACTIVATIONS)
         choice(
             self.learning_rate, "learning_rate", ("constant", "invscaling", "adaptive", "cosine")
         )
@@ -94,15 +88,9 @@ class Settings:
             for name in ("beta_1", "beta_2"):
                 real(1 - getattr(self, name), f"1 - {name}", float(precision.eps))
 
-    def _hidden_sizes(self) -> list[int]:
-        given: Any = self.hidden_layer_sizes
-        given = given.tolist() if isinstance(given, np.ndarray) else given
-        sizes = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
-        return [whole(size, "each of hidden_layer_sizes", 1, MAX_SIZE) for size in sizes]
-
     def _batch_rows(self) -> int:
         is_auto = isinstance(self.batch_size, str) and self.batch_size == "auto"
-        rows = _AUTO_BATCH if is_auto else whole(self.batch_size, "batch_size", 1)
+        rows = self._auto_batch if is_auto else whole(self.batch_size, "batch_size", 1)
         return sys.maxsize if self.solver in SEARCHES else rows
 
     def _optimizer(self, rate: float) -> Optimizer:
@@ -118,6 +106,3 @@ class Settings:
     def _update(self, graph: Graph, rate: float, mean_weight: float = 1.0) -> Update:
         penalty = _BatchPenalty(min(self.alpha / mean_weight, sys.float_info.max))
         return Update.of(self._optimizer(rate), [penalty], graph.penalised)
-
-
-Settings.__init__.__qualname__ = "MLP.__init__"  # as the error for an unknown parameter shows it

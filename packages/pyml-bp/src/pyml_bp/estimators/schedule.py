@@ -2,7 +2,7 @@
 
 import math
 
-from pyml_bp._mlp.settings import SEARCHES, Settings
+from pyml_bp.estimators.settings import SEARCHES, Settings
 
 _ADAPTIVE_DIVISOR, _ADAPTIVE_FLOOR = 5, 1e-6
 

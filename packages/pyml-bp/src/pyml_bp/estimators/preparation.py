@@ -1,5 +1,6 @@
 """From the arguments of `fit` to a network and the rows that it trains on."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,37 @@ from pyml_array import InputError
 from pyml_array.checks import as_weights
 from pyml_array.features import Features
 from pyml_array.folds import holdout
-from pyml_array.parameters import float_type, generator
+from pyml_array.parameters import generator
 from pyml_array.scaling import Scaling
-from pyml_bp._feeds import Feed, unscaled, whole_feed
-from pyml_bp._mlp import perceptron
-from pyml_bp._mlp.fitted import FittedMLP
-from pyml_bp._mlp.perceptron import TARGET, Perceptron
-from pyml_bp._mlp.rows import Rows, Weights, distinct_rows, rows_that_count
+from pyml_bp._feeds import Feed, Feeds, unscaled, whole_feed
 from pyml_bp._trainer import VECTORS_FOR_TRAINING
+from pyml_bp.estimators import model
+from pyml_bp.estimators.fitted import Fitted
+from pyml_bp.estimators.model import TARGET, Model
+from pyml_bp.estimators.rows import Rows, Weights, distinct_rows, repeated, rows_that_count
 
 _FEW_ROWS = 200
 _SETTLED_AFTER = 1000  # rows trained on
 
 
-class PreparingMLP(FittedMLP):
+@dataclass(frozen=True)
+class Samples:
+    """Checked data. If there are `lengths`, each sample is so many rows of `features`.
+
+    Attributes:
+        y: A target for each sample, or for each row.
+    """
+
+    features: Features
+    y: NDArray[Any]
+    lengths: NDArray[np.int64] | None = None
+
+    @property
+    def count(self) -> int:
+        return self.features.shape[0] if self.lengths is None else len(self.lengths)
+
+
+class Preparing(Fitted):
     """Checks, splits and scales the data. A subclass says what the targets mean."""
 
     def _checked_targets(self, y: Any, rows: int, name: str) -> NDArray[Any]:
@@ -42,26 +60,42 @@ class PreparingMLP(FittedMLP):
     def _strata(self, targets: NDArray[Any]) -> NDArray[Any] | None:
         return None
 
+    def _new_model(self, rng: np.random.Generator) -> Model:
+        raise NotImplementedError
+
+    def _require_same_layers(self) -> None:
+        raise NotImplementedError
+
+    def _samples(self, X: Any, y: Any, is_new: bool, suffix: str) -> Samples:
+        """Check the data, as the arguments whose names end in `suffix`."""
+        features = self._learn_columns(X) if is_new else self._known_columns(X, f"X{suffix}")
+        return Samples(features, self._checked_targets(y, features.shape[0], f"y{suffix}"))
+
+    def _together(self, samples: Samples, feeds: dict[str, Feed]) -> Feeds:
+        return Feeds(feeds)
+
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any, classes: Any, split: bool, is_whole: bool
     ) -> tuple[Rows, Rows | None]:
         """Check the data, start the network if it is new, and learn the scaling."""
-        is_new = not hasattr(self, "coefs_")
-        features = self._learn_columns(X) if is_new else self._known_columns(X)
-        count = features.shape[0]
-        y, weights = self._checked_targets(y, count, "y"), as_weights(sample_weight, count)
+        is_new = not hasattr(self, "seed_")
+        samples = self._samples(X, y, is_new, "")
+        features, count = samples.features, samples.count
+        weights = as_weights(sample_weight, count)
         if is_new:
-            self._learn_targets(y, classes)
+            self._learn_targets(samples.y, classes)
             self._start()
         else:
             self._require_same_layers()
-        targets = self._encoded(y, "y")
+        targets = self._encoded(samples.y, "y")
         order, held_out = rows_that_count(weights, count), None
         if split:
-            order, held_out = self._split(order, self._strata(targets))
+            order, held_out = self._split(
+                order, self._strata(targets) if len(targets) == count else None
+            )
         own_weights = weights
         is_one_batch = len(order) <= min(self._batch_rows(), _FEW_ROWS)
-        if is_whole and is_one_batch and count <= features.block_rows:
+        if is_whole and is_one_batch and samples.lengths is None and count <= features.block_rows:
             table = np.hstack([features.block(0, count), targets])
             order, weights = distinct_rows(table, order, weights)
         seen = weights
@@ -69,38 +103,32 @@ class PreparingMLP(FittedMLP):
             seen = np.ones(count) if weights is None else weights.copy()
             seen[held_out] = 0
         if self.input_scaling_ is not None or (is_new and self.standardize in (True, "inputs")):
-            self.input_scaling_ = self._extended(self.input_scaling_, features, seen)
-        feeds = self._feeds(features, targets, self._learn_target_scaling(targets, seen))
+            self.input_scaling_ = self._extended(
+                self.input_scaling_, features, repeated(seen, samples.lengths)
+            )
+        seen = seen if len(targets) == count else repeated(seen, samples.lengths)
+        feeds = self._feeds(samples, targets, self._learn_target_scaling(targets, seen))
         validation = None if held_out is None else Rows(feeds, held_out, own_weights)
         return Rows(feeds, order, weights), validation
 
     def _given_validation(self, X: Any, y: Any, sample_weight: Any, training: Rows) -> Rows:
-        features = self._known_columns(X, "X_val")
-        targets = self._encoded(self._checked_targets(y, features.shape[0], "y_val"), "y_val")
-        weights = as_weights(sample_weight, len(targets), "sample_weight_val")
-        feeds = self._feeds(features, targets, training.feeds[TARGET].scaling)
-        return Rows(feeds, rows_that_count(weights, len(targets)), weights)
+        samples = self._samples(X, y, False, "_val")
+        targets = self._encoded(samples.y, "y_val")
+        weights = as_weights(sample_weight, samples.count, "sample_weight_val")
+        feeds = self._feeds(samples, targets, training.feeds[TARGET].scaling)
+        return Rows(feeds, rows_that_count(weights, samples.count), weights)
+
+    @staticmethod
+    def _require_room(network: Model) -> None:
+        network.engine.require_room(VECTORS_FOR_TRAINING, len(network.engine.vector))
 
     def _start(self) -> None:
         rng = generator(self.random_state)
-        sizes = [self.n_features_in_, *self._hidden_sizes(), self.n_outputs_]
-        kinds = self.activation, self.out_activation_
-        network = Perceptron(sizes, *kinds, self.dropout, float_type(self.dtype))
-        network.engine.require_room(VECTORS_FOR_TRAINING, len(network.engine.vector))
-        network.randomize(rng)
-        self._adopt(network)
-        self.activation_, self.n_layers_, self.input_scaling_ = self.activation, len(sizes), None
+        self._adopt(self._new_model(rng))
+        self.input_scaling_ = None
         self.seed_, self.t_, self.n_iter_, self.loss_curve_ = int(rng.integers(2**32)), 0, 0, []
         self.best_loss_ = self.best_iter_ = self.best_validation_score_ = None
         self.validation_scores_ = self.validation_loss_curve_ = None
-
-    def _require_same_layers(self) -> None:
-        sizes = [len(bias) for bias in self._perceptron().intercepts[:-1]]
-        if (sizes, self.activation_) != (self._hidden_sizes(), self.activation):
-            raise InputError(
-                f"training can go on only with hidden_layer_sizes={tuple(sizes)} and activation="
-                f"{self.activation_!r}. To change them, call fit without warm_start"
-            )
 
     def _split(
         self, order: NDArray[np.int64], strata: NDArray[Any] | None
@@ -115,12 +143,13 @@ class PreparingMLP(FittedMLP):
         return order[kept], order[held_out]
 
     def _feeds(
-        self, features: Features, targets: NDArray[Any], target_scaling: Scaling | None
-    ) -> dict[str, Feed]:
+        self, samples: Samples, targets: NDArray[Any], target_scaling: Scaling | None
+    ) -> Feeds:
+        features = samples.features
         self._check_scaling(self.input_scaling_, "input_scaling_", features.shape[1])
-        inputs = whole_feed(features, self.input_scaling_, self._perceptron().engine.dtype)
+        inputs = whole_feed(features, self.input_scaling_, self._model().engine.dtype)
         target_feed = Feed(targets, len(targets), target_scaling or unscaled(targets.shape[1]))
-        return {perceptron.X: inputs, TARGET: target_feed}
+        return self._together(samples, {model.X: inputs, TARGET: target_feed})
 
     def _extended(self, known: Scaling | None, features: Features, weights: Weights) -> Scaling:
         """Return the scaling to train with, given these further rows."""

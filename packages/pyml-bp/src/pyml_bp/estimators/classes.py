@@ -1,31 +1,22 @@
-"""The multi-layer perceptron for classes."""
+"""The targets and predictions of a classifier."""
 
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array import InputError, register, scores
+from pyml_array import InputError, scores
 from pyml_array.checks import as_array
 from pyml_array.errors import quoted
 from pyml_array.estimator import Classifier
 from pyml_array.parameters import flag
 from pyml_array.targets import as_labels, class_codes, distinct
-from pyml_bp._mlp.rows import Rows
-from pyml_bp._mlp.training import BaseMLP
+from pyml_bp.estimators.rows import Rows
+from pyml_bp.estimators.training import NetworkEstimator
 
 
-@register("bp.MLPClassifier")
-class MLPClassifier(BaseMLP, Classifier):
-    """A multi-layer perceptron that predicts a class, or several 0/1 flags.
-
-    It takes scikit-learn's parameters, plus `dropout`, `standardize`, `scoring` and `dtype`.
-
-    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
-    >>> model = MLPClassifier(learning_rate_init=0.01, random_state=0)
-    >>> model.fit(X, ["same", "other", "other", "same"]).predict([[1, 0]]).tolist()
-    ['other']
-    """
+class NetworkClassifier(NetworkEstimator, Classifier):
+    """Predicts a class, or several 0/1 flags."""
 
     multilabel_: bool
 
@@ -42,25 +33,30 @@ class MLPClassifier(BaseMLP, Classifier):
                 )
         return self._partial_fit(X, y, sample_weight, classes)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Any:
         """Return each row's most probable class."""
-        decisions = self._decisions(self._outputs(X))
-        return decisions if self.multilabel_ else self.classes_[decisions[:, 0]]
+        outputs, regroup = self._outputs(X)
+        decisions = self._decisions(outputs)
+        return regroup(decisions if self.multilabel_ else self.classes_[decisions[:, 0]])
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> Any:
         """Return a probability for each of `classes_`, shape (rows, classes)."""
-        outputs = self._outputs(X, probabilities=True).astype(np.float64)
+        outputs, regroup = self._outputs(X, probabilities=True)
+        return regroup(self._probabilities(outputs.astype(np.float64)))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the logarithm of `predict_proba`."""
+        outputs, regroup = self._outputs(X, probabilities=True)
+        with np.errstate(divide="ignore"):
+            return regroup(np.log(self._probabilities(outputs.astype(np.float64))))
+
+    def _probabilities(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
         if self.out_activation_ == "softmax":
             outputs /= np.einsum("ij->i", outputs)[:, np.newaxis]
             return outputs
         logits = outputs if self.multilabel_ else np.hstack([-outputs, outputs])
         with np.errstate(over="ignore"):
             return np.asarray(1 / (1 + np.exp(-logits)))
-
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return the logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
 
     def _decisions(self, outputs: NDArray[Any]) -> NDArray[np.intp]:
         if self.out_activation_ == "softmax":

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from pyml_array.threads import without_blas_threads
-from pyml_bp._mlp.perceptron import Perceptron
-from pyml_bp._mlp.rows import Rows
-from pyml_bp._mlp.settings import Settings
+from pyml_bp._feeds import Feeds
 from pyml_bp._problem import PlanProblem
+from pyml_bp.estimators.model import Model
+from pyml_bp.estimators.rows import Rows
+from pyml_bp.estimators.settings import Settings
 from pyml_opt import L2, ConjugateGradient, Run
 from pyml_opt.flat import FlatCost, Vector
 from pyml_opt.loop import stepper_for, update_for
@@ -21,13 +22,13 @@ _WORTH_QUIETING_BLAS = 3_000_000  # rows times weights; it takes a millisecond
 
 
 def search(
-    settings: Settings, network: Perceptron, rows: Rows, conclude: Callable[[float], bool]
+    settings: Settings, network: Model, rows: Rows, conclude: Callable[[float], bool]
 ) -> bool:
     """Minimise, and return whether it converged. `conclude` gets each iteration's cost, and may
     ask to stop.
     """
     graph, count = network.graph, len(rows.order)
-    problem = PlanProblem(network.engine, graph.weights, graph.costing, dict)
+    problem = PlanProblem(network.engine, graph.weights, graph.costing, Feeds)
     penalty, run = L2(settings.alpha / (2 * rows.mean_weight * count)), Run(problem.x)
     update = update_for(problem, ConjugateGradient(), [penalty])
     if settings.solver == "lbfgs":

@@ -1,0 +1,32 @@
+"""What a sibling package needs to add lumps and kinds of networks. It may change in any release."""
+
+from pyml_bp._engine import Engine
+from pyml_bp._feeds import Course, Feed, Feeds, Lazy, Results, unscaled, whole_feed
+from pyml_bp._graph.initial import initialise
+from pyml_bp._graph.inputs import Reader
+from pyml_bp._graph.structure import Ends, Structure
+from pyml_bp.lumps._activations import Activation
+from pyml_bp.lumps._base import MAX_SIZE, Composite, ancestry, owned, rows_text, shapes, time_axis
+
+__all__ = [
+    "MAX_SIZE",
+    "Activation",
+    "Composite",
+    "Course",
+    "Ends",
+    "Engine",
+    "Feed",
+    "Feeds",
+    "Lazy",
+    "Reader",
+    "Results",
+    "Structure",
+    "ancestry",
+    "initialise",
+    "owned",
+    "rows_text",
+    "shapes",
+    "time_axis",
+    "unscaled",
+    "whole_feed",
+]

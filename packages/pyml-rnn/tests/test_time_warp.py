@@ -1,0 +1,126 @@
+"""Long sequences in constant memory, and streams."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import signal
+
+from pyml_array import InputError
+from pyml_bp import lumps as L
+from pyml_rnn import GRU, LSTM, RNN, lag, steps
+
+RNG = np.random.default_rng(0)
+
+
+def network():
+    x = steps.Input(2)
+    cell = LSTM(L.Concat(x, lag(x, 700, initial=1), lag(x, 3)), 5, initial=L.Input(5, "start"))
+    varying = steps.Switch([cell, -cell, 2 * cell, lag(cell, 2)], warp_start=1)
+    return RNN(
+        {"each": varying, "last": GRU(varying, 3).final},
+        varying**2,
+        dtype="float64",
+        random_state=0,
+    )
+
+
+def test_warped_and_unfolded_predictions_agree(monkeypatch):
+    lengths = [9000, 5, 2049, 20_000, 2048, 3000]
+    data = {"x": [RNG.normal(size=(n, 2)) for n in lengths], "start": RNG.normal(size=(6, 5))}
+    warped, cost = network().predict(data), network().evaluate(data)
+    monkeypatch.setattr("pyml_rnn._reader.why_whole", lambda lumps: "it is to be unfolded")
+    unfolded = network().predict(data)
+    assert_allclose(np.concatenate(warped["each"]), np.concatenate(unfolded["each"]), atol=1e-12)
+    assert_allclose(warped["last"], unfolded["last"], atol=1e-12)
+    assert cost == pytest.approx((np.concatenate(unfolded["each"]) ** 2).sum(1).mean())
+
+
+@pytest.mark.parametrize("count", [None, 1, 9])
+def test_a_stream_gives_what_predict_does_however_it_is_cut(count):
+    net, x, start = (
+        network(),
+        RNG.normal(size=(count or 1, 1500, 2)),
+        RNG.normal(size=(count or 1, 5)),
+    )
+    whole = net.predict({"x": x, "start": start})
+    own = slice(None) if count else 0
+    stream = net.stream(count, {"start": start[own]})
+    for _ in range(2):
+        for first, last in [(0, 1), (1, 3), (3, 4), (4, 5), (5, 1400), (1400, 1401), (1401, 1500)]:
+            given, expected = x[own, first:last], whole["each"][own, first:last]
+            if last - first == 1:
+                result, expected = stream.step(given[..., 0, :]), expected[..., 0, :]
+            else:
+                result = stream.feed(given)
+            assert result["each"].shape == expected.shape
+            assert_allclose(result["each"], expected, atol=1e-12)
+        assert_allclose(result["last"], whole["last"][own], atol=1e-12)
+        assert_array_equal(stream.time, 1500)
+        stream.reset()
+
+
+def running_sum(dtype="float32"):
+    before = lag(1)
+    before.follows(total := steps.Input(1) + 0.5 * before)
+    return total, RNN(total, dtype=dtype)
+
+
+def test_sequences_of_a_stream_can_advance_and_restart_on_their_own():
+    stream = running_sum()[1].stream(2)
+    assert [each.ravel().tolist() for each in stream.feed([[4], [4, 0, 0]])] == [[4], [4, 2, 1]]
+    stream.reset(0)
+    assert stream.step([8, 8]).tolist() == [[8], [8.5]]
+    assert stream.time.tolist() == [1, 4]
+
+
+def test_a_bad_step_is_named_and_changes_nothing():
+    stream = RNN(GRU(L.Embedding(steps.Input(1), 5, 3), 2), random_state=0).stream()
+    expected = [stream.step(3), stream.step(np.array([4.0]))]
+    stream.reset()
+    stream.step(3)
+    for wrong, message in [
+        (5, "whole numbers"),
+        (0.5, "whole"),
+        (np.nan, "NaN"),
+        ([1, 2], "use feed"),
+        ("a", "numbers"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            stream.step(wrong)
+    assert_array_equal(stream.step(4), expected[1])
+    with pytest.raises(InputError, match="not finite"):
+        RNN(steps.Input(1) * 1e30).stream().step(1e30)
+    with pytest.raises(InputError, match="can't be streamed: it takes a sum"):
+        RNN(steps.Mean(steps.Input(1))).stream()
+    with pytest.raises(InputError, match="'start'"):
+        network().stream()
+
+
+def peak_memory(action):
+    tracemalloc.start()
+    result = action()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak, result
+
+
+def test_ten_million_steps_take_no_more_memory_than_ten_thousand():
+    total, _ = running_sum()
+    net, x = RNN(steps.Last(total)), RNG.integers(9, size=(1, 10_000_000), dtype=np.int8)
+    net.predict(x)  # compiles, and fills Python's own lists of spare objects
+    few, _ = peak_memory(lambda: net.predict(x[:, :10_000]))
+    many, result = peak_memory(lambda: net.predict(x))
+    assert many < 1.05 * few
+    assert result == pytest.approx(signal.lfilter([1], [1, -0.5], x[0, -99:])[-1])
+
+
+@pytest.mark.parametrize(("truncate", "growth"), [(None, (3, 4.4)), (32, (0, 1.3))])
+def test_training_memory_is_linear_in_the_length_or_bounded_by_the_window(truncate, growth):
+    def peak(length):
+        cell, x = LSTM(steps.Input(1), 32), np.zeros((8, length), np.float32)
+        return peak_memory(lambda: RNN(cell, cell**2).fit(x, truncate=truncate))[0]
+
+    peak(16)
+    assert growth[0] < peak(2048) / peak(512) < growth[1]
