@@ -1,6 +1,7 @@
 """The project's jobs. `python3 tools/run.py` installs nox and starts them."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import nox
@@ -14,6 +15,11 @@ DISTRIBUTIONS = [
     *(file.parent for file in sorted(Path().glob("packages/*/pyproject.toml"))),
     Path("meta"),
 ]
+MATRIX = [
+    *(("cpu", folder.name) for folder in DISTRIBUTIONS[:-1]),
+    *(("cuda", f"pyml-{name}") for name in ("opt", "bp", "rnn")),
+]
+FIRST_DRIVER_FOR_CUDA_13 = 580
 # Naming every sibling in one command is what keeps the ranges from reaching an index.
 RANGES = {"PYML_RANGES": "1"}
 
@@ -52,9 +58,31 @@ def docs(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    install(session, "test")
+    install(session, "test", "nvrtc")
     install_torch(session)
     session.run("pytest", *session.posargs)
+
+
+@nox.session
+@nox.parametrize("device, package", MATRIX, ids=[" ".join(each) for each in MATRIX])
+def matrix(session: nox.Session, device: str, package: str) -> None:
+    """Test one package with only the siblings that it declares."""
+    is_cuda = device == "cuda"
+    extra = f"[{cuda_extra(session)}]" if is_cuda else ""
+    groups = nox.project.dependency_groups(PROJECT, "test", *[] if is_cuda else ["nvrtc"])
+    session.install(f"./packages/{package}{extra}", "--no-sources", *groups)
+    install_torch(session)
+    arguments = ["-o", "pythonpath=tools", *["--gpu=real"] * is_cuda, *session.posargs]
+    session.run("pytest", f"packages/{package}/tests", *arguments)
+
+
+def cuda_extra(session: nox.Session) -> str:
+    """Return the extra that suits the driver, or skip the session if there is no GPU."""
+    query = "nvidia-smi --query-gpu=driver_version --format=csv,noheader"
+    status, version = subprocess.getstatusoutput(query)
+    if status:
+        session.skip("there is no GPU")
+    return "cuda13" if int(version.partition(".")[0]) >= FIRST_DRIVER_FOR_CUDA_13 else "cuda12"
 
 
 @nox.session

@@ -104,3 +104,14 @@ def test_wheels_carry_ranges_and_install_together(clone, python, tmp_path):
         run(python, "-c", "import pyml; print(pyml.MLPRegressor())", cwd=tmp_path)
         == "MLPRegressor()\n"
     )
+
+
+@pytest.mark.parametrize("version", [12, 13])
+def test_an_extra_brings_the_matching_cupy(clone, python, version):
+    wanted = f"{clone}[cuda{version}]"
+    command = [*UV, "pip", "compile", "--no-sources", "--python", python, "-"]
+    resolved = subprocess.check_output(
+        command, input=wanted, env=VARIABLES, text=True, cwd=clone.parent
+    )
+    assert f"cupy-cuda{version}x==" in resolved
+    assert "nvidia-cublas" in resolved

@@ -2,6 +2,7 @@
 
 python3 tools/run.py demo           the main job, on a real table
 python3 tools/run.py test           ruff, mypy, the docs build and pytest
+python3 tools/run.py matrix         each package's tests alone, on the CPU and on CUDA
 python3 tools/run.py bench [NAME]   pyml beside its peers
 python3 tools/run.py docs           the manual, into site/
 python3 tools/run.py build          wheels, into dist/
@@ -17,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SESSIONS = {
     "demo": ["demo"],
     "test": ["lint", "types", "docs", "tests"],
+    "matrix": ["matrix"],
     "bench": ["bench"],
     "docs": ["docs"],
     "build": ["build"],

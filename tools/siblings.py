@@ -27,3 +27,6 @@ def locate(line: str) -> str:
 class Siblings(MetadataHookInterface):
     def update(self, metadata: dict[str, Any]) -> None:
         metadata["dependencies"] = [locate(line) for line in self.config["dependencies"]]
+        if extras := self.config.get("extras"):
+            located = {name: [*map(locate, lines)] for name, lines in extras.items()}
+            metadata["optional-dependencies"] = located

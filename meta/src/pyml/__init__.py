@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pyml_array import Estimator as Estimator
     from pyml_array import InputError as InputError
     from pyml_array import NotFittedError as NotFittedError
+    from pyml_array import cuda_available as cuda_available
     from pyml_array import load as load
     from pyml_array import register as register
     from pyml_array import save as save
@@ -81,6 +82,7 @@ else:
         "Estimator": "array",
         "InputError": "array",
         "NotFittedError": "array",
+        "cuda_available": "array",
         "load": "array",
         "register": "array",
         "save": "array",

@@ -1,32 +1,14 @@
-import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 from pyml_bp import Network
 from pyml_bp.cpu.runner import Runner
-from pyml_bp.cpu.workload import Workload
 
 
 @pytest.fixture(scope="session")
-def assert_matches_finite_differences():
+def assert_matches_finite_differences(assert_gradients_match_differences):
     def check(loss, data, training_seed=3):
         net = Network(loss, loss, dtype="float64", random_state=0)
-        rng = np.random.default_rng(1)
-        trained = {name: net.weights[name] for name in net.gradients(data)[1]}
-        for values in trained.values():
-            values[:] = rng.normal(0, 0.5, values.shape)
-        if training_seed is None:  # then noise that is on in prediction would differ each time
-            assert net.gradients(data)[0] == net.gradients(data)[0]
-        cost, gradients = net.gradients(data, training_seed=training_seed)
-        assert trained
-        for name, values in trained.items():
-            direction, costs = rng.normal(size=values.shape), []
-            for step in (1e-6, -2e-6):
-                values += step * direction
-                costs.append(net.gradients(data, training_seed=training_seed)[0])
-            values += 1e-6 * direction
-            expected, actual = (costs[0] - costs[1]) / 2e-6, np.sum(gradients[name] * direction)
-            assert_allclose(actual, expected, rtol=1e-5, atol=1e-8 * (10 + abs(cost)), err_msg=name)
+        assert_gradients_match_differences(net, data, training_seed, spread=0.5)
 
     return check
 
@@ -44,8 +26,3 @@ def plans_made(monkeypatch):
         return plans
 
     return record
-
-
-@pytest.fixture
-def use_stripes(monkeypatch):
-    return lambda count: monkeypatch.setattr(Workload, "stripes", lambda self, batch: count)

@@ -14,7 +14,10 @@ from pyml_array import set_threads
 from pyml_bp import MLPClassifier
 from pyml_bp.cpu.runner import Runner
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*max_iter", "ignore:.*fork:DeprecationWarning")
+pytestmark = [
+    pytest.mark.cpu,
+    pytest.mark.filterwarnings("ignore:.*max_iter", "ignore:.*fork:DeprecationWarning"),
+]
 
 X = np.random.default_rng(0).normal(size=(3001, 150))
 Y = X[:, :3].argmax(axis=1)

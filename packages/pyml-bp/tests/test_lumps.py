@@ -11,6 +11,7 @@ from pyml_array.formula import exp, log, maximum
 from pyml_bp import Network
 from pyml_bp import lumps as L
 from pyml_bp._graph.structure import Structure
+from pyml_opt import SGD
 
 ROWS, SIZE = 7, 36
 RNG = np.random.default_rng(0)
@@ -207,6 +208,13 @@ def test_each_lump_matches_finite_differences(assert_matches_finite_differences,
     assert_matches_finite_differences(
         lump * L.Input(lump.size, "y"), DATA | {"y": RNG.normal(size=(ROWS, lump.size))}
     )
+
+
+@pytest.mark.parametrize("build", [build for build, _ in CASES.values()], ids=CASES)
+def test_each_lump_is_the_same_on_a_gpu(assert_same_on_gpu, build):
+    lump = build(L.Input(SIZE) * L.Weight(1, SIZE, initial=0.5))
+    net = Network(lump, L.Sine(lump), dtype="float64", random_state=0)
+    assert_same_on_gpu(net, DATA, SGD(0.01), batch_size=4)
 
 
 def test_batch_norm_s_gradient_when_predicting(assert_matches_finite_differences):

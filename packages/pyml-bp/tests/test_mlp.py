@@ -4,7 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -98,8 +97,9 @@ def test_pitfall_9_a_column_of_targets_equals_a_vector():
         model.partial_fit(X, X[:, :2])
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-def test_pitfall_19_frames_are_matched_by_name(frame):
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_pitfall_19_frames_are_matched_by_name(library):
+    frame = pytest.importorskip(library).DataFrame
     area, rooms = X[:, 0], X[:, 1]
     model = quick().fit(frame({"area": area, "rooms": rooms}), NUMBERS)
     later = frame({"rooms": rooms, "area": area, "note": ["text"] * len(X)})
@@ -151,6 +151,8 @@ def test_sparse_input_is_never_made_dense():
     ("convert", "copies"),
     [(np.float64, 0), (np.float32, 0), (np.asfortranarray, 1), (pd.DataFrame, 1), (np.uint8, 1)],
 )
+@pytest.mark.cpu
+@pytest.mark.usefixtures("two_threads")
 def test_fitting_takes_at_most_one_float32_copy(convert, copies):
     table = convert(np.random.default_rng(0).random((50_000, 400)) * 100)
     model, y = quick(max_iter=1, early_stopping=True), np.arange(50_000.0)
@@ -264,6 +266,7 @@ def test_warm_starts_draw_new_masks_and_keep_their_layers():
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.cpu
 def test_an_interruption_loses_neither_weights_nor_the_optimizer(method, monkeypatch):
     def interrupt(network):
         raise KeyboardInterrupt

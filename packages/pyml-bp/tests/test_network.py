@@ -98,6 +98,7 @@ def test_pitfall_7_divergence_names_step_and_rate_and_is_undone():
     assert net.weights["w"] == 1
 
 
+@pytest.mark.cpu
 def test_lowering_fuses_and_drops_what_nobody_reads(plans_made):
     hidden = L.Dropout(L.Tanh(L.Dense(L.Input(5), 9)))
     loss = L.SoftmaxCrossEntropy(L.Dense(hidden, 3), L.Input(1, "y"))
@@ -225,6 +226,7 @@ def test_a_sparse_column_can_be_repeated():
     assert net.predict(sparse.csr_array([[2]])) == 6
 
 
+@pytest.mark.cpu
 def test_a_residual_chain_lowers_to_few_kinds_of_short_formulas(plans_made):
     lump = L.Input(8)
     for _ in range(60):

@@ -116,6 +116,7 @@ def test_a_saved_or_copied_network_is_whole_and_its_own(clone, tmp_path):
     assert_array_equal(net.fit(data).predict(data)["w"], twin.predict(data)["w"])
 
 
+@pytest.mark.cpu
 def test_a_very_deep_network_pickles_and_saves(tmp_path):
     lump = L.Input(4)
     for _ in range(600):

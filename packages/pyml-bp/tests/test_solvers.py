@@ -35,11 +35,11 @@ def test_without_hidden_layers_it_is_ridge_regression(solver):
 
 
 def test_it_fits_as_well_as_scikit_learn(solver):
-    options = {"max_iter": 100, "random_state": 0}
-    ours = MLPClassifier((20,), solver=solver, **options).fit(X, Y)
-    theirs = neural_network.MLPClassifier((20,), solver="lbfgs", **options).fit(X, Y)
-    assert ours.loss_ < 1.15 * theirs.loss_
-    assert len(ours.loss_curve_) == ours.n_iter_ == 100
+    iterations = 100 if solver == "lbfgs" else 300  # conjugate gradient gains less in each
+    ours = MLPClassifier((20,), solver=solver, max_iter=iterations, random_state=0).fit(X, Y)
+    theirs = neural_network.MLPClassifier((20,), solver="lbfgs", max_iter=100, random_state=0)
+    assert ours.loss_ < 1.15 * theirs.fit(X, Y).loss_
+    assert len(ours.loss_curve_) == ours.n_iter_ == iterations
     assert (np.diff(ours.loss_curve_) <= 0).all()
 
 

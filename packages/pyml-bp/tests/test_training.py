@@ -78,6 +78,7 @@ def test_a_bad_batch_loses_no_training():
     assert_array_equal(flat(net), flat(classifier().fit(iter([DATA]))))
 
 
+@pytest.mark.cpu
 def test_batches_of_many_sizes_share_few_plans(plans_made):
     batches = ({name: DATA[name][:rows] for name in DATA} for rows in [*range(50, 100)] * 2)
     assert len(plans_made(lambda: classifier().fit(batches))) == 5
@@ -167,7 +168,7 @@ def test_a_monitor_needs_no_more_data_and_revises_no_statistics():
     assert_array_equal(trained(Monitor(counters.Mean(), "output"), query=X + 100), trained([]))
 
 
-@pytest.mark.parametrize("where", ["monitor", "slice"])
+@pytest.mark.parametrize("where", ["monitor", pytest.param("slice", marks=pytest.mark.cpu)])
 def test_an_interrupted_run_counts_its_steps_and_goes_on(where, monkeypatch):
     calls, net = itertools.count(), classifier()
 

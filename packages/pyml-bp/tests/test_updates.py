@@ -94,6 +94,12 @@ def test_a_plan_steps_as_arrays_do(optimizer, mixins, stripes, max_rows, use_str
         assert_allclose(net.weights[name], values, atol=1e-9, err_msg=name)
 
 
+@pytest.mark.parametrize(("optimizer", "mixins"), UPDATES.values(), ids=UPDATES)
+def test_each_update_is_the_same_on_a_gpu(assert_same_on_gpu, optimizer, mixins):
+    data = DATA | {"x": sparse.csr_array(X)}
+    assert_same_on_gpu(network(), data, optimizer, batch_size=16, epochs=2, mixins=mixins)
+
+
 def test_biases_are_spared_decay_and_bounds_unless_a_mixin_names_them():
     def bias_after(optimizer, mixins=()):
         output = L.Dense(L.Input(1), 1, name="d")
@@ -114,6 +120,7 @@ def test_max_norm_bounds_all_the_weights_into_a_unit_and_each_row_of_a_table():
     assert_allclose(np.linalg.norm(weights["e.table"], axis=1), 0.1, rtol=1e-5)
 
 
+@pytest.mark.cpu
 def test_frozen_weights_cost_no_gradient(plans_made):
     frozen = O.Segmented({"last": SGD(), "*": None})
     (plan,) = plans_made(lambda: network().fit(DATA, frozen))

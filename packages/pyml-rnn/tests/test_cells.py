@@ -135,16 +135,17 @@ def test_truncated_training_matches_pytorch(torch, use_stripes, ends, stripes):
     for batch in (range(5), range(5, 9)):
         states, lengths = dict.fromkeys(batch), np.array([LENGTHS[i] for i in batch])
         for time in range(0, lengths.max(), 4):
-            taken = np.clip(lengths - time, 0, 4)
-            for row, own in ((row, own) for row, own in zip(batch, taken, strict=True) if own):
+            # For a loss at the end, the last window is a whole one.
+            start, stop = np.clip([[time], [time + 4]] - ends * (-lengths % 4), 0, lengths)
+            for row, first, last in zip(batch, start, stop, strict=True):
+                if first == last:
+                    continue
                 twins.ends = False
                 cost, _, state = twins.their_cost(
-                    slice(row, row + 1), slice(time, time + 4), states[row]
+                    slice(row, row + 1), slice(first, last), states[row]
                 )
-                cost = cost * own / (lengths if ends else taken).sum()
-                (
-                    cost + (ends and time + own == LENGTHS[row]) * (state**2).sum() / len(batch)
-                ).backward()
+                cost = cost * (last - first) / (lengths if ends else stop - start).sum()
+                (cost + (ends and last == LENGTHS[row]) * (state**2).sum() / len(batch)).backward()
                 states[row] = state.detach()
             if not ends or time + 4 >= lengths.max():
                 optimizer.step()
@@ -153,7 +154,7 @@ def test_truncated_training_matches_pytorch(torch, use_stripes, ends, stripes):
     twins.assert_same_weights()
 
 
-def test_peepholes_and_gate_functions_follow_the_paper(assert_matches_finite_differences):
+def test_peepholes_and_gate_functions_follow_the_paper(assert_gradients_match_differences):
     cell = LSTM(
         steps.Input(5),
         3,
@@ -165,7 +166,7 @@ def test_peepholes_and_gate_functions_follow_the_paper(assert_matches_finite_dif
         name="m",
     )
     net = RNN([cell, cell.state], cell**2, dtype="float64")
-    assert_matches_finite_differences(net, X)
+    assert_gradients_match_differences(net, X)
     w, m = net.weights, np.full(3, 0.5)
     c, peep, expected = w["held"][0], w["m.peephole"].reshape(3, 3), []
     for x in X[1]:

@@ -96,6 +96,9 @@ def test_it_works_in_a_grid_search_and_takes_frames_by_name():
         ({}, [1, 2], [0, 1], "pass a list of one"),
         ({}, X, SUMS, "set per_step=True"),
         ({"per_step": True}, X[:2], [SUMS[0], SUMS[1][1:]], "y, sample 1, must have shape"),
+        ({"per_step": True}, X[:2], [SUMS[0], SUMS[1] * np.nan], "y, sample 1, contains NaN"),
+        ({"per_step": True}, X[:2], 3.0, "y has 0 samples"),
+        ({}, [pd.DataFrame({"a": [1]}), pd.DataFrame({"b": [1]})], [0, 1], "sample 1: column 'a'"),
         ({"cell": "rnn"}, X, ORDER, "cell must be one of"),
         ({"truncate": 3, "bidirectional": True}, X, ORDER, "truncate"),
     ],
@@ -106,3 +109,23 @@ def test_mistakes_are_named_and_leave_it_unfitted(options, x, y, message):
         model.fit(x, y)
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def test_a_missing_label_at_a_step_is_no_class():
+    with pytest.raises(InputError, match="y, sample 0,"):
+        RNNClassifier(per_step=True).fit([[1, 2, 3], [4, 5]], [["a", "b", np.nan], ["a", "b"]])
+
+
+def test_targets_in_frames_go_by_name():
+    y = [pd.DataFrame({"a": each, "b": -each}) for each in SUMS[:9]]
+    model = RNNRegressor(per_step=True, max_iter=1, random_state=0)
+    expected = model.fit(X[:9], y).loss_
+    assert model.fit(X[:9], [*y[:8], y[8][["b", "a"]]]).loss_ == expected
+
+
+def test_a_weight_counts_as_repeating_a_sequence_of_any_length():
+    x, y = [np.ones(1), np.arange(7.0)], [np.ones(1), -np.arange(7.0)]
+    options = {"solver": "sgd", "alpha": 1, "max_iter": 3, "dtype": "float64", "random_state": 0}
+    weighted = RNNRegressor(per_step=True, **options).fit(x, y, [20, 1])
+    repeated = RNNRegressor(per_step=True, **options).fit(x[:1] * 19 + x, y[:1] * 19 + y)
+    assert_allclose(weighted.loss_curve_, repeated.loss_curve_)

@@ -116,9 +116,16 @@ GRAPHS = {name: build for name, (build, _) in CASES.items()} | {
 
 
 @pytest.mark.parametrize("build", GRAPHS.values(), ids=GRAPHS)
-def test_gradients(assert_matches_finite_differences, build):
+def test_gradients(assert_gradients_match_differences, build):
     output = build(L.Dense(steps.Input(3), 3))
-    assert_matches_finite_differences(RNN(output, L.Sine(output), dtype="float64"), DATA)
+    assert_gradients_match_differences(RNN(output, L.Sine(output), dtype="float64"), DATA)
+
+
+@pytest.mark.parametrize("build", GRAPHS.values(), ids=GRAPHS)
+def test_each_graph_is_the_same_on_a_gpu(assert_same_on_gpu, build):
+    output = build(steps.Input(3) * L.Weight(1, 3, initial=0.5))
+    net = RNN(output, L.Sine(output), dtype="float64", random_state=0)
+    assert_same_on_gpu(net, DATA, SGD(0.01), batch_size=4)
 
 
 MOVES = [
@@ -140,16 +147,16 @@ MOVES = [
     lags=st.lists(st.tuples(st.integers(1, 4), st.integers(0, 9)), min_size=1, max_size=3),
     moves=st.lists(st.tuples(st.sampled_from(MOVES), st.integers(0, 9)), min_size=2, max_size=5),
 )
-def test_random_graphs(assert_matches_finite_differences, size, lengths, lags, moves):
+def test_random_graphs(assert_gradients_match_differences, size, lengths, lags, moves):
     before = [lag(size, count, initial=L.Weight(1, size)) for count, _ in lags]
     made = [*before, L.Dense([steps.Input(2), *before], size)]
     for move, other in moves:
         made.append(move(made[-1], made[other % len(made)]))
     for each, (_, source) in zip(before, lags, strict=True):
-        each.follows(made[-1 - source % len(made)])
+        each.follows(L.Tanh(made[-1 - source % len(made)]))  # differences can't follow a blow-up
     net = RNN(made[-1], [L.Sine(made[-1]), steps.Last(made[-2])], dtype="float64")
     data = [np.random.default_rng(n).normal(size=(n, 2)) for n in lengths]
-    assert_matches_finite_differences(net, data)
+    assert_gradients_match_differences(net, data)
     stream = net.stream()
     assert_allclose([stream.step(x) for x in data[0]], net.predict(data)[0], atol=1e-12)
 
@@ -166,6 +173,7 @@ def test_batch_norm_takes_each_step_s_own_statistics():
     assert_allclose(net.weights["bn.mean"][0], mean)
 
 
+@pytest.mark.cpu
 def test_only_the_cycle_goes_step_by_step(monkeypatch):
     plans, construct = [], Runner.__init__
     monkeypatch.setattr(

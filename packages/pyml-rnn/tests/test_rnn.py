@@ -103,3 +103,19 @@ def test_every_form_of_sequences_gives_the_same_and_frames_go_by_name():
     assert_allclose(
         net.stream().step({"x": {"b": x[0, 0, 1], "a": x[0, 0, 0]}}), expected[0, 0], atol=1e-6
     )
+
+
+@pytest.mark.parametrize("ends", [False, True])
+def test_the_cost_of_an_iterator_does_not_depend_on_its_batches(ends):
+    x, data = steps.Input(1), [np.arange(n) for n in (2, 2, 2, 41)]
+    net = RNN(x, [x**2, *[steps.Last(x)] * ends])
+    expected = np.mean(np.concatenate(data) ** 2) + ends * 43 / 4
+    assert net.evaluate([each] for each in data) == pytest.approx(expected)
+
+
+def test_a_cell_takes_several_inputs(tmp_path):
+    x = steps.Input(2)
+    save(net := RNN(GRU([x, lag(x)], 3), random_state=0), tmp_path / "net")
+    joined = RNN(GRU(L.Concat(x, lag(x)), 3), random_state=0)
+    for own in (net, load(tmp_path / "net")):
+        assert_array_equal(own.predict(X)[0], joined.predict(X)[0])

@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
@@ -106,6 +107,7 @@ def peak_memory(action):
     return peak, result
 
 
+@pytest.mark.cpu
 def test_ten_million_steps_take_no_more_memory_than_ten_thousand():
     total, _ = running_sum()
     net, x = RNN(steps.Last(total)), RNG.integers(9, size=(1, 10_000_000), dtype=np.int8)
@@ -117,6 +119,8 @@ def test_ten_million_steps_take_no_more_memory_than_ten_thousand():
 
 
 @pytest.mark.parametrize(("truncate", "growth"), [(None, (3, 4.4)), (32, (0, 1.3))])
+@pytest.mark.cpu
+@pytest.mark.usefixtures("two_threads")
 def test_training_memory_is_linear_in_the_length_or_bounded_by_the_window(truncate, growth):
     def peak(length):
         cell, x = LSTM(steps.Input(1), 32), np.zeros((8, length), np.float32)
@@ -124,3 +128,47 @@ def test_training_memory_is_linear_in_the_length_or_bounded_by_the_window(trunca
 
     peak(16)
     assert growth[0] < peak(2048) / peak(512) < growth[1]
+
+
+def test_a_head_never_sees_the_zeros_of_a_sequence_that_has_ended(use_stripes):
+    use_stripes(2)
+    head = L.Normalized(steps.Last(L.Sigmoid(GRU(steps.Input(1), 3))))
+    net, x = RNN(head, head**2), [RNG.normal(size=n) for n in (2500, 2100, 3, 5)]
+    assert net.evaluate(x) == pytest.approx((net.predict(x) ** 2).sum(1).mean())
+    assert np.isfinite(net.fit(x, truncate=300, shuffle=False).run_.cost)
+
+
+def test_noise_is_the_same_in_pieces_and_differs_between_sequences():
+    x, data = steps.Input(1), np.zeros((3, 2100))
+    net = RNN(L.Concat(L.SampleBinary(x + 0.5), steps.Repeat(L.SampleBinary(L.Input(20, "p")))))
+    data = {"x": data, "p": np.full((3, 20), 0.5)}
+    warped = net.predict(data, seed=1)
+    assert_array_equal(warped[:, :2000], net.predict(data | {"x": data["x"][:, :2000]}, seed=1))
+    assert (warped[0] == warped[1]).mean(axis=0)[0] == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_window_may_be_longer_than_any_sequence():
+    cell = GRU(steps.Input(1), 2)
+    assert RNN(cell, cell**2).fit([[1, 2, 3], [4]], truncate=10**9).run_.steps == 1
+
+
+def test_reset_takes_only_the_stream_s_own_sequences():
+    stream = RNN(running_sum()[0]).stream(3)
+    stream.step([1, 1, 1])
+    stream.reset([0, 2])
+    assert stream.time.tolist() == [0, 1, 0]
+    for wrong in (3, "a", 1.5):
+        with pytest.raises(InputError, match="each of sequences"):
+            stream.reset(wrong)
+    stream.reset(None)
+    assert stream.step([1, 2, 3]).ravel().tolist() == [1, 2, 3]
+
+
+def test_a_step_s_columns_go_by_name():
+    pl = pytest.importorskip("polars")
+    x = steps.Input(2, columns=["a", "b"])
+    stream, row = RNN(x[:, 0] - x[:, 1]).stream(), {"b": 1.0, "a": 5.0}
+    for given in (row, {"x": row}, pd.Series(row), pd.DataFrame([row]), pl.DataFrame([row])):
+        assert stream.step(given) == 4
+    with pytest.raises(InputError, match="column 'a' is missing"):
+        stream.step(pd.Series({"b": 1.0}))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.cuda.arrays import on_gpu, to_host
 from pyml_array.errors import InputError, InputTypeError, quoted, suggestion
 
 
@@ -58,7 +59,8 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     if isinstance(values, np.ndarray) and hasattr(values, "mask") and np.any(values.mask):
         raise InputError(f"{name} has masked values. Fill them or drop their rows")
     try:
-        array = np.asarray(values)
+        is_listed = isinstance(values, list | tuple) and values and on_gpu(values[0])
+        array = np.asarray([*map(to_host, values)] if is_listed else to_host(values))
     except ValueError as error:
         raise InputError(f"{name} must have rows of equal length ({error})") from None
     if array.dtype.kind == "c":

@@ -9,6 +9,8 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from pyml_array.cuda.arrays import on_gpu
+from pyml_array.cuda.elementwise import GpuPass
 from pyml_array.formula import Expr, Value, evaluate, leaf, leaves, substitute, without_reductions
 from pyml_array.jit import c_function
 from pyml_array.machine.control import FLUSH_DENORMALS, swap_float_mode
@@ -22,8 +24,9 @@ _WORTH_A_THREAD = 200_000  # elements
 class Assignment:
     """Sets each target to its formula, as often as it is called.
 
-    The targets of one group are C-ordered float arrays of one shape and type. They may be inputs
-    of their own group's formulas and of any reduction, which see them as they were.
+    The targets of one group are C-ordered float arrays of one shape and type, on the host or a
+    GPU. They may be inputs of their own group's formulas and of any reduction, which see them as
+    they were.
 
     Args:
         arrays: Each leaf that always stands for the same array.
@@ -42,7 +45,8 @@ class Assignment:
         plain = [without_reductions(group, self._stand_in) for group in formulas]
         self._sums = [own for node, own in self._reductions.items() if node.label == (None,)]
         groups = zip(targets, plain, strict=True)
-        self._passes = [_Pass(*group, arrays, [*numbers, *self._sums]) for group in groups]
+        kind = GpuPass if on_gpu(targets[0][0]) else _Pass
+        self._passes = [kind(*group, arrays, [*numbers, *self._sums]) for group in groups]
 
     def __call__(self, numbers: Sequence[float], arrays: Mapping[Expr, Value]) -> None:
         """`arrays` has a value for each other leaf, which is repeated to fit its targets."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pyml_array import scores
 from pyml_array.checks import as_weights
+from pyml_array.cuda.arrays import to_host
 from pyml_array.errors import InputError, NotFittedError, also_sklearn, suggestion
 from pyml_array.features import Features
 from pyml_array.parameters import whole
@@ -127,7 +128,7 @@ class _Supervised(Estimator):
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
         """Return the targets, the predictions and their weights, row for row."""
-        return y, self.predict(X), sample_weight
+        return y, to_host(self.predict(X)), sample_weight
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """The one way in for a table of numbers: an array, a list, a data frame or a sparse matrix."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -7,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.checks import as_array, as_floats, is_sparse, match_columns
+from pyml_array.cuda.arrays import on_gpu
+from pyml_array.cuda.device import require_gpu
 from pyml_array.errors import InputError
 from pyml_array.threads import parallel_for
 
 _Result = TypeVar("_Result")
 _BLOCK_CELLS = 2**17  # a block stays in the cache between its conversion and its use
+_MOST_PLAIN_CELLS = 2**21
 
 
 class Features:
@@ -21,6 +25,7 @@ class Features:
         shape: Rows and columns, both at least 1.
         names: The column names of a data frame, else None.
         sparse: The checked CSR matrix, if the input was sparse.
+        is_on_gpu: Whether the input is an array on a GPU.
     """
 
     def __init__(self, values: Any, name: str = "X", columns: Sequence[str] | None = None) -> None:
@@ -29,7 +34,11 @@ class Features:
         self.names: list[str] | None = None
         self.sparse: Any = None
         self._checked = False
-        if not isinstance(values, np.ndarray) and hasattr(values, "columns"):
+        self.is_on_gpu = on_gpu(values)
+        if self.is_on_gpu:
+            self._source = require_gpu().array(values)
+            require_gpu().wait()  # other threads will read it, outside the caller's stream
+        elif not isinstance(values, np.ndarray) and hasattr(values, "columns"):
             self._source = self._frame(values, columns)
         else:
             self._source = values if is_sparse(values) else as_array(values, name)
@@ -50,13 +59,17 @@ class Features:
     @property
     def block_rows(self) -> int:
         """How many rows make a block that is cheap to hold."""
-        return max(1, _BLOCK_CELLS // self.shape[1])
+        # Where nothing is converted, fewer blocks spare many threads their turns at the GIL.
+        cells = min(math.prod(self.shape) // 16, _MOST_PLAIN_CELLS) if self._is_plain() else 0
+        return max(1, max(cells, _BLOCK_CELLS) // self.shape[1])
 
     def block(self, start: int, stop: int) -> NDArray[np.floating[Any]]:
         """Return some rows as finite, C-ordered float32 or float64. Don't write to them."""
         rows = self._source if stop - start >= self.shape[0] else self._source[start:stop]
         if self.sparse is not None:
             rows = rows.toarray()
+        elif self.is_on_gpu:
+            rows = as_array(rows, self.name)
         elif self.names is not None:
             rows = as_array(rows.to_numpy(), self.name)
         return as_floats(rows, self.name, start, self.names)
@@ -77,13 +90,18 @@ class Features:
     def in_place(self) -> NDArray[np.floating[Any]] | None:
         """Return the caller's own array, checked, if kernels can read it as it is."""
         source = self._source
-        if not isinstance(source, np.ndarray) or source.dtype not in (np.float32, np.float64):
+        if not self._is_plain():
             return None
-        if not (source.flags.c_contiguous and source.flags.aligned):
-            return None
-        if not self._checked:
+        if not self._checked and not (self.is_on_gpu and _has_finite_norm(source)):
             self.map_blocks(lambda start, block: None)
-        return source
+        return source  # type: ignore[no-any-return]
+
+    def _is_plain(self) -> bool:
+        source = self._source
+        is_in_order = self.is_on_gpu or (
+            isinstance(source, np.ndarray) and source.flags.c_contiguous and source.flags.aligned
+        )
+        return is_in_order and source.dtype in (np.float32, np.float64)
 
     def _frame(self, values: Any, columns: Sequence[str] | None) -> Any:
         import narwhals
@@ -101,6 +119,13 @@ class Features:
             if dtype.is_temporal():
                 raise InputError(f"{self.name} must hold numbers: column {column!r} is {dtype}")
         return frame
+
+
+def _has_finite_norm(table: Any) -> bool:
+    """A quick proof, with no temporary array, that a table on the GPU is finite."""
+    flat, size = table.reshape(-1), 2**30  # cuBLAS counts in 32 bits
+    parts = (flat[start : start + size] for start in range(0, len(flat), size))
+    return all(math.isfinite(require_gpu().squared_norm(part)) for part in parts)
 
 
 def _checked_csr(matrix: Any, name: str) -> Any:

@@ -92,7 +92,10 @@ class Sequences:
         if type(values) is not np.ndarray or values.dtype.kind not in "biuf":
             name = f"{self.name}, sample {index},"
             if hasattr(values, "columns") and len(values):
-                frame = Features(values, name, self.names)
+                try:
+                    frame = Features(values, name, self.names)
+                except InputError as error:
+                    raise InputError(f"{self.name}, sample {index}: {error}") from None
                 self.names, values = frame.names, frame.block(0, len(values))
             values = as_array(values, name)
             if values.dtype.kind not in "biuf" and values.size and values.ndim in (1, 2):

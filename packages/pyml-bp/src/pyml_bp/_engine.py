@@ -2,25 +2,37 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
-from pyml_array.features import Features
+from pyml_array.cuda.arrays import Mirror
+from pyml_array.cuda.device import Gpu, GpuMemoryError, require_gpu
 from pyml_array.memory import aligned_zeros, require_memory, round_up
-from pyml_array.scaling import Scaling
 from pyml_array.threads import parallel_for, threads_for
-from pyml_bp._feeds import FORWARD_BATCH, Course, Feeds, Results, block_feed, stays_sparse
+from pyml_bp._feeds import (
+    FORWARD_BATCH,
+    Course,
+    Feeds,
+    Inputs,
+    Results,
+    block_feed,
+    large_blocks,
+    stays_sparse,
+)
+from pyml_bp._placement import Demand, chosen_gpu, require_placement
 from pyml_bp._planner import Planner, room_for
 from pyml_bp.cpu.runner import Runner
 from pyml_bp.cpu.workload import SLICE, WORTH_A_THREAD
+from pyml_bp.cuda.runner import GpuRunner
 from pyml_bp.lumps import Weight
 from pyml_bp.plan.job import COST, Job
 from pyml_bp.plan.operations import BATCH, WEIGHTS
 
+AnyRunner = Runner | GpuRunner
 _BLOCK_CELLS = 2**20
 _MOST_IDLE = 16  # kinds of job and batch whose runners are kept
 
@@ -28,15 +40,20 @@ _MOST_IDLE = 16  # kinds of job and batch whose runners are kept
 class Engine:
     """Owns the vector of weights, and the idle runners of the plans that read it.
 
+    Training on a GPU leaves the weights there, and the host's out of date, until `bring_home`.
+
     Attributes:
         vector: All weights but the borrowed ones, placed by `layout`.
         size: About the number of all weights.
     """
 
+    device, precision = "auto", "exact"
+
     def __init__(self, planner: Planner) -> None:
         self._planner, self.layout, self.dtype = planner, planner.layout, planner.dtype
         self.vector = self.new_vector(self.layout.size)
         self._regions = {WEIGHTS: self.vector, **planner.borrowed}
+        self._mirrors = {name: Mirror(values) for name, values in self._regions.items()}
         self.size = sum(region.size for region in self._regions.values())
         self._idle: dict[tuple[Job, int, int | None], list[Runner]] = {}
 
@@ -59,32 +76,91 @@ class Engine:
         """Return some of the weights in the order in which they lie."""
         return tuple(filter(set(weights).__contains__, self._planner.places))
 
+    @property
+    def current(self) -> Any:
+        """The latest values of the `vector`, wherever they are."""
+        return self._mirrors[WEIGHTS].current
+
+    def bring_home(self) -> None:
+        for mirror in self._mirrors.values():
+            mirror.bring_home()
+
     def is_finite(self) -> bool:
+        self.bring_home()
         return all(np.isfinite(region).all() for region in self._regions.values())
 
     @contextmanager
-    def undoing(self, failure: type[BaseException], *others: NDArray[Any]) -> Iterator[None]:
+    def undoing(self, failure: type[BaseException], *others: Mirror) -> Iterator[None]:
         """Train inside this block. On `failure`, the weights and the `others` go back."""
-        arrays = [*self._regions.values(), *others]
-        before = [each.copy() for each in arrays]
+        mirrors = [*self._mirrors.values(), *others]
+        before = [each.host.copy() for each in mirrors]
         try:
-            yield
+            try:
+                yield
+            finally:
+                for mirror in mirrors:
+                    mirror.bring_home()
         except failure:
-            for array, values in zip(arrays, before, strict=True):
-                array[:] = values
+            for mirror, values in zip(mirrors, before, strict=True):
+                mirror.host[:] = values
             raise
 
-    def runner(
-        self, job: Job, batch: int, max_rows: int | None, regions: Mapping[str, NDArray[Any]]
-    ) -> Runner:
-        """Return a new runner of `job`, on the weights and on `regions`."""
-        return Runner(*self._planner.plan(job, batch, max_rows), {**self._regions, **regions})
+    def place(self, device: str, precision: str) -> None:
+        """Follow these settings from now on."""
+        if device is not self.device or precision is not self.precision:
+            require_placement(device, precision)
+            self.device, self.precision = device, precision
 
-    def forward(
-        self, job: Job, inputs: Mapping[str, tuple[Features, Scaling | None]], seed: int = 0
-    ) -> dict[str, NDArray[Any]]:
-        """Return the job's results for every row, reading the inputs a block at a time."""
-        rows = next(iter(inputs.values()))[0].shape[0]
+    def gpu_for(self, demand: Demand) -> Gpu | None:
+        """Return the GPU, if that is where this should be done."""
+        for mirror in self._mirrors.values():
+            if mirror.is_away:
+                return require_gpu()
+        size = self.size * self.dtype.itemsize
+        return chosen_gpu(self.device, demand, self._planner.multiplied, size)
+
+    def runner(
+        self,
+        job: Job,
+        batch: int,
+        max_rows: int | None,
+        regions: Mapping[str, Mirror],
+        gpu: Gpu | None = None,
+    ) -> Any:
+        """Return a new runner of `job`, on the weights and on `regions`."""
+        mirrors = {**self._mirrors, **regions}
+        if gpu is not None:
+            try:
+                program = self._planner.program(job, batch, max_rows, gpu)
+                return GpuRunner(gpu, program, mirrors, self.precision == "tf32")
+            except GpuMemoryError:
+                if self.device != "auto":
+                    raise
+                self.bring_home()
+        arrays = {name: mirror.host for name, mirror in mirrors.items()}
+        return Runner(*self._planner.plan(job, batch, max_rows), arrays)
+
+    def forward(self, job: Job, inputs: Inputs, seed: int = 0) -> Results:
+        """Return the job's results for every row."""
+        density, is_there = 1.0, False
+        for table, _ in inputs.values():
+            rows, is_there = table.shape[0], is_there or table.is_on_gpu
+            if table.sparse is not None:
+                density = min(density, table.sparse.nnz / math.prod(table.shape))
+        if gpu := self.gpu_for(Demand(rows * density, rows, is_there)):
+            results = joined(
+                [
+                    self.evaluate(job, feeds, np.arange(feeds.rows), gpu, seed=seed, origin=start)
+                    for start, feeds in large_blocks(inputs, self.dtype)
+                ]
+            )
+        else:
+            results = self._in_blocks(job, inputs, rows, seed)
+        for result in results.values():
+            self.require_finite(result, "row {}".format)
+        return results
+
+    def _in_blocks(self, job: Job, inputs: Inputs, rows: int, seed: int) -> Results:
         job = job.reading(frozenset(name for name in inputs if stays_sparse(*inputs[name])))
 
         def run(runner: Runner, start: int, stop: int) -> None:
@@ -107,8 +183,6 @@ class Engine:
                 run(runner, 0, rows)
         if block < rows:
             parallel_for(math.ceil(rows / block), run_block)
-        for result in results.values():
-            self.require_finite(result, "row {}".format)
         return results
 
     def require_finite(self, result: NDArray[Any], place: Callable[[int], str]) -> None:
@@ -119,16 +193,26 @@ class Engine:
                 f"input or a weight is too large for {self.dtype}, or outside a formula's domain"
             )
 
-    def evaluate(self, job: Job, feeds: Feeds, order: NDArray[np.int64], **where: Any) -> Results:
+    def evaluate(
+        self, job: Job, feeds: Feeds, order: NDArray[np.int64], gpu: Gpu | None, **where: Any
+    ) -> Results:
         """Return the job's results for the instances that `order` lists."""
         parts = []
-        for course in feeds.courses(job, order, None):
-            with self._borrowed(course.job, *room_for(course.batch, course.max_rows)) as runner:
+        for course in feeds.courses(job, order, None, for_gpu=gpu is not None):
+            with self._borrowed(
+                course.job, *room_for(course.batch, course.max_rows), gpu
+            ) as runner:
                 parts.append(self.take(course, runner, **where))
         return joined(parts)
 
     def one_batch(
-        self, job: Job, feeds: Feeds, order: NDArray[np.int64], seed: int, max_rows: int | None
+        self,
+        job: Job,
+        feeds: Feeds,
+        order: NDArray[np.int64],
+        seed: int,
+        max_rows: int | None,
+        gpu: Gpu | None,
     ) -> Callable[[NDArray[Any]], NDArray[Any]]:
         """Return a function that takes these rows as one batch, at the weights of that moment.
 
@@ -136,24 +220,26 @@ class Engine:
         """
         (course,) = feeds.courses(job, order, len(order), max_rows)
         kind = course.job, *room_for(course.batch, course.max_rows)
+        own = gpu and nullcontext(self.runner(*kind, {}, gpu))
 
         def run(gradient: NDArray[Any]) -> NDArray[Any]:
-            with self._borrowed(*kind) as runner:
+            with own or self._borrowed(*kind) as runner:
                 costs = self.take(course, runner, seed=seed)[COST]
                 gradient[:] = runner.total
+            self.bring_home()
             return costs
 
         return run
 
     def take(
-        self, course: Course, runner: Runner, room: Results | None = None, **where: Any
+        self, course: Course, runner: AnyRunner, room: Results | None = None, **where: Any
     ) -> Results:
         """Run a course, and return its results. `where` is for `Runner.run`."""
         results = room or self.empty_results(runner, {BATCH: course.count, **course.steps_on})
         runner.run(course.feeds, results, course.count, course.order, batch=course.batch, **where)
         return results if course.collect is None else course.collect(results)
 
-    def empty_results(self, runner: Runner, rows: Mapping[int, int]) -> Results:
+    def empty_results(self, runner: AnyRunner, rows: Mapping[int, int]) -> Results:
         """Return room for the results, given the rows for `BATCH` and for each time axis."""
         shapes = {name: (rows[kind], width) for name, (kind, width) in runner.plan.results.items()}
         size = sum([height * width for height, width in shapes.values()]) * self.dtype.itemsize
@@ -162,8 +248,17 @@ class Engine:
 
     @contextmanager
     def _borrowed(
-        self, job: Job, batch: int = FORWARD_BATCH, max_rows: int | None = None
-    ) -> Iterator[Runner]:
+        self,
+        job: Job,
+        batch: int = FORWARD_BATCH,
+        max_rows: int | None = None,
+        gpu: Gpu | None = None,
+    ) -> Iterator[Any]:
+        if (
+            gpu is not None
+        ):  # an idle one would hold the GPU's memory for as long as the model lives
+            yield self.runner(job, batch, max_rows, {}, gpu)
+            return
         if len(self._idle) > _MOST_IDLE:
             self._idle.clear()
         idle = self._idle.setdefault((job, batch, max_rows), [])
@@ -182,9 +277,7 @@ def joined(parts: Sequence[Results]) -> Results:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _block_rows(
-    runner: Runner, inputs: Mapping[str, tuple[Features, Scaling | None]], rows: int
-) -> int:
+def _block_rows(runner: Runner, inputs: Inputs, rows: int) -> int:
     """Return how many rows a thread takes at a time, so that all get equally many blocks."""
     row_work = runner.workload.per_dense_row + runner.workload.per_step / FORWARD_BATCH
     threads = threads_for(rows * row_work, WORTH_A_THREAD)

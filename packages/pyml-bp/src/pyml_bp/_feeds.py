@@ -8,12 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.cuda.arrays import on_gpu, to_host
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
+from pyml_bp._placement import Demand
 from pyml_bp.plan.job import Job
 
 FORWARD_BATCH = 192  # rows; enough to make each fetched weight count, few enough to stay cached
+_GPU_BATCHES = 128, 1024, 8192  # few, since each has kernels of its own
+_LARGE_BLOCK_CELLS = 2**25
+Inputs = Mapping[str, tuple[Features, Scaling | None]]
 unscaled = lru_cache(maxsize=16)(Scaling.identity)
 
 
@@ -22,25 +27,40 @@ class Feed:
     """The rows for one input. They are scaled as each batch is gathered.
 
     Attributes:
-        values: float32 or float64: contiguous rows, or the stored values of a CSR matrix.
+        values: float32 or float64: contiguous rows, which may be on a GPU, or the stored values of
+            a CSR matrix.
         structure: For CSR, the column of each value (int32) and the start of each row (int64).
-        addresses: Those of the values, the scaling's shift and factor, and the structure.
+        twins: The `arrays` on a GPU, once a runner has put them there.
     """
 
     values: NDArray[Any]
     rows: int
     scaling: Scaling
     structure: tuple[NDArray[np.int32], NDArray[np.int64]] | None = None
-    addresses: tuple[int, ...] = field(init=False)
+    twins: list[Any] | None = None
+    _addresses: tuple[int, ...] = ()
 
-    def __post_init__(self) -> None:
-        arrays = self.values, self.scaling.mean, self.scaling.factor, *(self.structure or ())
-        self.addresses = (*[each.ctypes.data for each in arrays], 0, 0)[:5]
+    @property
+    def arrays(self) -> tuple[NDArray[Any], ...]:
+        return self.values, self.scaling.mean, self.scaling.factor, *(self.structure or ())
+
+    @property
+    def size(self) -> int:
+        """Its bytes."""
+        return sum(each.nbytes for each in self.arrays)
+
+    def addresses(self) -> tuple[int, ...]:
+        """Return those of the five `arrays` on the host, or 0."""
+        if not self._addresses:
+            self.values = to_host(self.values)
+            structure = [each.ctypes.data for each in self.structure] if self.structure else (0, 0)
+            self._addresses = self.values.ctypes.data, *_addresses_of(self.scaling), *structure
+        return self._addresses
 
     def taken(self, rows: NDArray[np.int64]) -> Any:
         """Return some rows as an array or a sparse matrix, unscaled."""
         if self.structure is None:
-            return self.values[rows]
+            return to_host(self.values[rows])
         from scipy.sparse import csr_array
 
         return csr_array((self.values, *self.structure), (self.rows, len(self.scaling.mean)))[rows]
@@ -51,6 +71,11 @@ class Feed:
         if self.structure is None:
             return Feed(np.ascontiguousarray(table), len(rows), self.scaling)
         return _sparse_feed(table, 0, len(rows), self.scaling, dtype)
+
+
+@lru_cache(maxsize=16)  # asking NumPy would be a tenth of predicting one row
+def _addresses_of(scaling: Scaling) -> tuple[int, int]:
+    return scaling.mean.ctypes.data, scaling.factor.ctypes.data
 
 
 Results = dict[str, NDArray[Any]]
@@ -88,11 +113,30 @@ class Feeds(dict[str, Feed]):
         """Return how many rows of a feed each instance has, unless each has one."""
         return None
 
+    def count(self, rows: int) -> int:
+        """Return how many rows of a kind there are: instances, or steps on an axis."""
+        return self.rows
+
+    def demand(self, instances: float, batch: int) -> Demand:
+        """Return what it takes to go forward through so many instances."""
+        feeds = self.values()
+        steps = max(feed.rows for feed in feeds) / self.rows
+        density = min(f.values.size / (f.rows * len(f.scaling.mean)) for f in feeds)
+        return Demand(instances * steps * density, batch, any(on_gpu(f.values) for f in feeds))
+
     def courses(
-        self, job: Job, order: NDArray[np.int64], batch: int | None, max_rows: int | None = None
+        self,
+        job: Job,
+        order: NDArray[np.int64],
+        batch: int | None,
+        max_rows: int | None = None,
+        for_gpu: bool = False,
     ) -> Iterator[Course]:
         """Yield what it takes to do `job` on these instances. Predicting needs no `batch`."""
-        yield Course(self._reading(job), self, order, len(order), batch or FORWARD_BATCH, max_rows)
+        if batch is None:
+            fitting = (each for each in _GPU_BATCHES if each >= len(order))
+            batch = next(fitting, _GPU_BATCHES[-1]) if for_gpu else FORWARD_BATCH
+        yield Course(self._reading(job), self, order, len(order), batch, max_rows)
 
     def shown(self, order: NDArray[np.int64]) -> Mapping[Any, Any]:
         """Return these instances' rows of each feed, as monitors see them."""
@@ -145,6 +189,18 @@ def block_feed(
     if stays_sparse(features, scaling):
         return _sparse_feed(features.sparse, start, stop, scaling, dtype)
     return Feed(features.block(start, stop), stop - start, scaling or unscaled(features.shape[1]))
+
+
+def large_blocks(inputs: Inputs, dtype: np.dtype) -> Iterator[tuple[int, Feeds]]:
+    """Yield first rows and feeds: all rows at once, unless they would have to be converted."""
+    tables = [table for table, scaling in inputs.values() if not stays_sparse(table, scaling)]
+    rows, cells = next(iter(inputs.values()))[0].shape[0], sum(each.shape[1] for each in tables)
+    if all(table.in_place() is not None for table in tables):
+        yield 0, Feeds({name: whole_feed(*each, dtype) for name, each in inputs.items()})
+        return
+    for start in range(0, rows, size := max(1, _LARGE_BLOCK_CELLS // cells)):
+        stop = min(rows, start + size)
+        yield start, Feeds({n: block_feed(*each, dtype, start, stop) for n, each in inputs.items()})
 
 
 def _sparse_feed(csr: Any, start: int, stop: int, scaling: Scaling | None, dtype: np.dtype) -> Feed:

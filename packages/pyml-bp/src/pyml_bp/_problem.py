@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_bp._engine import Engine
 from pyml_bp._feeds import Feeds
-from pyml_bp._trainer import Trainer, mean_cost
+from pyml_bp._trainer import ONE_EPOCH, Trainer, mean_cost
 from pyml_bp._weights import WeightLayout
 from pyml_bp.lumps import BatchNorm, Weight
 from pyml_bp.plan.job import COST, Job
@@ -23,6 +23,7 @@ from pyml_opt.stepping import Observer, Stretch
 from pyml_opt.updates import Update
 
 Gradients = tuple[float, dict[str, NDArray[Any]]]
+_CALLS_IN_A_SEARCH = 100  # a guess, for choosing the device
 _MOST_CELLS = 2**22  # of the results that are kept for monitors at a time
 
 
@@ -32,9 +33,11 @@ class PlanProblem:
     Attributes:
         job: As given.
         most_batches: How many are taken between two looks at the limits and hooks, at most.
+        limits: How long training may go on.
     """
 
-    most_batches = 2**20
+    most_batches, limits = 2**20, ONE_EPOCH
+    _trainer: Trainer | None = None
 
     def __init__(
         self,
@@ -55,17 +58,20 @@ class PlanProblem:
         return feeds, feeds.rows
 
     def descent(self, update: Update, monitors: Sequence[Observer]) -> "_PlanDescent":
-        trainer = Trainer(self._engine, self._weights, self.job, update, self._max_rows)
-        return _PlanDescent(trainer, monitors, self._block_rows(), self.most_batches)
+        arguments = self.job, update, self._max_rows, self.limits
+        self._trainer = Trainer(self._engine, self._weights, *arguments)
+        return _PlanDescent(self._trainer, monitors, self._block_rows(), self.most_batches)
+
+    def bring_home(self) -> None:
+        (self._trainer or self._engine).bring_home()
 
     def function(
         self, run: Run, update: Update, data: Feeds, rows: NDArray[np.int64]
     ) -> Callable[[], Gradients]:
         self._restart_statistics(run, update, rows)
         names = [name for name, _ in update.trained]
-        return self._differentiator(
-            self._searching(update), names, data, rows, self._seed(run, rows)
-        )
+        job, seed = self._searching(update), self._seed(run, rows)
+        return self._differentiator(job, names, data, rows, seed, _CALLS_IN_A_SEARCH)
 
     def settle(
         self,
@@ -79,7 +85,7 @@ class PlanProblem:
         if len(self.penalised) < len(self.x):
             job = replace(self._searching(update), learning=True)
             self._restart_statistics(run, update, rows)
-            self._engine.one_batch(job, data, rows, seed, self._max_rows)(np.empty(0))
+            self._one_batch(job, data, rows, seed, 1)(np.empty(0))
         if monitors:
             self.measure(data, rows, monitors, seed)
 
@@ -88,16 +94,17 @@ class PlanProblem:
     ) -> Gradients:
         """Return the mean cost, and its gradient by each weight that has one."""
         job = Job(loss=self.job.loss, training=training)
-        return self._differentiator(job, list(self.penalised), feeds, rows, seed)()
+        return self._differentiator(job, list(self.penalised), feeds, rows, seed, 1)()
 
     def measure(
         self, feeds: Feeds, rows: NDArray[np.int64], monitors: Sequence[Observer], seed: int
     ) -> float:
         """Return the rows' mean cost when predicting, and show them to the monitors."""
         total, size = 0.0, self._block_rows()
+        gpu = self._engine.gpu_for(feeds.demand(len(rows), len(rows)))
         for start in range(0, len(rows), size):
             block = rows[start : start + size]
-            results = self._engine.evaluate(self.job, feeds, block, seed=seed, origin=start)
+            results = self._engine.evaluate(self.job, feeds, block, gpu, seed=seed, origin=start)
             total += mean_cost(results[COST]) * len(block)
             if not math.isfinite(total):
                 row = block[np.argmin(np.isfinite(results[COST]))]
@@ -118,15 +125,27 @@ class PlanProblem:
                 self._engine.view(lump.weights[-1])[:] = 0
 
     def _differentiator(
-        self, job: Job, names: Sequence[str], feeds: Feeds, rows: NDArray[np.int64], seed: int
+        self,
+        job: Job,
+        names: Sequence[str],
+        feeds: Feeds,
+        rows: NDArray[np.int64],
+        seed: int,
+        calls: int,
     ) -> Callable[[], Gradients]:
         """Return a function whose gradients are overwritten by its next call."""
         job = replace(job, trained=self._engine.ordered(self._weights[name] for name in names))
         layout = WeightLayout(job.trained)
         total = np.empty(layout.size, self._engine.dtype)
         gradients = {name: layout.view(self._weights[name], total) for name in names}
-        run_batch = self._engine.one_batch(job, feeds, rows, seed, self._max_rows)
+        run_batch = self._one_batch(job, feeds, rows, seed, calls)
         return lambda: (mean_cost(run_batch(total)), gradients)
+
+    def _one_batch(
+        self, job: Job, feeds: Feeds, rows: NDArray[np.int64], seed: int, calls: int
+    ) -> Callable[[NDArray[Any]], NDArray[Any]]:
+        gpu = self._engine.gpu_for(feeds.demand(3 * calls * len(rows), len(rows)))
+        return self._engine.one_batch(job, feeds, rows, seed, self._max_rows, gpu)
 
     def _block_rows(self) -> int:
         if any(lump.shape[0] < BATCH for lump in self.job.lumps()):
@@ -159,6 +178,8 @@ class _PlanDescent:
                     costs, run.evaluations = trainer.costs, run.evaluations + steps
                     run.record(steps, len(costs), float(np.einsum("ij->", costs, dtype=np.float64)))
             run.cost = mean_cost(results[COST][(len(rows) - 1) // batch * batch :])
+            if self._monitors:
+                trainer.bring_home()
             _show(self._monitors, stretch.data, rows, results)
 
 

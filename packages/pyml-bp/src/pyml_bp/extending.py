@@ -5,6 +5,7 @@ from pyml_bp._feeds import Course, Feed, Feeds, Lazy, Results, unscaled, whole_f
 from pyml_bp._graph.initial import initialise
 from pyml_bp._graph.inputs import Reader
 from pyml_bp._graph.structure import Ends, Structure
+from pyml_bp._placement import Demand
 from pyml_bp.lumps._activations import Activation
 from pyml_bp.lumps._base import MAX_SIZE, Composite, ancestry, owned, rows_text, shapes, time_axis
 
@@ -13,6 +14,7 @@ __all__ = [
     "Activation",
     "Composite",
     "Course",
+    "Demand",
     "Ends",
     "Engine",
     "Feed",

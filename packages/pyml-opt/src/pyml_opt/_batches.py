@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.checks import as_array, is_sparse
+from pyml_array.cuda.arrays import on_gpu, to_host
+from pyml_array.cuda.device import Gpu
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,15 @@ class Batch:
             return self
         return Batch({key: table[rows] for key, table in self.tables.items()}, len(rows))
 
+    def on(self, gpu: Gpu | None) -> "Batch":
+        """Return it with its arrays of numbers on the GPU, or with all on the host."""
+
+        def placed(table: Any) -> Any:
+            is_movable = isinstance(table, np.ndarray) and table.dtype.kind in "biuf"
+            return to_host(table) if gpu is None else gpu.array(table) if is_movable else table
+
+        return Batch({key: placed(table) for key, table in self.tables.items()}, self.rows)
+
     def passed_to(self, function: Callable[..., Any], x: Any) -> Any:
         if 0 in self.tables:
             return function(x, *self.tables.values())
@@ -49,6 +60,8 @@ class Batch:
 
 
 def _table(values: Any) -> Any:
+    if on_gpu(values) and values.ndim:
+        return values
     if is_sparse(values):
         return values.tocsr()
     if (

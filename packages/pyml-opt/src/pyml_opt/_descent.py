@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pyml_array.cuda.arrays import Mirror
 from pyml_array.elementwise import Assignment
 from pyml_array.formula import Expr, Value, evaluate, leaf
 from pyml_opt._batches import Batch
@@ -26,12 +27,18 @@ class ArrayDescent:
         counts = objective.counts_uses and any("uses" in each.needs for each in update.optimizers)
         self._uses = {name: leaf(("uses", name)) for name in self._gradients if counts}
         self.state: Arrays = {}
+        self._changed: list[Mirror] = []
         step, rows, cost, *settings = numbers = [*map(leaf, range(3 + len(self._settings)))]
         targets, treated, arrays = [], [], dict[Expr, Value]()
         for name, how in update.trained:
             weights, slots = objective.x[name], update.optimizers[how.optimizer].slots
             self.state |= (own := {f"{name}/{slot}": np.zeros_like(weights) for slot in slots})
             targets.append([weights, *own.values()])
+            if objective.gpu:
+                objective.slots |= (mirrors := {key: Mirror(slot) for key, slot in own.items()})
+                changed = objective.mirrors[name], *mirrors.values()
+                self._changed += changed
+                targets[-1] = [each.twin(objective.gpu) for each in changed]
             weight, *kept = nodes = [leaf((name, index)) for index in range(1 + len(slots))]
             arrays |= dict(zip(nodes, targets[-1], strict=True))
             facts = step, rows, self._uses.get(name, rows), cost, how.penalised, (name, 0)
@@ -49,6 +56,9 @@ class ArrayDescent:
 
     def _step(self, run: Run, batch: Batch, taken: int, tolerance: float | None) -> float:
         objective, update = self._objective, self._update
+        if objective.gpu:
+            for mirror in self._changed:
+                mirror.sent(objective.gpu, to_change=True)
         try:
             costs, gradients = objective.evaluate(batch)
         except OverflowError as error:  # as Python's own floats report it
@@ -58,7 +68,7 @@ class ArrayDescent:
         cost = mean(costs)
         if update.mixins:
             cost += (update.with_values(settings) if self._is_scheduled else update).score(
-                objective.x
+                objective.current
             )
         # Later, a gradient that is not finite shows in the weights and the next cost.
         if not taken and not all(np.isfinite(each).all() for each in [costs, *gradients.values()]):
@@ -70,6 +80,8 @@ class ArrayDescent:
         if self._uses:
             uses = objective.uses(batch)
             given |= {node: uses[name] for name, node in self._uses.items()}
+        if objective.gpu:
+            given = {node: objective.gpu.array(each) for node, each in given.items()}
         numbers = [taken + 1, batch.rows, cost, *settings]
         if tolerance is not None and self._steepness(numbers, given) <= tolerance:
             run.reason = "converged"
@@ -79,4 +91,4 @@ class ArrayDescent:
 
     def _steepness(self, numbers: Sequence[float], given: Mapping[Expr, Value]) -> float:
         inputs = {**self._arrays, **given, **dict(zip(self._numbers, numbers, strict=True))}
-        return float(np.max([np.abs(evaluate(each, inputs)).max() for each in self._slopes]))
+        return float(np.max([float(np.abs(evaluate(each, inputs)).max()) for each in self._slopes]))

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.parameters import generator
+from pyml_array.cuda.arrays import any_on_gpu, placed_like, to_host
+from pyml_array.cuda.device import DEVICES, Gpu, require_gpu
+from pyml_array.parameters import choice, generator
 from pyml_opt._batches import Batch
 from pyml_opt._objective import DiffFunction, Objective, mean
 from pyml_opt._optimizer import Method
@@ -24,6 +26,7 @@ def minimize(
     data: Any = None,
     *,
     random_state: int | np.random.Generator | None = None,
+    device: str = "auto",
     **options: Any,
 ) -> Run:
     """Minimise `objective`, and return the run with its `x` and `cost`.
@@ -43,6 +46,8 @@ def minimize(
         data: The objective's further arguments: an array with a row per instance, a tuple or dict
             of such arrays, or an iterator that gives one of these for each batch.
         random_state: Seeds the shuffling of a new run.
+        device: With "cuda", the objective gets CuPy arrays, and the update runs on the GPU. "auto"
+            means that if `x0` is on a GPU, as the result's `x` then is.
 
     Other Parameters:
         batch_size (int): The rows in a step. By default all of them, or as the run had it.
@@ -60,7 +65,11 @@ def minimize(
             arrays by name or position, "cost" for each row, and "weights".
     """
     chosen = Options.of(options)
-    problem = _FunctionProblem(objective, x0.x if isinstance(x0, Run) else x0)
+    start = x0.x if isinstance(x0, Run) else x0
+    uses_gpu = choice(device, "device", DEVICES) == "cuda" or (
+        device == "auto" and any_on_gpu(start)
+    )
+    problem = _FunctionProblem(objective, start, require_gpu() if uses_gpu else None)
     x = problem.as_given(problem.x)
     seed = int(generator(random_state).integers(2**32))
     run = continued(x0, x) if isinstance(x0, Run) else Run(x, seed=seed)
@@ -74,17 +83,22 @@ def minimize(
             raise loop.update.diverged(run.steps)
 
     loop.drive(data, finish)
+    run.x = placed_like(start, run.x)
     return run
 
 
 class _FunctionProblem(Objective):
-    def __init__(self, function: DiffFunction | Callable[..., Any], x: Any) -> None:
-        super().__init__(function, x)
+    def __init__(
+        self, function: DiffFunction | Callable[..., Any], x: Any, gpu: Gpu | None
+    ) -> None:
+        super().__init__(function, x, gpu)
         self.penalised = dict.fromkeys(self.x, True)
 
     def prepare(self, data: Any) -> tuple[Batch, int]:
         batch = Batch.of(data)
-        return batch, batch.rows
+        size = sum(getattr(table, "nbytes", 0) for table in batch.tables.values())
+        is_too_large = self.gpu is not None and not self.gpu.has_room(size)  # it goes by batches
+        return batch if is_too_large else batch.on(self.gpu), batch.rows
 
     def descent(self, update: Update, monitors: Sequence[Observer]) -> Stepper:
         from pyml_opt._descent import ArrayDescent  # only now is numba needed
@@ -98,7 +112,7 @@ class _FunctionProblem(Objective):
 
         def evaluate() -> tuple[float, Mapping[str, NDArray[Any]]]:
             costs, gradients = self.evaluate(batch)
-            return mean(costs), gradients
+            return mean(costs), {name: to_host(each) for name, each in gradients.items()}
 
         return evaluate
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from pyml_array import InputError
+from pyml_array.cuda.arrays import on_gpu, to_host
 from pyml_array.formula import (
     Expr,
     Value,
@@ -62,7 +63,7 @@ class Mixin(Configured):
         """Return what is added to the cost."""
         if np.size(score := self.score(matrix)) != 1:
             raise InputError(f"{type(self).__name__}.score must return one number, such as a total")
-        return float(self.strength * np.asarray(score).item())
+        return float(self.strength * np.asarray(to_host(score)).item())
 
     def pull(self, segment: Segment) -> Value:
         """Return what is added to the segment's gradient in this step."""
@@ -75,7 +76,7 @@ class Mixin(Configured):
 def _values(matrix: Value) -> Value:
     if isinstance(matrix, Expr):
         return matrix
-    array = np.asarray(matrix)
+    array = matrix if on_gpu(matrix) else np.asarray(matrix)
     return array if array.dtype.kind == "f" else array.astype(np.float64)
 
 

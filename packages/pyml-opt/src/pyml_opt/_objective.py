@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.checks import as_array, as_floats
+from pyml_array.cuda.arrays import Mirror, any_on_gpu, on_gpu, to_host
+from pyml_array.cuda.device import Gpu, require_gpu
 from pyml_array.errors import quoted
 from pyml_opt._batches import Batch
 from pyml_opt._differences import STEP, differences
@@ -51,14 +53,32 @@ class Objective:
 
     Attributes:
         x: A copy of the weights that were given, by name.
+        gpu: If there is one, the function gets its arrays there, and gradients stay there.
+        mirrors: Those of `x`.
+        slots: Those of an optimizer's state.
     """
 
-    def __init__(self, function: DiffFunction | Callable[..., Any], x: Any) -> None:
+    def __init__(
+        self, function: DiffFunction | Callable[..., Any], x: Any, gpu: Gpu | None = None
+    ) -> None:
         self._given = function if isinstance(function, DiffFunction) else DiffFunction(function)
         self._is_dict = isinstance(x, Mapping)
         self.x: Arrays = {name: _weights(values, name) for name, values in self._named(x).items()}
         if not self.x or not all(isinstance(name, str) for name in self.x):
             raise InputError("a dict of weights must have at least one entry, and text as its keys")
+        self.gpu, self.mirrors = gpu, {name: Mirror(values) for name, values in self.x.items()}
+        self.slots: dict[str, Mirror] = {}
+
+    @property
+    def current(self) -> Arrays:
+        """The latest weights, wherever they are."""
+        return (
+            {name: mirror.current for name, mirror in self.mirrors.items()} if self.gpu else self.x
+        )
+
+    def bring_home(self) -> None:
+        for mirror in (*self.mirrors.values(), *self.slots.values()) if self.gpu else ():
+            mirror.bring_home()
 
     def as_given(self, arrays: Arrays) -> Any:
         """Return arrays in the form in which the caller gave the weights."""
@@ -93,21 +113,26 @@ class Objective:
         """Pass a batch and its costs to the monitors."""
         if not monitors:
             return
-        results = {"cost": np.broadcast_to(costs, batch.rows), "weights": self._copy(self.x)}
+        results = {
+            "cost": np.broadcast_to(costs, batch.rows),
+            "weights": self.as_given(
+                {name: to_host(each.copy()) for name, each in self.current.items()}
+            ),
+        }
         if taken := results.keys() & batch.tables.keys():
             raise InputError(f"monitors get their own {quoted(taken)}, so rename that in the data")
         for monitor in monitors:
-            monitor(results | batch.tables)
+            monitor(results | {key: to_host(table) for key, table in batch.tables.items()})
 
     def differences(self, batch: Batch, step: float = STEP) -> tuple[Arrays, Arrays]:
-        return differences(lambda x: mean(self.costs(batch, dict(x))), self.x, step)
+        x = {name: to_host(values) for name, values in self.current.items()}
+        return differences(lambda x: mean(self.costs(batch, dict(x))), x, step)
 
     def _call(self, function: Any, batch: Batch, x: Arrays | None = None) -> Any:
-        return batch.passed_to(function, self._copy(x or self.x))
-
-    def _copy(self, x: Arrays) -> Any:
-        """Return the weights for a user's function, which may change or keep them."""
-        return self.as_given({name: values.copy() for name, values in x.items()})
+        """Give a user's function a copy of the weights, which it may change or keep."""
+        copy, batch = (self.gpu.duplicate, batch.on(self.gpu)) if self.gpu else (np.array, batch)
+        weights = {name: copy(values) for name, values in (x or self.current).items()}
+        return batch.passed_to(function, self.as_given(weights))
 
     def _named(self, values: Any) -> Mapping[str, Any]:
         return values if self._is_dict else {LONE: values}
@@ -115,9 +140,10 @@ class Objective:
     def _like_x(self, answer: Any, what: str) -> Arrays:
         if self._is_dict and not (isinstance(answer, Mapping) and answer.keys() == self.x.keys()):
             raise InputError(f"{what} must be a dict with the keys {quoted(self.x)}")
-        arrays = {name: as_array(self._named(answer)[name], what) for name in self.x}
+        arrays = {}
         for name, weights in self.x.items():
-            array = arrays[name]
+            array = self._named(answer)[name]
+            array = array if self.gpu and on_gpu(array) else as_array(array, what)
             fits = array.shape == weights.shape or array.size == weights.size == 1
             if not fits or array.dtype.kind not in "biuf":
                 raise InputError(
@@ -142,12 +168,16 @@ def check_gradient(objective: DiffFunction, x: Any, batch: Any = None) -> float:
     >>> check_gradient(DiffFunction(lambda x: (x**2).sum(), lambda x: 2 * x), [1, 2])
     0.0
     """
-    bound, rows = Objective(objective, x), Batch.of(batch)
+    gpu = require_gpu() if any_on_gpu(x) else None
+    bound, rows = Objective(objective, x, gpu), Batch.of(batch).on(gpu)
     if not isinstance(objective, DiffFunction) or objective.gradient is None:
         raise InputError("check_gradient needs a DiffFunction with a gradient to check")
-    bound.x = {name: values.astype(np.float64) for name, values in bound.x.items()}
+    precise = {name: values.astype(np.float64) for name, values in bound.x.items()}
+    bound = Objective(objective, bound.as_given(precise), gpu)
     found = bound.evaluate(rows)[1], *bound.differences(rows), bound.differences(rows, 3 * STEP)[0]
-    given, fine, noise, coarse = (np.concatenate([*each.values()], None) for each in found)
+    given, fine, noise, coarse = (
+        np.concatenate([*map(to_host, each.values())], None) for each in found
+    )
     if not np.isfinite([given, fine, coarse]).all():
         raise InputError("the cost or its gradient is not finite at x, or right beside it")
     excess = np.abs(given - fine) - noise - 2 * np.abs(coarse - fine)
@@ -171,7 +201,7 @@ def _pair(answer: Any) -> tuple[Any, Any]:
 def _costs(answer: Any, batch: Batch) -> NDArray[np.float64]:
     if isinstance(answer, tuple):
         raise InputError("f returned a tuple. If that is the cost and gradient, pass gradient=True")
-    costs = np.asarray(answer)
+    costs = np.asarray(to_host(answer))
     if costs.dtype.kind not in "biuf" or (costs.size != 1 and costs.shape not in batch.cost_shapes):
         wanted = "one real number" + (f", or one for each of {batch.rows} rows" * (batch.rows > 1))
         got = f"{costs.dtype} of shape {costs.shape}" if costs.ndim else repr(answer)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyml_array import register
 from pyml_array.checks import saved_array
+from pyml_array.cuda.arrays import to_host
 from pyml_array.parameters import real, whole
 from pyml_opt import counters
 
@@ -97,7 +98,8 @@ class Run:
 
     def to_saved(self) -> dict[str, Any]:
         names = (each.name for each in fields(self) if each.name not in ("optimizer", "monitors"))
-        return {name: getattr(self, name) for name in names}
+        x = {n: to_host(each) for n, each in self.x.items()} if isinstance(self.x, dict) else self.x
+        return {name: getattr(self, name) for name in names} | {"x": to_host(x)}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:

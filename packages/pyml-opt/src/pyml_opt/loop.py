@@ -58,6 +58,10 @@ class Options:
         return cls(**given)
 
     @property
+    def limits(self) -> Tally:
+        return Tally(*(getattr(self, name) or math.inf for name in Tally._fields))
+
+    @property
     def has_limit(self) -> bool:
         return any(getattr(self, name) is not None for name in (*Tally._fields, "until"))
 
@@ -90,15 +94,16 @@ class Loop:
 
     def drive(self, data: Any, finish: Callable[[Any, int], None] | None = None) -> None:
         """Step through `data` until a limit. `finish` gets the last prepared data and its rows."""
-        options, run, latest = self._options, self._run, None
-        limits = (getattr(options, name) or math.inf for name in Tally._fields)
+        run, limits = self._run, self._options.limits
         self._goal = Tally(*(done + more for done, more in zip(run.tally, limits, strict=True)))
-        if isinstance(data, Iterator):
-            self._refuse_for_iterators()
-            latest = self._stream(data)
-        else:
-            latest = self._problem.prepare(data)
-            self._epochs(*latest)
+        try:
+            if isinstance(data, Iterator):
+                self._refuse_for_iterators()
+                latest = self._stream(data)
+            else:
+                self._epochs(*(latest := self._problem.prepare(data)))
+        finally:
+            self._problem.bring_home()
         if finish is not None and latest is not None:
             finish(*latest)
         self._call([h for h in self._hooks if h.at_finish and h not in self._just_called])
@@ -140,6 +145,7 @@ class Loop:
         self._call([each for each in self._hooks if each.at_start])
         with progress(self._options.steps, "training", "step") as advance:
             while not self._has_ended():
+                self._problem.bring_home()  # the iterator is the caller's code, as a hook is
                 if (batch := next(batches, batches)) is batches:
                     if latest is None:
                         raise InputError("the iterator gave no batch. Has it been used up?")
@@ -161,6 +167,7 @@ class Loop:
     def _call(self, hooks: list[Hook]) -> None:
         self._just_called = hooks
         for hook in hooks:
+            self._problem.bring_home()
             answer = hook.action(self._run)
             self._adopt_weights()
             if hook is self._until and answer:
@@ -217,6 +224,7 @@ class Loop:
 
     def _adopt_optimizer(self) -> None:
         problem, run, monitors = self._problem, self._run, self._options.monitors
+        problem.bring_home()
         self._optimizer = run.optimizer
         self.update = update_for(problem, run.optimizer, self._options.mixins)
         self._stepper = stepper_for(problem, self.update, monitors)

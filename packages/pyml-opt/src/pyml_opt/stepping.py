@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
-from pyml_opt._run import Run
+from pyml_opt._run import Run, Tally
 from pyml_opt.updates import Update
+
+__all__ = ["Observer", "Problem", "Stepper", "Stretch", "Tally", "not_finite_at_start"]
 
 Observer = Callable[[Mapping[Any, Any]], object]
 
@@ -76,6 +78,10 @@ class Problem(Protocol):
 
     def descent(self, update: Update, monitors: Sequence[Observer]) -> Stepper:
         """Return the stepper for an update that `descends`."""
+        ...
+
+    def bring_home(self) -> None:
+        """Bring `x` and the stepper's state up to date, if steps were taken on a GPU."""
         ...
 
     def function(

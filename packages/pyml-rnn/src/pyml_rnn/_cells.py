@@ -1,7 +1,7 @@
 """The usual recurrent layers, made of lumps and lags."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,21 +10,28 @@ from pyml_array import InputError, register
 from pyml_array.formula import Formula
 from pyml_array.parameters import flag, whole
 from pyml_bp.extending import MAX_SIZE, Activation, Composite, owned
-from pyml_bp.lumps import Elementwise, Lump, Sigmoid, Tanh
+from pyml_bp.lumps import Concat, Elementwise, Lump, Sigmoid, Tanh
 from pyml_rnn._lag import Lag
 from pyml_rnn.steps import First, Last, axis_of
+
+Inputs = Lump | Sequence[Lump]
 
 
 class Cell(Composite):
     """Attributes: `weights`, a dict of `Weight`s by their roles."""
 
-    def _begin(self, x: Lump, size: int, reverse: bool, weights: Any, name: str | None) -> None:
+    def _begin(
+        self, given: Inputs, size: int, reverse: bool, weights: Any, name: str | None
+    ) -> Lump:
+        """Return the input as one lump."""
+        x = Concat(*given) if isinstance(given, Sequence) else given
         self._axis, self._size = axis_of(x), whole(size, "size", 1, MAX_SIZE // 4)
         if not isinstance(weights, Mapping | None):
             raise InputError("weights must be the weights attribute of another such cell")
         self._reverse, self._shared, self._owner = flag(reverse, "reverse"), weights, name
         self.weights: dict[str, Lump] = {}
         self._formulas: dict[str, Formula] = {}
+        return x
 
     @property
     def final(self) -> Lump:
@@ -76,7 +83,7 @@ class PlainCell(Cell):
     """`activation(x @ weights + previous @ recurrent + bias)`.
 
     Args:
-        x: A lump with steps.
+        x: A lump with steps, or a list of them.
         size: The number of units.
         activation: A kind of lump such as `lumps.ReLU`, or a formula.
         initial: The output before the first step, as in `lag`.
@@ -86,7 +93,7 @@ class PlainCell(Cell):
 
     def __init__(
         self,
-        x: Lump,
+        x: Inputs,
         size: int,
         *,
         activation: Any = Tanh,
@@ -95,7 +102,7 @@ class PlainCell(Cell):
         weights: Mapping[str, Lump] | None = None,
         name: str | None = None,
     ) -> None:
-        self._begin(x, size, reverse, weights, name)
+        x = self._begin(x, size, reverse, weights, name)
         fed, recalled = self._products(x, previous := self._previous(initial), 1)
         previous.follows(output := self._function("activation", activation)(fed + recalled))
         super().__init__(output, name)
@@ -113,7 +120,7 @@ class GRU(Cell):
 
     def __init__(
         self,
-        x: Lump,
+        x: Inputs,
         size: int,
         *,
         gate: Any = Sigmoid,
@@ -123,7 +130,7 @@ class GRU(Cell):
         weights: Mapping[str, Lump] | None = None,
         name: str | None = None,
     ) -> None:
-        self._begin(x, size, reverse, weights, name)
+        x = self._begin(x, size, reverse, weights, name)
         gated, previous = self._function("gate", gate), self._previous(initial)
         fed, recalled = map(self._blocks, self._products(x, previous, 3))
         reset, update = gated(fed[0] + recalled[0]), gated(fed[1] + recalled[1])
@@ -150,7 +157,7 @@ class LSTM(Cell):
 
     def __init__(
         self,
-        x: Lump,
+        x: Inputs,
         size: int,
         *,
         peepholes: bool = False,
@@ -163,7 +170,7 @@ class LSTM(Cell):
         weights: Mapping[str, Lump] | None = None,
         name: str | None = None,
     ) -> None:
-        self._begin(x, size, reverse, weights, name)
+        x = self._begin(x, size, reverse, weights, name)
         gated = self._function("gate", gate)
         previous, held = self._previous(initial), self._previous(initial_state)
         fed, recalled = self._products(x, previous, 4, np.repeat([0.0, 1, 0, 0], size))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError, register
 from pyml_array.checks import as_weights, saved_array
+from pyml_array.cuda.arrays import any_on_gpu, placed_like, to_host
 from pyml_array.features import Features
 from pyml_array.parameters import choice, flag, float_type, whole
 from pyml_array.sequences import Sequences
@@ -29,6 +30,7 @@ from pyml_rnn._feeds import SequenceFeeds
 from pyml_rnn._predicting import Prediction
 from pyml_rnn._reader import SequenceReader
 from pyml_rnn._structure import SequenceStructure
+from pyml_rnn._targets import refuse_ragged, step_targets
 
 _CELLS: dict[str, Any] = {
     "lstm": LSTM,
@@ -127,37 +129,15 @@ class _Recurrent(_Learnt):
             self.n_features_in_ = sequences.variables
             if sequences.names is not None:
                 self.feature_names_in_ = np.array(sequences.names, dtype=object)
-        y, count = self._flat_targets(y, sequences, self.per_step, f"y{suffix}")
-        features = sequences.steps(_checked)
-        return Samples(features, self._checked_targets(y, count, f"y{suffix}"), sequences.lengths)
-
-    @staticmethod
-    def _flat_targets(y: Any, sequences: Sequences, per_step: bool, name: str) -> tuple[Any, int]:
-        """Return the targets with a row for each sequence or each step, and their number."""
-        if not per_step:
-            if (
-                isinstance(y, list | tuple)
-                and len({np.shape(each) for each in y if hasattr(each, "__len__")}) > 1
-            ):
-                raise InputError(f"{name} is ragged. For a target at each step, set per_step=True")
-            return y, len(sequences)
-        parts = [
-            np.asarray(each)
-            for each in (y.to_numpy() if hasattr(y, "columns") else () if y is None else y)
-        ]
-        if len(parts) != len(sequences):
-            raise InputError(
-                f"{name} has {len(parts):,} samples, but {sequences.name} {len(sequences):,}"
+        name, features = f"y{suffix}", sequences.steps(_checked)
+        if not self.per_step:
+            refuse_ragged(y, name)
+            return Samples(
+                features, self._checked_targets(y, len(sequences), name), sequences.lengths
             )
-        for sample, (part, length) in enumerate(
-            zip(parts, sequences.lengths.tolist(), strict=True)
-        ):
-            if part.shape[:1] != (length,) or part.shape[1:] != parts[0].shape[1:]:
-                wanted = (length, *parts[0].shape[1:])
-                raise InputError(
-                    f"{name}, sample {sample}, must have shape {wanted}, got {part.shape}"
-                )
-        return np.concatenate(parts), int(sequences.lengths.sum())
+        return Samples(
+            features, step_targets(y, sequences, name, self._checked_targets), sequences.lengths
+        )
 
     def _together(self, samples: Samples, feeds: dict[str, Feed]) -> SequenceFeeds:
         axis = time_axis(steps.TIME)
@@ -170,9 +150,17 @@ class _Recurrent(_Learnt):
         network, job = self._predicting(probabilities)
         graph: Any = network.graph
         prediction = Prediction(
-            network.engine, job, graph.reader, tables, 0, {X: self.input_scaling_}
+            network.engine,
+            job,
+            graph.reader,
+            tables,
+            0,
+            {X: self.input_scaling_},
+            any_on_gpu(inputs),
         )
-        return prediction.results[OUTPUT], partial(prediction.regrouped, OUTPUT)
+        return prediction.results[OUTPUT], lambda rows: placed_like(
+            inputs, prediction.regrouped(OUTPUT, rows)
+        )
 
     def _built(self, dropout: float, dtype: np.dtype) -> Model:
         ends = self.n_features_in_, whole(self.n_outputs_, "n_outputs_", 1)
@@ -209,11 +197,13 @@ class _Recurrent(_Learnt):
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
         sequences, predicted = self._sequences(X, "X"), self.predict(X)  # type: ignore[attr-defined]
-        y, _ = self._flat_targets(y, sequences, is_per_step := self.layers_[-1], "y")
         weights = as_weights(sample_weight, len(sequences))
-        if is_per_step:
-            return y, np.concatenate(predicted), repeated(weights, sequences.lengths)
-        return y, predicted, weights
+        *_, is_per_step = self.layers_
+        if not is_per_step:
+            refuse_ragged(y, "y")
+            return y, to_host(predicted), weights
+        y = step_targets(y, sequences, "y", self._checked_targets)
+        return y, np.concatenate([*map(to_host, predicted)]), repeated(weights, sequences.lengths)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -230,12 +220,21 @@ def _checked(features: Features) -> Features:
 class RNNClassifier(_Recurrent, NetworkClassifier):
     """Predicts a class for each sequence or, with `per_step`, for each of its steps.
 
-    It takes `MLPClassifier`'s training parameters, and those of its layers.
+    Besides those below, it takes `MLPClassifier`'s training parameters.
 
     >>> X = [[1, 2, 3], [3, 2, 1], [0, 5], [4, 3, 2, 0]]
     >>> model = RNNClassifier(learning_rate_init=0.01, random_state=0)
     >>> model.fit(X, ["up", "down", "up", "down"]).predict([[1, 2, 4]]).tolist()
     ['up']
+
+    Args:
+        cell: "lstm", "gru", "plain", or "peephole" for an LSTM with peepholes.
+        hidden_size: The units in each layer.
+        num_layers: How many layers are stacked.
+        bidirectional: Each layer also reads from the end to the start.
+        per_step: Targets and predictions have a row for each step.
+        truncate: The most steps that a gradient goes back.
+        clip_norm: The largest norm of a step's gradient.
     """
 
 
@@ -243,5 +242,5 @@ class RNNClassifier(_Recurrent, NetworkClassifier):
 class RNNRegressor(_Recurrent, NetworkRegressor):
     """Predicts numbers for each sequence or, with `per_step`, for each of its steps.
 
-    It takes `MLPRegressor`'s training parameters, and those of its layers.
+    It takes the parameters of `RNNClassifier`.
     """

@@ -13,12 +13,14 @@ from pyml_array.sequences import step_numbers
 from pyml_bp.extending import Course, Feed, Feeds, Lazy, Results, rows_text, unscaled
 from pyml_bp.plan.job import COST, Job
 from pyml_bp.plan.operations import BATCH
-from pyml_bp.plan.steps import Span, axis_feed
+from pyml_bp.plan.steps import NUMBER_FEED, PIECE_SIZE, Span, axis_feed
 from pyml_rnn._structure import counts_ends, share_feed
 
 Integers = NDArray[np.int64]
+MOST_NUMBERS = 2**24  # of sequences, for their noise; float32 holds all whole numbers below
 LONGEST_WHOLE = 2048  # steps; when predicting, a longer sequence is taken in pieces if it can be
 _CACHED_STEPS, _FEWEST_LANES, _MOST_LANES = 1024, 24, 192  # of a pass that only predicts
+_STEPS_ON_GPU, _LANES_ON_GPU = 2**17, 1024
 
 
 def window_for(lanes: int) -> int:
@@ -31,6 +33,7 @@ class SequenceFeeds(Feeds):
 
     Attributes:
         truncate: The length of the pieces in training, if sequences are cut.
+        numbers: What tells each sequence's noise from the others'. By default its place.
     """
 
     def __init__(
@@ -45,6 +48,7 @@ class SequenceFeeds(Feeds):
         super().__init__(feeds)
         self._axes, self._lengths, self._can_cut, self.truncate = axes, lengths, can_cut, truncate
         self._starts = {axis: np.cumsum(own) - own for axis, own in lengths.items()}
+        self.numbers: Integers | None = None
         self._spans: dict[int, tuple[Span, ...]] = {}
 
     @property
@@ -53,6 +57,9 @@ class SequenceFeeds(Feeds):
 
     def lengths(self, name: str) -> Integers | None:
         return self._lengths.get(self._axes.get(name, BATCH))
+
+    def count(self, rows: int) -> int:
+        return int(self._lengths[rows].sum()) if rows in self._lengths else self.rows
 
     def shown(self, order: Integers) -> Mapping[Any, Any]:
         def taken(name: str) -> Any:
@@ -69,16 +76,24 @@ class SequenceFeeds(Feeds):
         return Lazy({**{name: partial(taken, name) for name in self}, **times})
 
     def courses(
-        self, job: Job, order: Integers, batch: int | None, max_rows: int | None = None
+        self,
+        job: Job,
+        order: Integers,
+        batch: int | None,
+        max_rows: int | None = None,
+        for_gpu: bool = False,
     ) -> Iterator[Course]:
         shares = {
             axis: _shares(own[order], batch or len(order)) for axis, own in self._lengths.items()
         }
-        window = self.truncate if batch else None
+        longest = max((int(own.max()) for own in self._lengths.values()), default=1)
+        window = min(self.truncate, _rounded_up(longest)) if batch and self.truncate else None
         if batch is None:
             typical = max((own.mean() for own in self._lengths.values()), default=1)
             batch = min(len(order), _MOST_LANES, max(_FEWEST_LANES, int(_CACHED_STEPS / typical)))
-            if self._can_cut and max(own.max() for own in self._lengths.values()) > LONGEST_WHOLE:
+            if for_gpu:  # powers of two, since each size has kernels of its own
+                batch = _rounded_up(min(len(order), _LANES_ON_GPU, _STEPS_ON_GPU / typical))
+            if self._can_cut and longest > LONGEST_WHOLE:
                 window = window_for(batch)
         if window is None:
             yield self._whole(job, order, batch, max_rows, shares)
@@ -94,7 +109,9 @@ class SequenceFeeds(Feeds):
         for axis, own in self._lengths.items():
             lengths = own[order]
             ends = np.cumsum(lengths)
-            feeds[axis_feed(axis)] = _pieces(self._starts[axis][order], lengths, 0, ends - lengths)
+            feeds[axis_feed(axis)] = pieces_feed(
+                self._starts[axis][order], lengths, 0, ends - lengths
+            )
             steps_on[axis] = int(ends[-1])
         if job.loss is not None:
             feeds |= _share_feeds({BATCH: np.ones(len(order)), **shares})
@@ -116,14 +133,16 @@ class SequenceFeeds(Feeds):
         """
         ((axis, lengths),) = ((axis, own[rows]) for axis, own in self._lengths.items())
         lanes, passes = len(rows), math.ceil(lengths.max() / window)
-        times = window * np.arange(passes)[:, np.newaxis]
-        own, destinations = np.clip(lengths - times, 0, window), np.cumsum(lengths) - lengths
+        is_one_step = bool(job.trained) and counts_ends(job.loss)
+        # A loss at the end must reach back a whole window, so then the short piece comes first.
+        cuts = window * np.arange(passes + 1)[:, np.newaxis] - is_one_step * (-lengths % window)
+        cuts = np.clip(cuts, 0, lengths)
+        times, own, destinations = cuts[:-1], np.diff(cuts, axis=0), np.cumsum(lengths) - lengths
         feeds = self._for_instances(np.tile(rows, passes))
-        feeds[axis_feed(axis)] = _pieces(
+        feeds[axis_feed(axis)] = pieces_feed(
             self._starts[axis][rows] + times, own, elapsed + times, destinations + times
         )
         last = np.maximum(lengths - 1, 0) // window * lanes + np.arange(lanes)
-        is_one_step = bool(job.trained) and counts_ends(job.loss)
         factors = (
             share * passes
             if is_one_step or not job.trained
@@ -152,7 +171,9 @@ class SequenceFeeds(Feeds):
         return Course(job, feeds, None, own.size, batch, lanes, {axis: int(lengths.sum())}, collect)
 
     def _for_instances(self, rows: Integers) -> dict[str, Feed]:
-        return {n: feed if n in self._axes else feed.reordered(rows) for n, feed in self.items()}
+        feeds = {n: feed if n in self._axes else feed.reordered(rows) for n, feed in self.items()}
+        numbers = rows if self.numbers is None else self.numbers[rows]
+        return feeds | {NUMBER_FEED: _column(numbers % MOST_NUMBERS)}
 
 
 def _shares(lengths: Integers, batch: int) -> NDArray[np.float64]:
@@ -162,20 +183,28 @@ def _shares(lengths: Integers, batch: int) -> NDArray[np.float64]:
     return np.repeat(counts / np.add.reduceat(lengths, starts), counts)
 
 
+def _column(values: NDArray[Any]) -> Feed:
+    return Feed(np.array(values, np.float64).reshape(-1, 1), values.size, unscaled(1))
+
+
 def _share_feeds(shares: Mapping[int, NDArray[Any]]) -> dict[str, Feed]:
-    columns = {rows: np.array(each, np.float64).reshape(-1, 1) for rows, each in shares.items()}
-    return {share_feed(rows): Feed(each, len(each), unscaled(1)) for rows, each in columns.items()}
+    return {share_feed(rows): _column(each) for rows, each in shares.items()}
 
 
-def _pieces(sources: Integers, lengths: Integers, elapsed: Any, destinations: Integers) -> Feed:
-    table = np.empty((*lengths.shape, 4), np.int64)
+def pieces_feed(sources: Integers, lengths: Integers, elapsed: Any, destinations: Integers) -> Feed:
+    """Return an axis's feed."""
+    table = np.empty((*lengths.shape, PIECE_SIZE), np.int64)
     for index, column in enumerate((sources, lengths, elapsed, destinations)):
         table[..., index] = column
-    return Feed(table.reshape(-1, 4), lengths.size, unscaled(1))
+    return Feed(table.reshape(-1, PIECE_SIZE), lengths.size, unscaled(1))
 
 
 def _span(axis: int, lengths: Integers, batch: int) -> Span:
     """The sizes are rounded up to powers of two, so that data of like size shares a plan."""
     shorter = max(0, len(lengths) - batch)
     sizes = lengths.max(), np.partition(lengths, shorter)[shorter:].sum(), lengths.mean()
-    return Span(axis, *(1 << (math.ceil(size) - 1).bit_length() for size in sizes))
+    return Span(axis, *map(_rounded_up, sizes))
+
+
+def _rounded_up(size: float) -> int:
+    return 1 << (math.ceil(size) - 1).bit_length()

@@ -73,7 +73,7 @@ def lag(
     steps: int = 1,
     *,
     initial: Any = None,
-    axis: str = TIME,
+    axis: str | None = None,
     name: str | None = None,
 ) -> Lag:
     """Return a lump's values of `steps` earlier, or of later if that is negative.
@@ -95,5 +95,5 @@ def lag(
         axis: The time axis, if only a size is given.
     """
     if isinstance(of, Lump):
-        return Lag(of.size, steps, initial, axis_of(of), name=name).follows(of)
-    return Lag(of, steps, initial, axis, name=name)
+        return Lag(of.size, steps, initial, axis or axis_of(of), name=name).follows(of)
+    return Lag(of, steps, initial, axis or TIME, name=name)

@@ -12,7 +12,7 @@ from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
 from pyml_array.sequences import regrouped, step_numbers
 from pyml_array.threads import parallel_for, thread_count
-from pyml_bp.extending import Engine, whole_feed
+from pyml_bp.extending import Demand, Engine, whole_feed
 from pyml_bp.plan.job import Job
 from pyml_bp.plan.operations import BATCH
 from pyml_rnn._feeds import LONGEST_WHOLE
@@ -21,6 +21,7 @@ from pyml_rnn._reader import SequenceReader
 
 Samples = NDArray[np.intp]
 _BLOCK_CELLS, _SLICE_STEPS, _MOST_LONG = 2**20, 4096, 24
+_REACH_OF_A_GPU = 32  # it takes so many times those
 _WORTH_A_THREAD = 20_000_000  # steps times weights
 
 
@@ -39,6 +40,7 @@ class Prediction:
         tables: Mapping[str, Any],
         seed: int = 0,
         scalings: Mapping[str, Scaling | None] | None = None,
+        is_on_gpu: bool = False,
     ) -> None:
         self._engine, self._job, self._seed = engine, job, seed
         self._sequences = {axis: tables[name] for name, axis in reader.axes.items()}
@@ -53,6 +55,8 @@ class Prediction:
         self._kinds = {name: lump.shape[0] for name, lump in job.results}
         self.results = self._room(count)
         steps = sum(self._lengths.values(), np.zeros(count, np.int64)) + (not reader.axes)
+        self._gpu = engine.gpu_for(Demand(int(steps.sum()), count, is_on_gpu))
+        self._reach, self._threads = (_REACH_OF_A_GPU, 1) if self._gpu else (1, thread_count())
         is_long = (steps > LONGEST_WHOLE) & (not reader.why_whole)
         width = sum(lump.size for lump in (*reader.inputs.values(), *dict(job.results).values()))
         tasks = [
@@ -60,10 +64,16 @@ class Prediction:
             for each in self._blocks(np.flatnonzero(~is_long), steps, width)
         ]
         if (long := np.flatnonzero(is_long)).size:
-            groups = min(len(long), max(thread_count(), math.ceil(len(long) / _MOST_LONG)))
+            groups = min(
+                len(long), max(self._threads, math.ceil(len(long) / _MOST_LONG / self._reach))
+            )
             tasks += [partial(self._in_slices, each) for each in np.array_split(long, groups)]
         self._is_alone = len(tasks) == 1
-        parallel_for(len(tasks), lambda index: tasks[index]())
+        if self._gpu is None:
+            parallel_for(len(tasks), lambda index: tasks[index]())
+        else:  # other threads would have other streams
+            for task in tasks:
+                task()
 
     def regrouped(self, name: str, rows: NDArray[Any]) -> Any:
         """Return rows like those of a result, with each sequence's apart if it has steps."""
@@ -83,15 +93,15 @@ class Prediction:
         if not samples.size:
             return []
         ends = np.cumsum(steps[samples])
-        threads = max(1, min(thread_count(), ends[-1] * self._engine.size // _WORTH_A_THREAD))
-        count = threads * math.ceil(ends[-1] * width / _BLOCK_CELLS / threads)
+        threads = max(1, min(self._threads, ends[-1] * self._engine.size // _WORTH_A_THREAD))
+        count = threads * math.ceil(ends[-1] * width / _BLOCK_CELLS / self._reach / threads)
         cuts = np.searchsorted(ends, ends[-1] * np.arange(1, count) / count, side="right")
         return [each for each in np.split(samples, cuts) if each.size]
 
     def _whole(self, samples: Samples) -> None:
         where = {"seed": self._seed, "origin": samples[0], "share": self._is_alone}
         results = self._engine.evaluate(
-            self._job, self._feeds(samples=samples), np.arange(len(samples)), **where
+            self._job, self._feeds(samples=samples), np.arange(len(samples)), self._gpu, **where
         )
         for name, kind in self._kinds.items():
             lengths = self._lengths[kind][samples] if kind in self._lengths else None
@@ -99,8 +109,8 @@ class Prediction:
 
     def _in_slices(self, samples: Samples) -> None:
         ((_, lengths),) = ((axis, own[samples]) for axis, own in self._lengths.items())
-        lanes = Lanes(self._engine, self._job, len(samples), self._seed)
-        size = _SLICE_STEPS // len(samples)
+        lanes = Lanes(self._engine, self._job, len(samples), self._seed, self._gpu)
+        size = _SLICE_STEPS * self._reach // len(samples)
 
         def take(start: int) -> None:  # as a function, it frees each slice before the next is read
             own = np.clip(lengths - start, 0, size)

@@ -64,7 +64,9 @@ class SequenceReader(Reader):
             feeds[name] = table.steps(convert, samples, times)
             own = table.lengths if samples is None else table.lengths[samples]
             lengths[self.axes[name]] = np.clip(own, times.start, times.stop) - times.start
-        return SequenceFeeds(feeds, self.axes, lengths, not self.why_whole, truncate)
+        result = SequenceFeeds(feeds, self.axes, lengths, not self.why_whole, truncate)
+        result.numbers = samples
+        return result
 
 
 def require_same_lengths(first: Sequences, second: Sequences) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from pyml_array import InputError, register
+from pyml_array.cuda.arrays import any_on_gpu
 from pyml_array.parameters import whole
 from pyml_bp import Network
 from pyml_bp.lumps import BatchNorm
@@ -74,19 +75,27 @@ class RNN(Network):
         """
         job, seed = self._predicting, self._noise_seed(None)
         return Stream(
-            self._engine, job, self._reader(job), sequences, given or {}, seed, self._as_output
+            self._engine,
+            job,
+            self._reader(job),
+            sequences,
+            {} if given is None else given,
+            seed,
+            self._as_output,
         )
 
     def _forward(self, job: Job, data: Any, seed: int) -> dict[str, Any]:
         reader = self._reader(job)
-        prediction = Prediction(self._engine, job, reader, reader.read(data), seed)
+        prediction = Prediction(
+            self._engine, job, reader, reader.read(data), seed, is_on_gpu=any_on_gpu(data)
+        )
         return {name: prediction.regrouped(name, rows) for name, rows in prediction.results.items()}
 
 
 def require_truncation(job: Job, max_rows: int | None = None) -> None:
     """Raise unless a job can be trained in windows."""
     lumps = job.lumps()
-    reason = why_whole(lumps) or ("max_rows is given" if max_rows else "")
+    reason = why_whole(lumps) or ("max_rows is given" if max_rows is not None else "")
     if any(isinstance(x, BatchNorm) and x.shape[0] == BATCH for x in lumps):
         reason = "it normalises a batch of whole sequences"
     if reason:

@@ -1,21 +1,23 @@
 """Predicting on sequences whose steps are still arriving."""
 
-import sys
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
-from pyml_array.checks import as_array
+from pyml_array.checks import as_array, match_columns
 from pyml_array.errors import quoted
+from pyml_array.features import Features
 from pyml_array.parameters import whole
 from pyml_array.sequences import regrouped
 from pyml_bp.extending import Engine, Feed, unscaled
 from pyml_bp.plan.job import Job
 from pyml_bp.plan.operations import BATCH
-from pyml_bp.plan.steps import ELAPSED, axis_feed
+from pyml_bp.plan.steps import ELAPSED, NUMBER_FEED, axis_feed
+from pyml_rnn._feeds import MOST_NUMBERS
 from pyml_rnn._pieces import Lanes
 from pyml_rnn._reader import SequenceReader
 
@@ -43,11 +45,14 @@ class Stream:
         self._engine, self._job, self._reader, self._as_output = engine, job, reader, as_output
         self._is_single = sequences is None
         self._count = 1 if sequences is None else whole(sequences, "sequences", 1, _MOST_SEQUENCES)
-        if given.keys() != (wanted := reader.inputs.keys() - reader.axes.keys()):
-            raise InputError(
-                f"given must hold just the inputs without steps: {quoted(sorted(wanted)) or 'none'}"
-            )
-        self._given = {name: [each] if self._is_single else each for name, each in given.items()}
+        wanted = reader.inputs.keys() - reader.axes.keys()
+        if not isinstance(given, Mapping) or given.keys() != wanted:
+            names = quoted(sorted(wanted)) or "none"
+            raise InputError(f"given must be a dict of just the inputs without steps: {names}")
+        self._given = {
+            n: deepcopy([each] if self._is_single else each) for n, each in given.items()
+        }
+        self._numbers = np.arange(self._count, dtype=np.float64)
         self._lanes = Lanes(engine, job, self._count, seed)
         self._inputs, self._steps = self._flat(
             {n: reader.inputs[n].size for n in reader.axes}, np.float64
@@ -63,6 +68,7 @@ class Stream:
             rows = self._steps[name].reshape(self._count, -1)
             self._feeds[name] = Feed(rows, self._count, unscaled(rows.shape[1]))
             self._feeds[axis_feed(axis)] = Feed(self._lanes.pieces, self._count, unscaled(1))
+        self._feeds[NUMBER_FEED] = Feed(self._numbers, self._count, unscaled(1))
         self._repeater: Any = None
         # The usual case, one array in and one out, gets the shortest way through `step`.
         self._lone_input: Any = next(iter(self._steps.values())) if len(self._steps) == 1 else None
@@ -76,9 +82,16 @@ class Stream:
         elapsed = self._lanes.pieces[:, ELAPSED]
         return int(elapsed[0]) if self._is_single else elapsed.copy()
 
-    def reset(self, sequences: Any = slice(None)) -> None:
+    def reset(self, sequences: Any = None) -> None:
         """Start all sequences afresh, or those with these numbers."""
-        self._lanes.pieces[sequences, ELAPSED] = 0
+        chosen = np.arange(self._count) if sequences is None else as_array(sequences, "sequences")
+        if chosen.dtype == bool and chosen.shape == (self._count,):
+            chosen = np.flatnonzero(chosen)
+        numbers = [
+            whole(each, "each of sequences", 0, self._count - 1) for each in chosen.ravel().tolist()
+        ]
+        self._lanes.pieces[numbers, ELAPSED] = 0
+        self._numbers[numbers] = (self._numbers[numbers] + self._count) % MOST_NUMBERS
 
     def step(self, x: Any) -> Any:
         """Take one step of each sequence, and return its output.
@@ -110,6 +123,7 @@ class Stream:
                 f"the stream has {self._count} sequence(s), the chunk {len(sequences)}"
             )
         feeds, self._repeater = self._reader.feeds(tables, self._engine.dtype), None
+        feeds.numbers = self._numbers.astype(np.int64)
         results = self._lanes.advance(feeds, sequences.lengths)
         for name, lump in self._job.results:
             self._engine.require_finite(results[name], lambda _: "one of these steps")
@@ -128,9 +142,9 @@ class Stream:
         return vector, {name: part.reshape(shape) for name, part in zip(sizes, parts, strict=True)}
 
     def _step_limits(self) -> NDArray[np.float64]:
+        largest = np.finfo(np.float64).max
         limits = {
-            n: np.tile([-sys.float_info.max, sys.float_info.max, 0], (x.shape[-1], 1))
-            for n, x in self._steps.items()
+            n: np.tile([-largest, largest, 0], (x.shape[-1], 1)) for n, x in self._steps.items()
         }
         for name, some, domain in self._reader.domains:
             if name in limits:
@@ -140,7 +154,10 @@ class Stream:
         return np.concatenate([np.tile(each, (self._count, 1)) for each in limits.values()])
 
     def _named(self, data: Any) -> Mapping[str, Any]:
-        named = data if isinstance(data, Mapping) else {next(iter(self._steps)): data}
+        first, *others = self._steps
+        is_row = not others and self._reader.inputs[first].columns and hasattr(data, "keys")
+        is_named = isinstance(data, Mapping) and (first in data or not is_row)
+        named = data if is_named else {first: data}
         if not named.keys() >= self._steps.keys():
             raise InputError(f"the stream needs a dict with the inputs {quoted(self._steps)}")
         return {name: named[name] for name in self._steps}
@@ -148,8 +165,11 @@ class Stream:
     def _load(self, x: Any) -> None:
         for name, given in self._named(x).items():
             target, columns = self._steps[name], self._reader.inputs[name].columns
-            if columns is not None and hasattr(given, "keys"):
-                given = np.transpose([given[column] for column in columns])
+            if hasattr(given, "columns"):
+                given = Features(given, f"input {name!r}", columns).block(0, len(given))
+            elif columns is not None and hasattr(given, "keys"):
+                keys = list(given.keys())
+                given = np.transpose([given[keys[i]] for i in match_columns(columns, keys)])
             values = as_array(given, f"input {name!r}")
             shapes = (
                 target.shape,
@@ -165,7 +185,6 @@ class Stream:
 
     def _connect(self) -> Any:
         runner, lanes = self._lanes.runner, self._lanes
-        assert runner is not None
         watched = lanes.pieces, self._inputs, self._limits, self._outputs
         self._repeater = runner.repeater(self._feeds, self._results, lanes.seed, *watched)
         return self._repeater
@@ -173,4 +192,6 @@ class Stream:
     def _explain(self) -> None:
         steps = {name: each.reshape(self._count, 1, -1) for name, each in self._steps.items()}
         self._reader.feeds(self._reader.read(steps | self._given), self._engine.dtype)
-        self._engine.require_finite(self._outputs, lambda _: "this step")
+        self._engine.require_finite(
+            self._outputs, lambda _: "this step, after which it needs a reset,"
+        )

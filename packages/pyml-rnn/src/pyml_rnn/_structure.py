@@ -1,6 +1,8 @@
 """What is particular to a graph with time in it."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 from pyml_array import InputError
@@ -46,6 +48,12 @@ def counts_ends(loss: Any) -> bool:
 
 
 class SequenceStructure(Structure):
+    @cached_property
+    def terms(self) -> dict[int, Lump | None]:
+        parts: Any = getattr(self.loss, "inputs", ())
+        kinds = [part.inputs[1].rows for part in parts]
+        return {own: Add(*compress(parts, (kind == own for kind in kinds))) for own in kinds}
+
     def _total(self, terms: list[Lump]) -> Lump:
         return mean_loss(terms)
 

@@ -4,7 +4,6 @@ A lump on a time axis has a row for each step. Any of `lumps` works on it as on 
 one axis have equally many steps in each sample, and another `axis` gives other lengths.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -112,7 +111,10 @@ class Repeat(Lump):
 
 @register("rnn.steps.Time")
 class Time(Lump):
-    """The number of each step, from 0. With `warp_length`, it cycles from `warp_start` on."""
+    """The number of each step, from 0. With `warp_length`, it cycles from `warp_start` on.
+
+    In float32 it is exact up to 16,777,216.
+    """
 
     def __init__(
         self,
@@ -135,7 +137,7 @@ class Switch(Composite):
     """Another lump at different steps: `variants[t]` at step t, until they run out.
 
     Then those from `warp_start` on repeat in a cycle; by default just the last one. All variants
-    are computed at every step.
+    are computed at every step, and for training must be finite at every step.
     """
 
     def __init__(
@@ -174,16 +176,16 @@ class Monitor:
             raise InputError("a step monitor takes a kind of counter, such as counters.Mean")
         self._rows = pyml_opt.Monitor(new_counter(), *measurers)
         self.measurers, self._axis = measurers, axis
-        self.counters: Mapping[int, Any] = defaultdict(new_counter)
+        self._new_counter, self.counters = new_counter, dict[int, Any]()
 
     def __call__(self, batch: Mapping[Any, Any]) -> None:
         if ("steps", self._axis) not in batch:
             raise InputError(f"there are no steps on an axis {self._axis!r} to monitor")
         times, values = batch["steps", self._axis], self._rows.measured(batch)
         if any(len(each) != len(times) for each in values):
-            raise InputError(
-                'a step monitor needs a row per step, as "loss" has and "cost" has not'
-            )
+            raise InputError("a step monitor needs a row per step, but got one per sequence")
         by_time = np.argsort(times, kind="stable")
         for time, rows in enumerate(np.split(by_time, np.cumsum(np.bincount(times))[:-1])):
+            if time not in self.counters:
+                self.counters[time] = self._new_counter()
             self.counters[time].add(*(each[rows] for each in values))

@@ -151,7 +151,9 @@ def evaluate(root: Expr, inputs: Mapping[Expr, Value]) -> Value:
             values[node] = node.label
         elif node not in inputs:
             operands = [values[arg] for arg in node.args]
-            values[node] = NUMPY_RULES[node.op](*operands, *(node.label or ()))
+            value = NUMPY_RULES[node.op](*operands, *(node.label or ()))
+            # CuPy's arrays combine with NumPy's scalars, but not with its arrays of no dimension.
+            values[node] = value[()] if getattr(value, "ndim", None) == 0 else value
     return values[root]
 
 

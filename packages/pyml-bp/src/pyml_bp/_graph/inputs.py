@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.checks import as_array, is_sparse
+from pyml_array.cuda.arrays import on_gpu
 from pyml_array.errors import quoted, suggestion
 from pyml_array.features import Features
 from pyml_bp._feeds import Feeds, whole_feed
@@ -53,7 +54,7 @@ class Reader:
         """Return one input's table."""
         name = f"input {lump.name!r}"
         if not is_sparse(values) and not hasattr(values, "columns"):
-            values = as_array(values, name)
+            values = values if on_gpu(values) else as_array(values, name)
             if values.ndim == 1 and lump.size == 1:
                 values = values[:, np.newaxis]
         table = Features(values, name, lump.columns) if len(values.shape) == 2 else None

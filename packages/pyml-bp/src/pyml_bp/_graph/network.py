@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from pyml_array import InputError, register
 from pyml_array.checks import saved_array
+from pyml_array.cuda.arrays import placed_like
 from pyml_array.errors import quoted
 from pyml_array.parameters import float_type, generator, whole
 from pyml_array.registry import class_named, name_of
@@ -20,6 +21,7 @@ from pyml_bp._graph.initial import initialise, suitable_variances
 from pyml_bp._graph.inputs import Reader
 from pyml_bp._graph.structure import OUTPUT, Ends, Structure, map_lumps, require_instances, sources
 from pyml_bp._graph.summary import summary
+from pyml_bp._placement import require_placement
 from pyml_bp._planner import Planner
 from pyml_bp._problem import PlanProblem
 from pyml_bp.lumps import Input, Lump
@@ -46,8 +48,11 @@ class Network:
             all their columns, averaged over the instances.
         dtype: "float32" or "float64". By default that of any shared weights, or else "float32".
         random_state: Seeds new weights, the shuffling and the noise.
+        device: "cpu", "cuda", or "auto" for a GPU if there is one and the job is large enough.
+        precision: "tf32" lets a GPU round the factors of large float32 products to 11 bits.
 
     Attributes:
+        device: It can be changed at any time, as `precision` can. Neither is saved.
         run_: The `Run` of the latest `fit`.
     """
 
@@ -61,7 +66,11 @@ class Network:
         *,
         dtype: DTypeLike | None = None,
         random_state: int | np.random.Generator | None = None,
+        device: str = "auto",
+        precision: str = "exact",
     ) -> None:
+        require_placement(device, precision)
+        self.device, self.precision = device, precision
         self._structure = structure = self._structure_type(output, loss)
         self.output, self.loss = map_lumps((output, loss), lambda lump: lump)
         self._readers: dict[Job, Reader] = {}
@@ -95,7 +104,9 @@ class Network:
             seed: Fixes the noise that is on even now, such as `SampleBinary`'s.
         """
         job = self._predicting if lump is None else Job(((OUTPUT, self._own(lump)),))
-        return self._as_output(self._forward(job, data, self._noise_seed(seed)), lump)
+        self._engine.place(self.device, self.precision)
+        results = self._forward(job, data, self._noise_seed(seed))
+        return placed_like(data, self._as_output(results, lump))
 
     def _forward(self, job: Job, data: Any, seed: int) -> dict[str, Any]:
         inputs = {name: (table, None) for name, table in self._reader(job).read(data).items()}
@@ -111,14 +122,22 @@ class Network:
 
         `data` may be an iterator of batches.
         """
-        problem, total, count = self._problem(monitors := as_list(monitors)), 0.0, 0
+        problem, terms = self._problem(monitors := as_list(monitors)), self._structure.terms
+        totals, counts = dict.fromkeys(terms, 0.0), dict.fromkeys(terms, 0)
         for batch in data if isinstance(data, Iterator) else [data]:
-            feeds, rows = problem.prepare(batch)
-            cost = problem.measure(feeds, np.arange(rows), monitors, self._noise_seed(None))
-            total, count = total + cost * rows, count + rows
-        if not count:
+            (feeds, rows), seed = problem.prepare(batch), self._noise_seed(None)
+            cost = problem.measure(feeds, np.arange(rows), monitors, seed)
+            if batch is data:
+                return cost
+            for kind, term in terms.items():  # each is a mean over its own kind of rows
+                if len(terms) > 1:
+                    alone = PlanProblem(self._engine, {}, Job(loss=term), Feeds)
+                    cost = alone.measure(feeds, np.arange(rows), (), seed)
+                totals[kind] += cost * feeds.count(kind)
+                counts[kind] += feeds.count(kind)
+        if not any(counts.values()):
             raise InputError("the iterator gave no batch. Has it been used up?")
-        return total / count
+        return sum(totals[kind] / counts[kind] for kind in counts)
 
     def gradients(
         self, data: Any, *, training_seed: int | None = None
@@ -130,7 +149,8 @@ class Network:
         problem = self._problem([])
         feeds, rows = problem.prepare(data)
         seed = self._noise_seed(training_seed)
-        return problem.gradients(feeds, np.arange(rows), training_seed is not None, seed)
+        cost, gradients = problem.gradients(feeds, np.arange(rows), training_seed is not None, seed)
+        return cost, placed_like(data, gradients)
 
     def fit(
         self,
@@ -167,6 +187,7 @@ class Network:
         run = self._new_run() if resume is None else self._resumed(resume)
         run.optimizer, first_step = optimizer, run.steps
         _complete(chosen, run, update_for(problem, optimizer, chosen.mixins), data)
+        problem.limits = chosen.limits
         self._engine.require_room(1, sum(each.size for each in self._values.values()))
         before = {name: values.copy() for name, values in self._values.items()}
         earlier, columns = self.run_, {x: x.columns for x in self._structure.inputs.values()}
@@ -229,10 +250,14 @@ class Network:
         return network
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._described(lambda kind: kind) | {"run": self.run_}
+        return self._described(lambda kind: kind) | {
+            "run": self.run_,
+            "placement": (self.device, self.precision),
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._restore(state, lambda kind: kind)
+        self.device, self.precision = state["placement"]
         if state["run"] is not None:
             self.run_ = continued(state["run"], self._values)
 
@@ -265,6 +290,7 @@ class Network:
         **feeding: Any,
     ) -> PlanProblem:
         structure = self._structure
+        self._engine.place(self.device, self.precision)
         if structure.loss is None:
             raise InputError("this network has no loss: pass one as Network(output, loss)")
         job = Job(tuple(self._watched(monitors).items()), structure.loss)

@@ -69,6 +69,11 @@ class Structure:
             raise InputError(f"two Input lumps are named {name!r}")
         self.weights = self._named_weights()
 
+    @property
+    def terms(self) -> dict[int, Lump | None]:
+        """The part of the loss that is a mean over each kind of rows."""
+        return {BATCH: self.loss}
+
     def _total(self, terms: list[Lump]) -> Lump:
         return Add(*map(Loss, terms)) if len(terms) > 1 else terms[0]
 

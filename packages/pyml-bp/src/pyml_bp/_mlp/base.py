@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
+from pyml_array.cuda.arrays import placed_like
 from pyml_array.parameters import choice, float_type, whole
 from pyml_bp._mlp.perceptron import ACTIVATIONS, Arrays, Perceptron
 from pyml_bp.estimators.fitted import Regroup
@@ -44,7 +46,8 @@ class MLP(_Learnt):
     def _outputs(self, inputs: Any, probabilities: bool = False) -> tuple[NDArray[Any], Regroup]:
         features = self._known_columns(inputs)
         network, job = self._predicting(probabilities)
-        return network.engine.forward(job, {X: (features, self.input_scaling_)})[OUTPUT], np.asarray
+        outputs = network.engine.forward(job, {X: (features, self.input_scaling_)})[OUTPUT]
+        return outputs, partial(placed_like, inputs)
 
     def _new_model(self, rng: np.random.Generator) -> Perceptron:
         sizes = [self.n_features_in_, *self._hidden_sizes(), self.n_outputs_]

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.checks import saved_array
 from pyml_array.parameters import choice
+from pyml_array.threads import parallel_for
 from pyml_bp import lumps
 from pyml_bp.estimators.model import IMPORTANCE, Graph, Model, X, loss_for
 from pyml_bp.lumps._activations import Activation
 
 Arrays = list[NDArray[Any]]
+_MOST_AT_ONCE = 2**20
 
 _AS_SCIKIT_LEARN: dict[str, type[Activation]] = {
     "relu": lumps.ReLU,
@@ -99,11 +101,20 @@ class Perceptron(Model):
             if self.hidden not in _AS_SCIKIT_LEARN and index < len(self.coefs):
                 bound = math.sqrt(3 * ACTIVATIONS[self.hidden].variance(*layer[0].shape))
             for values in layer:
-                rng.random(out=values, dtype=values.dtype)
-                values *= 2 * bound
-                values -= bound
+                _draw_uniformly(values.reshape(-1), bound, rng)
 
     def owns(self, coefs: Arrays, intercepts: Arrays) -> bool:
         """Return whether these very arrays are the ones that the network computes with."""
         pairs = itertools.zip_longest((*coefs, *intercepts), self.coefs + self.intercepts)
         return all(theirs is ours for theirs, ours in pairs)
+
+
+def _draw_uniformly(values: NDArray[Any], bound: float, rng: np.random.Generator) -> None:
+    if len(values) > _MOST_AT_ONCE:  # on one thread, it would take as long as a GPU's first epochs
+        parts = np.array_split(values, math.ceil(len(values) / _MOST_AT_ONCE))
+        own = [*map(np.random.default_rng, rng.integers(2**63, size=len(parts)))]
+        parallel_for(len(parts), lambda index: _draw_uniformly(parts[index], bound, own[index]))
+        return
+    rng.random(out=values, dtype=values.dtype)
+    values *= 2 * bound
+    values -= bound

@@ -12,7 +12,7 @@ from pyml_array.machine.pointers import Pointer, advance, invoke, pointer
 from pyml_array.products import share
 from pyml_bp.cpu import calling as at
 from pyml_bp.cpu.calling import VALUES, compiled
-from pyml_bp.plan.steps import LENGTH, SOURCE, Span
+from pyml_bp.plan.steps import LENGTH, PIECE_SIZE, SOURCE, Span
 
 # A table starts with the numbers of rows, steps and lanes. Then come the addresses of the stripe's
 # pieces, of each lane's instance, of each step's first row, and of each row's place in the feeds.
@@ -35,7 +35,7 @@ def integers(address: int) -> Pointer:
 @subroutine
 def piece(table: Pointer, instance: int) -> Pointer:
     """Return an instance's row of the axis's feed."""
-    return advance(integers(table[PIECES]), 4 * instance)
+    return advance(integers(table[PIECES]), PIECE_SIZE * instance)
 
 
 @subroutine
@@ -55,7 +55,7 @@ def arrange() -> Any:
         if context[at.PART]:
             return
         table, lanes, steps = integers(arguments[0]), context[at.ROWS], 0
-        table[PIECES] = integers(arguments[1])[VALUES] + 4 * 8 * context[at.START]
+        table[PIECES] = integers(arguments[1])[VALUES] + PIECE_SIZE * 8 * context[at.START]
         offsets, longer = integers(table[OFFSETS]), integers(table[_TALLIES])
         for i in range(lanes):
             steps = max(steps, piece(table, i)[LENGTH])

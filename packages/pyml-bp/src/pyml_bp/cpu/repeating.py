@@ -12,7 +12,7 @@ from pyml_array.jit import c_function
 from pyml_array.machine.control import FLUSH_DENORMALS, swap_float_mode
 from pyml_array.machine.pointers import advance, invoke, pointer
 from pyml_bp.cpu.lanes import integers
-from pyml_bp.plan.steps import ELAPSED
+from pyml_bp.plan.steps import ELAPSED, PIECE_SIZE
 
 
 class Repeater:
@@ -55,7 +55,7 @@ def _kernel(real: Any) -> Any:
             invoke(row[0], advance(row, 1), integers(numbers[1]))
         swap_float_mode(float_mode)
         for i in range(numbers[8]):
-            integers(numbers[2])[4 * i + ELAPSED] += 1
+            integers(numbers[2])[PIECE_SIZE * i + ELAPSED] += 1
         for i in range(numbers[10]):
             if not np.isfinite(pointer(numbers[5], real)[i]):
                 return 2

@@ -179,5 +179,5 @@ class Runner:
 
 
 def _port(feed: Feed) -> tuple[int, ...]:
-    values, (address, *others) = feed.values, feed.addresses
+    (address, *others), values = feed.addresses(), feed.values
     return address, values.strides[0] // values.itemsize, values.itemsize, *others

@@ -64,7 +64,7 @@ class StepAssembler(Assembler):
                 arguments = [*self._matrix(c, a, panels), c.shape[1], a.shape[1]]
                 return products.panel_product(self._real), arguments
         kernel, arguments = super()._call(operation)
-        return kernel, [max(each, BATCH) for each in arguments]
+        return kernel, [max(each, BATCH) for each in arguments]  # an axis's rows are the batch
 
     def _along_time(self, operation: ops.Operation, table: int) -> Call | None:
         real, matrix = self._real, self._matrix

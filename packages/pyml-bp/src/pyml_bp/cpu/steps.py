@@ -14,8 +14,7 @@ from pyml_bp.cpu.rows import add_multiple, clear, copy
 from pyml_bp.plan.steps import DESTINATION, ELAPSED, LENGTH
 
 WHICH = "all", "first", "last"
-FACTS = "time", "step", "left", "lanes", "sequence"
-_EXACT = 2**24  # float32 holds all whole numbers below
+FACTS = "time", "step", "left", "lanes"
 
 
 @cache
@@ -75,7 +74,8 @@ def between(real: Any, to_steps: bool) -> Any:
     def kernel(arguments: Pointer, context: Pointer) -> None:
         table, width, which = integers(arguments[0]), arguments[1], arguments[2]
         (low, high), instances = own_lanes(table, context), integers(table[INSTANCES])
-        for lane in range(low, low if to_steps else high):
+        cleared = min(high, step_rows(table, 0)[1]) if which == 2 else high
+        for lane in range(low, low if to_steps else cleared):
             clear(matrix_row(arguments, 5, instances[lane], real), width)
         for step in range(table[STEPS]):
             (first, lanes), going_on = step_rows(table, step), step_rows(table, step + 1)[1]
@@ -118,13 +118,11 @@ def clock(real: Any) -> Any:
         table, fact, start = integers(arguments[0]), arguments[2], arguments[3]
         low, high = own_lanes(table, context)
         for lane in range(low, high):
-            instance = integers(table[INSTANCES])[lane]
-            own = piece(table, instance)
+            own = piece(table, integers(table[INSTANCES])[lane])
             for step in range(own[LENGTH]):
                 (first, lanes), time = step_rows(table, step), own[ELAPSED] + step
                 time = time if time < start else start + (time - start) % arguments[4]
-                sequence = (context[at.POSITION] + instance) % _EXACT
-                facts = time, step, own[LENGTH] - 1 - step, lanes, sequence
+                facts = time, step, own[LENGTH] - 1 - step, lanes
                 pointer(arguments[5], real)[first + lane] = facts[fact]
 
     return compiled(kernel, real)

@@ -68,8 +68,12 @@ class Workload:
         """
         if self.needs_all_lanes:
             return 1
-        if self.per_step > _MOST_FOR_STRIPES:  # unless each weight serves many steps of time
-            return 2 if self.per_dense_row * batch > _DWARFING * self.per_step else 1
+        is_recurrent = self.per_dense_row * batch > _DWARFING * self.per_step
+        if is_recurrent and 2 * self.per_step > _MOST_FOR_STRIPES:
+            # A second gradient hardly counts, but each stripe fetches the weights at every step.
+            return 2 if batch >= 2 * _FEWEST_STRIPE_ROWS else 1
+        if self.per_step > _MOST_FOR_STRIPES:
+            return 1
         for count in (8, 4, 2):
             needed = max(count * _WORTH_A_STRIPE, (count - 1) ** 2 * self.per_step)
             if batch >= count * _FEWEST_STRIPE_ROWS and self.per_dense_row * batch >= needed:

@@ -10,7 +10,7 @@ from pyml_array import Estimator, InputError
 from pyml_array.checks import saved_array
 from pyml_array.parameters import float_type, real, whole
 from pyml_array.scaling import Scaling
-from pyml_bp._trainer import Trainer
+from pyml_bp._trainer import ONE_EPOCH, Trainer
 from pyml_bp.estimators.model import Model
 from pyml_bp.estimators.settings import Settings
 from pyml_bp.plan.job import Job
@@ -72,6 +72,7 @@ class Fitted(Settings, Estimator):
             network = self._rebuilt_model(dropout or 0.0)
             self._paused, self._trainer = self._optimizer_state(), None
             self._adopt(network)
+        network.engine.place(self.device, self.precision)
         return network
 
     def _adopt(self, network: Model) -> None:
@@ -91,10 +92,16 @@ class Fitted(Settings, Estimator):
         self._trainer, self._paused = trainer, None
         return trainer
 
-    def _new_trainer(self, network: Model) -> Trainer:
+    def _new_trainer(self, network: Model, epochs: int = 1) -> Trainer:
         graph = network.graph
         update = self._update(graph, self.learning_rate_init)
-        return Trainer(network.engine, graph.weights, graph.costing, update)
+        return Trainer(
+            network.engine,
+            graph.weights,
+            graph.costing,
+            update,
+            limits=ONE_EPOCH._replace(epochs=epochs),
+        )
 
     def _optimizer_state(self) -> dict[str, Any] | None:
         if self._trainer is None:
@@ -112,6 +119,8 @@ class Fitted(Settings, Estimator):
     def to_saved(self) -> dict[str, Any]:
         saved = super().to_saved()
         saved["parameters"]["dtype"] = float_type(self.dtype).name
+        if self.device == "cuda":  # the file must open where there is no GPU
+            saved["parameters"]["device"] = "auto"
         return saved | {"optimizer": self._optimizer_state()}
 
     @classmethod

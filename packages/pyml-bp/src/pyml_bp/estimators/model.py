@@ -4,10 +4,13 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from pyml_array.cuda.arrays import on_gpu
+from pyml_array.cuda.device import require_gpu
 from pyml_array.parameters import choice
 from pyml_bp import lumps
 from pyml_bp._engine import Engine
 from pyml_bp._planner import Planner
+from pyml_bp._weights import WeightLayout
 from pyml_bp.lumps import Lump, Weight
 from pyml_bp.plan.job import Job
 
@@ -47,6 +50,9 @@ class Model:
 
     def sum_of_squares(self) -> float:
         """Return the squared norm of the weights, without the biases."""
+        if on_gpu(vector := self.engine.current):  # they lie first, with zeros between them
+            own = (each for each in self.graph.weights.values() if each.penalised)
+            return require_gpu().squared_norm(vector[: WeightLayout(own).size])
         penalised = (each for name, each in self.values.items() if self.graph.penalised[name])
         # einsum, since a dot product would wake BLAS's threads to spin beside ours.
         return sum(float(np.einsum("ij,ij->", each, each)) for each in penalised)

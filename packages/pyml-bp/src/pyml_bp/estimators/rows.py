@@ -42,13 +42,17 @@ def distinct_rows(
 class Rows:
     """The rows of `feeds` that `order` lists.
 
-    They get importances that average 1, so that the unit of the sample weights doesn't matter.
+    They get importances that average 1 over their targets, so that the unit of the sample weights
+    doesn't matter.
     """
 
     def __init__(self, feeds: Feeds, order: NDArray[np.int64], weights: Weights) -> None:
         self.order, self._all_weights, count = order, weights, feeds.rows
         self.mean_weight = 1.0 if weights is None else float(weights[order].mean())
-        importances = np.broadcast_to(1.0, count) if weights is None else weights / self.mean_weight
+        importances, lengths = np.broadcast_to(1.0, count), feeds.lengths(TARGET)
+        if weights is not None:
+            targets = None if lengths is None else lengths[order]
+            importances = weights / np.average(weights[order], weights=targets)
         self.feeds = copy.copy(feeds)
         self.feeds[IMPORTANCE] = Feed(importances, count, unscaled(1))
 

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from pyml_array import InputError
 from pyml_array.formula import Value
 from pyml_array.parameters import choice, flag, float_type, real, whole
+from pyml_bp._placement import require_placement
 from pyml_bp.estimators.model import Graph
 from pyml_opt import SGD, Adam, Mixin, Optimizer
 from pyml_opt.updates import Segment, Update
@@ -60,8 +61,11 @@ class Settings:
     dropout: float = 0.0
     standardize: bool | Literal["inputs", "targets"] = True
     dtype: DTypeLike = "float32"
+    device: str = "auto"
+    precision: str = "exact"
 
     def _check_settings(self) -> None:
+        require_placement(self.device, self.precision)
         self._batch_rows()
         self._optimizer(self.learning_rate_init)
         choice(self.solver, "solver", ("adam", "sgd", *SEARCHES))

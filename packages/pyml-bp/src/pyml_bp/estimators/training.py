@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -128,7 +128,7 @@ class NetworkEstimator(Preparing):
     def _train(self, training: Rows, held_out: Rows | None) -> bool:
         """Run the iterations, and return whether training converged."""
         network, schedule = self._model(self.dropout), Schedule(self)
-        validation = Validation(network.engine.vector, self.scoring)
+        validation = Validation(network.engine, self.scoring)
         self.loss_curve_, self.n_iter_ = list(self.loss_curve_), 0  # a failure leaves the old list
 
         def conclude(loss: float) -> bool:
@@ -148,7 +148,7 @@ class NetworkEstimator(Preparing):
             return conclude(cost)
 
         with (
-            network.engine.undoing(BaseException),
+            network.engine.undoing(BaseException) if self.t_ else nullcontext(),  # else it is new
             progress(self.max_iter, "training", "epoch") as advance,
         ):
             if self.solver in SEARCHES:
@@ -169,7 +169,7 @@ class NetworkEstimator(Preparing):
     def _descend(
         self, network: Model, rows: Rows, schedule: Schedule, conclude: Callable[[float], bool]
     ) -> bool:
-        trainer, rate = self._new_trainer(network), math.nan
+        trainer, rate = self._new_trainer(network, self.max_iter), math.nan
         for epoch in range(self.max_iter):
             previous_rate, rate = rate, schedule.rate(epoch, self.t_)
             if rate != previous_rate:
@@ -181,7 +181,9 @@ class NetworkEstimator(Preparing):
         return converged
 
     def _validate(self, network: Model, rows: Rows) -> tuple[float, float]:
-        results = network.engine.evaluate(network.graph.validating, rows.feeds, rows.order)
+        engine, count = network.engine, len(rows.order)
+        gpu = engine.gpu_for(rows.feeds.demand(count, count))
+        results = engine.evaluate(network.graph.validating, rows.feeds, rows.order, gpu)
         with np.errstate(all="ignore"):
             score = self._validation_score(rows, results[OUTPUT])
             loss = float(results[COST].mean(dtype=np.float64))

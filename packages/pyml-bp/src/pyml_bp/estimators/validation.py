@@ -3,18 +3,21 @@
 import math
 from typing import Any
 
-from numpy.typing import NDArray
+from pyml_array.cuda.arrays import on_gpu, to_host
+from pyml_array.cuda.device import require_gpu
+from pyml_bp._engine import Engine
 
 
 class Validation:
-    """Watches the live vector `weights`. `scoring` is "score" or "loss"."""
+    """Watches an engine's weights. `scoring` is "score" or "loss"."""
 
-    def __init__(self, weights: NDArray[Any], scoring: str) -> None:
+    def __init__(self, engine: Engine, scoring: str) -> None:
         self.scores: list[float] = []
         self.losses: list[float] = []
         self.best_iteration: int | None = None
         self.best_score: float | None = None
-        self._weights, self._best_weights, self._scoring = weights, weights, scoring
+        self._engine, self._scoring = engine, scoring
+        self._best_weights: Any = None
         self._lowest: tuple[float, ...] = (math.inf,)
 
     def note(self, score: float, loss: float) -> tuple[float, ...]:
@@ -23,9 +26,16 @@ class Validation:
         self.losses.append(loss)
         errors = (-score, loss) if self._scoring == "score" else (loss,)
         if errors < self._lowest:
-            self._lowest, self._best_weights = errors, self._weights.copy()
+            weights = self._engine.current
+            stays = on_gpu(weights) and require_gpu().has_room(weights.nbytes)
+            self._lowest, self._best_weights = (
+                errors,
+                (weights if stays else to_host(weights)).copy(),
+            )
             self.best_iteration, self.best_score = len(self.scores), score
         return errors
 
     def restore_best(self) -> None:
-        self._weights[:] = self._best_weights
+        self._engine.bring_home()
+        if self._best_weights is not None:
+            self._engine.vector[:] = to_host(self._best_weights)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 import pyml_bp.lumps as kinds
 from pyml_array import InputError
 from pyml_array.checks import as_array, saved_array
+from pyml_array.cuda.arrays import to_host
 from pyml_array.formula import Expr
 from pyml_array.parameters import flag, whole
 from pyml_bp.plan.builder import Builder
@@ -191,6 +192,7 @@ def _signature(constructor: Callable[..., None]) -> inspect.Signature:
 def _frozen(argument: Any) -> Any:
     if isinstance(argument, list):
         return tuple(map(_frozen, argument))
+    argument = to_host(argument)
     return np.array(argument) if hasattr(argument, "__array__") and np.ndim(argument) else argument
 
 

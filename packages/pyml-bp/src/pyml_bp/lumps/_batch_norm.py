@@ -66,9 +66,11 @@ class BatchNorm(Lump):
             raise InputError(f"{x!r} has no row per instance, so it has no batch to normalise")
         if x.shape[0] < BATCH and batch_size is not None:
             raise InputError(f"{x!r} is normalised over all sequences of a step, in no sub-batches")
-        self.rows_together = (
+        self._sub_batch = (
             None if batch_size is None else whole(batch_size, "batch_size", 2, MAX_NUMBERED)
         )
+        # Statistics are revised between passes, so a lump that reads them would see the cuts.
+        self.rows_together = None if use_population else self._sub_batch
         self.epsilon, self.decay = (
             real(epsilon, "epsilon", 0, ends="()"),
             real(decay, "decay", 0, 1, "()"),
@@ -131,7 +133,7 @@ class BatchNorm(Lump):
         return _Normalised((x - weights[2]) * gain, gain)
 
     def _by_batch(self, plan: Builder, x: Expr, *weights: Expr) -> _Normalised:
-        groups, statistics = row_groups(plan, self.shape, self.rows_together), weights[2:]
+        groups, statistics = row_groups(plan, self.shape, self._sub_batch), weights[2:]
         mean = groups.means(groups.stripe_sums(x))
         (centre,) = groups.for_each_row(mean)
         variance = groups.means(groups.stripe_sums((x - centre) ** 2))

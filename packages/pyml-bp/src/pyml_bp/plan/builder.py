@@ -10,7 +10,7 @@ from pyml_array.formula import COLUMN, ROW, Expr, as_expr, leaf, to_bits, to_rea
 from pyml_bp.plan import operations as ops
 from pyml_bp.plan.operations import BATCH, POSITION, SEED, STEP, Buffer, Operand, Shape, View
 from pyml_bp.plan.recorder import Recorder, Shaped, natural_shape
-from pyml_bp.plan.steps import Arrange, Clock
+from pyml_bp.plan.steps import NUMBER_FEED, Arrange, Clock, ToSteps
 
 if TYPE_CHECKING:
     from pyml_bp.plan.job import Job
@@ -60,12 +60,20 @@ class Builder(Recorder):
         """Return random numbers, the same for one `owner` throughout one step."""
         stream = self.once(("stream", owner), lambda: self.constant(self._streams[owner]))
         rows = [] if shape[0] == 1 else [ROW + POSITION if shape[0] == BATCH else ROW]
+        if shape[0] < 0 and len(self.room) > 1:
+            rows = [to_bits(self._sequence_numbers(shape[0]))]
         if shape[0] < BATCH:
-            clocks = self.clock(shape[0], "sequence"), self.clock(shape[0], "time", 0, 2**24)
-            rows = [to_bits(each) for each in clocks]
+            rows.append(to_bits(self.clock(shape[0], "time", 0, 2**24)))
         position = [*rows, *[COLUMN] * (shape[1] != 1)]
         # A prediction's steps are only blocks of rows, which must not change its noise.
         return as_expr(draw(SEED, to_bits(stream), *[STEP] * self.training, *position))
+
+    def _sequence_numbers(self, rows: int) -> Expr:
+        own = self.once(NUMBER_FEED, lambda: self.feed(NUMBER_FEED, (BATCH, 1)))
+        if rows == BATCH:
+            return own
+        reads, writes = [(own, (BATCH, 1))], (Buffer((rows, 1)),)
+        return self.once((NUMBER_FEED, rows), lambda: self.record(ToSteps, reads, writes, "all")[0])
 
     def over_stripes(self, value: Expr, shape: Shape) -> Expr:
         """Return the sum of what all the stripes of the pass have as `value`."""

@@ -7,7 +7,7 @@ import numpy as np
 from pyml_array.memory import ALIGNMENT, round_up
 from pyml_bp.plan.fusion import overlap
 from pyml_bp.plan.operations import ARENA, BATCH, Buffer, Map, Operand, Operation, Scatter
-from pyml_bp.plan.steps import Shift
+from pyml_bp.plan.steps import FromSteps, Shift
 
 _LINE_BYTES = 64
 
@@ -39,7 +39,7 @@ def _last_reads(operations: Sequence[Operation]) -> dict[Buffer, Operation | Non
     last: dict[Buffer, Operation | None]
     last = {operand.root: operation for operation in operations for operand in operation.reads}
     for operation in operations:
-        lasting = operation.writes if isinstance(operation, Scatter) else ()
+        lasting = operation.writes if isinstance(operation, Scatter | FromSteps) else ()
         lasting += operation.reads if isinstance(operation, Shift) else ()
         lasting += tuple(x for x in operation.reads if _is_shared(x))
         last |= dict.fromkeys(each.root for each in lasting)

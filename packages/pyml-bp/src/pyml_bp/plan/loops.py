@@ -13,7 +13,7 @@ from dataclasses import replace
 from pyml_array import InputError
 from pyml_array.memory import round_up
 from pyml_bp.plan.fusion import fused, overlap, without_unread
-from pyml_bp.plan.operations import Buffer, Map, Operand, Operation, Product
+from pyml_bp.plan.operations import BATCH, Buffer, Map, Operand, Operation, Product
 from pyml_bp.plan.steps import Loop, PanelProduct, Panels, Shift, StepSums, flattened
 
 Edges = Mapping[int, set[int]]
@@ -125,6 +125,6 @@ def _trimmed(operations: list[Operation], later: Sequence[Operation]) -> tuple[O
             if isinstance(operation, Shift):
                 users[operation.reads[0].root].add(None)
     for buffer, own in users.items():
-        if buffer.shape[0] < -1 and len(own) == 1 and None not in own:
+        if buffer.shape[0] < BATCH and len(own) == 1 and None not in own:
             buffer.is_transient = True
     return tuple(operations)

@@ -29,10 +29,12 @@ def lower(
     capacity: int,
     stripes: int = 1,
     has_passes: bool = False,
+    joins_weights: bool = True,
 ) -> Plan:
     """Return the plan that does `job` on the weights at `places`, `capacity` rows at a time.
 
-    `streams` numbers the lumps, so that each draws the same noise in every job.
+    `streams` numbers the lumps, so that each draws the same noise in every job. With
+    `joins_weights`, neighbours that are treated alike are updated as one row.
     """
     builder, lumps = Builder(job, capacity, stripes, streams), job.lumps()
     values = _forward(builder, job, lumps, places)
@@ -51,7 +53,7 @@ def lower(
         if any("cost" in each.needs for each in job.update.optimizers):
             cost = builder.sum_to(leaf(results[COST]), (BATCH, 1), (1, 1))
             sums.cost = sums.count(builder, cost, 1)
-        lower_update(update, job, places, sums, settings_row(builder, job))
+        lower_update(update, job, places, sums, settings_row(builder, job), joins_weights)
     if accumulates:
         sums.accumulate(merge)
     for statistic, value in builder.revised.items():

@@ -14,6 +14,8 @@ Which: TypeAlias = Literal["all", "first", "last"]
 # The columns of an axis's feed, which has a row for each piece of a sequence: the row of the other
 # feeds at which it starts, its length, the steps that came before it, and its row in the results.
 SOURCE, LENGTH, ELAPSED, DESTINATION = range(4)
+PIECE_SIZE = DESTINATION + 1
+NUMBER_FEED = "\0number"  # tells the sequences apart for their noise, in whatever piece
 
 
 def axis_feed(axis: int) -> str:
@@ -53,18 +55,20 @@ class Clock(Operation):
     """Write a column with a fact about each step.
 
     "time" counts from 0, and from `start` on goes round in a cycle of `period`. "step" counts
-    from the piece's start and "left" down to its end. "lanes" is the number of sequences under way,
-    and "sequence" numbers them.
+    from the piece's start and "left" down to its end. "lanes" is the number of sequences under way.
     """
 
-    fact: Literal["time", "step", "left", "lanes", "sequence"]
+    fact: Literal["time", "step", "left", "lanes"]
     start: int = 0
     period: int = 2**62
 
 
 @dataclass(frozen=True)
 class FromSteps(Operation):
-    """Write, for each instance, the sum of `which` of its steps."""
+    """Write, for each instance, the sum of `which` of its steps.
+
+    An empty piece leaves the "last" of the piece before it, since what follows may not take zeros.
+    """
 
     which: Which
 

@@ -61,7 +61,12 @@ class _Stretch:
 
 
 def lower_update(
-    recorder: Recorder, job: Job, places: Mapping[Weight, Buffer], sums: Sums, settings: Buffer
+    recorder: Recorder,
+    job: Job,
+    places: Mapping[Weight, Buffer],
+    sums: Sums,
+    settings: Buffer,
+    joins: bool,
 ) -> None:
     """Record one step of the job's update."""
     numbers = (leaf(columns_of(settings, index, 1)) for index in range(settings.shape[1]))
@@ -69,7 +74,7 @@ def lower_update(
     units = {weight: key for lump in job.lumps() for weight, key in lump.units().items()}
     cost = None if sums.cost is None else sums.whole((1, 1), sums.cost.offset) / rows
     treated, changed, guards = [], [], []
-    for stretch in _stretches(job, places, sums):
+    for stretch in _stretches(job, places, sums, joins):
         weight, how, shape = stretch.first, stretch.treatment, stretch.shape
         optimizer, offset = update.optimizers[how.optimizer], sums.layout.offset(weight)
         state = [Buffer(shape, places[weight].region, places[weight].offset, shape[1])]
@@ -101,13 +106,15 @@ def _update(job: Job) -> Update:
     return job.update
 
 
-def _stretches(job: Job, places: Mapping[Weight, Buffer], sums: Sums) -> list[_Stretch]:
+def _stretches(
+    job: Job, places: Mapping[Weight, Buffer], sums: Sums, joins: bool
+) -> list[_Stretch]:
     """Join neighbours that are treated alike, so that the usual update is one or two passes."""
     update, stretches = _update(job), list[_Stretch]()
     for weight, how in zip(job.trained, job.treatments, strict=True):
         is_bounded = how.penalised and "units" in update.optimizers[how.optimizer].needs
         is_elementwise = all(update.mixins[index].elementwise for index in how.mixins)
-        if is_bounded or not is_elementwise or weight in sums.uses:
+        if is_bounded or not is_elementwise or weight in sums.uses or not joins:
             stretches.append(_Stretch(weight, how, weight.shape, is_flat=False))
             continue
         last, length = stretches[-1] if stretches else None, WeightLayout.padded(weight.shape)

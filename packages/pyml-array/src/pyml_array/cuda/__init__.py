@@ -1,0 +1,1 @@
+"""What runs models on NVIDIA GPUs, through CuPy. Importing it imports no CuPy."""
