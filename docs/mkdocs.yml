@@ -31,6 +31,7 @@ nav:
   - recurrent.md
   - sum-sign.md
   - optimizers.md
+  - gpu.md
   - saving.md
   - performance.md
   - architecture.md

@@ -5,6 +5,7 @@ own peak memory. They take turns, so that a busy spell on the machine hits all a
 """
 
 import multiprocessing
+import os
 import resource
 import statistics
 import sys
@@ -21,15 +22,18 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".cache"
 ROUNDS = 5
 _SHORTEST_ROUND = 0.2  # seconds
+_SECONDS_ON_GPU = 1  # after which a contender begins no further round
+Round = tuple[float, float, float]  # seconds, quality and peak memory
 _SETTLING_SECONDS = 0.3  # idle pools of BLAS and OpenMP spin for a while before they sleep
 
 
 @dataclass(frozen=True)
 class Job:
-    """`run` is timed. `quality` judges what it returned."""
+    """`run` is timed. `quality` judges what it returned. `warm_up` may replace a first run."""
 
     run: Callable[[], Any]
     quality: Callable[[Any], float]
+    warm_up: Callable[[], Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Comparison:
     Attributes:
         units: How many steps, rows or calls one run stands for; times are shown per unit.
         limit: Returns the seconds that the hardware needs for one run, measured now.
+        on_gpu: All contenders then share this process, and one that is slow has fewer rounds.
     """
 
     title: str
@@ -46,6 +51,7 @@ class Comparison:
     contenders: dict[str, Callable[[], Job]] = field(default_factory=dict)
     units: int = 1
     limit: Callable[[], float] | None = None
+    on_gpu: bool = False
 
 
 def describe_machine() -> str:
@@ -68,6 +74,23 @@ def describe_machine() -> str:
 def report(comparison: Comparison) -> None:
     """Run one comparison and print its table."""
     print(f"\n{comparison.title}", flush=True)
+    runs, limits = (_together if comparison.on_gpu else _apart)(comparison)
+    ours = min(next(iter(runs.values())))[0]
+    for name, own in runs.items():
+        (seconds, quality, _), peak = min(own), own[-1][2]
+        print(
+            f"  {name:24}{_duration(seconds / comparison.units)}{seconds / ours:8.2f}x"
+            + f"{peak / 2**20:7.0f} MiB" * (not comparison.on_gpu)
+            + f"   {comparison.quality} {quality:.4g}"
+        )
+    if limits:
+        limit = min(limits)
+        print(
+            f"  {'limit':24}{_duration(limit / comparison.units)}   pyml takes {ours / limit:.2f}x"
+        )
+
+
+def _apart(comparison: Comparison) -> tuple[dict[str, list[Round]], list[float]]:
     context = multiprocessing.get_context("spawn")
     pipes = {}
     for name, set_up in comparison.contenders.items():
@@ -75,7 +98,7 @@ def report(comparison: Comparison) -> None:
         context.Process(target=_serve, args=(set_up, theirs), daemon=True).start()
         theirs.close()
         pipes[name].recv()
-    runs: dict[str, list[tuple[float, float, float]]] = {name: [] for name in pipes}
+    runs: dict[str, list[Round]] = {name: [] for name in pipes}
     limits = []
     for _ in range(ROUNDS):
         for name, pipe in pipes.items():
@@ -85,35 +108,45 @@ def report(comparison: Comparison) -> None:
         if comparison.limit is not None:
             time.sleep(_SETTLING_SECONDS)
             limits.append(comparison.limit())
-    ours = min(next(iter(runs.values())))[0]
-    for name, pipe in pipes.items():
+    for pipe in pipes.values():
         pipe.send(False)
-        (seconds, quality, _), peak = min(runs[name]), runs[name][-1][2]
-        print(
-            f"  {name:24}{_duration(seconds / comparison.units)}{seconds / ours:8.2f}x"
-            f"{peak / 2**20:7.0f} MiB   {comparison.quality} {quality:.4g}"
-        )
-    if limits:
-        limit = min(limits)
-        print(
-            f"  {'limit':24}{_duration(limit / comparison.units)}   pyml takes {ours / limit:.2f}x"
-        )
+    return runs, limits
+
+
+def _together(comparison: Comparison) -> tuple[dict[str, list[Round]], list[float]]:
+    runs: dict[str, list[Round]] = {}
+    for name, set_up in comparison.contenders.items():
+        job, runs[name] = _warmed_up(set_up), []
+        deadline = time.perf_counter() + _SECONDS_ON_GPU
+        while len(runs[name]) < ROUNDS and time.perf_counter() < deadline:
+            runs[name].append(_round(job))
+    return runs, [comparison.limit()] if comparison.limit else []
 
 
 def _serve(set_up: Callable[[], Job], pipe: Any) -> None:
-    warnings.simplefilter("ignore")
-    job = set_up()
-    job.run()
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # JAX and pyml would take a GPU by themselves
+    job = _warmed_up(set_up)
     pipe.send(None)
     while pipe.recv():
-        # Short jobs repeat, so that waking the processor is not what gets measured.
-        times: list[float] = []
-        while sum(times) < _SHORTEST_ROUND:
-            result = None
-            start = time.perf_counter()
-            result = job.run()
-            times.append(time.perf_counter() - start)
-        pipe.send((statistics.median(times), job.quality(result), _peak_bytes()))
+        pipe.send(_round(job))
+
+
+def _warmed_up(set_up: Callable[[], Job]) -> Job:
+    warnings.simplefilter("ignore")
+    job = set_up()
+    (job.warm_up or job.run)()
+    return job
+
+
+def _round(job: Job) -> Round:
+    # Short jobs repeat, so that waking the processor is not what gets measured.
+    times: list[float] = []
+    while sum(times) < _SHORTEST_ROUND:
+        result = None
+        start = time.perf_counter()
+        result = job.run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), job.quality(result), _peak_bytes()
 
 
 def _peak_bytes() -> int:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from bench import pytorch
 from bench.networks import Array, jax_adam
 
 Data = dict[str, Array]
@@ -125,18 +126,16 @@ def with_pytorch(model: Model, data: Data, batch: int, epochs: int) -> Fit:
         weights: list[Any] = []
         torch.manual_seed(0)
         predict({name: table[:1] for name, table in data.items()})
-        optimizer = torch.optim.Adam([each for each in weights if each.requires_grad], fused=True)
         tensors = {name: torch.from_numpy(table) for name, table in data.items()}
-        for _ in range(epochs):
-            for rows in torch.randperm(len(data["y"])).split(batch):
-                taken = {name: table.index_select(0, rows) for name, table in tensors.items()}
-                optimizer.zero_grad()
-                logits, *amount = _heads(model(Layers(weights, True), *features(taken)))
-                loss = functional.cross_entropy(logits, taken["y"])
-                for each in amount:
-                    loss = loss + functional.mse_loss(each, taken["amount"])
-                loss.backward()
-                optimizer.step()
+
+        def cost(rows: Any) -> Any:
+            taken = {name: table.index_select(0, rows) for name, table in tensors.items()}
+            logits, *amount = _heads(model(Layers(weights, True), *features(taken)))
+            errors = (functional.mse_loss(each, taken["amount"]) for each in amount)
+            return sum(errors, functional.cross_entropy(logits, taken["y"]))
+
+        trained = [each for each in weights if each.requires_grad]
+        pytorch.train(trained, cost, len(data["y"]), batch, epochs)
         return predict
 
     return fit

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench import pytorch
+
 Array = NDArray[Any]
 Predict = Callable[[Array], Array]
 Fit = Callable[[Array, Array], Predict]
@@ -20,13 +22,15 @@ class Recipe:
     sizes: tuple[int, ...]
     batch: int
     epochs: int
+    device: str = "cpu"
+    precision: str = "exact"
 
     @property
     def layers(self) -> tuple[int, ...]:
         return (*self.sizes[:-1], 1) if self.sizes[-1] == 2 else self.sizes
 
-    def estimator(self, kind: Any) -> Fit:
-        options = {"batch_size": self.batch, "max_iter": self.epochs, "random_state": 0}
+    def estimator(self, kind: Any, **options: Any) -> Fit:
+        options |= {"batch_size": self.batch, "max_iter": self.epochs, "random_state": 0}
         model = kind(self.sizes[1:-1], n_iter_no_change=self.epochs, **options)
         return lambda X, y: model.fit(X, y).predict
 
@@ -34,7 +38,7 @@ class Recipe:
 def with_pyml(recipe: Recipe) -> Fit:
     from pyml_bp import MLPClassifier
 
-    return recipe.estimator(MLPClassifier)
+    return recipe.estimator(MLPClassifier, device=recipe.device, precision=recipe.precision)
 
 
 def with_scikit_learn(recipe: Recipe) -> Fit:
@@ -43,7 +47,7 @@ def with_scikit_learn(recipe: Recipe) -> Fit:
     return recipe.estimator(MLPClassifier)
 
 
-def with_pytorch(recipe: Recipe) -> Fit:
+def with_pytorch(recipe: Recipe, captures: bool = False) -> Fit:
     import torch
 
     binary, functional = recipe.layers[-1] == 1, torch.nn.functional
@@ -51,24 +55,27 @@ def with_pytorch(recipe: Recipe) -> Fit:
 
     def fit(X: Array, y: Array) -> Predict:
         torch.manual_seed(0)
-        dense = [torch.nn.Linear(*shape) for shape in itertools.pairwise(recipe.layers)]
+        pytorch.set_precision(recipe.precision)
+        device = recipe.device
+        dense = [
+            torch.nn.Linear(*shape, device=device) for shape in itertools.pairwise(recipe.layers)
+        ]
         for layer in dense:
             torch.nn.init.xavier_uniform_(layer.weight)
         chain = [each for layer in dense for each in (layer, torch.nn.ReLU(inplace=True))]
         model = torch.nn.Sequential(*chain[:-1])
-        optimizer = torch.optim.Adam(model.parameters(), fused=True)
-        inputs, targets = torch.from_numpy(X), torch.from_numpy(y)
+        inputs, targets = torch.from_numpy(X).to(device), torch.from_numpy(y).to(device)
         targets = targets.float()[:, None] if binary else targets
-        for _ in range(recipe.epochs):
-            for rows in torch.randperm(len(X)).split(recipe.batch):
-                optimizer.zero_grad()
-                loss(model(inputs.index_select(0, rows)), targets[rows]).backward()
-                optimizer.step()
+
+        def cost(rows: Any) -> Any:
+            return loss(model(inputs.index_select(0, rows)), targets[rows])
+
+        pytorch.train(model.parameters(), cost, len(X), recipe.batch, recipe.epochs, captures)
 
         def predict(X: Array) -> Array:
             with torch.inference_mode():
-                logits = model(torch.from_numpy(X))
-                return np.asarray((logits[:, 0] > 0 if binary else logits.argmax(1)).numpy())
+                logits = model(torch.from_numpy(X).to(device))
+                return np.asarray((logits[:, 0] > 0 if binary else logits.argmax(1)).cpu().numpy())
 
         return predict
 
@@ -86,6 +93,14 @@ def jax_adam(state: Any, gradient: Any) -> Any:
     rate = 1e-3 * jnp.sqrt(1 - 0.999**t) / (1 - 0.9**t)
     moved = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-8), weights, mean, square)
     return moved, mean, square, t + 1
+
+
+def jax_jit(function: Any, precision: str, **options: Any) -> Any:
+    """Compile a function, with products of the given precision."""
+    import jax
+
+    jitted, level = jax.jit(function, **options), "highest" if precision == "exact" else "high"
+    return jax.default_matmul_precision(level)(jitted)
 
 
 def with_jax(recipe: Recipe) -> Fit:
@@ -116,7 +131,7 @@ def with_jax(recipe: Recipe) -> Fit:
         return logits[:, 0] > 0 if binary else logits.argmax(1)
 
     # Compiled once, by the warm-up run.
-    run_epoch, decide = jax.jit(epoch, donate_argnums=0), jax.jit(classes)
+    run_epoch, decide = jax_jit(epoch, recipe.precision, donate_argnums=0), jax.jit(classes)
 
     def fit(X: Array, y: Array) -> Predict:
         rng = np.random.default_rng(0)

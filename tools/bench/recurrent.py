@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bench.networks import Array, jax_adam
+from bench import pytorch
+from bench.networks import Array, jax_adam, jax_jit
 
 CLASSES = 4
 Predict = Callable[[Sequence[Array]], Array]
@@ -22,6 +23,8 @@ class Recipe:
     hidden: int
     batch: int
     epochs: int
+    device: str = "cpu"
+    precision: str = "exact"
 
     @property
     def width(self) -> int:
@@ -45,6 +48,7 @@ def with_estimator(recipe: Recipe) -> Fit:
     from pyml_rnn import RNNClassifier
 
     options: Any = {"batch_size": recipe.batch, "max_iter": recipe.epochs, "random_state": 0}
+    options |= {"device": recipe.device, "precision": recipe.precision}
     model = RNNClassifier(recipe.cell, recipe.hidden, n_iter_no_change=recipe.epochs, **options)
     return lambda X, y: model.fit(X, y).predict
 
@@ -76,7 +80,7 @@ def graph(recipe: Recipe, is_own: bool = False, per_step: bool = False) -> Any:
         cell = own_lstm(x, size) if is_own else LSTM(x, size, peepholes=recipe.cell == "peephole")
     logits = lumps.Dense(cell if per_step else steps.Last(cell), CLASSES)
     loss = None if per_step else lumps.SoftmaxCrossEntropy(logits, lumps.Input(1, "y"))
-    return RNN(logits, loss, random_state=0)
+    return RNN(logits, loss, random_state=0, device=recipe.device, precision=recipe.precision)
 
 
 def with_graph(recipe: Recipe, is_own: bool = False) -> Fit:
@@ -142,7 +146,7 @@ def pytorch_layers(recipe: Recipe) -> tuple[Any, Any]:
     return by_hand, weights
 
 
-def with_pytorch(recipe: Recipe, packs: bool = False) -> Fit:
+def with_pytorch(recipe: Recipe, packs: bool = False, captures: bool = False) -> Fit:
     import torch
 
     def fit(X: Sequence[Array], y: Array) -> Predict:
@@ -154,25 +158,28 @@ def with_pytorch(recipe: Recipe, packs: bool = False) -> Fit:
             final = layer(torch.nn.utils.rnn.pack_padded_sequence(x, lengths, True, False))[1]
             return head((final if recipe.cell == "gru" else final[0])[0])
 
-        def tensors(X: Sequence[Array]) -> list[Any]:
-            return [None if each is None else torch.from_numpy(each) for each in padded(X)]
+        def tensors(X: Sequence[Array]) -> tuple[Any, Any]:
+            table, lengths = padded(X)
+            return torch.from_numpy(table).to(device), None if lengths is None else torch.tensor(
+                lengths
+            )
+
+        def cost(rows: Any) -> Any:
+            own = None if lengths is None else lengths[rows.cpu()]
+            result = logits(inputs.index_select(0, rows), own)
+            return torch.nn.functional.cross_entropy(result, targets[rows])
 
         torch.manual_seed(0)
+        pytorch.set_precision(recipe.precision)
         (layer, module), head = pytorch_layers(recipe), torch.nn.Linear(recipe.hidden, CLASSES)
         torch.nn.init.xavier_uniform_(head.weight)
-        optimizer = torch.optim.Adam([*module.parameters(), *head.parameters()], fused=True)
-        (inputs, lengths), targets = tensors(X), torch.from_numpy(y)
-        for _ in range(recipe.epochs):
-            for rows in torch.randperm(len(X)).split(recipe.batch):
-                optimizer.zero_grad()
-                own = None if lengths is None else lengths[rows]
-                result = logits(inputs.index_select(0, rows), own)
-                torch.nn.functional.cross_entropy(result, targets[rows]).backward()
-                optimizer.step()
+        model = torch.nn.ModuleList([module, head]).to(device := recipe.device)
+        (inputs, lengths), targets = tensors(X), torch.from_numpy(y).to(device)
+        pytorch.train(model.parameters(), cost, len(X), recipe.batch, recipe.epochs, captures)
 
         def predict(X: Sequence[Array]) -> Array:
             with torch.inference_mode():
-                return np.asarray(logits(*tensors(X)).argmax(1).numpy())
+                return np.asarray(logits(*tensors(X)).argmax(1).cpu().numpy())
 
         return predict
 
@@ -208,7 +215,7 @@ def with_jax(recipe: Recipe) -> Fit:
 
         return jax.lax.scan(step, state, batches)[0]
 
-    run_epoch, forward = jax.jit(epoch, donate_argnums=0), jax.jit(logits)
+    run_epoch, forward = jax_jit(epoch, recipe.precision, donate_argnums=0), jax.jit(logits)
 
     def fit(X: Sequence[Array], y: Array) -> Predict:
         rng, start = np.random.default_rng(0), recipe.start()

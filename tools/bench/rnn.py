@@ -99,9 +99,11 @@ def streaming(recipe: Recipe, library: str) -> Job:
 
     xs = np.random.default_rng(0).standard_normal((STREAMED_STEPS, recipe.inputs), np.float32)
     start, net = recipe.start(), recurrent.graph(recipe, per_step=True)
-    names = "incoming", "recurrent", "bias", "output", "offset"
-    for values, name in zip(net.weights.values(), names, strict=True):
-        values[:] = start[name]
+    names = "lstm1.weights", "lstm1.recurrent", "lstm1.bias", "dense1.weights", "dense1.bias"
+    for ours, name in zip(
+        names, ("incoming", "recurrent", "bias", "output", "offset"), strict=True
+    ):
+        net.weights[ours][:] = start[name]
     cell = torch.nn.LSTMCell(recipe.inputs, recipe.hidden)
     theirs = recurrent.pytorch_layers(recipe)[1].state_dict().values()
     cell.load_state_dict(dict(zip(cell.state_dict(), theirs, strict=True)))
