@@ -1,0 +1,3 @@
+"""Decision trees, random forests, gradient boosting and association rules."""
+
+__all__: list[str] = []
