@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pyml import easy as easy
     from pyml import opt as opt
     from pyml import rnn as rnn
+    from pyml import trees as trees
     from pyml_array import ConvergenceWarning as ConvergenceWarning
     from pyml_array import Estimator as Estimator
     from pyml_array import InputError as InputError
@@ -69,6 +70,14 @@ if TYPE_CHECKING:
     from pyml_rnn import Stream as Stream
     from pyml_rnn import lag as lag
     from pyml_rnn import steps as steps
+    from pyml_trees import DecisionTreeClassifier as DecisionTreeClassifier
+    from pyml_trees import DecisionTreeRegressor as DecisionTreeRegressor
+    from pyml_trees import HistGradientBoostingClassifier as HistGradientBoostingClassifier
+    from pyml_trees import HistGradientBoostingRegressor as HistGradientBoostingRegressor
+    from pyml_trees import RandomForestClassifier as RandomForestClassifier
+    from pyml_trees import RandomForestRegressor as RandomForestRegressor
+    from pyml_trees import export_text as export_text
+    from pyml_trees import plot_tree as plot_tree
 else:
     # mypy must not see `__getattr__`, or it would let misspelt names pass.
     _HOMES = {
@@ -78,6 +87,7 @@ else:
         "easy": "easy",
         "opt": "opt",
         "rnn": "rnn",
+        "trees": "trees",
         "ConvergenceWarning": "array",
         "Estimator": "array",
         "InputError": "array",
@@ -136,6 +146,14 @@ else:
         "Stream": "rnn",
         "lag": "rnn",
         "steps": "rnn",
+        "DecisionTreeClassifier": "trees",
+        "DecisionTreeRegressor": "trees",
+        "HistGradientBoostingClassifier": "trees",
+        "HistGradientBoostingRegressor": "trees",
+        "RandomForestClassifier": "trees",
+        "RandomForestRegressor": "trees",
+        "export_text": "trees",
+        "plot_tree": "trees",
     }
     __all__ = list(_HOMES)
 

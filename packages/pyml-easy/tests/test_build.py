@@ -209,3 +209,17 @@ def test_tiny_tables_train(rows):
 def test_mistakes_are_named(homes, options, message):
     with pytest.raises(InputError, match=message):
         build(**{"frame": homes, "target": "price"} | options)
+
+
+@pytest.mark.parametrize("model", ["tree", "forest", "boosting"])
+def test_trees_choose_settings_that_do_not_fit_noise(model):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(1500, 4)), columns=list("abcy"))
+    assert build(frame[:500], "y", model, test=frame[500:]).evaluation.metrics["r2"] > -0.06
+
+
+@pytest.mark.parametrize("model", ["tree", "forest", "boosting"])
+@pytest.mark.parametrize("target", [[1.5, 2.5, 7.1], ["a", "b", "b"]])
+def test_trees_learn_from_three_rows(model, target):
+    frame = pd.DataFrame({"x": [1.5, 2.0, 9.0], "y": target})
+    assert len(build(frame, "y", model).predict(frame)) == 3

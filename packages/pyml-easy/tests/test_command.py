@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -260,3 +261,25 @@ def test_na_is_no_class_where_the_file_marks_its_gaps_so(pyml, homes):
         assert pyml(f"fit {line} --target kind -o m.pyml --json").json["training_rows"] == rows
     assert load("m.pyml").classes_.tolist() == ["flat", "house"]
     assert pyml("evaluate m.pyml regions.csv --json").json["rows"] == 110
+
+
+@pytest.mark.parametrize("model", ["tree", "forest", "boosting"])
+def test_models_of_trees_report_importances_and_predict_from_their_file(pyml, homes, model):
+    result = pyml(f"{FIT} --model {model} -o homes.pyml --json").json
+    assert result["metrics"]["r2"] > 0.85
+    assert list(result["importances"]) == ["area", "kind", "rooms"]
+    assert sum(result["importances"].values()) == pytest.approx(1)
+    homes.assign(kind="barn").to_csv("new.csv", index=False)
+    predicted = pyml("predict homes.pyml new.csv")
+    assert predicted.err.count("'barn'") == 1
+    assert np.corrcoef(pd.read_csv(io.StringIO(predicted.out)).prediction, homes.area)[0, 1] > 0.9
+    assert "pyml's own networks" in pyml(f"{FIT} --model {model} --hidden 3").err
+
+
+def test_a_tree_is_printed_with_the_labels_of_its_classes(pyml, homes):
+    homes.assign(price=np.where(homes.kind == "house", "dear", "cheap")).to_csv(
+        "homes.csv", index=False
+    )
+    out = pyml(f"{FIT} --model tree").out
+    assert re.search(r"if kind is (flat: cheap|house: dear) \(\d+ rows\)", out)
+    assert re.search(r"kind +100.0%", out)

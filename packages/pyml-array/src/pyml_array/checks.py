@@ -69,9 +69,16 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
 
 
 def as_floats(
-    array: NDArray[Any], name: str, first_row: int = 0, columns: Sequence[str] | None = None
+    array: NDArray[Any],
+    name: str,
+    first_row: int = 0,
+    columns: Sequence[str] | None = None,
+    gaps: bool = False,
 ) -> NDArray[np.floating[Any]]:
-    """Return a finite, C-ordered float32 or float64 array; an error names row and column."""
+    """Return a finite, C-ordered float32 or float64 array; an error names row and column.
+
+    With `gaps`, NaN is allowed.
+    """
 
     def place(index: tuple[Any, ...]) -> str:
         row = f"row {first_row + index[0]}"
@@ -95,11 +102,16 @@ def as_floats(
                     f"{name} must hold numbers: {place(index)} is {shown} ({error})"
                 ) from None
         raise
-    if array.dtype.kind not in "biu" and not np.isfinite(floats).all():
-        index = tuple(np.argwhere(~np.isfinite(floats))[0])
+    if array.dtype.kind not in "biu" and (unfit := unusable(floats, gaps)).any():
+        index = tuple(np.argwhere(unfit)[0])
         cause = "NaN (a missing value)" if np.isnan(floats[index]) else "infinity"
         raise InputError(f"{name} contains {cause} at {place(index)}")
     return floats if floats.flags.aligned else floats.copy()
+
+
+def unusable(floats: NDArray[Any], gaps: bool) -> NDArray[np.bool_]:
+    """Return where `floats` is infinite, or NaN although `gaps` are not allowed."""
+    return np.asarray(np.isinf(floats) if gaps else ~np.isfinite(floats))
 
 
 def as_weights(

@@ -1,6 +1,8 @@
 """The base of every model: scikit-learn's conventions, without importing scikit-learn."""
 
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +26,7 @@ class Estimator:
 
     n_features_in_: int
     feature_names_in_: NDArray[np.object_]
+    _takes_gaps = False  # whether NaN in X is a missing value, and not an error
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; with `deep`, also those of inner estimators, as `outer__inner`."""
@@ -96,9 +99,20 @@ class Estimator:
         for name in list(filter(_is_learnt, vars(self))):
             delattr(self, name)
 
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Put the model back as it was, if the block fails or is interrupted."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
     def _learn_columns(self, X: Any) -> Features:
         """Check training input, and remember its width and names."""
-        features = Features(X)
+        features = Features(X, gaps=self._takes_gaps)
         self.n_features_in_ = features.shape[1]
         if features.names is not None:
             self.feature_names_in_ = np.array(features.names, dtype=object)
@@ -113,7 +127,7 @@ class Estimator:
     def _known_columns(self, X: Any, name: str = "X") -> Features:
         """Check later input against what `_learn_columns` saw. Frames are matched by name."""
         self._require_fitted()
-        features = Features(X, name, getattr(self, "feature_names_in_", None))
+        features = Features(X, name, getattr(self, "feature_names_in_", None), self._takes_gaps)
         if features.shape[1] != self.n_features_in_:
             raise InputError(
                 f"{name} has {features.shape[1]} features, but {type(self).__name__} is expecting "

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.checks import as_array, as_floats, is_sparse, match_columns
+from pyml_array.checks import as_array, as_floats, is_sparse, match_columns, unusable
 from pyml_array.cuda.arrays import on_gpu
 from pyml_array.cuda.device import require_gpu
 from pyml_array.errors import InputError
@@ -28,9 +28,11 @@ class Features:
         is_on_gpu: Whether the input is an array on a GPU.
     """
 
-    def __init__(self, values: Any, name: str = "X", columns: Sequence[str] | None = None) -> None:
-        """Of a data frame, take `columns` by name, if they are given."""
-        self.name = name
+    def __init__(
+        self, values: Any, name: str = "X", columns: Sequence[str] | None = None, gaps: bool = False
+    ) -> None:
+        """Of a data frame, take `columns` by name, if they are given. `gaps` allows NaN."""
+        self.name, self._gaps = name, gaps
         self.names: list[str] | None = None
         self.sparse: Any = None
         self._checked = False
@@ -54,7 +56,7 @@ class Features:
                 f"{name} has 0 {what} (shape={self.shape}) while a minimum of 1 is required."
             )
         if is_sparse(values):
-            self.sparse = self._source = _checked_csr(values, name)
+            self.sparse = self._source = _checked_csr(values, name, gaps)
 
     @property
     def block_rows(self) -> int:
@@ -72,7 +74,7 @@ class Features:
             rows = as_array(rows, self.name)
         elif self.names is not None:
             rows = as_array(rows.to_numpy(), self.name)
-        return as_floats(rows, self.name, start, self.names)
+        return as_floats(rows, self.name, start, self.names, self._gaps)
 
     def map_blocks(self, work: Callable[[int, NDArray[Any]], _Result]) -> list[_Result]:
         """Return `work(first_row, block)` for each block in order, computed on several threads."""
@@ -128,7 +130,7 @@ def _has_finite_norm(table: Any) -> bool:
     return all(math.isfinite(require_gpu().squared_norm(part)) for part in parts)
 
 
-def _checked_csr(matrix: Any, name: str) -> Any:
+def _checked_csr(matrix: Any, name: str, gaps: bool) -> Any:
     from scipy.sparse import csr_array
 
     try:
@@ -143,6 +145,7 @@ def _checked_csr(matrix: Any, name: str) -> Any:
         raise InputError(f"{name} is not a valid sparse matrix: {error}") from None
     data = as_array(csr.data, name)
     if data.size and not (np.isfinite(data.min()) and np.isfinite(data.max())):
-        row = int(np.searchsorted(csr.indptr, np.argmin(np.isfinite(data)), side="right")) - 1
-        as_floats(csr[row : row + 1].toarray(), name, row)
+        for entry in np.flatnonzero(unusable(data, gaps))[:1]:
+            row = int(np.searchsorted(csr.indptr, entry, side="right")) - 1
+            as_floats(csr[row : row + 1].toarray(), name, row, gaps=gaps)
     return csr

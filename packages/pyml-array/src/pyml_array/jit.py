@@ -38,6 +38,11 @@ def subroutine(function: _Function) -> _Function:
     return cast(_Function, register_jitable(**_OPTIONS)(function))
 
 
+def inlined(function: _Function) -> _Function:
+    """Like `subroutine`, but the code is copied into each caller, so that a call costs nothing."""
+    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
 def c_function(function: Callable[..., Any], signature: Any, variant: str) -> Any:
     """Compile `function` now, as a C function whose `.address` kernels can call.
 

@@ -1,13 +1,15 @@
 """Checks of `y`: class labels, and numbers to predict."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.checks import as_array, as_floats, is_sparse
+from pyml_array.checks import as_array, as_floats, as_weights, is_sparse
 from pyml_array.errors import DataConversionWarning, InputError, also_sklearn, quoted
+from pyml_array.parameters import real
 
 
 def as_targets(y: Any, rows: int, name: str = "y") -> NDArray[Any]:
@@ -15,16 +17,17 @@ def as_targets(y: Any, rows: int, name: str = "y") -> NDArray[Any]:
     return as_floats(_one_per_row(y, rows, name), name)
 
 
+def as_target(y: Any, rows: int, name: str = "y") -> NDArray[Any]:
+    """Return one finite number per row. A single column is flattened."""
+    target = _flattened(as_targets(y, rows, name), name)
+    if target.ndim > 1:
+        raise InputError(f"{name} must hold one number per row, but has shape {target.shape}")
+    return target
+
+
 def as_labels(y: Any, rows: int, name: str = "y") -> NDArray[Any]:
     """Return a label per row, or a row of 0/1 flags per row. A single column is flattened."""
-    labels = _one_per_row(y.toarray() if is_sparse(y) else y, rows, name)
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        warnings.warn(
-            f"A column-vector {name} was passed when a 1d array was expected.",
-            also_sklearn(DataConversionWarning),
-            stacklevel=4,
-        )
-        labels = labels[:, 0]
+    labels = _flattened(_one_per_row(y.toarray() if is_sparse(y) else y, rows, name), name)
     if labels.dtype.kind in "OT":
         labels = _of_one_type(labels.astype(object, copy=False), name)
     if labels.dtype.kind == "f" and np.any(as_floats(labels, name) % 1):
@@ -62,6 +65,40 @@ def class_codes(labels: NDArray[Any], classes: NDArray[Any], name: str = "y") ->
             f"{quoted(classes)}"
         )
     return codes
+
+
+def class_weights(
+    wish: object, classes: NDArray[Any], codes: NDArray[Any], weights: NDArray[Any] | None
+) -> NDArray[np.float64] | None:
+    """Return each row's weight times that of its class, given a `class_weight` parameter."""
+    if wish is None:
+        return weights
+    if isinstance(wish, str) and wish == "balanced":
+        sizes = np.bincount(codes, weights, len(classes))
+        factors = sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf)
+    elif isinstance(wish, Mapping):
+        labels = classes.tolist()
+        strays = set(wish) - set(labels)
+        if strays and not set(labels) <= set(wish):  # a fold may lack a class, but not swap one
+            raise InputError(
+                f"class_weight names {quoted(strays)}, not among the classes {quoted(labels)}"
+            )
+        factors = np.array([real(wish.get(c, 1), f"class_weight[{c!r}]", 0) for c in labels])
+    else:
+        raise InputError(f"class_weight must be None, 'balanced' or a dict, got {wish!r}")
+    combined = factors[codes] if weights is None else factors[codes] * weights
+    return as_weights(combined, len(codes), "sample_weight times class_weight")
+
+
+def _flattened(array: NDArray[Any], name: str) -> NDArray[Any]:
+    if array.ndim == 1 or array.shape[1] > 1:
+        return array
+    warnings.warn(
+        f"A column-vector {name} was passed when a 1d array was expected.",
+        also_sklearn(DataConversionWarning),
+        stacklevel=5,
+    )
+    return array[:, 0]
 
 
 def _one_per_row(y: Any, rows: int, name: str) -> NDArray[Any]:

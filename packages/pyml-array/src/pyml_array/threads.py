@@ -42,8 +42,8 @@ def threads_for(work: float, worth_a_thread: float) -> int:
     return min(wanted, thread_count()) if wanted > 1 else 1
 
 
-def parallel_for(count: int, body: Callable[[int], object]) -> None:
-    """Call `body(index)` for each index below `count`, on several threads.
+def parallel_for(count: int, body: Callable[[int], object], threads: int | None = None) -> None:
+    """Call `body(index)` for each index below `count`, on up to `threads` threads, or on all.
 
     The calling thread takes part and waits only for calls that have begun. So loops may nest, or
     run from many threads at once, but `body` must never wait for another index to begin.
@@ -51,7 +51,7 @@ def parallel_for(count: int, body: Callable[[int], object]) -> None:
     if count == 1:
         body(0)
         return
-    helpers = min(count, thread_count()) - 1
+    helpers = min(count, threads or count, thread_count()) - 1
     indices = itertools.count()
     failures: dict[int, Exception] = {}
     stopped = False

@@ -11,7 +11,7 @@ from pyml_array import InputError
 from pyml_array.errors import counted
 from pyml_array.folds import Split
 from pyml_array.parameters import generator
-from pyml_array.schema import Schema, read_columns
+from pyml_array.schema import Columns, Schema, read_columns
 from pyml_easy._examples import Examples
 from pyml_easy._fingerprints import fingerprints, sample_of
 from pyml_easy._learners import Learner, choose_learner
@@ -45,7 +45,8 @@ def build(
     What it infers is kept in the model's `notes`, and logged to "pyml_easy" as it happens.
 
     Args:
-        model: "auto", "mlp", or an estimator, of which a copy is fitted.
+        model: "auto", "mlp", "tree", "forest", "boosting", or an estimator,
+            of which a copy is fitted.
         test: Rows to measure on, for the model's `evaluation`. Either a second frame, or the
             share of `frame` to hold out, after which the model is refitted on all rows.
         task: "classification" or "regression"; by default it follows from the target.
@@ -119,7 +120,8 @@ def _train(
 ) -> TableModel:
     """Learn everything, the coding of the columns included, from `examples` alone."""
     target = tamed(examples.target)
-    schema, task = Schema.learn(examples.inputs), kind.learn(target)
-    estimator = learner(schema.dense(examples.inputs), task.encode(target), examples, rng)
+    schema, task = Schema.learn(examples.inputs, learner.takes_columns), kind.learn(target)
+    X = Columns(examples.inputs) if learner.takes_columns else schema.dense(examples.inputs)
+    estimator = learner.train(X, task.encode(target), examples, rng)
     sample = sample_of(fingerprints(examples.columns))
     return TableModel(examples.target.name, task, schema, estimator, len(examples), sample)

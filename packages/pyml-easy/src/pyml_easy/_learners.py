@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,29 +13,57 @@ from pyml_array import InputError
 from pyml_array.parameters import choice
 from pyml_easy._examples import Examples
 from pyml_easy._networks import train_networks
+from pyml_easy._trees import train_boosting, train_forest, train_tree
 
-# The matrix, the coded target, the examples that they came from (for inner splits), randomness.
-Learner = Callable[[NDArray[np.float32], NDArray[Any], Examples, np.random.Generator], Any]
 
-MODELS = {"auto": train_networks, "mlp": train_networks}
+@dataclass(frozen=True)
+class Learner:
+    """A way to train.
+
+    Attributes:
+        train: Takes the inputs, the coded target, the examples that they came from (for inner
+            splits) and a source of randomness, and returns a fitted estimator.
+        takes_columns: Whether it wants the columns as they are, and not a scaled matrix.
+    """
+
+    train: Callable[..., Any]
+    takes_columns: bool = False
+
+
+MODELS = {
+    "auto": Learner(train_networks),
+    "mlp": Learner(train_networks),
+    "tree": Learner(train_tree, takes_columns=True),
+    "forest": Learner(train_forest, takes_columns=True),
+    "boosting": Learner(train_boosting, takes_columns=True),
+}
 
 
 def choose_learner(model: object, hidden: Sequence[int] | None, activation: str | None) -> Learner:
     """Return the learner for a model's name, or for an estimator of the user's own."""
     if isinstance(model, str):
-        return partial(MODELS[choice(model, "model", MODELS)], hidden=hidden, activation=activation)
-    if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
+        learner = MODELS[choice(model, "model", MODELS)]
+    elif isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise InputError(
             f"model must be a name or an estimator with fit and predict, got {model!r}"
         )
+    else:
+        learner = Learner(partial(_train_copy, model), takes_columns(model))
+    if learner.train is train_networks:
+        return Learner(partial(train_networks, hidden=hidden, activation=activation))
     if hidden is not None or activation is not None:
-        raise InputError("hidden and activation shape pyml's own networks; set your estimator's")
-    return partial(_train_copy, model)
+        raise InputError(f"hidden and activation shape pyml's own networks, not {model!r}")
+    return learner
+
+
+def takes_columns(estimator: object) -> bool:
+    """Return whether an estimator handles categories and gaps by itself."""
+    return bool(getattr(estimator, "takes_columns", False))
 
 
 def _train_copy(
     template: Any,
-    X: NDArray[np.float32],
+    X: Any,
     y: NDArray[Any],
     examples: Examples,
     rng: np.random.Generator,

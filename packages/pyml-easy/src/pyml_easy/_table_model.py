@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError, register
 from pyml_array.errors import counted
-from pyml_array.schema import Column, Kind, Record, Schema, read_columns, require
+from pyml_array.schema import Column, Columns, Kind, Record, Schema, read_columns, require
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._fingerprints import Fingerprints, fingerprints, share_seen
+from pyml_easy._learners import takes_columns
 from pyml_easy._prepare import rows_with_target, without_labels
 from pyml_easy._tasks import Classification, Task
 
@@ -26,7 +27,8 @@ class TableModel(Record):
 
     Attributes:
         target: The name of the column that it predicts.
-        estimator: The fitted estimator. It takes the matrix that `schema` makes.
+        estimator: The fitted estimator. Trees take a frame, and others the matrix that
+            `schema` makes. A classifier answers with positions in `classes_`.
         training_rows: How many rows it learnt from.
         target_gaps: Marks such as NA that stand for a missing target, and not for a class.
         notes: What `build` inferred, left out and did, in sentences.
@@ -73,27 +75,48 @@ class TableModel(Record):
         return self.schema.kinds
 
     @property
+    def importances(self) -> dict[str, float] | None:
+        """For a model of trees, each column's share of what the splits gained, largest first."""
+        if not takes_columns(self.estimator):
+            return None
+        shares = zip(self.inputs, self.estimator.feature_importances_.tolist(), strict=True)
+        return dict(sorted(shares, key=lambda pair: -pair[1]))
+
+    @property
     def classes_(self) -> NDArray[Any]:
         """The labels, in the order of `predict_proba`'s columns."""
         if not isinstance(self.objective, Classification):
             raise AttributeError("a regression model has no classes")
         return self.objective.decode(np.arange(len(self.objective.classes)))
 
+    def rules(self, max_depth: int | None = None) -> str | None:
+        """For a single tree, return its rules as text, down to `max_depth` splits."""
+        if not (takes_columns(self.estimator) and hasattr(self.estimator, "tree_")):
+            return None
+        from pyml_trees import export_text
+
+        labels = getattr(self, "classes_", None)
+        return export_text(self.estimator, class_names=labels, max_depth=max_depth)
+
     def predict(self, frame: object) -> NDArray[Any]:
         """Return one answer for each row of a pandas or polars frame, in order."""
-        return self.objective.decode(np.asarray(self.estimator.predict(self._matrix(frame))))
+        return self.objective.decode(np.asarray(self.estimator.predict(self._read(frame))))
 
     def predict_proba(self, frame: object) -> NDArray[np.float64]:
         """Return the probability of each of `classes_`, with shape (rows, classes)."""
         if not (hasattr(self, "classes_") and hasattr(self.estimator, "predict_proba")):
             raise InputError(f"this {self.task} model gives no probabilities; use predict")
-        return np.asarray(self.estimator.predict_proba(self._matrix(frame)), np.float64)
+        return np.asarray(self.estimator.predict_proba(self._read(frame)), np.float64)
 
-    def _matrix(self, frame: object) -> NDArray[np.float32]:
-        matrix = self.schema.dense(self.schema.read(frame))
-        if not len(matrix):
+    def _read(self, frame: object) -> Any:
+        columns = self.schema.read(frame)
+        if not len(columns[0].values):
             raise InputError("the table has no rows")
-        return matrix
+        return _estimator_input(self, columns)
+
+
+def _estimator_input(model: TableModel, columns: Sequence[Column]) -> Any:
+    return Columns(columns) if takes_columns(model.estimator) else model.schema.dense(columns)
 
 
 def evaluate(model: TableModel, frame: object) -> Evaluation:
@@ -128,7 +151,7 @@ def measure(model: TableModel, inputs: Sequence[Column], target: Column) -> Eval
         )
     if len(truth) < _FEW_ROWS:
         notes.append(f"With only {counted(len(truth), 'test row')}, these figures are rough.")
-    metrics = task.measure(model.estimator, model.schema.dense(inputs), truth)
+    metrics = task.measure(model.estimator, _estimator_input(model, inputs), truth)
     baseline = task.baseline(truth)
     if not task.beats(metrics, baseline):
         notes.append("On these rows, the model does no better than the baseline.")

@@ -43,7 +43,7 @@ class Regression(Record):
     def decode(self, predicted: NDArray[Any]) -> NDArray[Any]:
         return predicted.astype(np.float64).reshape(len(predicted))
 
-    def measure(self, estimator: Any, X: NDArray[np.float32], truth: NDArray[Any]) -> Metrics:
+    def measure(self, estimator: Any, X: Any, truth: NDArray[Any]) -> Metrics:
         return _errors(truth, self.decode(estimator.predict(X)))
 
     def baseline(self, truth: NDArray[Any]) -> Metrics:
@@ -90,7 +90,7 @@ class Classification(Record):
         classes = np.array(self.classes, dtype=object if has_text else None)
         return classes[predicted.astype(np.intp).reshape(len(predicted))]
 
-    def measure(self, estimator: Any, X: NDArray[np.float32], truth: NDArray[Any]) -> Metrics:
+    def measure(self, estimator: Any, X: Any, truth: NDArray[Any]) -> Metrics:
         metrics = _hits(truth, estimator.predict(X))
         if hasattr(estimator, "predict_proba"):
             given = estimator.predict_proba(X)[np.arange(len(truth)), truth]

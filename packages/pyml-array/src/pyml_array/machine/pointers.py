@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -11,6 +12,7 @@ from numba.extending import intrinsic
 from pyml_array.machine.emitter import I32
 
 Pointer = Any  # numba's CPointer, which kernels index like an array
+widened: Any = np.int64  # in a kernel, `int` would leave a 32-bit number as it is
 
 
 def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -58,6 +60,38 @@ def advance(typing: Any, source: Any, count: Any) -> Any:
         return element_pointer(context, builder, source, *args)
 
     return types.CPointer(source.dtype)(source, types.int64), generate
+
+
+@instruction
+def unpacked(typing: Any, record: Any) -> Any:
+    """Return a named tuple with a pointer in place of each array, which is cheaper to hand on."""
+    fields = [
+        types.CPointer(field.dtype) if isinstance(field, types.Array) else field for field in record
+    ]
+    kind = types.BaseTuple.from_types(fields, record.instance_class)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = [
+            element_pointer(context, builder, field, value, I32(0))
+            if isinstance(field, types.Array)
+            else value
+            for field, value in zip(record, cgutils.unpack_tuple(builder, args[0]), strict=True)
+        ]
+        return context.make_tuple(builder, kind, values)
+
+    return kind(record), generate
+
+
+@instruction
+def recast(typing: Any, source: Any, dtype: Any) -> Any:
+    """Return a pointer that reads the memory of a pointer or a contiguous array as `dtype`."""
+    kind = types.CPointer(dtype.instance_type)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = element_pointer(context, builder, source, args[0], I32(0))
+        return builder.bitcast(start, context.get_value_type(kind))
+
+    return kind(source, dtype), generate
 
 
 @instruction

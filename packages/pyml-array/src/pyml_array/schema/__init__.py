@@ -6,18 +6,27 @@ frame, and turns them into a matrix.
 """
 
 from pyml_array.schema._column import Column, Kind, Label, label_positions
-from pyml_array.schema._frames import column_names, read_columns
+from pyml_array.schema._frames import (
+    Columns,
+    array_columns,
+    column_names,
+    has_only_numbers,
+    read_columns,
+)
 from pyml_array.schema._record import Record, require
 from pyml_array.schema._schema import Schema, UnseenCategoryWarning
 
 __all__ = [
     "Column",
+    "Columns",
     "Kind",
     "Label",
     "Record",
     "Schema",
     "UnseenCategoryWarning",
+    "array_columns",
     "column_names",
+    "has_only_numbers",
     "label_positions",
     "read_columns",
     "require",

@@ -14,7 +14,7 @@ from pyml_array.registry import register
 from pyml_array.schema._categories import CategoryCoding
 from pyml_array.schema._column import Column, Floats, Kind, label_positions
 from pyml_array.schema._dates import DateCoding
-from pyml_array.schema._frames import read_columns
+from pyml_array.schema._frames import Columns, read_columns
 from pyml_array.schema._numbers import NumberCoding
 from pyml_array.schema._record import Record, require
 
@@ -44,11 +44,19 @@ class Schema(Record):
         require(valid and len(pairs) > 0, "the columns")
 
     @classmethod
-    def learn(cls, columns: Sequence[Column]) -> Self:
-        """Learn from `columns`, which must hold the training rows and no others."""
+    def learn(cls, columns: Sequence[Column], raw_only: bool = False) -> Self:
+        """Learn from `columns`, which must hold the training rows and no others.
+
+        With `raw_only`, it skips the scalings, which only `dense` needs.
+        """
         if not columns or not len(columns[0].values):
             raise InputError("the table needs at least one row and one column")
-        return cls({column.name: _CODINGS[column.kind].learn(column) for column in columns})
+        codings = {}
+        for column in columns:
+            is_needed = column.kind == "category" or not raw_only
+            seen = column if is_needed else column.take(np.empty(0, np.intp))
+            codings[column.name] = _CODINGS[column.kind].learn(seen)
+        return cls(codings)
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -63,10 +71,15 @@ class Schema(Record):
     def read(self, frame: object) -> list[Column]:
         """Find the columns in `frame` by name, and warn once for each that has unseen labels."""
         columns = read_columns(frame, self.kinds)
+        if not isinstance(frame, Columns):  # whoever read those has warned
+            self.warn_of_unseen(columns)
+        return columns
+
+    def warn_of_unseen(self, columns: Sequence[Column]) -> None:
+        """Warn once for each column that has labels which the training rows did not."""
         for coding, column in zip(self.codings.values(), columns, strict=True):
             if isinstance(coding, CategoryCoding):
                 _warn_of_labels(column.take(label_positions(column, coding.labels) < 0))
-        return columns
 
     def raw(self, columns: Sequence[Column]) -> Floats:
         """Return one value per cell, for trees: the number, seconds since 1970 or a label's code.
@@ -105,5 +118,5 @@ def _warn_of_labels(unseen: Column) -> None:
         f"Column {unseen.name!r} holds labels that were not seen in training, and that count as "
         f"unknown: {', '.join(shown)}{rest}.",
         UnseenCategoryWarning,
-        stacklevel=4,
+        stacklevel=5,
     )

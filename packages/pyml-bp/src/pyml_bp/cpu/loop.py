@@ -1,9 +1,8 @@
 """The compiled loop that runs a program for many steps, alone or as one of a team.
 
 A step is a series of turns, and each turn has several parts: a part is either a share of the output
-of its calls, or all that they do for one stripe of the batch. Each member takes its own parts, and
-then any that nobody has begun. So members wait only for work in progress, never for a thread that
-is asleep or absent, and a busy machine slows a team down without stalling it.
+of its calls, or all that they do for one stripe of the batch.
+The team shares them out as `pyml_array.machine.teams` says.
 """
 
 import numpy as np
@@ -12,21 +11,14 @@ from numpy.typing import NDArray
 from pyml_array.jit import kernel, subroutine
 from pyml_array.machine.control import (
     FLUSH_DENORMALS,
-    atomic_claim,
     atomic_increment,
     atomic_read,
-    pause,
     swap_float_mode,
-    yield_core,
 )
 from pyml_array.machine.pointers import Pointer, advance, invoke
+from pyml_array.machine.teams import PATIENCE, next_part
 from pyml_array.products import share
 from pyml_bp.cpu import calling as at
-
-# The team's board counts the parts finished, then the turns that each part was claimed for.
-# Each counter has cache lines to itself.
-SPACING = 16
-_SPINS_BEFORE_HELPING, _SPINS_BEFORE_YIELDING = 100, 4000
 
 
 @kernel
@@ -46,27 +38,20 @@ def run_turns(
     """
     # Decaying optimizer state would otherwise sink into denormals, which are very slow.
     float_mode = swap_float_mode(FLUSH_DENORMALS)
-    home, own, parts = team[0], team[1] - team[0], team[2]
-    count = span[1] - span[0]
-    turn, patience = 0, _SPINS_BEFORE_HELPING
+    parts, count = team[2], span[1] - span[0]
+    turn, patience = 0, PATIENCE
     while turn < count:
-        tried = spins = helped = 0
-        while atomic_read(board, 0) < (turn + 1) * parts:
-            if tried < own or (tried < parts and spins >= patience):
-                part = (home + tried) % parts
-                if atomic_claim(board, (1 + part) * SPACING, turn):
-                    row = _locate(turns, advance(context, 0), span[0] + turn, span[2])
-                    _run_part(program, row, advance(context, 0), part, parts)
-                    atomic_increment(board, 0)
-                    helped += tried >= own
-                tried += 1
-            elif spins < _SPINS_BEFORE_YIELDING:
-                spins += 1
-                pause()
-            else:
-                yield_core()
+        tried = helped = 0
+        while True:
+            part, tried = next_part(board, turn, team, tried, patience)
+            if part < 0:
+                break
+            row = _locate(turns, advance(context, 0), span[0] + turn, span[2])
+            _run_part(program, row, advance(context, 0), part, parts)
+            atomic_increment(board, 0)
+            helped += tried > team[1] - team[0]
         turn = atomic_read(board, 0) // parts
-        patience = 0 if helped else _SPINS_BEFORE_HELPING
+        patience = 0 if helped else PATIENCE
     swap_float_mode(float_mode)
 
 

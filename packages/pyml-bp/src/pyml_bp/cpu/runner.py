@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.machine.teams import SPACING
 from pyml_array.memory import aligned_zeros, require_memory
 from pyml_array.products import SCRATCH_BYTES
 from pyml_array.threads import parallel_for
 from pyml_bp._feeds import Feed
 from pyml_bp.cpu.calling import PARTS, ROWS, SCRATCH, SEED, SPARE, STOP, VALUES
-from pyml_bp.cpu.loop import SPACING, run_turns
+from pyml_bp.cpu.loop import run_turns
 from pyml_bp.cpu.program import Ports
 from pyml_bp.cpu.repeating import Repeater
 from pyml_bp.cpu.step_program import StepAssembler

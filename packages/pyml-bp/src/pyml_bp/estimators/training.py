@@ -2,8 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +52,7 @@ class NetworkEstimator(Preparing):
         """
         if X_val is None and (y_val is not None or sample_weight_val is not None):
             raise InputError("y_val and sample_weight_val need X_val")
+        self._check_settings()
         with self._all_or_nothing():
             if not self.warm_start:
                 self._forget()
@@ -71,6 +72,7 @@ class NetworkEstimator(Preparing):
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
+        self._check_settings()
         with self._all_or_nothing():
             if self.early_stopping or self.learning_rate == "cosine":
                 raise InputError(
@@ -94,17 +96,6 @@ class NetworkEstimator(Preparing):
             best = math.inf if self.best_loss_ is None else self.best_loss_
             self.n_iter_, self.best_loss_ = self.n_iter_ + 1, min(best, self.loss_)
         return self
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        self._check_settings()
-        before = dict(vars(self))
-        try:
-            yield
-        except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
-            raise
 
     def _epoch(self, trainer: Trainer, network: Model, rows: Rows) -> None:
         batch = min(self._batch_rows(), len(rows.order))

@@ -24,12 +24,13 @@ from pyml_easy.cli._options import (
     listed_names,
     option,
 )
-from pyml_easy.cli._terminal import show, show_json, tell
+from pyml_easy.cli._terminal import aligned, show, show_json, tell
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _TEST_SHARE = 0.2
+_COLUMNS_SHOWN, _LEVELS_SHOWN = 15, 4
 
 
 def fit(
@@ -42,7 +43,7 @@ def fit(
     test: Annotated[
         Path | None, option(metavar="FILE", help="Test on this table, not on a fifth of the rows.")
     ] = None,
-    model: Annotated[str, option(metavar="|".join(MODELS), help="The kind of model.")] = "auto",
+    model: Annotated[str, option(metavar="NAME", help=f"One of {', '.join(MODELS)}.")] = "auto",
     task: Annotated[
         str | None, option(metavar="NAME", help="classification or regression.")
     ] = None,
@@ -106,15 +107,28 @@ def fit(
             "target": built.target,
             "inputs": built.inputs,
             "training_rows": built.training_rows,
+            "importances": built.importances,
             "refitted": test is None,
             "output": output and str(output),
         }
         show_json(asdict(evaluation) | details)
     else:
         show(f"\n{evaluation}")
+        if rules := built.rules(_LEVELS_SHOWN):
+            show(f"\n{rules}")
+        if importances := built.importances:
+            show(f"\n{_importance_table(importances)}\n")
         show(
             f"Saved the model to {output}." if output else "The model was not saved; -o does that."
         )
+
+
+def _importance_table(importances: dict[str, float]) -> str:
+    rows = [(name, f"{share:10.1%}") for name, share in importances.items()]
+    if len(rows) > _COLUMNS_SHOWN:
+        rest = list(importances.values())[_COLUMNS_SHOWN - 1 :]
+        rows[_COLUMNS_SHOWN - 1 :] = [(f"{len(rest):,} more", f"{sum(rest):10.1%}")]
+    return aligned([("column", "importance"), *rows])
 
 
 def _read_training(

@@ -1,0 +1,99 @@
+"""Trees, forests and boosting, with their one or two settings chosen among the training rows."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.folds import Split
+from pyml_array.schema import Columns
+from pyml_easy._examples import Examples
+from pyml_easy._penalty_search import validation_folds
+
+_PRUNING_STEPS = 12
+_MOST_LEAVES = 50_000  # of a forest's tree, so that a large table's model stays in memory
+_MOST_ROUNDS, _USUAL_ROUNDS = 2000, 100
+
+
+def train_tree(X: Columns, y: NDArray[Any], examples: Examples, rng: np.random.Generator) -> Any:
+    """Return a tree that is pruned as far as validation rows advise."""
+    tree = _model(
+        "DecisionTree", examples, rng, min_samples_leaf=max(1 + (len(y) > 50), len(y) // 5000)
+    )
+    alphas = np.unique(tree.cost_complexity_pruning_path(X, y).ccp_alphas)[::-1]
+    sizes = np.unique(np.geomspace(1, max(len(alphas) - 1, 1), _PRUNING_STEPS).astype(int))
+    # Between two steps of the path, where the folds' own trees are likeliest to agree.
+    halfway = (
+        np.sqrt(alphas[size - 1]) * np.sqrt(alphas[size]) for size in sizes if size < len(alphas)
+    )
+    options = [{"ccp_alpha": float(alpha)} for alpha in halfway]
+    return tree.set_params(**_best(tree, options, X, y, validation_folds(examples, rng))).fit(X, y)
+
+
+def train_forest(X: Columns, y: NDArray[Any], examples: Examples, rng: np.random.Generator) -> Any:
+    """Return a forest with the best of a few leaf sizes and shares of the columns."""
+    least = 1 + len(y) // _MOST_LEAVES // 2
+    forest = _model("RandomForest", examples, rng, n_estimators=40, min_samples_leaf=least)
+    options = [
+        {"max_features": share, "min_samples_leaf": least * factor}
+        for share, factor in itertools.product(("sqrt", 0.7), (1, 4, 16))
+    ]
+    best = _best(forest, options, X, y, validation_folds(examples, rng))
+    return forest.set_params(n_estimators=300 if len(y) < 20_000 else 100, **best).fit(X, y)
+
+
+def train_boosting(
+    X: Columns, y: NDArray[Any], examples: Examples, rng: np.random.Generator
+) -> Any:
+    """Return boosted trees, with as many rounds as validation rows gain from."""
+    model = _model(
+        "HistGradientBoosting",
+        examples,
+        rng,
+        learning_rate=0.05 if len(y) < 20_000 else 0.1,
+        max_iter=_MOST_ROUNDS,
+        max_leaf_nodes=int(np.clip(np.sqrt(len(y)) / 3, 4, 63)),
+        min_samples_leaf=int(np.clip(len(y) // 20, 1, 20)),
+        n_iter_no_change=30,
+    )
+    rounds = []
+    for train, test in validation_folds(examples, rng):
+        if examples.target.kind == "category":
+            test = test[np.isin(y[test], y[train])]  # a forward split's early rows may lack a class
+        if len(test):
+            model.fit(_taken(X, train), y[train], X_val=_taken(X, test), y_val=y[test])
+            rounds.append(model.validation_score_.argmax())
+    count = max(1, round(np.mean(rounds))) if rounds else _USUAL_ROUNDS
+    return model.set_params(max_iter=count, early_stopping=False).fit(X, y)
+
+
+def _model(family: str, examples: Examples, rng: np.random.Generator, **settings: Any) -> Any:
+    import pyml_trees
+
+    task = "Classifier" if examples.target.kind == "category" else "Regressor"
+    return getattr(pyml_trees, family + task)(random_state=int(rng.integers(2**31)), **settings)
+
+
+def _best(
+    model: Any, options: Iterable[dict[str, Any]], X: Columns, y: NDArray[Any], folds: list[Split]
+) -> dict[str, Any]:
+    """Return the first option with the lowest squared error, of numbers or of probabilities."""
+
+    def error(option: dict[str, Any]) -> float:
+        total = 0.0
+        for train, test in folds:
+            model.set_params(**option).fit(_taken(X, train), y[train])
+            if hasattr(model, "classes_"):
+                misses = model.predict_proba(_taken(X, test)) - (model.classes_ == y[test, None])
+            else:
+                misses = model.predict(_taken(X, test)) - y[test]
+            total += np.square(misses).sum()
+        return total
+
+    return min(options if folds else (), key=error, default={})
+
+
+def _taken(X: Columns, rows: NDArray[Any]) -> Columns:
+    return Columns(column.take(rows) for column in X)

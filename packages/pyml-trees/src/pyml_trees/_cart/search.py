@@ -1,0 +1,179 @@
+"""Finding a node's best split among the columns."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pyml_array.jit import inlined, subroutine
+from pyml_array.machine.bits import lowest_one
+from pyml_array.machine.pointers import Pointer, advance, widened
+from pyml_array.machine.vector import largest
+from pyml_array.shuffling import random_below
+from pyml_trees._cart.across import fetch_rows, try_across
+from pyml_trees._cart.along import try_along
+from pyml_trees._cart.gains import slack
+from pyml_trees._cart.keys import (
+    copy_channels,
+    dense_codes,
+    place_gaps,
+    rank_categories,
+    sparse_codes,
+)
+from pyml_trees._cart.work import (
+    CATEGORY,
+    NODES,
+    PLAIN,
+    SLOTS,
+    SMALL_NODE,
+    VARIANCE,
+    Data,
+    Limits,
+    Node,
+    Work,
+)
+from pyml_trees._lanes import LANES, as_bits, gather, lane_of, pick, ramp
+
+_ENOUGH_TO_FILL_LANES = 6  # columns
+
+
+class Split(NamedTuple):
+    """A candidate.
+
+    Attributes:
+        gain: For the node's whole weight; -inf if there is no split.
+        merit: The gain, less what it owes to chance.
+        trial: Its number, which tells the slot of its keys; negative if they were never made.
+    """
+
+    gain: float
+    merit: float
+    column: int
+    variant: int
+    cut: int
+    trial: int
+
+
+@inlined
+def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) -> tuple[Split, int]:
+    """Return the best split, and the number of trials.
+
+    Columns are drawn until `max_features` have been, and one of them was not constant.
+    """
+    best = Split(-math.inf, -math.inf, 0, 0, 0, -SLOTS - 1)
+    wanted = 1 if node.size == 2 else limits.max_features  # what parts two rows does so perfectly
+    _shuffle(data, work, limits, node, wanted, seed)
+    most = SMALL_NODE if wanted >= _ENOUGH_TO_FILL_LANES else LANES
+    goes_across = node.size <= most and not (limits.is_exact or data.is_sparse)
+    rows, stop = advance(work.rows, node.at), node.start + node.size
+    if data.is_sparse:
+        for place in range(node.size):
+            work.listed[work.stride + rows[place]] = place
+    drawn = trials = first = 0
+    has_varied, due = False, np.uint64(0)  # a bit for each column from `first` on
+    while due or (drawn < data.columns and (drawn < wanted or not has_varied)):
+        if not due and goes_across:
+            low, high = fetch_rows(data, work, node, drawn)
+            first, varies = drawn, (low < high) & (ramp() < data.columns - drawn)
+            until_one_varies = 0 if has_varied else lowest_one(as_bits(varies)) + 1
+            drawn += min(max(wanted - drawn, until_one_varies), LANES, data.columns - drawn)
+            varies = varies & (ramp() < drawn - first)
+            is_plain = varies & (low > 0)
+            if data.has_categories:
+                is_plain = is_plain & (gather(data.kinds, work.order, first) < CATEGORY)
+            has_varied |= as_bits(varies) != 0
+            due = as_bits(varies) ^ as_bits(is_plain)
+            if as_bits(is_plain):
+                gains, cuts = try_across(work, limits, node, low, pick(is_plain, high, 0))
+                gain: float = np.float64(largest(gains))
+                lane = lowest_one(as_bits(gains >= gain))
+                if gain > best.merit:
+                    column, cut = widened(work.order[first + lane]), lane_of(cuts, lane)
+                    best = Split(gain, gain, column, 0, cut, -SLOTS - 1)
+            continue
+        if due:
+            column = widened(work.order[first + lowest_one(due)])
+            due &= due - np.uint64(1)
+        else:
+            if drawn >= wanted and limits.max_features < data.columns:
+                _draw(data, work, drawn, seed)
+            column = widened(work.order[drawn])
+            drawn += 1
+        known = advance(work.constant_in, 2 * column)
+        if (known[0] <= node.start) & (stop <= known[1]):
+            continue
+        kind, variant, variants = data.kinds[column], 0, 1
+        if kind == CATEGORY:
+            variant, variants = _orderings(limits, node, seed, column)
+        while variant < variants:
+            keys = advance(work.keys, trials % SLOTS * work.stride)
+            if kind == PLAIN and not data.is_sparse:
+                codes = advance(data.codes, data.column_starts[column])
+                least, greatest = dense_codes(codes, rows, node.size, keys)
+                stored, has_gaps = -1, False
+            else:
+                made = special_keys(data, work, node, column, variant, keys)
+                least, greatest, stored, has_gaps = made
+            if least == greatest:
+                known[0], known[1] = node.start, stop
+                break
+            if stored >= 0:
+                copy_channels(work, node, stored, data.outputs)
+            gain, cut = try_along(work, limits, node, keys, (least, greatest, stored))
+            merit = gain
+            if kind == CATEGORY and not limits.is_exact:
+                # Each category beyond two fits about one row's share of noise.
+                merit -= (greatest - 1) * node.impurity * node.weight / node.size
+            if merit - slack(limits, node) > best.merit:
+                best = Split(gain, merit, column, variant, cut, trials)
+            has_varied, trials, variant = True, trials + 1, variant + 1
+            variants = 2 if has_gaps else variants
+    return best, trials
+
+
+@inlined
+def _shuffle(data: Data, work: Work, limits: Limits, node: Node, wanted: int, seed: int) -> None:
+    """Draw the first columns. If all are tried, their order only breaks ties, and may linger."""
+    lingers = wanted == data.columns and node.size <= SMALL_NODE and work.state[NODES] > 1
+    if limits.max_features < data.columns or not limits.is_exact:
+        for position in range(1 if lingers else wanted):
+            _draw(data, work, position, seed)
+
+
+@inlined
+def _draw(data: Data, work: Work, position: int, seed: int) -> None:
+    other = position + random_below(seed, position, data.columns - position)
+    work.order[position], work.order[other] = work.order[other], work.order[position]
+
+
+@subroutine
+def special_keys(
+    data: Data, work: Work, node: Node, column: int, variant: int, keys: Pointer
+) -> tuple[int, int, int, bool]:
+    """Make the keys of any column. `variant` is the channel for categories, or the gaps' side.
+
+    Returns the lowest and highest key, how many are stored or -1, and whether gaps were placed.
+    """
+    if data.is_sparse:
+        stored, low, high = sparse_codes(data, work, node, column, keys)
+    else:
+        codes, stored = advance(data.codes, data.column_starts[column]), -1
+        low, high = dense_codes(codes, advance(work.rows, node.at), node.size, keys)
+    if low < high and data.kinds[column] == CATEGORY:
+        return 0, rank_categories(work, node, keys, variant), stored, False
+    if low < high and low == 0:
+        low, high = place_gaps(keys, stored + 1 if data.is_sparse else node.size, high, variant)
+        return low, high, stored, True
+    return low, high, stored, False
+
+
+@inlined
+def _orderings(limits: Limits, node: Node, seed: int, column: int) -> tuple[int, int]:
+    """Return the range of channels to order categories by. One will do for two classes."""
+    first, stop = int(limits.criterion == VARIANCE), node.channels - (limits.min_leaf > 1)
+    if stop <= 2:
+        return stop - 1, stop
+    if limits.is_exact:
+        return first, stop
+    first += random_below(seed, -1 - column, stop - first)
+    return first, first + 1

@@ -1,0 +1,224 @@
+"""What trees, forests and boosting share: reading tables, and saying which columns matter."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import scores
+from pyml_array.checks import as_weights, is_sparse
+from pyml_array.errors import InputError
+from pyml_array.estimator import Classifier, Estimator
+from pyml_array.parameters import generator, whole
+from pyml_array.schema import (
+    Columns,
+    Kind,
+    Schema,
+    array_columns,
+    column_names,
+    has_only_numbers,
+    read_columns,
+    require,
+)
+from pyml_array.targets import as_labels, as_targets, class_codes, class_weights, distinct
+from pyml_array.threads import thread_count
+from pyml_trees._ensemble import Trees
+from pyml_trees._nodes import FLAG_BITS, MOST_COLUMNS, MOST_ROWS
+from pyml_trees._table import Table, named_categories
+from pyml_trees._tree import Tree
+
+
+@dataclass(frozen=True)
+class PermutationImportance:
+    """How far the score falls when a column is shuffled, of shape (columns, repeats)."""
+
+    importances: NDArray[np.float64]
+
+    @property
+    def importances_mean(self) -> NDArray[np.float64]:
+        return np.asarray(self.importances.mean(axis=1))
+
+    @property
+    def importances_std(self) -> NDArray[np.float64]:
+        return np.asarray(self.importances.std(axis=1))
+
+
+class TreeModel(Estimator):
+    """A model made of trees.
+
+    Attributes:
+        schema_: If any column holds categories or dates, how they are numbered; else None.
+    """
+
+    takes_columns = True  # tells pyml-easy not to scale or one-hot encode for it
+    _takes_gaps = True
+    categorical_features: Any
+    trees_: Trees
+    schema_: Schema | None
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the likeliest class or the predicted number of each row."""
+        return self._predictions(self._table(X))
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of what all splits gained on the training rows."""
+        self._require_fitted()
+        gains = sum(self._tree_importances(tree) for tree in self.trees_)
+        return shares_of(np.asarray(gains))
+
+    def permutation_importance(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        n_repeats: int = 5,
+        sample_weight: Any = None,
+        random_state: Any = None,
+    ) -> PermutationImportance:
+        """Return how much accuracy or R² is lost when each column in turn is shuffled.
+
+        Give it rows that the model has not seen. Unlike `feature_importances_`, it then gives
+        nothing to a column that only helped to fit noise.
+        """
+        table, rng = self._table(X), generator(random_state)
+        rows, classifies = table.shape[0], isinstance(self, Classifier)
+        truth, weights = (
+            (as_labels if classifies else as_targets)(y, rows),
+            as_weights(sample_weight, rows),
+        )
+        measure = scores.accuracy if classifies else scores.r_squared
+        losses = np.zeros((table.shape[1], whole(n_repeats, "n_repeats", 1, 10_000)))
+        usual = measure(truth, self._predictions(table), weights)
+        matrix = table.matrix.tocsc(copy=True) if table.is_sparse else table.matrix.copy()
+        for column in self.trees_.used_columns:
+            if table.is_sparse:
+                cells = matrix.indices[matrix.indptr[column] : matrix.indptr[column + 1]]
+            else:
+                cells = matrix[:, column]
+            original = cells.copy()
+            for repeat in range(losses.shape[1]):
+                order = rng.permutation(rows)
+                cells[:] = order[original] if table.is_sparse else original[order]
+                shuffled = replace(table, matrix=matrix.tocsr() if table.is_sparse else matrix)
+                losses[column, repeat] = usual - measure(
+                    truth, self._predictions(shuffled), weights
+                )
+            cells[:] = original
+        return PermutationImportance(losses)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "trees_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _predictions(self, table: Table) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _tree_importances(self, tree: Tree) -> NDArray[np.float64]:
+        splits = ~tree.is_leaf
+        columns = tree.nodes["test"][splits] >> FLAG_BITS
+        return np.bincount(columns, tree.gains()[splits], self.n_features_in_).astype(np.float64)
+
+    def _most_threads(self) -> int | None:
+        jobs = getattr(self, "n_jobs", None)
+        if jobs is None:
+            return None
+        if not whole(jobs, "n_jobs", -(2**31)):
+            raise InputError("n_jobs must not be 0; None or -1 uses all cores")
+        return max(1, jobs if jobs > 0 else thread_count() + 1 + jobs)
+
+    def _learn_table(self, X: Any) -> Table:
+        """Check training input, and remember its columns."""
+        self.schema_ = None
+        is_frame = _is_frame(X)
+        wish = self.categorical_features
+        lists_some = not (wish is None or (isinstance(wish, str) and wish == "from_dtype"))
+        if (lists_some and np.size(wish)) or (is_frame and not has_only_numbers(X)):
+            columns = _training_columns(X, wish if lists_some else [])
+            self.schema_, self.n_features_in_ = Schema.learn(columns, raw_only=True), len(columns)
+            if is_frame:
+                self.feature_names_in_ = np.array(list(self.schema_.kinds), dtype=object)
+            table = self._coded(self.schema_, columns)
+        else:
+            table = Table.of_numbers(self._learn_columns(X), self._most_threads())
+        if table.shape[0] > MOST_ROWS or table.shape[1] > MOST_COLUMNS:
+            raise InputError(
+                f"X has shape {table.shape}, and trees take up to {MOST_ROWS:,} rows and "
+                f"{MOST_COLUMNS:,} columns"
+            )
+        return table
+
+    def _table(self, X: Any, name: str = "X") -> Table:
+        """Check later input. Frames are matched by name, if the training table was one."""
+        self._require_fitted()
+        schema = self.schema_
+        if schema is None:
+            return Table.of_numbers(self._known_columns(X, name), self._most_threads())
+        if _is_frame(X) and hasattr(self, "feature_names_in_"):
+            columns = schema.read(X)
+        else:
+            columns = array_columns(X, schema.kinds, name)
+            schema.warn_of_unseen(columns)
+        if not len(columns[0].values):
+            raise InputError(f"{name} has no rows")
+        return self._coded(schema, columns)
+
+    def _coded(self, schema: Schema, columns: Any) -> Table:
+        is_category = np.array([kind == "category" for kind in schema.kinds.values()])
+        return Table(schema.raw(columns), is_category, self._most_threads())
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        columns, trees = self.n_features_in_, self.trees_
+        require(isinstance(trees, Trees) and isinstance(self.schema_, Schema | None), "the model")
+        kinds = list(self.schema_.kinds.values()) if self.schema_ else ["number"] * columns
+        require(len(kinds) == columns > trees.used_columns.max(initial=0), "the model's columns")
+        is_category = np.equal(kinds, "category")
+        for tree in trees:
+            splits = tree.nodes["test"][~tree.is_leaf] >> FLAG_BITS
+            agree = is_category[splits] == tree.is_categorical[~tree.is_leaf]
+            require(bool(agree.all()), "the model's columns")
+
+
+def learn_classes(
+    y: Any, rows: int, sample_weight: Any, class_weight: Any
+) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np.float64] | None]:
+    """Return the classes, each row's number among them, and its whole weight."""
+    labels = as_labels(y, rows)
+    if labels.ndim > 1:
+        raise InputError(f"y must hold one label per row, but has shape {labels.shape}")
+    classes = distinct(labels)
+    codes = class_codes(labels, classes)
+    return (
+        classes,
+        codes,
+        class_weights(class_weight, classes, codes, as_weights(sample_weight, rows)),
+    )
+
+
+def shares_of(amounts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return `amounts` over their sum, unless that is 0."""
+    return np.asarray(amounts / (amounts.sum() or 1))
+
+
+def _is_frame(X: Any) -> bool:
+    return isinstance(X, Columns) or (not isinstance(X, np.ndarray) and hasattr(X, "columns"))
+
+
+def _training_columns(X: Any, wish: Any) -> Any:
+    if is_sparse(X):
+        raise InputError("a sparse X can't have categorical_features: give a data frame")
+    if _is_frame(X):
+        names = column_names(X)
+    else:
+        X = np.asarray(X, None if isinstance(X, np.ndarray) else object)
+        names = [f"x{index}" for index in range(X.shape[1] if X.ndim == 2 else 1)]
+    kinds: dict[str, Kind | None] = dict.fromkeys(names)
+    for position in named_categories(wish, names):
+        kinds[names[position]] = "category"
+    return read_columns(X, kinds) if _is_frame(X) else array_columns(X, kinds, "X")
