@@ -1,3 +1,5 @@
 """Decision trees, random forests, gradient boosting and association rules."""
 
-__all__: list[str] = []
+from pyml_trees._itemsets import Rule, Rules, association_rules, frequent_itemsets
+
+__all__ = ["Rule", "Rules", "association_rules", "frequent_itemsets"]
