@@ -24,18 +24,18 @@ from bench.harness import CACHE, ROOT, Comparison, Job
 RECEIPTS = ROOT.parent / "shared/data/clml/pos.csv.gz"
 ADULT = CACHE / "xai-0.3.0-py3-none-any.whl"
 HOW_TO_FETCH = "pip download --no-deps -d .cache xai==0.3.0"
-CONFIDENCE = 0.6
 PYFIM_VARIANTS = {"fpgrowth": "sdc", "eclat": "aoib", "apriori": "b"}
 
 
 @dataclass(frozen=True)
 class Workload:
-    """`make` returns a 0/1 matrix. `mlxtend` names its faster algorithm; None, that it's too slow."""
+    """`make` returns a 0/1 matrix. `mlxtend` names its faster algorithm, or is None to skip it."""
 
     title: str
     make: Callable[[], Any]
     support: float
     mlxtend: str | None
+    confidence: float = 0.6
 
 
 def skewed(baskets: int, items: int) -> Any:
@@ -81,7 +81,7 @@ def with_pyml(workload: Workload, rules: bool, lists: bool = False, frame: bool 
     data = as_lists(workload.make()) if lists else workload.make()
     if not rules:
         return Job(partial(frequent_itemsets, data, workload.support), len)
-    find = partial(association_rules, data, workload.support, CONFIDENCE)
+    find = partial(association_rules, data, workload.support, workload.confidence)
     if frame:
         return Job(lambda: find().to_frame(), lambda found: _singles(found["consequent"]))
     return Job(find, lambda found: _singles(found.to_frame()["consequent"]))
@@ -93,13 +93,15 @@ def with_pyfim(workload: Workload, rules: bool) -> Job:
     baskets = as_lists(workload.make())
     options: dict[str, Any] = {"supp": -math.ceil(round(workload.support * len(baskets), 6))}
     if rules:  # mode "o" takes the support of both sides, as the others do
-        options |= {"target": "r", "conf": 100 * CONFIDENCE, "zmin": 2, "mode": "o"}
+        options |= {"target": "r", "conf": 100 * workload.confidence, "zmin": 2, "mode": "o"}
     variants = [
         partial(getattr(fim, name), algo=letter, **options)
         for name, letters in PYFIM_VARIANTS.items()
         for letter in letters
     ]
-    best = _fastest([partial(variant, baskets) for variant in variants])
+    expected = len(fim.apriori(baskets, **options))
+    calls = [partial(variant, baskets) for variant in variants]
+    best = _fastest([call for call in calls if len(call()) == expected])  # its bitsets lose rules
     tuples = [tuple(basket) for basket in baskets]
     forms = baskets, tuples, dict(Counter(tuples))
     return Job(_fastest([partial(best.func, form, **best.keywords) for form in forms]), len)
@@ -114,7 +116,7 @@ def with_mlxtend(workload: Workload, rules: bool) -> Job:
     if not rules:
         return Job(find, len)
     return Job(
-        lambda: frequent_patterns.association_rules(find(), min_threshold=CONFIDENCE),
+        lambda: frequent_patterns.association_rules(find(), min_threshold=workload.confidence),
         lambda found: _singles(found["consequents"]),
     )
 
@@ -140,7 +142,7 @@ def workloads() -> Iterator[Workload]:
     yield Workload("20,000 baskets, 200 items", partial(skewed, 20_000, 200), 0.002, "fpgrowth")
     yield Workload("large: 500,000 baskets, 200 items", partial(skewed, 500_000, 200), 0.002, None)
     sparse = partial(long_tail, 1_000_000, 200_000)
-    yield Workload("sparse: 1,000,000 baskets, 200,000 items", sparse, 0.0001, None)
+    yield Workload("sparse: 1,000,000 baskets, 200,000 items", sparse, 0.0001, None, 0.4)
     if RECEIPTS.exists():
         yield Workload("real: 2,274 till receipts", receipts, 0.005, "fpgrowth")
     else:

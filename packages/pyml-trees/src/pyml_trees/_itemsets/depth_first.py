@@ -32,8 +32,8 @@ def depth_first(
 
     Sets that are only on such a path have their counts negated.
     """
-    shared = baskets.origins, np.zeros(1, np.int64), baskets.min_count, max_length, closed
-    task = Task(*baskets.contents, *baskets.holders, *shared)
+    arrays = *baskets.contents, *baskets.holders, baskets.origins, np.zeros(1, np.int64)
+    task = Task(*arrays, baskets.min_count, max_length, closed)
     threads = threads_for(len(task.items), _WORTH_A_THREAD)
     found: list[list[Ints]] = [[] for _ in range(threads)]
     lengths: Counter[int] = Counter()

@@ -42,8 +42,9 @@ def _expand_by_intersection(
 ) -> int:
     entry = entry_at(frame, frame[SIZE])
     place, count, item = entry[PLACE], entry[COUNT], entry[ITEM]
-    words, work = frame[WORDS], 0
-    intersects = 0 < words and frame[SIZE] * words < _WORDS_PER_BASKET * count
+    words: int = frame[WORDS]
+    work: int = 0
+    intersects = words > 0 and frame[SIZE] * words < _WORDS_PER_BASKET * count
     if words > 0 and (needs == CLOSURE or not intersects):
         place = child[END] + ENTRY * frame[SIZE]  # behind the most entries that there can be
         if place + count > space.room:
@@ -59,7 +60,8 @@ def _expand_by_intersection(
             return work
     if intersects:
         return work + _intersect(space, frame, entry, child)
-    work += count + count_extensions(space, baskets, count, item, child)
+    work += count
+    work += count_extensions(space, baskets, count, item, child)
     if needs != COUNTS and child[SIZE] > 0:
         child[END], child[BASKETS] = max(child[END], place + count), place
         if _suits_bitsets(child, count):

@@ -6,8 +6,6 @@ for each item in ascending order, then whatever the algorithm keeps of each entr
 
 from typing import NamedTuple
 
-import numpy as np
-
 from pyml_array.jit import subroutine
 from pyml_array.machine.pointers import Pointer, advance, prefetch
 from pyml_trees._itemsets.trie import find
@@ -88,7 +86,7 @@ def count_extensions(space: Space, baskets: Pointer, count: int, item: int, fram
     for index in range(count):  # a sweep over all items would cost more than the count did
         place = starts[baskets[index]]
         while items[place] < item:
-            take_tally(space, frame, np.int64(items[place]))
+            take_tally(space, frame, items[place] + 0)  # as int64, to compile it only once
             place += 1
     _sort_entries(frame)
     return read

@@ -55,11 +55,11 @@ def frequent_itemsets(
     advice = "Raise min_support, or limit the sets with max_length"
     if not closed:
         trie = frequent_sets(baskets, algorithm, length, Budget(f"{advice} or closed=True."))
-        return trie.as_dict(np.arange(1, len(trie.items)))
+        return trie.all_counts()
     if algorithm not in PRUNE_TO_CLOSED:
         advice += ", or use algorithm='eclat' or 'lcm', which skip the sets that aren't closed"
     trie, sets = closed_sets(baskets, algorithm, length, Budget(f"{advice}."))
-    return trie.as_dict(sets)
+    return trie.counts_of(sets)
 
 
 def association_rules(

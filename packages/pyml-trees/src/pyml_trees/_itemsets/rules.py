@@ -1,6 +1,5 @@
 """Association rules as users get them."""
 
-import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, overload
@@ -112,7 +111,7 @@ class Rules(Sequence[Rule]):
 
     def _columns(self, container: Callable[[Any], Any]) -> dict[str, NDArray[Any]]:
         sets, positions = np.unique(self._rows[:, 1:].T, return_inverse=True)
-        members = itertools.chain.from_iterable(self._trie.members(sets.astype(np.int64)))
+        members = self._trie.members(sets.astype(np.int64))
         with no_collection():
             objects = np.fromiter(map(container, members), object, len(sets))
         antecedents, consequents = objects[positions.reshape(2, len(self))]

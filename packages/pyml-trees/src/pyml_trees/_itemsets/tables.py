@@ -11,7 +11,7 @@ from pyml_array.schema import column_names, read_columns
 from pyml_trees._itemsets.baskets import Ints, Lists, Purchases, check_size, transposed
 from pyml_trees._itemsets.matrices import read_dense, read_sparse
 
-_HOW_TO_NAME = "For a long table, name its basket column with key= and its item column with item="
+_HOW_TO_NAME = "Name the column of baskets with key= and the columns of items with item="
 
 
 def is_frame(value: object) -> bool:

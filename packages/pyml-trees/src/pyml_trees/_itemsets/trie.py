@@ -82,22 +82,32 @@ class Trie:
             closed[subsets[self.counts[subsets] == self.counts[sets, None]]] = False
         return closed
 
-    def members(self, sets: Longs) -> Iterator[Iterator[tuple[Any, ...]]]:
-        """Yield batches of the items of `sets`, which must be ascending."""
+    def members(self, sets: Longs) -> Iterator[tuple[Any, ...]]:
+        """Yield the items of each of `sets`, which must be ascending."""
         for length, batch in self._batches(sets):
             columns = []
             for _ in range(length):
                 columns.append(self.names.take(self.items.take(batch)).tolist())
                 batch = self.parents.take(batch)
-            yield zip(*columns, strict=True)
+            yield from zip(*columns, strict=True)
 
-    def as_dict(self, sets: Longs) -> dict[Itemset, int]:
+    def counts_of(self, sets: Longs) -> dict[Itemset, int]:
         """Return the counts of `sets`, which must be ascending."""
-        counts = iter(self.counts[sets].tolist())
-        result: dict[Itemset, int] = {}
         with no_collection():
-            for batch in self.members(sets):
-                result.update(zip(map(frozenset, batch), counts, strict=False))
+            itemsets = map(frozenset, self.members(sets))
+            return dict(zip(itemsets, self.counts[sets].tolist(), strict=True))
+
+    def all_counts(self) -> dict[Itemset, int]:
+        """Return the counts of all sets but the empty one."""
+        result: dict[Itemset, int] = {}
+        itemsets = np.full(len(self.items), frozenset(), object)
+        with no_collection():
+            singles = np.fromiter(map(frozenset, zip(self.names)), object, len(self.names))
+            for _, sets in self._batches(np.arange(1, len(self.items))):
+                own = slice(sets[0], sets[-1] + 1)
+                # A union copies its parent's table, which is twice as fast as filling a new one.
+                itemsets[own] = itemsets.take(self.parents[own]) | singles.take(self.items[own])
+                result.update(zip(itemsets[own].tolist(), self.counts[own].tolist(), strict=True))
         return result
 
     def _batches(self, sets: Longs) -> Iterator[tuple[int, NDArray[Any]]]:
