@@ -150,6 +150,8 @@ def test_a_sparse_matrix_is_left_as_it_is():
         ([[1, 0, 1], [0, 1, 1]], "could be a matrix"),
         ([[True, False], [False, True]], "could be a matrix"),
         ([[1, 0, None], [0, 1, 1]], "could be a matrix"),
+        ([["1", "0", "1"], ["0", "1", "1"]], "could be a matrix"),
+        ([[2, 0, 1], [0, 0, 3], [1, 0, 0]], "could be a matrix"),
         (list(MATRIX), "could be a matrix"),
         (np.ones(3), r"shape \(3,\)"),
         (np.array([[0, 1], [2, 0]]), "row 1, column 0 is 2"),

@@ -41,7 +41,8 @@ def _expand_by_intersection(
     space: Space, frame: Pointer, length: int, child: Pointer, needs: int
 ) -> int:
     entry = entry_at(frame, frame[SIZE])
-    place, count, item = entry[PLACE], entry[COUNT], entry[ITEM]
+    place, item = entry[PLACE], entry[ITEM]
+    count: int = entry[COUNT]
     words: int = frame[WORDS]
     work: int = 0
     intersects = words > 0 and frame[SIZE] * words < _WORDS_PER_BASKET * count
@@ -60,8 +61,7 @@ def _expand_by_intersection(
             return work
     if intersects:
         return work + _intersect(space, frame, entry, child)
-    work += count
-    work += count_extensions(space, baskets, count, item, child)
+    work += count + count_extensions(space, baskets, count, item, child)
     if needs != COUNTS and child[SIZE] > 0:
         child[END], child[BASKETS] = max(child[END], place + count), place
         if _suits_bitsets(child, count):

@@ -15,6 +15,8 @@ from pyml_trees._itemsets.matrices import read_dense, read_sparse
 from pyml_trees._itemsets.tables import is_frame, read_frame
 
 _PLAIN_BASKETS = frozenset({list, tuple, set, frozenset})
+_ZEROS = frozenset({0, "0"})
+_FLAGS = _ZEROS | {1, "1"}
 _BATCH = 2**16  # items that are numbered in one go
 _FORMS = "baskets such as [['tea', 'milk'], ['tea']], a data frame or a 0/1 matrix"
 
@@ -59,8 +61,8 @@ def _read_baskets(baskets: Iterable[Any]) -> Purchases:
     names = [None if _is_missing(name) else name for name in codes]
     if _looks_like_matrix(lists, names):
         raise InputError(
-            "transactions holds rows of 0 and 1, which could be a matrix or baskets of the items "
-            "0 and 1. Pass numpy.array(rows, dtype=float) for a matrix, or sets for baskets"
+            "transactions has equally long rows of zeros or ones, which could be a matrix or "
+            "baskets. Pass numpy.array(rows, dtype=float) for a matrix, or sets for baskets"
         )
     return Purchases(len(starts) - 1, names, lists)
 
@@ -79,7 +81,8 @@ def _items(basket: Any, position: int) -> Iterable[Any]:
     if is_frame(basket) or is_sparse(basket):
         raise InputError(f"basket {position} is a table. Pass one whole table or matrix instead")
     try:
-        return iter(basket.tolist() if isinstance(basket, np.ndarray) else basket)  # type: ignore[no-any-return]
+        items: Iterable[Any] = basket.tolist() if isinstance(basket, np.ndarray) else basket
+        return iter(items)
     except TypeError:
         raise InputError(
             f"basket {position} is {basket!r:.40}, not a collection of items. An empty basket is []"
@@ -105,12 +108,14 @@ def _is_missing(name: Any) -> bool:
 
 
 def _looks_like_matrix(lists: Lists, names: list[Any]) -> bool:
-    """Whether these are equally long rows of truth values, or of 0 and 1 with a repeat."""
-    if not names or not all(name in (0, 1, None) for name in names):
-        return False
+    """Whether these are equally long rows of truth values, of 0 and 1, or mostly of zeros."""
     lengths = np.diff(lists.starts)
     if lengths.min() < lengths.max() or all(name is None for name in names):
         return False
-    rows = np.sort(lists.values.reshape(len(lengths), -1))
-    repeats = bool((rows[:, 1:] == rows[:, :-1]).any())
-    return repeats or any(isinstance(name, bool | np.bool_) for name in names)
+    rows = lists.values.reshape(len(lengths), -1)
+    if all(name is None or name in _FLAGS for name in names):
+        rows = np.sort(rows)
+        repeats = bool((rows[:, 1:] == rows[:, :-1]).any())
+        return repeats or any(isinstance(name, bool | np.bool_) for name in names)
+    is_zero = np.array([name in _ZEROS for name in names])
+    return rows.shape[1] > 2 and bool(is_zero[rows].mean() > 0.5)
