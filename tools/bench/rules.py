@@ -4,8 +4,10 @@ Each side gets its input ready-made, and returns what it returns to its users:
 
 - pyml: a dict of frozensets, or rules as arrays; "frame" adds `to_frame()`.
 - pyfim: a list of tuples, which it need not hash. Its rules have only one item as consequent, so
-  only those are counted for all. Its fastest algorithm and input form are found by trial.
-- mlxtend: a data frame of frozensets, from the faster of its algorithms.
+  only those are counted for all. Its fastest algorithm and input form are found by trial; one
+  form has equal baskets merged beforehand.
+- mlxtend: a data frame of frozensets, from the faster of its algorithms. Rounding loses it some
+  rules whose confidence is exactly the threshold.
 """
 
 import math
@@ -90,7 +92,10 @@ def with_pyml(workload: Workload, rules: bool, lists: bool = False, frame: bool 
 def with_pyfim(workload: Workload, rules: bool) -> Job:
     import fim
 
-    baskets = as_lists(workload.make())
+    matrix = workload.make()
+    baskets = as_lists(matrix)
+    # Its intersections of all pairs take minutes where there are very many items.
+    hopeless = {("eclat", "i"), ("eclat", "b")} if matrix.shape[1] > 10_000 else set()
     options: dict[str, Any] = {"supp": -math.ceil(round(workload.support * len(baskets), 6))}
     if rules:  # mode "o" takes the support of both sides, as the others do
         options |= {"target": "r", "conf": 100 * workload.confidence, "zmin": 2, "mode": "o"}
@@ -98,6 +103,7 @@ def with_pyfim(workload: Workload, rules: bool) -> Job:
         partial(getattr(fim, name), algo=letter, **options)
         for name, letters in PYFIM_VARIANTS.items()
         for letter in letters
+        if (name, letter) not in hopeless
     ]
     expected = len(fim.apriori(baskets, **options))
     calls = [partial(variant, baskets) for variant in variants]
