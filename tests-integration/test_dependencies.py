@@ -31,7 +31,9 @@ def imported(folder):
 @each_distribution
 def test_imports_and_declared_dependencies_agree(folder):
     config = tomllib.loads((folder / "pyproject.toml").read_text())
-    lines = config["tool"]["hatch"]["metadata"]["hooks"]["custom"]["dependencies"]
+    declared = config["tool"]["hatch"]["metadata"]["hooks"]["custom"]
+    plotting = declared.get("extras", {}).get("plot", [])
+    lines = declared["dependencies"] + [line for line in plotting if not line.startswith("pyml")]
     modules = {name.split(".")[0] for name in imported(folder)}
     modules -= sys.stdlib_module_names | CALLED_ONLY_BY_ITSELF | FOR_A_GPU
     providers = packages_distributions()

@@ -29,6 +29,19 @@ def is_fetched(name: str) -> bool:
     return _SOURCES[name][0].exists()
 
 
+def frame(name: str) -> Any:
+    path, member, _ = _SOURCES[name]
+    if path.suffix == ".whl":
+        import pandas as pd
+
+        with zipfile.ZipFile(path) as wheel, wheel.open(member) as file:
+            return pd.read_csv(file, skipinitialspace=True).filter(regex="^(?!Unnamed)")
+    import rdata
+
+    with warnings.catch_warnings(action="ignore"):  # of the files' unstated encoding
+        return rdata.read_rda(path)[member]
+
+
 def read(name: str, text: bool = False) -> list[Any]:
     """Return X_train, X_test, y_train and y_test, with a fifth of the rows for testing.
 
@@ -36,19 +49,12 @@ def read(name: str, text: bool = False) -> list[Any]:
     alphabetical order.
     """
     import pandas as pd
-    import rdata
     from sklearn.model_selection import train_test_split
 
-    path, member, target = _SOURCES[name]
-    if path.suffix == ".whl":
-        with zipfile.ZipFile(path) as wheel, wheel.open(member) as file:
-            frame = pd.read_csv(file, skipinitialspace=True).filter(regex="^(?!Unnamed)")
-    else:
-        with warnings.catch_warnings(action="ignore"):  # of the files' unstated encoding
-            frame = rdata.read_rda(path)[member]
-    numbered = frame.apply(
+    table, target = frame(name), _SOURCES[name][2]
+    numbered = table.apply(
         lambda column: column if column.dtype.kind in "if" else pd.factorize(column, sort=True)[0]
     )
     y = numbered.pop(target).to_numpy()
-    X = frame.drop(columns=target) if text else np.ascontiguousarray(numbered, np.float64)
+    X = table.drop(columns=target) if text else np.ascontiguousarray(numbered, np.float64)
     return list(train_test_split(X, y, test_size=0.2, random_state=0))

@@ -76,7 +76,11 @@ if TYPE_CHECKING:
     from pyml_trees import HistGradientBoostingRegressor as HistGradientBoostingRegressor
     from pyml_trees import RandomForestClassifier as RandomForestClassifier
     from pyml_trees import RandomForestRegressor as RandomForestRegressor
+    from pyml_trees import Rule as Rule
+    from pyml_trees import Rules as Rules
+    from pyml_trees import association_rules as association_rules
     from pyml_trees import export_text as export_text
+    from pyml_trees import frequent_itemsets as frequent_itemsets
     from pyml_trees import plot_tree as plot_tree
 else:
     # mypy must not see `__getattr__`, or it would let misspelt names pass.
@@ -152,7 +156,11 @@ else:
         "HistGradientBoostingRegressor": "trees",
         "RandomForestClassifier": "trees",
         "RandomForestRegressor": "trees",
+        "Rule": "trees",
+        "Rules": "trees",
+        "association_rules": "trees",
         "export_text": "trees",
+        "frequent_itemsets": "trees",
         "plot_tree": "trees",
     }
     __all__ = list(_HOMES)
