@@ -139,3 +139,10 @@ def test_max_features_offers_each_split_a_share_of_the_columns():
 def test_divergence_is_an_error():
     with pytest.raises(InputError, match="diverged at learning_rate=50"):
         HistGradientBoostingRegressor(learning_rate=50).fit(*coarse(300)[:2])
+
+
+def test_five_million_rows_fill_bins_of_equal_size():
+    x = np.random.default_rng(0).permutation(5_100_000)
+    model = HistGradientBoostingRegressor(max_iter=1, max_leaf_nodes=None, early_stopping=False)
+    tree = model.fit(x[:, None], x).trees_[0]
+    assert tree.n_node_samples[tree.is_leaf].tolist() == [20_000] * 255

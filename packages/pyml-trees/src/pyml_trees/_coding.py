@@ -87,7 +87,8 @@ def encode(table: Table, order: NDArray[np.intp] | None, max_bins: int = 0) -> C
         summary = counts[first:stop], zero_codes[first:stop], has_gaps[first:stop]
         own = codes[starts[first] : starts[stop]]
         flat = values.ravel(), ordered.ravel()
-        _code_columns(*flat, bounds, rows, max_bins, levels, summary, own)
+        scratch = np.empty(rows + 1, values.dtype), np.empty(rows + 1 + _SEARCHES, np.int64)
+        _code_columns(*flat, bounds, rows, max_bins, levels, summary, scratch, own)
         found[index] = levels[:, : summary[0].sum()].astype(np.float64)
 
     parallel_for(len(groups), code_group, threads)
@@ -142,19 +143,12 @@ def _code_columns(
     max_bins: int,
     levels: NDArray[Any],
     summary: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
+    scratch: tuple[NDArray[Any], NDArray[np.int64]],
     codes: NDArray[Any],
 ) -> None:
-    """`ordered` holds each column's `values` sorted, with gaps last, and is overwritten."""
+    """`ordered` holds each column's `values` sorted, with gaps last."""
     counts, zero_codes, has_gaps = summary
-    longest = 0
-    for column in range(len(counts)):
-        longest = max(longest, bounds[column + 1] - bounds[column])
-    distinct_cells, ends_cells = (
-        np.empty(longest + 2, values.dtype),
-        np.empty(longest + 2, np.int64),
-    )
-    places = np.empty(_SEARCHES, np.int64)
-    distinct, ends, used = advance(distinct_cells, 0), advance(ends_cells, 0), 0
+    distinct, ends, used = advance(scratch[0], 0), advance(scratch[1], _SEARCHES), 0
     for column in range(len(counts)):
         start, stored = bounds[column], bounds[column + 1] - bounds[column]
         present = stored
@@ -168,7 +162,7 @@ def _code_columns(
             for level in range(count):
                 lows[level] = highs[level] = distinct[level]
         own = advance(codes, start)
-        _look_up(advance(values, start), stored, highs, count, advance(places, 0), own)
+        _look_up(advance(values, start), stored, highs, count, advance(scratch[1], 0), own)
         zero_codes[column] = 1
         for level in range(count if stored < rows else 0):
             zero_codes[column] += highs[level] < 0

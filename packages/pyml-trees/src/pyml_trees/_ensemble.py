@@ -13,7 +13,7 @@ from pyml_trees._nodes import FLAG_BITS
 from pyml_trees._saving import from_arrays, to_arrays
 from pyml_trees._table import Table
 from pyml_trees._tree import Tree
-from pyml_trees._walking import EVERY_ROW, SUM, addresses_of, padded, walk
+from pyml_trees._walking import EVERY_ROW, SUM, addresses_of, walk
 
 _BLOCK_CELLS, _BLOCK_ROWS = 2**15, (32, 2048)
 _WALKS_WORTH_A_THREAD = 10_000
@@ -71,7 +71,7 @@ class Trees:
 
         def walk_block(index: int) -> None:
             own = slice(rows * index // blocks, rows * (index + 1) // blocks)
-            block = padded(matrix[own].toarray() if table.is_sparse else matrix[own])
+            block = matrix[own].toarray() if table.is_sparse else matrix[own]
             skips = np.ascontiguousarray(skipped[:, own])
             walk(addresses, block, by_category, out[own], mode, skips)
 

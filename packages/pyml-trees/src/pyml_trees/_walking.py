@@ -38,14 +38,13 @@ def addresses_of(trees: Sequence[Tree]) -> NDArray[np.int64]:
     return addresses
 
 
-def padded(block: NDArray[Any]) -> NDArray[np.float64]:
-    """Return rows as `walk` takes them: each after the cell that leaves look at."""
+def _padded(block: NDArray[Any]) -> NDArray[np.float64]:
+    """Return rows each after the cell that leaves look at."""
     cells = np.empty((len(block), 1 + block.shape[1]))
     cells[:, 0], cells[:, 1:] = -np.inf, block
     return cells
 
 
-@kernel
 def walk(
     addresses: NDArray[np.int64],
     block: NDArray[np.float64],
@@ -60,12 +59,25 @@ def walk(
     is the count of leaves, the first one's value, and the sums of the targets' distances from that
     and of their squares.
     """
+    memory = np.empty((4, len(block) + 1), np.int64)
+    _walk(addresses, _padded(block), has_categories, out, mode, skipped, memory)
+
+
+@kernel
+def _walk(
+    addresses: NDArray[np.int64],
+    block: NDArray[np.float64],
+    has_categories: bool,
+    out: NDArray[np.float64],
+    mode: int,
+    skipped: NDArray[np.bool_],
+    memory: NDArray[np.int64],
+) -> None:
     rows, width = block.shape
     origin = widened(block.ctypes.data) + 8
     cells, gaps = advance(block, 1), 0
     for index in range(-1, block.size - 1):
         gaps += cells[index] != cells[index]
-    memory = np.empty((4, rows + 1), np.int64)
     starts, places = advance(memory, 0), advance(memory, rows + 1)
     numbers, leaves = advance(memory, 2 * (rows + 1)), advance(memory, 3 * (rows + 1))
     for tree in range(len(addresses)):

@@ -54,7 +54,10 @@ def pointer(typing: Any, address: Any, dtype: Any) -> Any:
 
 @instruction
 def advance(typing: Any, source: Any, count: Any) -> Any:
-    """Return a pointer to element `count` of a pointer or a contiguous array."""
+    """Return a pointer to element `count` of a pointer or a contiguous array.
+
+    It keeps no array alive: numba frees one that a kernel made as soon as its name is last used.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return element_pointer(context, builder, source, *args)
