@@ -25,6 +25,8 @@ nav:
   - install.md
   - command.md
   - tables.md
+  - trees.md
+  - rules.md
   - networks.md
   - digits.md
   - graphs.md

@@ -57,7 +57,7 @@ def words(rows: int) -> list[Any]:
     rng, chances, total = np.random.default_rng(0), 1 / np.arange(1, 50_001), rows + 2000
     drawn = rng.choice(50_000, 40 * total, p=chances / chances.sum())
     X = csr_matrix((np.ones(len(drawn), np.float32), (np.arange(len(drawn)) // 40, drawn)))
-    votes = X[:, :200] @ rng.normal(size=200)
+    votes = np.asarray(X[:, :200] @ rng.normal(size=200))
     y = (votes > np.median(votes)).astype(int)
     return [X[:rows], X[rows:], y[:rows], y[rows:]]
 

@@ -8,9 +8,17 @@ from scipy import sparse
 from sklearn import ensemble as peer
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss, mean_absolute_error, mean_pinball_loss, mean_squared_error
+from threadpoolctl import threadpool_limits
 
 from pyml_array import InputError
 from pyml_trees import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+
+@pytest.fixture(autouse=True)
+def _peer_on_one_thread():
+    """OpenMP's threads crawl on a busy machine."""
+    with threadpool_limits(1, "openmp"):
+        yield
 
 
 def coarse(rows=5000, seed=0):
@@ -146,3 +154,11 @@ def test_five_million_rows_fill_bins_of_equal_size():
     model = HistGradientBoostingRegressor(max_iter=1, max_leaf_nodes=None, early_stopping=False)
     tree = model.fit(x[:, None], x).trees_[0]
     assert tree.n_node_samples[tree.is_leaf].tolist() == [20_000] * 255
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_bins_follow_the_weights(form):
+    x = np.arange(-10_000, 10_001.0)
+    model = HistGradientBoostingClassifier(class_weight="balanced", early_stopping=False)
+    X = form(x[:, None])
+    assert model.fit(X, x > 9970).score(X, x > 9970) == 1

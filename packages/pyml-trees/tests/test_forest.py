@@ -213,3 +213,33 @@ def test_a_saved_forest_is_at_most_half_of_scikit_learns_pickle(name, tmp_path):
     save(globals()[name](20, random_state=0).fit(X, y), tmp_path / "forest")
     theirs = pickle.dumps(getattr(peer, name)(20, random_state=0).fit(X, y))
     assert (tmp_path / "forest").stat().st_size < len(theirs) / 2
+
+
+def test_a_telling_column_of_many_labels_is_used():
+    rng = np.random.default_rng(0)
+    codes, frame = rng.integers(500, size=4000), pd.DataFrame(rng.normal(size=(4000, 4)))
+    train, test = halves(
+        frame.assign(label=codes.astype(str)), rng.normal(size=500)[codes] + frame[0]
+    )
+    assert (
+        RandomForestRegressor(30, random_state=0).fit(*train).score(*test) > 0.7
+    )  # 0.5 without it
+
+
+def test_heavy_rows_have_an_out_of_bag_score():
+    X, y = np.random.default_rng(0).normal(size=(2000, 4)), np.arange(2000) < 40
+    forest = RandomForestClassifier(class_weight="balanced", oob_score=True, random_state=0).fit(
+        X, y
+    )
+    assert np.isfinite(forest.oob_decision_function_).all()
+    assert forest.oob_score_ <= 0.98
+
+
+@pytest.mark.parametrize("trees", [5, 20])
+def test_few_trees_give_intervals_of_a_sensible_width(trees):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 3))
+    train, (X, y) = halves(X, X[:, 0] + rng.normal(size=6000))
+    low, high = RandomForestRegressor(trees, random_state=0).fit(*train).predict_interval(X).T
+    assert 0.88 < np.mean((low <= y) & (y <= high)) < 0.97
+    assert np.median(high - low) < 1.5 * 3.29  # the width of the noise alone

@@ -126,3 +126,8 @@ def test_data_frames(support):
 def test_bad_parameters(options, message):
     with pytest.raises(InputError, match=message):
         association_rules(BASKETS, 0.5, **options)
+
+
+def test_items_of_mixed_types_become_text_in_polars():
+    frame = association_rules([["a", 1]], 1.0).to_frame("polars")
+    assert sorted(frame["antecedent"].to_list()) == [["1"], ["a"]]

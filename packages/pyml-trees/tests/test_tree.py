@@ -101,6 +101,9 @@ def test_limits_and_weights_give_the_tree_of_scikit_learn(task, limits):
     assert_allclose(
         ours.feature_importances_, theirs.feature_importances_, atol=5e-3
     )  # ties differ
+    assert_array_equal(
+        *(model.decision_path(X) @ model.tree_.n_node_samples for model in (ours, theirs))
+    )
     for array in ("impurity", "n_node_samples", "weighted_n_node_samples", "value"):
         mine, other = (np.sort(getattr(model.tree_, array).ravel()) for model in (ours, theirs))
         assert_allclose(mine, other, atol=1e-9)
@@ -114,7 +117,7 @@ def test_the_pruning_path_is_scikit_learns_and_each_alpha_prunes_one_step():
     )
     assert_allclose(path.ccp_alphas, theirs.ccp_alphas, atol=1e-12)
     assert_allclose(path.impurities, theirs.impurities)
-    for alpha, impurity in list(zip(*path, strict=True))[::-5]:
+    for alpha, impurity in list(zip(path["ccp_alphas"], path["impurities"], strict=True))[::-5]:
         model = DecisionTreeRegressor(min_samples_leaf=4, ccp_alpha=alpha).fit(X, y, weights)
         assert np.average((model.predict(X) - y) ** 2, weights=weights) == pytest.approx(impurity)
 
@@ -190,3 +193,24 @@ def test_the_plot_has_a_box_per_node_and_keeps_names_as_text():
     assert boxes[0].startswith("c <= ")
     with pytest.raises(InputError, match="too many to draw"):
         plot_tree(model, max_depth=None)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        139.69171 + 1e-5 * np.arange(4),
+        1.7e9 + np.arange(4),
+        1e-9 * np.arange(4),
+        np.float32([1.9, 3, 3.1, 7]),
+    ],
+)
+def test_printed_thresholds_part_the_values_and_are_short(x):
+    lines = str(DecisionTreeClassifier().fit(x[:, None], [0, 1, 0, 1])).splitlines()
+    printed = [line.split()[3].rstrip(":") for line in lines[:3]]
+    assert np.searchsorted(x, np.array(printed, float)).tolist() == [1, 2, 3]
+    assert max(map(len, printed)) <= 12
+
+
+def test_times_a_microsecond_apart_are_split():
+    frame = pd.DataFrame({"at": pd.Timestamp("2024-01-01") + pd.to_timedelta(range(4), unit="us")})
+    assert DecisionTreeClassifier().fit(frame, [0, 0, 1, 1]).score(frame, [0, 0, 1, 1]) == 1

@@ -78,7 +78,8 @@ class CartModel(TreeModel):
         max_leaves = _or_unlimited(self.max_leaf_nodes, "max_leaf_nodes", 2)
         alpha = real(self.ccp_alpha, "ccp_alpha", 0)
         coded = encode(training.table, training.order)
-        self.has_gaps_ = coded.has_gaps
+        self.has_gaps_, self.smallest_steps_ = coded.has_gaps, coded.smallest_steps()
+        self.max_features_ = limits.max_features
         targets = training.targets[training.order]
         data, scale = training_data(coded, targets, training.classes, is_exact)
         is_light = is_light and limits.criterion != ENTROPY
@@ -149,7 +150,11 @@ class CartModel(TreeModel):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        require(np.shape(self.has_gaps_) == (self.n_features_in_,), "the model's columns")
+        shapes = {np.shape(self.has_gaps_), np.shape(self.smallest_steps_)}
+        require(
+            shapes == {(self.n_features_in_,)} and self.smallest_steps_.min() > 0,
+            "the model's columns",
+        )
 
 
 class CartClassifier(CartModel, Classifier):

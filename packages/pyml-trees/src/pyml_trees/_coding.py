@@ -39,6 +39,13 @@ class Coded:
     is_category: NDArray[np.bool_]
     is_sparse: bool
 
+    def smallest_steps(self) -> NDArray[np.float64]:
+        """Return the least distance between two values of each column; inf without two."""
+        with np.errstate(over="ignore"):
+            steps = np.append(np.diff(self.highs, prepend=0), np.inf)
+        steps[self.level_starts] = np.inf
+        return np.minimum.reduceat(steps, self.level_starts[:-1])
+
     def by_row(self) -> NDArray[Any]:
         """Return a dense table's codes row by row, followed by room for a vector's load."""
         codes = np.zeros(len(self.codes) + 16, self.codes.dtype)
@@ -47,10 +54,16 @@ class Coded:
         return codes
 
 
-def encode(table: Table, order: NDArray[np.intp] | None, max_bins: int = 0) -> Coded:
+def encode(
+    table: Table,
+    order: NDArray[np.intp] | None,
+    max_bins: int = 0,
+    weights: NDArray[Any] | None = None,
+) -> Coded:
     """Code the rows `order` of a table, or all.
 
     Each distinct value is a level, unless a column has more than `max_bins`, which is below 256.
+    Its bins then hold about the same share of the rows, or of `weights`, whose mean must be 1.
     """
     rows, columns = table.shape[0] if order is None else len(order), table.shape[1]
     matrix = table.matrix
@@ -76,18 +89,26 @@ def encode(table: Table, order: NDArray[np.intp] | None, max_bins: int = 0) -> C
     def code_group(index: int) -> None:
         first, stop = groups[index][0], groups[index][-1] + 1
         bounds = starts[first : stop + 1] - starts[first]
+        stored, masses = slice(starts[first], starts[stop]), np.empty(0)
         if table.is_sparse:
-            values = matrix.data[starts[first] : starts[stop]].astype(np.float64)
-            ordered = values[np.lexsort((values, np.repeat(groups[index], np.diff(bounds))))]
+            values = matrix.data[stored].astype(np.float64)
+            ranking = np.lexsort((values, np.repeat(groups[index], np.diff(bounds))))
+            ordered = values[ranking]
+            masses = masses if weights is None else weights[entry_rows[stored][ranking]]
         else:
             values = _transposed(matrix, order, first, stop)
             ordered = np.sort(values, axis=1)
+            masses = masses if weights is None else weights[np.argsort(values, axis=1)]
         room = min(values.size + stop - first, (stop - first) * (max_bins or rows))
         levels = np.empty((2 if max_bins else 1, room + 1), values.dtype)
         summary = counts[first:stop], zero_codes[first:stop], has_gaps[first:stop]
-        own = codes[starts[first] : starts[stop]]
-        flat = values.ravel(), ordered.ravel()
-        scratch = np.empty(rows + 1, values.dtype), np.empty(rows + 1 + _SEARCHES, np.int64)
+        own = codes[stored]
+        flat = values.ravel(), ordered.ravel(), masses.ravel()
+        scratch = (
+            np.empty(rows + 1, values.dtype),
+            np.empty(rows + 1),
+            np.empty(_SEARCHES, np.int64),
+        )
         _code_columns(*flat, bounds, rows, max_bins, levels, summary, scratch, own)
         found[index] = levels[:, : summary[0].sum()].astype(np.float64)
 
@@ -138,23 +159,27 @@ def _copy_columns(
 def _code_columns(
     values: NDArray[Any],
     ordered: NDArray[Any],
+    masses: NDArray[np.float64],
     bounds: NDArray[np.int64],
     rows: int,
     max_bins: int,
     levels: NDArray[Any],
     summary: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
-    scratch: tuple[NDArray[Any], NDArray[np.int64]],
+    scratch: tuple[NDArray[Any], NDArray[np.float64], NDArray[np.int64]],
     codes: NDArray[Any],
 ) -> None:
-    """`ordered` holds each column's `values` sorted, with gaps last."""
+    """`ordered` holds each column's `values` sorted, with gaps last, and `masses` any weights."""
     counts, zero_codes, has_gaps = summary
-    distinct, ends, used = advance(scratch[0], 0), advance(scratch[1], _SEARCHES), 0
+    distinct, ends, used = advance(scratch[0], 0), advance(scratch[1], 0), 0
     for column in range(len(counts)):
         start, stored = bounds[column], bounds[column + 1] - bounds[column]
         present = stored
         while present and np.isnan(ordered[start + present - 1]):
             present -= 1
-        count = _runs(advance(ordered, start), present, rows - stored, distinct, ends)
+        own_masses, zeros = masses[start : start + stored], float(rows - stored)
+        if zeros and len(own_masses):
+            zeros = max(rows - own_masses.sum(), 1e-300)
+        count = _runs(advance(ordered, start), own_masses, present, zeros, distinct, ends)
         lows, highs = advance(levels, used), advance(levels, levels.size - levels.shape[1] + used)
         if 0 < max_bins < count:
             count = _merge(distinct, ends, count, max_bins, lows, highs)
@@ -162,7 +187,7 @@ def _code_columns(
             for level in range(count):
                 lows[level] = highs[level] = distinct[level]
         own = advance(codes, start)
-        _look_up(advance(values, start), stored, highs, count, advance(scratch[1], 0), own)
+        _look_up(advance(values, start), stored, highs, count, advance(scratch[2], 0), own)
         zero_codes[column] = 1
         for level in range(count if stored < rows else 0):
             zero_codes[column] += highs[level] < 0
@@ -171,16 +196,23 @@ def _code_columns(
 
 
 @inlined
-def _runs(ordered: Pointer, present: int, zeros: int, distinct: Pointer, ends: Pointer) -> int:
-    """List the distinct values, with how many rows lie up to each, counting unstored `zeros`."""
-    count, seen, previous = 0, 0, np.nan
+def _runs(
+    ordered: Pointer,
+    masses: NDArray[Any],
+    present: int,
+    zeros: float,
+    distinct: Pointer,
+    ends: Pointer,
+) -> int:
+    """List the distinct values, with the weight up to each, counting unstored `zeros`."""
+    count, seen, previous = 0, 0.0, np.nan
     for index in range(present + 1):
         if zeros and (index == present or ordered[index] >= 0):
-            count, seen, zeros, previous = count + 1, seen + zeros, 0, 0.0
+            count, seen, zeros, previous = count + 1, seen + zeros, 0.0, 0.0
             distinct[count - 1], ends[count - 1] = 0, seen
         if index < present:
             count += ordered[index] != previous
-            seen, previous = seen + 1, ordered[index]
+            seen, previous = seen + (masses[index] if len(masses) else 1), ordered[index]
             distinct[count - 1], ends[count - 1] = previous, seen
     return count
 
@@ -190,25 +222,25 @@ def _merge(
     distinct: Pointer, ends: Pointer, count: int, max_bins: int, lows: Pointer, highs: Pointer
 ) -> int:
     """Make bins of about equal weight. A very common value takes one bin, not the room of many."""
-    share, heavy, light_rows = ends[count - 1] / max_bins, 0, 0
+    share, heavy, light = ends[count - 1] / max_bins, 0, 0.0
     for level in range(count):
         size = ends[level] - (ends[level - 1] if level else 0)
         heavy += size >= share
-        light_rows += size if size < share else 0
-    bins = held = 0
+        light += size if size < share else 0
+    bins, held, opens = 0, 0.0, True
     for level in range(count):
         size = ends[level] - (ends[level - 1] if level else 0)
-        if held == 0:
-            lows[bins] = distinct[level]
+        if opens:
+            lows[bins], opens = distinct[level], False
         held += size
         heavy -= size >= share
-        light_rows -= size if size < share else 0
+        light -= size if size < share else 0
         left = max_bins - bins
-        is_full = size >= share or held * (left - heavy) >= light_rows + held
+        is_full = size >= share or held * (left - heavy) >= light + held
         must_close = level + 1 < count and ends[level + 1] - ends[level] >= share
         if level + 1 == count or (left > 1 and (is_full or must_close or count - level <= left)):
             highs[bins] = distinct[level]
-            bins, held = bins + 1, 0
+            bins, held, opens = bins + 1, 0.0, True
     return bins
 
 

@@ -1,26 +1,21 @@
 """Classification and regression trees with exact splits."""
 
 import copy
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.memory import require_memory
 from pyml_array.parameters import generator
 from pyml_array.registry import register
 from pyml_array.schema import require
 from pyml_trees._cart_model import CartClassifier, CartModel, CartRegressor
 from pyml_trees._ensemble import Trees
+from pyml_trees._model import Bunch
 from pyml_trees._pruning import weakest_links
 from pyml_trees._text import export_text
 from pyml_trees._tree import WEIGHT, Tree
-
-
-class PruningPath(NamedTuple):
-    """The values of `ccp_alpha` at which the tree shrinks, and its leaves' impurity from there."""
-
-    ccp_alphas: NDArray[np.float64]
-    impurities: NDArray[np.float64]
 
 
 class DecisionTree(CartModel):
@@ -57,17 +52,30 @@ class DecisionTree(CartModel):
         """Return the node in which each row ends."""
         return self._leaves(X)[:, 0]
 
-    def cost_complexity_pruning_path(
-        self, X: Any, y: Any, sample_weight: Any = None
-    ) -> PruningPath:
-        """Grow a tree without pruning, and return the steps by which `ccp_alpha` would prune it."""
+    def decision_path(self, X: Any) -> Any:
+        """Return a sparse 0/1 matrix of the nodes that each row passes, of shape (rows, nodes)."""
+        from scipy.sparse import csr_array
+
+        tree, nodes = self.tree_, self.apply(X)
+        splits, parents = np.flatnonzero(~tree.is_leaf), np.zeros(tree.node_count, np.intp)
+        parents[tree.children_left[splits]] = parents[tree.children_right[splits]] = splits
+        starts = np.concatenate([[0], np.cumsum(tree.depths[nodes] + 1)])
+        require_memory(16 * starts[-1], "listing the paths", "Give fewer rows at a time.")
+        passed, places = np.zeros(starts[-1], np.intp), starts[1:] - 1
+        while len(nodes):
+            passed[places] = nodes
+            nodes, places = parents[nodes[nodes > 0]], places[nodes > 0] - 1
+        return csr_array((np.ones_like(passed), passed, starts), (len(starts) - 1, tree.node_count))
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Grow a tree. Return the `ccp_alphas` at which it shrinks, and its `impurities` then."""
         tree = copy.copy(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight).tree_
         alphas, added = weakest_links(tree)
         steps = np.flatnonzero(~np.isnan(added))
         steps = steps[np.argsort(alphas[steps], kind="stable")]
         shares = tree.stats[tree.is_leaf, WEIGHT] / tree.stats[0, WEIGHT]
         impurities = np.cumsum([shares @ tree.impurity[tree.is_leaf], *added[steps]])
-        return PruningPath(np.append(0.0, alphas[steps]), impurities)
+        return Bunch(ccp_alphas=np.append(0.0, alphas[steps]), impurities=impurities)
 
     def __str__(self) -> str:
         return export_text(self) if hasattr(self, "trees_") else repr(self)

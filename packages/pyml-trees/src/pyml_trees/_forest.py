@@ -28,7 +28,7 @@ from pyml_trees._nodes import MOST_ROWS, MOST_TREES
 from pyml_trees._tree import Tree
 
 _ROWS_WORTH_A_THREAD = 1000  # below which a tree is mostly Python, which threads take in turns
-_EXACT_IN_FLOAT32 = 2**24
+_EXACT_IN_FLOAT32 = 2**23
 
 
 class _Forest(CartModel):
@@ -69,15 +69,12 @@ class _Forest(CartModel):
         """The trees, each as a model of its own."""
         self._require_fitted()
         settings = {name: getattr(self, name) for name in self._member._defaults()}
-        learnt = (
-            "n_features_in_",
-            "feature_names_in_",
-            "n_outputs_",
-            "classes_",
-            "schema_",
-            "has_gaps_",
-        )
-        shared = {name: getattr(self, name) for name in learnt if hasattr(self, name)}
+        own = ("trees_", "calibration_", "oob_")
+        shared = {
+            name: value
+            for name, value in self.to_saved()["learnt"].items()
+            if not name.startswith(own)
+        }
         members = [self._member(**settings) for _ in self.trees_]
         for member, tree in zip(members, self.trees_, strict=True):
             vars(member).update(shared, trees_=Trees([tree]))

@@ -1,6 +1,6 @@
 """What trees, forests and boosting share: reading tables, and saying which columns matter."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,19 +29,13 @@ from pyml_trees._table import Table, named_categories
 from pyml_trees._tree import Tree
 
 
-@dataclass(frozen=True)
-class PermutationImportance:
-    """How far the score falls when a column is shuffled, of shape (columns, repeats)."""
+class Bunch(dict[str, NDArray[np.float64]]):
+    """Arrays by name, which are also attributes."""
 
-    importances: NDArray[np.float64]
-
-    @property
-    def importances_mean(self) -> NDArray[np.float64]:
-        return np.asarray(self.importances.mean(axis=1))
-
-    @property
-    def importances_std(self) -> NDArray[np.float64]:
-        return np.asarray(self.importances.std(axis=1))
+    def __getattr__(self, name: str) -> NDArray[np.float64]:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
 
 
 class TreeModel(Estimator):
@@ -76,11 +70,12 @@ class TreeModel(Estimator):
         n_repeats: int = 5,
         sample_weight: Any = None,
         random_state: Any = None,
-    ) -> PermutationImportance:
+    ) -> Bunch:
         """Return how much accuracy or R² is lost when each column in turn is shuffled.
 
         Give it rows that the model has not seen. Unlike `feature_importances_`, it then gives
-        nothing to a column that only helped to fit noise.
+        nothing to a column that only helped to fit noise. The result has `importances`, of shape
+        (columns, repeats), `importances_mean` and `importances_std`.
         """
         table, rng = self._table(X), generator(random_state)
         rows, classifies = table.shape[0], isinstance(self, Classifier)
@@ -106,7 +101,11 @@ class TreeModel(Estimator):
                     truth, self._predictions(shuffled), weights
                 )
             cells[:] = original
-        return PermutationImportance(losses)
+        return Bunch(
+            importances=losses,
+            importances_mean=losses.mean(axis=1),
+            importances_std=losses.std(axis=1),
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "trees_")

@@ -98,7 +98,11 @@ class Wording:
                 return f"{name} {'is not' if takes_gaps else 'is'} {shown}"
             more = f" and {len(labels) - _LABELS_SHOWN:,} more" * (len(labels) > _LABELS_SHOWN)
             return f"{name} {'not in' if takes_gaps else 'in'} ({shown}{more})"
-        bound = _date(threshold) if coding and coding.kind == "date" else _number(threshold)
+        bound = (
+            _date(threshold)
+            if coding and coding.kind == "date"
+            else _threshold(threshold, self._model.smallest_steps_[column])
+        )
         gaps = " or missing" if takes_gaps and self._model.has_gaps_[column] else ""
         return f"{name} {'<=' if goes_left else '>'} {bound}{gaps}"
 
@@ -115,6 +119,13 @@ class Wording:
 def _number(value: float) -> str:
     """Seven digits hide float32's noise; a large number keeps three decimals."""
     return f"{value:.{min(max(7, len(f'{abs(value):.0f}') + 3), 17)}g}"
+
+
+def _threshold(value: float, step: float) -> str:
+    """Keep as many decimals as it takes to stay between two values that are `step` apart."""
+    decimals = math.ceil(math.log10(4) - math.log10(min(step, 1e308)))
+    rounded = round(float(value), max(decimals, 0))
+    return repr(rounded + 0.0).removesuffix(".0")
 
 
 def _date(seconds: float) -> str:

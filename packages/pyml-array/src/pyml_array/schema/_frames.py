@@ -107,7 +107,7 @@ def _read(series: "nw.Series[Any]", name: str, kind: Kind | None) -> Column:
     cells = series.drop_nulls()
     values = np.full(len(series), np.nan)
     if isinstance(dtype, nw.Datetime):
-        values[present] = cells.dt.timestamp("ms").to_numpy() / 1000
+        values[present] = cells.dt.timestamp("us").to_numpy() / 1e6
         return Column(name, "date", values)
     # Long identifiers would merge on their way through floats.
     if dtype.is_float() or (dtype.is_integer() and kind != "category"):

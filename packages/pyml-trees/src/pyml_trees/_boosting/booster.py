@@ -35,7 +35,7 @@ class Booster:
             self._columns = np.flatnonzero(stored >= min(rules.min_leaf, stored.max()))
             kept = table.matrix[:, self._columns], table.is_category[self._columns]
             table = Table(*kept, table.most_threads)
-        coded = encode(table, None, max_bins)
+        coded = encode(table, None, max_bins, problem.weights if problem.is_weighted else None)
         data = _data(coded, problem.rows)
         threads = table.allowed(threads_for(len(coded.codes), _CELLS_WORTH_A_THREAD))
         parts = min(threads, -(-problem.rows // CHUNK))
@@ -159,7 +159,7 @@ def _allocate(data: Data, rules: Rules, parts: int) -> Work:
         units=np.zeros(2),
         stripe_starts=np.minimum(np.arange(parts + 1) * chunks // parts * CHUNK, data.rows),
         column_shares=shares,
-        rows=aligned_zeros(2 * (data.rows + LANES), np.int32),
+        rows=aligned_zeros(2 * data.rows + 4 * LANES, np.int32),
         ranges=np.zeros((parts, nodes, 2), np.int64),
         partial=aligned_zeros(2 * parts * cells, np.int64),
         histograms=aligned_zeros(2 * slots * cells, np.int64),

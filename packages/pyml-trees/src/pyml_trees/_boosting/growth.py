@@ -221,6 +221,6 @@ def _write_leaf(rules: Rules, work: Work, node: int) -> None:
     hessian = max((record[PACKED] >> rules.count_bits) * work.units[1], MIN_HESSIAN)
     step = -gradient / (hessian + rules.l2)
     change = min(max(rules.learning_rate * step, -rules.max_change), rules.max_change)
-    write_node(work.nodes, node, change, LEAF, node)
+    write_node(work.nodes, node, change if node else 0.0, LEAF, node)
     stats[0] = record[PACKED] & ((1 << rules.count_bits) - 1)
     stats[1], stats[2] = hessian, gradient * step / hessian

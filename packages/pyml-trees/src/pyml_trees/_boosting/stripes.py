@@ -29,7 +29,7 @@ from pyml_trees._lanes import LANES, as_bits, deal, gather, ramp, write
 from pyml_trees._nodes import TEST
 
 _GROUP = 8  # columns: their codes are one word of a row, and their cells fit the nearest cache
-_AHEAD = 12  # rows
+_AHEAD = 32  # rows
 _PAIR = ir.VectorType(I64, 2)
 
 
@@ -153,11 +153,14 @@ def _sum_group(
         advance(data.cell_starts, span[0]),
     )
     starts = at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]
+    reach = min(data.columns - span[0] - 1, 64)
     following = recast(advance(codes, rows[0] * data.columns), np.int64)[0]
     for index in range(size):
         word, pair = following, _pair_at(pairs, index)
         following = recast(advance(codes, rows[index + 1] * data.columns), np.int64)[0]
-        prefetch(codes, rows[index + _AHEAD] * data.columns)
+        ahead = rows[index + _AHEAD] * data.columns
+        prefetch(codes, ahead)
+        prefetch(codes, ahead + reach)
         for column in range(_GROUP):
             if column < count:
                 _add_pair(advance(histogram, 2 * starts[column]), word >> 8 * column & 255, pair)

@@ -8,23 +8,32 @@ from numpy.typing import NDArray
 from pyml_array.jit import kernel
 from pyml_array.shuffling import random_bits
 
+_MOST_DRAWS = 2  # expected, of one row; about one tree in seven then misses it
+
 
 class Bootstrap:
-    """Draws rows with replacement, each as likely as its weight says."""
+    """Draws rows with replacement, each as likely as its weight says.
+
+    A heavy row is drawn less often and counted several times, so that some trees still miss it.
+    """
 
     def __init__(self, rows: int, draws: int, weights: NDArray[np.float64] | None) -> None:
         self.rows, self.draws = rows, draws
         self._ends, self._guide = np.empty(0), np.empty(0, np.int64)
         if weights is not None:
-            self._ends = np.cumsum(weights / weights.sum() * rows)
-            self._ends[np.flatnonzero(weights)[-1] :] = np.inf
+            expected = weights / weights.sum() * draws
+            self._multiples = np.maximum(np.ceil(expected / _MOST_DRAWS), 1).astype(np.int32)
+            expected /= self._multiples
+            self.draws = max(1, round(expected.sum()))
+            self._ends = np.cumsum(expected / expected.sum() * rows)
+            self._ends[np.flatnonzero(expected)[-1] :] = np.inf
             self._guide = np.searchsorted(self._ends, np.arange(rows), side="right")
 
     def counts(self, seed: int) -> NDArray[np.int32]:
         """Return how often each row is drawn."""
         counts = np.zeros(self.rows, np.int32)
         _draw(counts, self.draws, self._ends, self._guide, seed)
-        return counts
+        return counts * self._multiples if len(self._ends) else counts
 
 
 @kernel

@@ -107,7 +107,7 @@ def _split(
     first = last = 0
     has_gaps = False
     if data.kinds[column] != PLAIN or data.is_sparse:
-        first, last, stored, has_gaps = special_keys(data, work, node, column, variant, keys)
+        first, last, stored, has_gaps, _ = special_keys(data, work, node, column, variant, keys)
         if data.is_sparse:
             fill_in_zeros(work, node.size, stored, keys)
     elif trials - trial >= SLOTS:

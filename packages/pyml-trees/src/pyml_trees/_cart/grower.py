@@ -16,6 +16,7 @@ from pyml_trees._lanes import LANES
 from pyml_trees._nodes import NODE
 from pyml_trees._tree import Tree
 
+_CACHED_CELLS = 2**20
 _LARGEST_SLAB = 2**25
 
 
@@ -31,9 +32,11 @@ def training_data(
     kinds = np.where(
         coded.is_category, at.CATEGORY, np.where(coded.has_gaps, at.WITH_GAPS, at.PLAIN)
     )
+    is_large = not coded.is_sparse and _CACHED_CELLS < len(coded.codes) < 2**31
+    needs_rows = is_large or not (is_exact or coded.is_sparse)
     data = Data(
         codes=coded.codes,
-        codes_by_row=coded.codes[:0] if is_exact or coded.is_sparse else coded.by_row(),
+        codes_by_row=coded.by_row() if needs_rows else coded.codes[:0],
         column_starts=coded.column_starts,
         entry_rows=coded.entry_rows,
         zero_codes=coded.zero_codes,
@@ -45,6 +48,7 @@ def training_data(
         targets=np.empty(0) if classes else np.ravel(targets).astype(np.float64) / scale,
         columns=len(kinds),
         outputs=0 if classes else targets.shape[1],
+        few_rows=min(len(targets) // 32, 8192) if is_large else 0,
         is_sparse=coded.is_sparse,
         has_categories=bool(coded.is_category.any()),
     )

@@ -1,5 +1,7 @@
 """Giving a node's rows their keys for one trial."""
 
+import numpy as np
+
 from pyml_array.jit import inlined, subroutine
 from pyml_array.machine.pointers import Pointer, advance, widened
 from pyml_trees._cart.work import (
@@ -114,10 +116,11 @@ def place_gaps(keys: Pointer, count: int, high: int, last: int) -> tuple[int, in
 
 
 @subroutine
-def rank_categories(work: Work, node: Node, keys: Pointer, by: int) -> int:
+def rank_categories(work: Work, node: Node, keys: Pointer, by: int) -> tuple[int, float]:
     """Replace codes by their rank in the mean of channel `by`, and return the highest.
 
-    The codes are left in `work.listed`, in that order.
+    The codes are left in `work.listed`, in that order. It also returns the share of the spread of
+    those means that noise explains, judged by the spread within categories. Two count as none.
     """
     channel = advance(work.channels, by * CHANNEL_SIZE)
     weights, amounts = advance(work.amounts, node.at), advance(work.amounts, channel[AT])
@@ -129,15 +132,22 @@ def rank_categories(work: Work, node: Node, keys: Pointer, by: int) -> int:
         work.listed[count] = code
         count += sums[2 * code] == 0
         sums[2 * code] += weights[index]
+    whole = squares = between = 0.0
     for index in range(channel[START], channel[STOP]):
-        sums[2 * keys[index] + 1] += amounts[index]
+        amount = np.float64(amounts[index])
+        sums[2 * keys[index] + 1] += amount
+        whole, squares = whole + amount, squares + amount * amount / weights[index]
     for index in range(count):
         code = work.listed[index]
         means[index] = sums[2 * code + 1] / sums[2 * code]
+        between += means[index] * sums[2 * code + 1]
         sums[2 * code] = sums[2 * code + 1] = 0
     sort_along(means, work.listed, count)
     for index in range(count):
         ranks[work.listed[index]] = index
     for index in range(node.size):
         keys[index] = ranks[keys[index]]
-    return count - 1
+    # One more row, as noisy as the whole node, steadies the estimate where few rows share a label.
+    within, between = squares - between, between - whole * whole / node.weight
+    noise = (within + (within + between) / (node.size - 1)) / (node.size - count + 1)
+    return count - 1, (count - 2) * noise / between if between > 0 else 0.0

@@ -32,7 +32,7 @@ from pyml_trees._cart.work import (
     Node,
     Work,
 )
-from pyml_trees._lanes import LANES, as_bits, gather, lane_of, pick, ramp
+from pyml_trees._lanes import LANES, as_bits, gather, lane_of, pick, ramp, read, write
 
 _ENOUGH_TO_FILL_LANES = 6  # columns
 
@@ -69,6 +69,13 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
     if data.is_sparse:
         for place in range(node.size):
             work.listed[work.stride + rows[place]] = place
+    # A small part of a large table stays in the cache only if it is read row by row.
+    reads_rows = node.size <= data.few_rows and not goes_across
+    if reads_rows:
+        starts = advance(work.keys, (SLOTS + 2) * work.stride)
+        for at in range(0, node.size, LANES):
+            write(starts, at, read(rows, at) * data.columns)
+        rows = starts
     drawn = trials = first = 0
     has_varied, due = False, np.uint64(0)  # a bit for each column from `first` on
     while due or (drawn < data.columns and (drawn < wanted or not has_varied)):
@@ -109,11 +116,12 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
             keys = advance(work.keys, trials % SLOTS * work.stride)
             if kind == PLAIN and not data.is_sparse:
                 codes = advance(data.codes, data.column_starts[column])
+                codes = advance(data.codes_by_row, column) if reads_rows else codes
                 least, greatest = dense_codes(codes, rows, node.size, keys)
-                stored, has_gaps = -1, False
+                stored, has_gaps, noise = -1, False, 0.0
             else:
                 made = special_keys(data, work, node, column, variant, keys)
-                least, greatest, stored, has_gaps = made
+                least, greatest, stored, has_gaps, noise = made
             if least == greatest:
                 known[0], known[1] = node.start, stop
                 break
@@ -121,9 +129,8 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
                 copy_channels(work, node, stored, data.outputs)
             gain, cut = try_along(work, limits, node, keys, (least, greatest, stored))
             merit = gain
-            if kind == CATEGORY and not limits.is_exact:
-                # Each category beyond two fits about one row's share of noise.
-                merit -= (greatest - 1) * node.impurity * node.weight / node.size
+            if not limits.is_exact and gain > 0:
+                merit -= 2 * noise * gain  # what fits noise is no gain on new rows, but a loss
             if merit - slack(limits, node) > best.merit:
                 best = Split(gain, merit, column, variant, cut, trials)
             has_varied, trials, variant = True, trials + 1, variant + 1
@@ -149,10 +156,11 @@ def _draw(data: Data, work: Work, position: int, seed: int) -> None:
 @subroutine
 def special_keys(
     data: Data, work: Work, node: Node, column: int, variant: int, keys: Pointer
-) -> tuple[int, int, int, bool]:
+) -> tuple[int, int, int, bool, float]:
     """Make the keys of any column. `variant` is the channel for categories, or the gaps' side.
 
-    Returns the lowest and highest key, how many are stored or -1, and whether gaps were placed.
+    Returns the lowest and highest key, how many are stored or -1, whether gaps were placed, and
+    how much of the order of categories is noise.
     """
     if data.is_sparse:
         stored, low, high = sparse_codes(data, work, node, column, keys)
@@ -160,11 +168,12 @@ def special_keys(
         codes, stored = advance(data.codes, data.column_starts[column]), -1
         low, high = dense_codes(codes, advance(work.rows, node.at), node.size, keys)
     if low < high and data.kinds[column] == CATEGORY:
-        return 0, rank_categories(work, node, keys, variant), stored, False
+        high, noise = rank_categories(work, node, keys, variant)
+        return 0, high, stored, False, noise
     if low < high and low == 0:
         low, high = place_gaps(keys, stored + 1 if data.is_sparse else node.size, high, variant)
-        return low, high, stored, True
-    return low, high, stored, False
+        return low, high, stored, True, 0.0
+    return low, high, stored, False, 0.0
 
 
 @inlined

@@ -37,7 +37,8 @@ class Data(NamedTuple):
 
     Attributes:
         codes: Column by column, 0 for a gap and otherwise 1 + the place among the column's levels.
-        codes_by_row: The same row by row, for a forest on a dense table.
+        codes_by_row: The same row by row, unless nothing needs it. Nodes of up to `few_rows`
+            read that.
         entry_rows: If the table is sparse, the row of each code.
         labels: Each row's class, and `class_ends` the row after each class's last.
         targets: For regression, of shape (rows, outputs).
@@ -56,6 +57,7 @@ class Data(NamedTuple):
     targets: Pointer
     columns: int
     outputs: int
+    few_rows: int
     is_sparse: bool
     has_categories: bool
 
@@ -101,7 +103,7 @@ class Work(NamedTuple):
         amounts: The weights, in the same way; ones; a section per output; and for sparse columns
             a copy of each channel.
         totals: For each channel its sum, and the part of that which lies in a sparse column's 0s.
-        keys: A section for each of the `SLOTS`, and two spare ones.
+        keys: A section for each of the `SLOTS`, and three spare ones.
         block: A small node's codes, with a column in each lane.
         tallies: For each sixteen cuts, four vectors: the left weight, the left and the right
             side's score, and the left count.
@@ -140,7 +142,7 @@ def allocate(data: Data, rows: int, real: type[np.floating[Any]]) -> Work:
         channels=np.zeros(channels * CHANNEL_SIZE, np.int64),
         totals=np.zeros(2 * channels),
         means=np.zeros(data.outputs),
-        keys=aligned_zeros((SLOTS + 2) * stride, np.int32),
+        keys=aligned_zeros((SLOTS + 3) * stride, np.int32),
         block=aligned_zeros(SMALL_NODE * LANES, np.int32),
         cuts=aligned_zeros(stride, np.int32),
         histogram=aligned_zeros(max(stride, COPIES * COPY_STRIDE), real),

@@ -91,13 +91,16 @@ class Rules(Sequence[Rule]):
     def to_frame(self, library: Literal["pandas", "polars"] = "pandas") -> Any:
         """Return a data frame with a column for each field of `Rule`.
 
-        The two sides are frozensets in pandas, and lists in polars.
+        The two sides are frozensets in pandas, and lists in polars: of text, if types are mixed.
         """
         import narwhals as nw
 
         if choice(library, "library", ("pandas", "polars")) == "pandas":
             return nw.from_dict(self._columns(frozenset), backend="pandas").to_native()
-        columns: dict[str, Any] = self._columns(list)
+        is_mixed = len(set(map(type, self._trie.names))) > 1
+        columns: dict[str, Any] = self._columns(
+            lambda side: [*map(str, side)] if is_mixed else [*side]
+        )
         for side in Rule._fields[:2]:
             columns[side] = columns[side].tolist()
         return nw.from_dict(columns, backend="polars").to_native()
