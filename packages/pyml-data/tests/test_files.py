@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from pyml_array import InputError
-from pyml_data import _source, read_table
+from pyml_data import read_table
+from pyml_data._reading import source
 
 CITIES = "city,price\nZürich,12\nKöln,15\nMünchen,11\n"
 EXPECTED = {"city": ["Zürich", "Köln", "München"], "price": [12, 15, 11]}
@@ -71,9 +72,9 @@ def test_cut_off_gzip_is_refused(tables, kept):
 
 
 def test_size_limits_are_stated(tables, monkeypatch):
-    monkeypatch.setattr(_source, "ALWAYS_UNPACKED", 1 << 20)
+    monkeypatch.setattr(source, "ALWAYS_UNPACKED", 1 << 20)
     assert "unpacks to more than 1 MiB" in tables.error(gzip.compress(b"0\n" * 2**20))
-    monkeypatch.setattr(_source, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(source, "MAX_BYTES", 1 << 20)
     assert "more than 1 MiB" in tables.error(b"0\n" * 2**20)
 
 

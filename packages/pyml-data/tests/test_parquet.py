@@ -4,7 +4,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from pyml_data import _source
+from pyml_data._reading import source
 
 
 def test_stored_types_become_numbers_text_and_dates(tables):
@@ -68,5 +68,5 @@ def test_empty_damaged_and_oversized_files(tables, monkeypatch):
     frame = pd.DataFrame({"x": np.zeros(10_000)})
     assert "no rows" in tables.error(frame[:0])
     assert "cut off" in tables.error(tables.write(frame).read_bytes()[:-20])
-    monkeypatch.setattr(_source, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(source, "MAX_BYTES", 10_000)
     assert "the most that is read at once" in tables.error(frame)

@@ -5,7 +5,7 @@ from datetime import date, datetime
 import openpyxl
 import pytest
 
-from pyml_data import _source
+from pyml_data._reading import source
 
 ROWS = [["name", "area"], ["flat", 1.234], ["house", 140], ["barn", 80.5]]
 EXPECTED = {"name": ["flat", "house", "barn"], "area": [1.234, 140, 80.5]}
@@ -85,7 +85,7 @@ def test_sheet_without_rows(tables, rows):
 def test_workbook_too_large_for_memory_is_refused(tables, monkeypatch):
     stray = edited(tables, lambda sheet: sheet.cell(1_000_000, 16_000, "x"))
     assert "past the limit" in tables.error(stray)
-    monkeypatch.setattr(_source, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(source, "MAX_BYTES", 10_000)
     assert "the most that is read at once" in tables.error({"Data": ROWS})
 
 

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.errors import counted
-from pyml_data._cells import Grid, among, as_mask, opening, trimmed
-from pyml_data._header import HEAD_ROWS, Row
-from pyml_data._notes import Note, shown_row
-from pyml_data._options import Options
-from pyml_data._spelling import MISSING_MARKS, looks_like_value
+from pyml_data._reading.cells import Grid, among, as_mask, opening, trimmed
+from pyml_data._reading.header import HEAD_ROWS, Row
+from pyml_data._reading.notes import Note, shown_row
+from pyml_data._reading.options import Options
+from pyml_data._reading.spelling import MISSING_MARKS, looks_like_value
 
 _ENOUGH_TO_COMPARE = 3
 _WORDS_IN_A_LABEL = 3

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pyml_array.checks import folded
 from pyml_array.errors import quoted
-from pyml_data._notes import Note
+from pyml_data._reading.notes import Note
 
 
 def matched(typed: Iterable[str], names: list[str]) -> dict[str, str]:

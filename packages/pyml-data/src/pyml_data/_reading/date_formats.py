@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pyml_data._cells import Cells, Mask, distinct, filled, matching, opening
-from pyml_data._spelling import CALENDAR_DAY, WEEKDAY, WHOLE_MONTH
+from pyml_data._reading.cells import Cells, Mask, distinct, filled, matching, opening
+from pyml_data._reading.spelling import CALENDAR_DAY, WEEKDAY, WHOLE_MONTH
 
 ISO = "%Y-%m-%d"
 

@@ -4,9 +4,9 @@ import csv
 from collections.abc import Iterable
 
 from pyml_array import InputError
-from pyml_data._header import Head, Layout
-from pyml_data._notes import option, shown_row
-from pyml_data._spelling import looks_like_date, looks_like_value, unit_of
+from pyml_data._reading.header import Head, Layout
+from pyml_data._reading.notes import option, shown_row
+from pyml_data._reading.spelling import looks_like_date, looks_like_value, unit_of
 
 _CANDIDATES = ",;\t|"
 _SAMPLE_CHARACTERS = 16_000

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from pyml_data._cells import Grid, emptied, is_text
-from pyml_data._numbers import as_floats
-from pyml_data._typed import Typed
+from pyml_data._reading.cells import Grid, emptied, is_text
+from pyml_data._reading.numbers import as_floats
+from pyml_data._reading.typed import Typed
 
 _LABEL = re.compile(
     r"((grand|overall) )?(totals?|totale?|totaal|sums?|summe|summa|gesamt|all|average|mean"

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pyml_array import InputError
-from pyml_data._options import Options, checked_formats, listed, separator
-from pyml_data._report import TableWarning
+from pyml_data._reading.options import Options, checked_formats, listed, separator
+from pyml_data._reading.report import TableWarning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +75,7 @@ def read_table(
         every_row=every_row,
     )
 
-    from pyml_data._frame import read_frame
+    from pyml_data._reading.frame import read_frame
 
     try:
         frame, notes = read_frame(Path(os.path.expanduser(path)), options)  # noqa: PTH111

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from pyml_array import InputError
 from pyml_array.checks import folded
 from pyml_array.errors import counted
-from pyml_data._notes import NO_HEADER, Note, option, shown_row
-from pyml_data._options import Options
-from pyml_data._spelling import (
+from pyml_data._reading.notes import NO_HEADER, Note, option, shown_row
+from pyml_data._reading.options import Options
+from pyml_data._reading.spelling import (
     COMMON_UNIT,
     MISSING_MARKS,
     looks_like_date,

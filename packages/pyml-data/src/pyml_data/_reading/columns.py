@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyml_array import InputError
-from pyml_data._cells import (
+from pyml_data._reading.cells import (
     Column,
     among,
     as_mask,
@@ -19,16 +19,22 @@ from pyml_data._cells import (
     sample,
     trimmed,
 )
-from pyml_data._date_formats import opens_in_format
-from pyml_data._dates import plain_dates, read_dates, stored_dates
-from pyml_data._labels import read_text
-from pyml_data._notes import Note
-from pyml_data._number_style import StyleHints
-from pyml_data._numbers import as_floats, check_finite, read_numbers
-from pyml_data._options import Format
-from pyml_data._plain_numbers import cast_or_none, is_damaged_as_float, plain_numbers
-from pyml_data._spelling import CALCULATION_ERROR, MISSING_MARKS, PLAIN, looks_like_date, unit_of
-from pyml_data._typed import KeepText, Typed, remark
+from pyml_data._reading.date_formats import opens_in_format
+from pyml_data._reading.dates import plain_dates, read_dates, stored_dates
+from pyml_data._reading.labels import read_text
+from pyml_data._reading.notes import Note
+from pyml_data._reading.number_style import StyleHints
+from pyml_data._reading.numbers import as_floats, check_finite, read_numbers
+from pyml_data._reading.options import Format
+from pyml_data._reading.plain_numbers import cast_or_none, is_damaged_as_float, plain_numbers
+from pyml_data._reading.spelling import (
+    CALCULATION_ERROR,
+    MISSING_MARKS,
+    PLAIN,
+    looks_like_date,
+    unit_of,
+)
+from pyml_data._reading.typed import KeepText, Typed, remark
 
 _TIME_NAME = re.compile(r"date|datum|time|\bday\b", re.IGNORECASE)
 _SERIALS_OF_1954_TO_2064 = (20_000, 60_000)

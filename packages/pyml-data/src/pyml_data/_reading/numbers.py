@@ -7,14 +7,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyml_array.errors import quoted
-from pyml_data._cells import Column, Mask, as_mask, filled, first, matching, with_ascii_forms
-from pyml_data._notes import Note, option, shown
-from pyml_data._number_style import OTHER_MARK, Spelled, StyleHints, mark_for_ambiguous
-from pyml_data._options import Format
-from pyml_data._plain_numbers import EXACT_IN_FLOAT, is_damaged_as_float
-from pyml_data._spelling import CALCULATION_ERROR
-from pyml_data._typed import KeepText, Typed, misfit, refuse_or_keep_text, remark
-from pyml_data._units import may_omit_unit, units_in, without_unit
+from pyml_data._reading.cells import (
+    Column,
+    Mask,
+    as_mask,
+    filled,
+    first,
+    matching,
+    with_ascii_forms,
+)
+from pyml_data._reading.notes import Note, option, shown
+from pyml_data._reading.number_style import OTHER_MARK, Spelled, StyleHints, mark_for_ambiguous
+from pyml_data._reading.options import Format
+from pyml_data._reading.plain_numbers import EXACT_IN_FLOAT, is_damaged_as_float
+from pyml_data._reading.spelling import CALCULATION_ERROR
+from pyml_data._reading.typed import KeepText, Typed, misfit, refuse_or_keep_text, remark
+from pyml_data._reading.units import may_omit_unit, units_in, without_unit
 
 _CODE = r"^(?:0[0-9]+|\+[0-9]{8,})$"
 _BYTE = "(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])"

@@ -9,8 +9,8 @@ from typing import Any
 
 from pyml_array import InputError
 from pyml_array.checks import folded
-from pyml_data._notes import option
-from pyml_data._spelling import tidied
+from pyml_data._reading.notes import option
+from pyml_data._reading.spelling import tidied
 
 Format = dict[str, Any]
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyml_data._cells import Cells, Mask, emptied, matching
-from pyml_data._options import Format
-from pyml_data._plain_numbers import cast_or_none
-from pyml_data._spelling import EITHER_STYLE, UNSIGNED, signed
+from pyml_data._reading.cells import Cells, Mask, emptied, matching
+from pyml_data._reading.options import Format
+from pyml_data._reading.plain_numbers import cast_or_none
+from pyml_data._reading.spelling import EITHER_STYLE, UNSIGNED, signed
 
 OTHER_MARK = {".": ",", ",": "."}
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyml_array import InputError
-from pyml_data._cells import Column
-from pyml_data._notes import Note, option, shown
-from pyml_data._options import Format
+from pyml_data._reading.cells import Column
+from pyml_data._reading.notes import Note, option, shown
+from pyml_data._reading.options import Format
 
 _NEVER_TEXT_FROM = 0.8
 _DOUBTFUL_TEXT_FROM = 0.5

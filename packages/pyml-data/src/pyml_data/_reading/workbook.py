@@ -19,12 +19,12 @@ from python_calamine import (
 from pyml_array import InputError
 from pyml_array.checks import folded
 from pyml_array.errors import quoted, suggestion
-from pyml_data._cells import Grid, as_columns
-from pyml_data._header import HEAD_ROWS, Head, find_layout
-from pyml_data._names import matched
-from pyml_data._notes import Note, option
-from pyml_data._options import Options
-from pyml_data._source import check_expansion
+from pyml_data._reading.cells import Grid, as_columns
+from pyml_data._reading.header import HEAD_ROWS, Head, find_layout
+from pyml_data._reading.names import matched
+from pyml_data._reading.notes import Note, option
+from pyml_data._reading.options import Options
+from pyml_data._reading.source import check_expansion
 
 MAX_SHEET_CELLS = 100_000_000
 

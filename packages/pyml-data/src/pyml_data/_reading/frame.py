@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from pyml_array import InputError
 from pyml_array.errors import quoted
-from pyml_data._cells import Grid
-from pyml_data._delimited import read_delimited
-from pyml_data._notes import Note, condensed, option
-from pyml_data._options import Options
-from pyml_data._report import TableReport, attach_report
-from pyml_data._rows import without_filler
-from pyml_data._source import as_utf8, read_bytes
-from pyml_data._table import type_table
-from pyml_data._typed import Typed
+from pyml_data._reading.cells import Grid
+from pyml_data._reading.delimited import read_delimited
+from pyml_data._reading.notes import Note, condensed, option
+from pyml_data._reading.options import Options
+from pyml_data._reading.report import TableReport, attach_report
+from pyml_data._reading.rows import without_filler
+from pyml_data._reading.source import as_utf8, read_bytes
+from pyml_data._reading.table import type_table
+from pyml_data._reading.typed import Typed
 
 _MOST_COUNTS = 12
 
@@ -46,11 +46,11 @@ def _read_grid(path: Path, options: Options, notes: list[Note]) -> Grid:
     # By content, since a pipe has no name and an export often has the wrong one.
     raw = read_bytes(path)
     if raw.startswith(b"PAR1") and b"\x00" in raw[:1024]:
-        from pyml_data._parquet import read_parquet
+        from pyml_data._reading.parquet import read_parquet
 
         return read_parquet(raw)
     if raw.startswith(b"PK\x03\x04"):
-        from pyml_data._workbook import read_workbook
+        from pyml_data._reading.workbook import read_workbook
 
         return without_filler(read_workbook(raw, options, notes), options, notes)
     if raw.startswith(b"\xd0\xcf\x11\xe0"):

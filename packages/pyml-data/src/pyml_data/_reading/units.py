@@ -6,9 +6,18 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from pyml_data._cells import Cells, Mask, emptied, filled, literal, matching, sample, trimmed
-from pyml_data._options import Format
-from pyml_data._spelling import CURRENCY, unit_of
+from pyml_data._reading.cells import (
+    Cells,
+    Mask,
+    emptied,
+    filled,
+    literal,
+    matching,
+    sample,
+    trimmed,
+)
+from pyml_data._reading.options import Format
+from pyml_data._reading.spelling import CURRENCY, unit_of
 
 
 class Stripped(NamedTuple):

@@ -15,13 +15,13 @@ import pyarrow.csv
 from pyml_array import InputError
 from pyml_array.errors import counted
 from pyml_array.threads import thread_count
-from pyml_data._cells import Cells, Grid, as_columns, first, literal, matching, may_hold
-from pyml_data._header import HEAD_ROWS, Head, Row, find_layout
-from pyml_data._notes import Note, option, shown, shown_row
-from pyml_data._options import Options
-from pyml_data._rows import is_footnote
-from pyml_data._separator import ONE_COLUMN, check_one_column, find_separator
-from pyml_data._spelling import tidied
+from pyml_data._reading.cells import Cells, Grid, as_columns, first, literal, matching, may_hold
+from pyml_data._reading.header import HEAD_ROWS, Head, Row, find_layout
+from pyml_data._reading.notes import Note, option, shown, shown_row
+from pyml_data._reading.options import Options
+from pyml_data._reading.rows import is_footnote
+from pyml_data._reading.separator import ONE_COLUMN, check_one_column, find_separator
+from pyml_data._reading.spelling import tidied
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _INNER_BLANK_LINE = re.compile(rb"\n\r?\n[^\r\n]")

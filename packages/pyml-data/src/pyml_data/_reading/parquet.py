@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from pyml_array import InputError
-from pyml_data._cells import Grid, is_stored_date, is_stored_number
-from pyml_data._source import check_size
-from pyml_data._spelling import tidied
+from pyml_data._reading.cells import Grid, is_stored_date, is_stored_number
+from pyml_data._reading.source import check_size
+from pyml_data._reading.spelling import tidied
 
 
 def read_parquet(raw: bytes) -> Grid:

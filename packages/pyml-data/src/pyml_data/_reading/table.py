@@ -10,15 +10,15 @@ from pyml_array import InputError
 from pyml_array.checks import folded
 from pyml_array.errors import suggestion
 from pyml_array.threads import parallel_for
-from pyml_data._cells import Cells, Grid, is_text, opening, trimmed
-from pyml_data._columns import Request, type_column
-from pyml_data._names import distinct_names, matched
-from pyml_data._notes import Note, option, shown_row
-from pyml_data._number_style import StyleHints, implied_decimal
-from pyml_data._options import Format, Options
-from pyml_data._plain_numbers import cast_or_none
-from pyml_data._totals import count_sums, without_total_label
-from pyml_data._typed import Typed
+from pyml_data._reading.cells import Cells, Grid, is_text, opening, trimmed
+from pyml_data._reading.columns import Request, type_column
+from pyml_data._reading.names import distinct_names, matched
+from pyml_data._reading.notes import Note, option, shown_row
+from pyml_data._reading.number_style import StyleHints, implied_decimal
+from pyml_data._reading.options import Format, Options
+from pyml_data._reading.plain_numbers import cast_or_none
+from pyml_data._reading.totals import count_sums, without_total_label
+from pyml_data._reading.typed import Typed
 
 _ROWS_WORTH_THREADS = 10_000
 

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pyml_array import InputError
-from pyml_data._notes import shown
-from pyml_data._spelling import PADDING, in_ascii, tidied
+from pyml_data._reading.notes import shown
+from pyml_data._reading.spelling import PADDING, in_ascii, tidied
 
 # An Arrow chunked array in which an empty cell is null. It holds text, except from Parquet.
 Cells: TypeAlias = Any

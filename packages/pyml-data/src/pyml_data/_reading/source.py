@@ -12,7 +12,7 @@ import charset_normalizer
 
 from pyml_array import InputError
 from pyml_array.errors import suggestion
-from pyml_data._notes import Note, option, shown
+from pyml_data._reading.notes import Note, option, shown
 
 MAX_BYTES = 2 << 30
 MAX_EXPANSION = 200

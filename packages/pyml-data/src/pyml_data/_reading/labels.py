@@ -5,11 +5,11 @@ import unicodedata
 import pyarrow.compute as pc
 
 from pyml_array.errors import quoted
-from pyml_data._cells import Cells, Column, among, emptied, is_ascii, rewritten, sample
-from pyml_data._notes import Note, option
-from pyml_data._options import Format
-from pyml_data._spelling import MISSING_MARKS, tidied
-from pyml_data._typed import Typed, remark
+from pyml_data._reading.cells import Cells, Column, among, emptied, is_ascii, rewritten, sample
+from pyml_data._reading.notes import Note, option
+from pyml_data._reading.options import Format
+from pyml_data._reading.spelling import MISSING_MARKS, tidied
+from pyml_data._reading.typed import Typed, remark
 
 _BOOLEANS = {"true": "True", "false": "False"}
 _MOST_LABELS = 2000

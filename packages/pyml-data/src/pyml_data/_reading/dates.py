@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from pyml_array import InputError
-from pyml_data._cells import Column, Mask, filled, first, opening, with_ascii_forms
-from pyml_data._date_formats import ISO, MONTH_FORMATS, DateCells, Reading, read_as
-from pyml_data._notes import option, shown
-from pyml_data._options import Format
-from pyml_data._plain_numbers import cast_or_none
-from pyml_data._typed import KeepText, Typed, misfit, refuse_or_keep_text, remark
+from pyml_data._reading.cells import Column, Mask, filled, first, opening, with_ascii_forms
+from pyml_data._reading.date_formats import ISO, MONTH_FORMATS, DateCells, Reading, read_as
+from pyml_data._reading.notes import option, shown
+from pyml_data._reading.options import Format
+from pyml_data._reading.plain_numbers import cast_or_none
+from pyml_data._reading.typed import KeepText, Typed, misfit, refuse_or_keep_text, remark
 
 _ISO_CELL = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:\d\d)?)?")
 

@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyml_data._cells import Cells, matching, opening
-from pyml_data._spelling import EITHER_STYLE, PLAIN
+from pyml_data._reading.cells import Cells, matching, opening
+from pyml_data._reading.spelling import EITHER_STYLE, PLAIN
 
 EXACT_IN_FLOAT = 2**53
 

@@ -1,0 +1,1 @@
+"""Finding outliers and filling gaps."""

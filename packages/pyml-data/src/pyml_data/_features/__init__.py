@@ -1,0 +1,1 @@
+"""Scoring the features of documents, and numbering the best."""

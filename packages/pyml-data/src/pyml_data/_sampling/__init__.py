@@ -1,0 +1,1 @@
+"""Choosing rows: samplers, partitions, folds and bags."""
