@@ -34,6 +34,8 @@ def test_imports_and_declared_dependencies_agree(folder):
     lines = config["tool"]["hatch"]["metadata"]["hooks"]["custom"]["dependencies"]
     modules = {name.split(".")[0] for name in imported(folder)}
     modules -= sys.stdlib_module_names | CALLED_ONLY_BY_ITSELF | FOR_A_GPU
+    extras = config["tool"]["hatch"]["metadata"]["hooks"]["custom"].get("extras", {})
+    lines += [line for line in extras.get("plot", []) if not line.startswith("pyml-")]
     providers = packages_distributions()
     used = {canonicalize_name(providers.get(module, [module])[0]) for module in modules}
     assert used == {canonicalize_name(Requirement(line).name) for line in lines}

@@ -6,6 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.estimator_checks import check_estimator
 
+import pyml
 from pyml import MLPClassifier, MLPRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(max_iter|does not inherit|Skipping check)")
@@ -18,6 +19,23 @@ def test_check_estimator(kind):
     assert {
         each["check_name"]: each["exception"] for each in results if each["status"] == "failed"
     } == {}
+
+
+@pytest.mark.filterwarnings("ignore:Collinear")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Cleaner",
+        "LinearRegression",
+        "LogisticRegression",
+        "Ridge",
+        "RidgeCV",
+        "RidgeClassifier",
+        "RidgeClassifierCV",
+    ],
+)
+def test_check_estimator_of_the_data_package(name):
+    assert len(check_estimator(getattr(pyml, name)())) > 40
 
 
 def test_pipelines_and_searches_also_in_worker_processes():

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pyml import easy as easy
     from pyml import opt as opt
     from pyml import rnn as rnn
+    from pyml import trees as trees
     from pyml_array import ConvergenceWarning as ConvergenceWarning
     from pyml_array import Estimator as Estimator
     from pyml_array import InputError as InputError
@@ -24,10 +25,69 @@ if TYPE_CHECKING:
     from pyml_bp import MLPRegressor as MLPRegressor
     from pyml_bp import Network as Network
     from pyml_bp import lumps as lumps
+    from pyml_data import BinaryErrors as BinaryErrors
+    from pyml_data import CategoricalErrors as CategoricalErrors
+    from pyml_data import Cleaner as Cleaner
+    from pyml_data import CollinearityWarning as CollinearityWarning
+    from pyml_data import ConfusionMatrix as ConfusionMatrix
+    from pyml_data import ContiguousFolds as ContiguousFolds
+    from pyml_data import ForwardFolds as ForwardFolds
+    from pyml_data import FunctionSampler as FunctionSampler
+    from pyml_data import GroupedFolds as GroupedFolds
+    from pyml_data import Indexer as Indexer
+    from pyml_data import LinearRegression as LinearRegression
+    from pyml_data import LogisticRegression as LogisticRegression
+    from pyml_data import ModuloFolds as ModuloFolds
+    from pyml_data import RandomSampler as RandomSampler
+    from pyml_data import RegressionErrors as RegressionErrors
+    from pyml_data import Ridge as Ridge
+    from pyml_data import RidgeClassifier as RidgeClassifier
+    from pyml_data import RidgeClassifierCV as RidgeClassifierCV
+    from pyml_data import RidgeCV as RidgeCV
+    from pyml_data import SequenceSampler as SequenceSampler
+    from pyml_data import StratifiedFolds as StratifiedFolds
     from pyml_data import TableReport as TableReport
     from pyml_data import TableWarning as TableWarning
+    from pyml_data import accuracy as accuracy
+    from pyml_data import average_precision as average_precision
+    from pyml_data import bag as bag
+    from pyml_data import bag_cv as bag_cv
+    from pyml_data import balanced_accuracy as balanced_accuracy
+    from pyml_data import batches as batches
+    from pyml_data import bootstrap as bootstrap
+    from pyml_data import count_features as count_features
+    from pyml_data import cross_entropy as cross_entropy
+    from pyml_data import cross_val_predict as cross_val_predict
+    from pyml_data import cross_val_score as cross_val_score
+    from pyml_data import cross_validate as cross_validate
+    from pyml_data import feature_disambiguities as feature_disambiguities
+    from pyml_data import feature_llrs as feature_llrs
+    from pyml_data import find_outliers as find_outliers
+    from pyml_data import fracture as fracture
+    from pyml_data import fracture_stratified as fracture_stratified
+    from pyml_data import impute as impute
+    from pyml_data import mae as mae
+    from pyml_data import map_datasets as map_datasets
+    from pyml_data import mse as mse
+    from pyml_data import plot_confusion as plot_confusion
+    from pyml_data import plot_learning_curve as plot_learning_curve
+    from pyml_data import plot_residuals as plot_residuals
+    from pyml_data import plot_roc as plot_roc
+    from pyml_data import r2 as r2
+    from pyml_data import read_chunks as read_chunks
+    from pyml_data import read_libsvm as read_libsvm
+    from pyml_data import read_libsvm_chunks as read_libsvm_chunks
     from pyml_data import read_table as read_table
+    from pyml_data import rmse as rmse
+    from pyml_data import roc_auc as roc_auc
+    from pyml_data import roc_curve as roc_curve
+    from pyml_data import sample_from as sample_from
+    from pyml_data import sample_stratified as sample_stratified
+    from pyml_data import spread_strata as spread_strata
+    from pyml_data import stats as stats
+    from pyml_data import stratify as stratify
     from pyml_data import table_report as table_report
+    from pyml_data import zip_evenly as zip_evenly
     from pyml_easy import Evaluation as Evaluation
     from pyml_easy import TableModel as TableModel
     from pyml_easy import build as build
@@ -78,6 +138,7 @@ else:
         "easy": "easy",
         "opt": "opt",
         "rnn": "rnn",
+        "trees": "trees",
         "ConvergenceWarning": "array",
         "Estimator": "array",
         "InputError": "array",
@@ -91,10 +152,69 @@ else:
         "MLPRegressor": "bp",
         "Network": "bp",
         "lumps": "bp",
+        "BinaryErrors": "data",
+        "CategoricalErrors": "data",
+        "Cleaner": "data",
+        "CollinearityWarning": "data",
+        "ConfusionMatrix": "data",
+        "ContiguousFolds": "data",
+        "ForwardFolds": "data",
+        "FunctionSampler": "data",
+        "GroupedFolds": "data",
+        "Indexer": "data",
+        "LinearRegression": "data",
+        "LogisticRegression": "data",
+        "ModuloFolds": "data",
+        "RandomSampler": "data",
+        "RegressionErrors": "data",
+        "Ridge": "data",
+        "RidgeClassifier": "data",
+        "RidgeClassifierCV": "data",
+        "RidgeCV": "data",
+        "SequenceSampler": "data",
+        "StratifiedFolds": "data",
         "TableReport": "data",
         "TableWarning": "data",
+        "accuracy": "data",
+        "average_precision": "data",
+        "bag": "data",
+        "bag_cv": "data",
+        "balanced_accuracy": "data",
+        "batches": "data",
+        "bootstrap": "data",
+        "count_features": "data",
+        "cross_entropy": "data",
+        "cross_val_predict": "data",
+        "cross_val_score": "data",
+        "cross_validate": "data",
+        "feature_disambiguities": "data",
+        "feature_llrs": "data",
+        "find_outliers": "data",
+        "fracture": "data",
+        "fracture_stratified": "data",
+        "impute": "data",
+        "mae": "data",
+        "map_datasets": "data",
+        "mse": "data",
+        "plot_confusion": "data",
+        "plot_learning_curve": "data",
+        "plot_residuals": "data",
+        "plot_roc": "data",
+        "r2": "data",
+        "read_chunks": "data",
+        "read_libsvm": "data",
+        "read_libsvm_chunks": "data",
         "read_table": "data",
+        "rmse": "data",
+        "roc_auc": "data",
+        "roc_curve": "data",
+        "sample_from": "data",
+        "sample_stratified": "data",
+        "spread_strata": "data",
+        "stats": "data",
+        "stratify": "data",
         "table_report": "data",
+        "zip_evenly": "data",
         "Evaluation": "easy",
         "TableModel": "easy",
         "build": "easy",

@@ -114,12 +114,15 @@ class Estimator:
         """Check later input against what `_learn_columns` saw. Frames are matched by name."""
         self._require_fitted()
         features = Features(X, name, getattr(self, "feature_names_in_", None))
-        if features.shape[1] != self.n_features_in_:
+        self._require_width(features.shape[1], name)
+        return features
+
+    def _require_width(self, columns: int, name: str = "X") -> None:
+        if columns != self.n_features_in_:
             raise InputError(
-                f"{name} has {features.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{name} has {columns} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input"
             )
-        return features
 
 
 class _Supervised(Estimator):

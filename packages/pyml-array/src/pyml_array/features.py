@@ -11,6 +11,7 @@ from pyml_array.checks import as_array, as_floats, is_sparse, match_columns
 from pyml_array.cuda.arrays import on_gpu
 from pyml_array.cuda.device import require_gpu
 from pyml_array.errors import InputError
+from pyml_array.memory import require_memory
 from pyml_array.threads import parallel_for
 
 _Result = TypeVar("_Result")
@@ -43,16 +44,7 @@ class Features:
         else:
             self._source = values if is_sparse(values) else as_array(values, name)
         self.shape: tuple[int, int] = self._source.shape
-        if len(self.shape) != 2:
-            raise InputError(
-                f"{name} must have rows and columns, got shape {self.shape}. Reshape your data: "
-                "reshape(-1, 1) makes one column, and reshape(1, -1) one row"
-            )
-        if 0 in self.shape:
-            what = "feature(s)" if self.shape[0] else "sample(s)"
-            raise InputError(
-                f"{name} has 0 {what} (shape={self.shape}) while a minimum of 1 is required."
-            )
+        require_table_shape(self.shape, name)
         if is_sparse(values):
             self.sparse = self._source = _checked_csr(values, name)
 
@@ -93,8 +85,27 @@ class Features:
         if not self._is_plain():
             return None
         if not self._checked and not (self.is_on_gpu and _has_finite_norm(source)):
-            self.map_blocks(lambda start, block: None)
+            self.require_finite()
         return source  # type: ignore[no-any-return]
+
+    def as_matrix(self) -> NDArray[np.floating[Any]]:
+        """Return dense rows as one C-ordered array, which is the caller's own if it can be.
+
+        That one is not checked: if a result is not finite, `require_finite` names the cause.
+        """
+        if self._is_plain() and not self.is_on_gpu:
+            return self._source  # type: ignore[no-any-return]
+        require_memory(8 * math.prod(self.shape), f"converting {self.name}", "Use fewer rows.")
+        if self.names is not None or math.prod(self.shape) <= _BLOCK_CELLS:
+            return self.block(0, self.shape[0])
+        matrix = np.empty(self.shape, self.block(0, 1).dtype)
+        self.map_blocks(lambda start, block: np.copyto(matrix[start : start + len(block)], block))
+        return matrix
+
+    def require_finite(self) -> None:
+        """Raise `InputError` with the place of the first value that is not finite, if any."""
+        if self.sparse is None:
+            self.map_blocks(lambda start, block: None)
 
     def _is_plain(self) -> bool:
         source = self._source
@@ -119,6 +130,18 @@ class Features:
             if dtype.is_temporal():
                 raise InputError(f"{self.name} must hold numbers: column {column!r} is {dtype}")
         return frame
+
+
+def require_table_shape(shape: tuple[int, ...], name: str) -> None:
+    """Raise `InputError` unless there are rows and columns."""
+    if len(shape) != 2:
+        raise InputError(
+            f"{name} must have rows and columns, got shape {shape}. Reshape your data: "
+            "reshape(-1, 1) makes one column, and reshape(1, -1) one row"
+        )
+    if 0 in shape:
+        what = "feature(s)" if shape[0] else "sample(s)"
+        raise InputError(f"{name} has 0 {what} (shape={shape}) while a minimum of 1 is required.")
 
 
 def _has_finite_norm(table: Any) -> bool:

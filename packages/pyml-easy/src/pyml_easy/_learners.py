@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.parameters import choice
 from pyml_easy._examples import Examples
+from pyml_easy._linear import train_linear
 from pyml_easy._networks import train_networks
 
 # The matrix, the coded target, the examples that they came from (for inner splits), randomness.
 Learner = Callable[[NDArray[np.float32], NDArray[Any], Examples, np.random.Generator], Any]
 
-MODELS = {"auto": train_networks, "mlp": train_networks}
+MODELS = {"auto": train_networks, "mlp": train_networks, "linear": train_linear}
 
 
 def choose_learner(model: object, hidden: Sequence[int] | None, activation: str | None) -> Learner:

@@ -1,4 +1,4 @@
-"""Choosing a network's weight penalty on validation rows."""
+"""Choosing a model's weight penalty on validation rows."""
 
 import math
 from collections.abc import Callable
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.folds import Split
+from pyml_array.scores import surprise
 from pyml_easy._examples import Examples
-from pyml_easy._tasks import surprise
 
 Floats = NDArray[np.float64]
 

@@ -11,13 +11,13 @@ from pyml_array import InputError, register
 from pyml_array.errors import counted, quoted
 from pyml_array.parameters import choice
 from pyml_array.schema import Column, Kind, Label, Record, label_positions, require
-from pyml_array.scores import accuracy, r_squared
+from pyml_array.scores import r_squared, surprise
+from pyml_data import accuracy, balanced_accuracy, mae, rmse
 
 Metrics = dict[str, float]
 
 _MOST_NUMBERED_CLASSES = 10
 _ROWS_PER_NUMBERED_CLASS = 4
-_SMALLEST_PROBABILITY = 1e-15
 
 
 @register("easy.Regression")
@@ -152,22 +152,15 @@ def _numbers_classes(values: NDArray[np.float64], rows: int) -> bool:
 
 
 def _errors(truth: NDArray[Any], predicted: NDArray[Any]) -> Metrics:
-    error = predicted - truth
     return {
-        "mae": float(np.mean(np.abs(error))),
-        "rmse": math.sqrt(np.mean(error**2)),
-        "r2": r_squared(truth, predicted),
+        "mae": mae(truth, predicted),
+        "rmse": rmse(truth, predicted),
+        "r2": r_squared(truth, predicted),  # unlike `r2`, this takes a single test row
     }
 
 
 def _hits(truth: NDArray[Any], predicted: NDArray[Any]) -> Metrics:
-    _, row_class, counts = np.unique(truth, return_inverse=True, return_counts=True)
     return {
         "accuracy": accuracy(truth, predicted),
-        "balanced_accuracy": accuracy(truth, predicted, 1 / counts[row_class]),
+        "balanced_accuracy": balanced_accuracy(truth, predicted),
     }
-
-
-def surprise(given: NDArray[Any]) -> NDArray[np.float64]:
-    """Return each row's cross-entropy, from the probability `given` to its true class."""
-    return np.log(1 / np.maximum(given.astype(np.float64), _SMALLEST_PROBABILITY))

@@ -32,12 +32,14 @@ _BATCH_CELLS = 1 << 19
 
 @dataclass(frozen=True)
 class _Text:
-    """UTF-8 text, from the line after the first `skipped`."""
+    """UTF-8 text, from the line after the first `skipped`. It may be one block of a file."""
 
     content: bytes
     skipped: int
     sep: str = ","
     blanks_are_rows: bool = False
+    lines_before: int = 0
+    is_last: bool = True
 
     def all_lines(self) -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8", newline="")
@@ -59,7 +61,7 @@ class _Text:
 
         spaced = self.sep == " "
         reader = csv.reader(lines(), delimiter=self.sep, skipinitialspace=True)
-        line = self.skipped + 1
+        line = self.lines_before + self.skipped + 1
         for row in reader:
             if ended:  # The reader looks past the last line only for a closing quote.
                 raise InputError(
@@ -67,10 +69,26 @@ class _Text:
                     "it; if the file is cut off, copy it again."
                 )
             yield line, row or [""] * self.blanks_are_rows
-            line = self.skipped + reader.line_num + 1
+            line = self.lines_before + self.skipped + reader.line_num + 1
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the top of a file says about its rows. Only `named` fields of `header` may be filled."""
+
+    sep: str
+    header: Row
+    named: int
+    blanks_are_rows: bool
 
 
 def read_delimited(content: bytes, options: Options, notes: list[Note]) -> Grid:
+    dialect, skipped = find_dialect(content, options, notes)
+    return split_rows(content, dialect, notes, skipped=skipped)
+
+
+def find_dialect(content: bytes, options: Options, notes: list[Note]) -> tuple[Dialect, int]:
+    """Return how the rows are written, and the number of lines above the first."""
     if options.skip_rows is None and _MARKUP.match(content):
         raise InputError("This is JSON, HTML or XML, not a table. Save or download it as CSV.")
     # The limit is global, and long cells are ordinary. Restoring it would race other threads.
@@ -86,7 +104,21 @@ def read_delimited(content: bytes, options: Options, notes: list[Note]) -> Grid:
     header = _fitted(layout.header, [row for _, row in records[layout.start :] if any(row)])
     # A single column's empty cell is a blank line, but csv.writer on Windows puts one after each.
     holds_places = options.every_row and len(header) == 1 and b"\r\r\n" not in content
-    body = replace(text, skipped=records[layout.start][0] - 1, blanks_are_rows=holds_places)
+    return Dialect(text.sep, header, len(layout.header), holds_places), records[layout.start][0] - 1
+
+
+def split_rows(
+    content: bytes,
+    dialect: Dialect,
+    notes: list[Note],
+    *,
+    skipped: int = 0,
+    lines_before: int = 0,
+    is_last: bool = True,
+) -> Grid:
+    """Split the rows below the `skipped` lines of a file, or of a block after `lines_before`."""
+    header, holds_places = dialect.header, dialect.blanks_are_rows
+    body = _Text(content, skipped, dialect.sep, holds_places, lines_before, is_last)
 
     @cache
     def starting_lines() -> list[int]:
@@ -96,9 +128,9 @@ def read_delimited(content: bytes, options: Options, notes: list[Note]) -> Grid:
         warning = "Blank lines were dropped. If they stand for missing values, write NA on them."
         notes.append(Note(warning, doubtful=True))
     columns = _split_quickly(body, len(header))
-    if columns is None or any(map(_is_filled_extra, columns[len(layout.header) :])):
-        columns = as_columns(_batches(body, len(header), len(layout.header)), len(header))
-    grid = Grid(header, columns, lambda row: f"line {starting_lines()[row]}", separator=text.sep)
+    if columns is None or any(map(_is_filled_extra, columns[dialect.named :])):
+        columns = as_columns(_batches(body, len(header), dialect.named), len(header))
+    grid = Grid(header, columns, lambda row: f"line {starting_lines()[row]}", separator=body.sep)
     return _with_line_breaks_checked(grid, notes) if b'"' in content else grid
 
 
@@ -178,7 +210,8 @@ def _batches(body: _Text, width: int, named: int) -> Iterator[list[Row]]:
             cells = [tidied(cell) for cell in row]
             if any(cells):
                 error = _uneven_row(line, cells, named)
-                if not is_footnote(cells, above if body.content.endswith((b"\n", b"\r")) else []):
+                is_whole = body.content.endswith((b"\n", b"\r"))
+                if not (body.is_last and is_footnote(cells, above if is_whole else [])):
                     raise footnote or error
                 footnote = footnote or error
             row = [body.sep.join(filter(None, cells))] + [""] * (width - 1)

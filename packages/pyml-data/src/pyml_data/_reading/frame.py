@@ -11,20 +11,29 @@ from pyml_array import InputError
 from pyml_array.errors import quoted
 from pyml_data._reading.cells import Grid
 from pyml_data._reading.delimited import read_delimited
+from pyml_data._reading.libsvm import is_libsvm, libsvm_grid
 from pyml_data._reading.notes import Note, condensed, option
 from pyml_data._reading.options import Options
 from pyml_data._reading.report import TableReport, attach_report
 from pyml_data._reading.rows import without_filler
+from pyml_data._reading.sexp import is_sexp, sexp_grid
 from pyml_data._reading.source import as_utf8, read_bytes
 from pyml_data._reading.table import type_table
 from pyml_data._reading.typed import Typed
 
+WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how xlsx and xls files begin
 _MOST_COUNTS = 12
 
 
 def read_frame(path: Path, options: Options) -> tuple[pd.DataFrame, list[Note]]:
     notes: list[Note] = []
-    columns, rows = type_table(_read_grid(path, options, notes), options, notes)
+    columns, rows = type_table(read_grid(read_bytes(path), options, notes), options, notes)
+    return as_frame(columns, rows, options, notes)
+
+
+def as_frame(
+    columns: dict[str, Typed], rows: int, options: Options, notes: list[Note]
+) -> tuple[pd.DataFrame, list[Note]]:
     notes += [note for column in columns.values() for note in column.notes]
     notes += _missing_notes(columns, rows)
     formats = {name: column.format for name, column in columns.items()}
@@ -42,24 +51,36 @@ def read_frame(path: Path, options: Options) -> tuple[pd.DataFrame, list[Note]]:
     return frame, notes
 
 
-def _read_grid(path: Path, options: Options, notes: list[Note]) -> Grid:
+def read_grid(raw: bytes, options: Options, notes: list[Note]) -> Grid:
     # By content, since a pipe has no name and an export often has the wrong one.
-    raw = read_bytes(path)
-    if raw.startswith(b"PAR1") and b"\x00" in raw[:1024]:
+    if is_parquet(raw):
         from pyml_data._reading.parquet import read_parquet
 
         return read_parquet(raw)
-    if raw.startswith(b"PK\x03\x04"):
+    if raw.startswith(WORKBOOKS[0]):
         from pyml_data._reading.workbook import read_workbook
 
         return without_filler(read_workbook(raw, options, notes), options, notes)
-    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+    if raw.startswith(WORKBOOKS[1]):
         raise InputError(
             "This is an old .xls workbook, or one with a password. Save it as .xlsx without a "
             "password, or as CSV."
         )
-    grid = read_delimited(as_utf8(raw, options.encoding, notes), options, notes)
-    return without_filler(grid, options, notes)
+    return text_grid(as_utf8(raw, options.encoding, notes), options, notes)
+
+
+def is_parquet(start: bytes) -> bool:
+    return start.startswith(b"PAR1") and b"\x00" in start[:1024]
+
+
+def is_delimited(start: bytes, options: Options) -> bool:
+    return options.sep is not None or not (is_sexp(start) or is_libsvm(start))
+
+
+def text_grid(content: bytes, options: Options, notes: list[Note]) -> Grid:
+    if is_delimited(content, options):
+        return without_filler(read_delimited(content, options, notes), options, notes)
+    return (sexp_grid if is_sexp(content) else libsvm_grid)(content, options, notes)
 
 
 def _missing_notes(columns: dict[str, Typed], rows: int) -> list[Note]:

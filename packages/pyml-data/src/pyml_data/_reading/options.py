@@ -1,11 +1,11 @@
 """The arguments of `read_table`, checked once."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 from pyml_array import InputError
 from pyml_array.checks import folded
@@ -40,18 +40,30 @@ _FORMAT_FIELDS: dict[str, dict[str, Callable[[Any], bool]]] = {
 
 @dataclass(frozen=True)
 class Options:
-    sep: str | None
-    encoding: str | None
-    decimal: str | None
-    date_format: str | None
-    header: bool
-    skip_rows: int | None
-    sheet: str | int | None
-    missing: list[str]
-    text: list[str]
-    formats: dict[str, Format]
-    columns: list[str] | None
-    every_row: bool
+    sep: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    header: bool = True
+    skip_rows: int | None = None
+    sheet: str | int | None = None
+    missing: Sequence[str] = ()
+    text: Sequence[str] = ()
+    formats: Mapping[str, Format] = field(default_factory=dict)
+    columns: Sequence[str] | None = None
+    every_row: bool = False
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """Take the arguments in all the forms that `read_table` accepts."""
+        tidiers: dict[str, Callable[[Any], Any]] = {
+            "sep": separator,
+            "missing": listed,
+            "text": listed,
+            "formats": checked_formats,
+            "columns": lambda names: None if names is None else listed(names),
+        }
+        return cls(**given | {key: tidy(given.get(key)) for key, tidy in tidiers.items()})
 
     def __post_init__(self) -> None:
         _require(
@@ -124,9 +136,9 @@ def _checked_format(name: str, entry: Any) -> Format:
         entry,
     )
     fields = _FORMAT_FIELDS[entry["type"]] | {"type": bool, "missing": _is_list_of_text}
-    for field, value in entry.items():
-        if field not in fields or not fields[field](value):
-            raise InputError(f"{name} is not a valid format: it has {field!r}: {value!r:.80}.")
+    for key, value in entry.items():
+        if key not in fields or not fields[key](value):
+            raise InputError(f"{name} is not a valid format: it has {key!r}: {value!r:.80}.")
     return dict(entry)
 
 

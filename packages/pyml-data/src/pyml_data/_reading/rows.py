@@ -34,22 +34,25 @@ def is_footnote(row: Row, first_column: list[str]) -> bool:
     return longest <= _WORDS_IN_A_LABEL and words > longest + 2
 
 
-def without_filler(grid: Grid, options: Options, notes: list[Note]) -> Grid:
-    """Drop the rows that aren't data, and say so."""
-    grid = _without_footnotes(_without_blanks(grid, _blank_rows(grid, options), notes), notes)
+def without_filler(grid: Grid, options: Options, notes: list[Note], is_last: bool = True) -> Grid:
+    """Drop the rows that aren't data, and say so. Unless it `is_last`, more rows will follow."""
+    grid = _without_blanks(grid, _blank_rows(grid, options, is_last), notes)
+    if not is_last:
+        return grid
+    grid = _without_footnotes(grid, notes)
     # Rows that only set the footnotes apart are the last ones now.
     return _without_blanks(grid, _blank_rows(grid, options), []) if options.every_row else grid
 
 
-def _blank_rows(grid: Grid, options: Options) -> NDArray[np.intp]:
+def _blank_rows(grid: Grid, options: Options, is_last: bool = True) -> NDArray[np.intp]:
     is_wide = len(grid.columns) > 1
     # In a single column, a missing mark holds a place in a series or is a label.
     marks = MISSING_MARKS if is_wide and not options.every_row else {""}
     rows = _rows_among(grid, [[*marks, name] if is_wide else [*marks] for name in grid.header])
     if options.every_row and len(rows):
         # Empty rows at the end hold no place for a later one.
-        is_last = rows == np.arange(len(grid) - len(rows), len(grid))
-        rows = rows[is_last | ~np.isin(rows, _rows_among(grid, [[""]] * len(grid.columns)))]
+        at_end = is_last & (rows == np.arange(len(grid) - len(rows), len(grid)))
+        rows = rows[at_end | ~np.isin(rows, _rows_among(grid, [[""]] * len(grid.columns)))]
     return rows
 
 

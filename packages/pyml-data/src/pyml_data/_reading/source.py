@@ -5,7 +5,8 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import charset_normalizer
@@ -18,6 +19,7 @@ MAX_BYTES = 2 << 30
 MAX_EXPANSION = 200
 ALWAYS_UNPACKED = 256 << 20
 
+_GZIP = b"\x1f\x8b"
 _BLOCK = 16 << 20
 _SAMPLE_BYTES = 1 << 16
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
@@ -25,34 +27,43 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "c
 
 def read_bytes(path: Path) -> bytes:
     """Return the content of a file or pipe, unpacked if it is gzip."""
+    with _explained(path), path.open("rb") as file:
+        size = path.stat().st_size
+        check_size(size)
+        # A pipe has no size, and may have no end.
+        raw = file.read() if size else _read_to_end(file, check_size)
+        if not raw.startswith(_GZIP):
+            return raw
+        source = io.BytesIO(raw)
+        with gzip.GzipFile(fileobj=source) as packed:
+            return _read_to_end(packed, lambda size: check_expansion(source.tell(), size))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedIOBase]:
+    """Open a file or pipe of any size, unpacking it on the way if it is gzip."""
+    with _explained(path), path.open("rb") as file:
+        yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            size = path.stat().st_size
-            check_size(size)
-            # A pipe has no size, and may have no end.
-            raw = file.read() if size else _read_to_end(file, check_size)
+        yield
+    except InputError:
+        raise
     except FileNotFoundError:
         raise InputError(f"There is no such file.{_similar_files(path)}") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"The gzip data is cut off or damaged ({error}). Copy it again.") from None
     except (OSError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
         cause = "it is a folder" if path.is_dir() else getattr(error, "strerror", error)
         raise InputError(f"The file can't be read: {cause}.") from None
-    return _unpacked(raw) if raw.startswith(b"\x1f\x8b") else raw
 
 
 def _similar_files(path: Path) -> str:
     hint = suggestion(path.name, (other.name for other in path.parent.glob("*")))
     return f" {hint}" if hint.startswith("Did you mean") else ""
-
-
-def _unpacked(packed: bytes) -> bytes:
-    source = io.BytesIO(packed)
-    try:
-        with gzip.GzipFile(fileobj=source) as file:
-            return _read_to_end(file, lambda size: check_expansion(source.tell(), size))
-    except (EOFError, OSError, zlib.error) as error:
-        raise InputError(f"The gzip data is cut off or damaged ({error}). Copy it again.") from None
 
 
 def _read_to_end(file: io.BufferedIOBase, check: Callable[[int], None]) -> bytes:
@@ -67,7 +78,7 @@ def check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(
             f"The table takes more than {MAX_BYTES >> 20:,} MiB, the most that is read at once. "
-            "Split it, or read a sample of its rows."
+            "Split it, or read it in Python with read_chunks."
         )
 
 
@@ -83,8 +94,13 @@ def check_expansion(packed: int, unpacked: int) -> None:
 
 def as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
     """Return the text in `raw` as UTF-8 without a byte-order mark."""
-    if encoding is not None:
-        return _decoded(raw, encoding).removeprefix(codecs.BOM_UTF8)
+    if encoding is None and (encoding := guess_encoding(raw, notes)) == "utf_8":
+        return raw.removeprefix(codecs.BOM_UTF8)
+    return Decoder(encoding).decode(raw, is_last=True).removeprefix(codecs.BOM_UTF8)
+
+
+def guess_encoding(raw: bytes, notes: list[Note]) -> str:
+    """Return the name of the codec that fits `raw`, which must end with a whole character."""
     evidence = raw[:_SAMPLE_BYTES] if raw.isascii() else raw
     # Text that is valid UTF-8 is UTF-8, however odd it looks, so none is ruled out for its looks.
     fits = charset_normalizer.from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=10)
@@ -94,30 +110,45 @@ def as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
             "This is not a workbook, a Parquet file or text in a usual encoding. "
             f"If it is text, name its encoding with {option('encoding')}."
         )
-    if guess in ("ascii", "utf_8"):
-        return raw.removeprefix(codecs.BOM_UTF8)
-    content = _decoded(raw, guess).removeprefix(codecs.BOM_UTF8)
+    if guess == "ascii":
+        return "utf_8"
     if not guess.startswith("utf"):
         notes.append(
             Note(
                 f"The encoding was guessed to be {guess}, which gives "
-                f"{shown(_first_non_ascii_cell(content.decode()))}. If that is wrong, pass "
-                f"{option('encoding')} with the right one, such as 'cp1250'.",
+                f"{shown(_first_non_ascii_cell(raw.decode(guess, 'replace')))}. If that is wrong, "
+                f"pass {option('encoding')} with the right one, such as 'cp1250'.",
                 doubtful=True,
             )
         )
-    return content
+    return guess
 
 
-def _decoded(raw: bytes, encoding: str) -> bytes:
-    try:
-        return raw.decode(encoding).encode()
-    except UnicodeDecodeError as error:
-        line = len(raw[: error.start + 1].splitlines())
-        problem = f"Line {line} is not valid {encoding}"
-    except (LookupError, ValueError):
-        problem = f"{encoding!r} is not a text encoding"
-    raise InputError(f"{problem}. Pass another {option('encoding')}, or none.")
+class Decoder:
+    """Turns a file's bytes into UTF-8, in one piece or in several."""
+
+    def __init__(self, encoding: str) -> None:
+        self._encoding, self._lines = encoding, 0
+        try:
+            "".encode(encoding)  # refuses codecs such as base64
+            self._decoder = codecs.getincrementaldecoder(encoding)()
+        except (LookupError, ValueError):
+            raise self._error(f"{encoding!r} is not a text encoding") from None
+
+    def decode(self, raw: bytes, *, is_last: bool) -> bytes:
+        try:
+            content = self._decoder.decode(raw, is_last).encode()
+        except UnicodeDecodeError as error:
+            line = self._lines + len(error.object[: error.start + 1].splitlines())
+            raise self._error(f"Line {line} is not valid {self._encoding}") from None
+        except ValueError as error:
+            raise self._error(f"The file is not valid {self._encoding} ({error})") from None
+        self._lines += 0 if is_last else content.count(b"\n")
+        return content
+
+    @staticmethod
+    def _error(problem: str) -> InputError:
+        return InputError(f"{problem}. Pass another {option('encoding')}, or none.")
 
 
 def _first_non_ascii_cell(text: str) -> str:

@@ -1,5 +1,6 @@
 """From a grid of cells to typed columns."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -23,8 +24,14 @@ from pyml_data._reading.typed import Typed
 _ROWS_WORTH_THREADS = 10_000
 
 
-def type_table(grid: Grid, options: Options, notes: list[Note]) -> tuple[dict[str, Typed], int]:
-    """Return the wanted columns by name, and the number of rows."""
+def type_table(
+    grid: Grid,
+    options: Options,
+    notes: list[Note],
+    earlier_sums: Mapping[str, float] | None = None,
+    is_last: bool = True,
+) -> tuple[dict[str, Typed], int]:
+    """Return the wanted columns by name, and the number of rows. `grid` may be part of a file."""
     if not len(grid):
         raise InputError("There are no rows below the header.")
     names = distinct_names(grid.header, notes)
@@ -34,10 +41,12 @@ def type_table(grid: Grid, options: Options, notes: list[Note]) -> tuple[dict[st
     def typed(grid: Grid) -> dict[str, Typed]:
         return _type_columns(grid, positions, saved, options)
 
+    if not is_last:
+        return typed(grid), len(grid)
     unlabelled = without_total_label(grid)
     is_labelled = unlabelled is not None
     columns = typed(grid if unlabelled is None else unlabelled)
-    sums = count_sums(list(columns.values()), is_labelled=is_labelled)
+    sums = count_sums(columns, earlier_sums or {}, is_labelled=is_labelled)
     if not (sums or is_labelled):
         return columns, len(grid)
     last = len(grid) - 1

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -34,17 +36,30 @@ def without_total_label(grid: Grid) -> Grid | None:
     return None
 
 
-def count_sums(columns: list[Typed], *, is_labelled: bool) -> int:
-    """Count the numbers in the last row that are their column's sum.
+def column_sums(columns: Mapping[str, Typed]) -> dict[str, float]:
+    numbers = {
+        name: each.values for name, each in columns.items() if each.format["type"] == "number"
+    }
+    return {name: _sum(as_floats(values)) for name, values in numbers.items()}
+
+
+def _sum(values: Any) -> float:
+    return float(pc.sum(values, min_count=0).as_py())
+
+
+def count_sums(
+    columns: Mapping[str, Typed], earlier: Mapping[str, float], *, is_labelled: bool
+) -> int:
+    """Count the numbers in the last row that are their column's sum, `earlier` rows included.
 
     Without a label, all of them must be, and a sum that could well be chance doesn't count.
     """
     count = 0
-    for column in columns:
+    for name, column in columns.items():
         if column.format["type"] != "number" or (last := column.values[-1].as_py()) is None:
             continue
         above = as_floats(column.values.slice(0, len(column.values) - 1))
-        if not math.isclose(last, pc.sum(above, min_count=0).as_py(), rel_tol=_ROUNDING):
+        if not math.isclose(last, _sum(above) + earlier.get(name, 0), rel_tol=_ROUNDING):
             if not is_labelled:
                 return 0
         elif is_labelled:

@@ -1,0 +1,98 @@
+"""Checks of a batch of truths and predictions, in the forms that models give them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.checks import as_array, as_floats, as_weights, is_sparse
+from pyml_array.errors import InputError
+
+
+def as_decisions(truths: Any, predictions: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return true and predicted labels.
+
+    `truths` are labels, or rows of 0 with one 1. `predictions` are labels, a score per class along
+    the last axis, or the probability of class 1.
+    """
+    truths, predictions = dense_rows(truths, "truths"), dense_rows(predictions, "predictions")
+    if predictions.ndim > 1 and predictions.shape[-1] > 1:
+        shares = _true_shares(truths, predictions)
+        if not np.allclose(shares.sum(axis=-1), 1):
+            raise InputError("each row of truths must sum to 1. Count flags one column at a time")
+        truths, predictions = shares.argmax(-1), number_rows(predictions, "predictions").argmax(-1)
+    elif predictions.dtype.kind == "f" and (number_rows(predictions, "predictions") % 1).any():
+        truths, predictions = of_class_1(truths, predictions) >= 0.5
+    truths, predictions = paired(truths, predictions)
+    if (truths.dtype.kind in "biuf") != (predictions.dtype.kind in "biuf"):
+        raise InputError("the truths and predictions must both be numbers, or both be text")
+    return truths, predictions
+
+
+def as_distributions(truths: Any, probabilities: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the true and the predicted share of each class. One probability is that of class 1."""
+    truths, predicted = dense_rows(truths, "truths"), as_probabilities(probabilities)
+    if predicted.ndim == 1 or predicted.shape[-1] == 1:
+        both = of_class_1(truths, predicted)
+        truths, predicted = np.stack([1 - both, both], axis=-1)
+    return _true_shares(truths, predicted), predicted
+
+
+def dense_rows(values: Any, name: str) -> NDArray[Any]:
+    return np.atleast_1d(as_array(values.toarray() if is_sparse(values) else values, name))
+
+
+def number_rows(values: Any, name: str) -> NDArray[Any]:
+    return as_floats(dense_rows(values, name), name)
+
+
+def row_weights(weights: Any, rows: int) -> NDArray[np.float64]:
+    if weights is None:
+        return np.ones(rows)
+    weights = dense_rows(weights, "weights").reshape(-1)
+    if len(weights) == rows and not weights.any():  # fine for one batch of many
+        return np.zeros(rows)
+    return np.asarray(as_weights(weights, rows, "weights"))
+
+
+def paired(truths: NDArray[Any], predictions: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Let a column stand for a vector, and broadcast nothing."""
+    first, second = (a[:, 0] if a.shape[1:] == (1,) else a for a in (truths, predictions))
+    if first.shape != second.shape:
+        raise InputError(
+            f"the truths have shape {truths.shape}, the predictions {predictions.shape}"
+        )
+    return first, second
+
+
+def as_probabilities(values: Any, name: str = "probabilities") -> NDArray[Any]:
+    array = number_rows(values, name)
+    if array.min(initial=0) < 0 or array.max(initial=0) > 1:
+        raise InputError(f"{name} must lie from 0 to 1. Apply Softmax or Sigmoid first")
+    return array
+
+
+def of_class_1(truths: NDArray[Any], predicted: NDArray[Any]) -> NDArray[Any]:
+    """Return the true and the predicted probabilities, stacked."""
+    both = np.stack(paired(number_rows(truths, "truths"), as_probabilities(predicted)))
+    if both.min(initial=0) < 0 or both.max(initial=0) > 1:
+        raise InputError("against one probability, the truths must lie from 0 to 1")
+    return both
+
+
+def _true_shares(truths: NDArray[Any], scores: NDArray[Any]) -> NDArray[Any]:
+    """Return the true share of each class, in the shape of `scores`."""
+    truths, classes = number_rows(truths, "truths"), np.arange(scores.shape[-1])
+    if truths.shape == scores.shape:
+        is_valid = truths.min(initial=0) >= 0 and truths.max(initial=0) <= 1
+    else:
+        labels = truths[..., 0] if truths.shape == (*scores.shape[:-1], 1) else truths
+        if labels.shape != scores.shape[:-1]:
+            raise InputError(
+                f"the truths have shape {truths.shape}, the predictions {scores.shape}"
+            )
+        truths = labels[..., np.newaxis] == classes
+        is_valid = truths.any(axis=-1).all()
+    if not is_valid:
+        raise InputError(f"truths must be class numbers from 0 to {classes[-1]}, or probabilities")
+    return truths

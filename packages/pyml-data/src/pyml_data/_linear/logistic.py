@@ -1,0 +1,113 @@
+"""Logistic regression."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pyml_array import InputError, register
+from pyml_array.features import Features
+from pyml_array.parameters import choice, real, whole
+from pyml_data._linear.base import Floats, LinearClassifier
+
+_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+
+
+@register("data.LogisticRegression")
+class LogisticRegression(LinearClassifier):
+    """Logistic regression, multinomial for more than two classes, as scikit-learn's.
+
+    It converges on columns of any scale. The penalty still depends on their scales.
+
+    Args:
+        penalty: "l2", "l1", "elasticnet" or None. By default `l1_ratio` decides.
+        C: The weight of the summed loss against the penalty. `math.inf` means no penalty.
+        l1_ratio: The penalty's share of absolute values; the rest is half the squares.
+        tol: It stops when a further step would lower the mean loss by less than about its square.
+        fit_intercept: Whether to learn a constant term, which is never penalised.
+        class_weight: A weight by class, or "balanced" to give all classes the same total.
+        random_state: The solver is not random.
+        solver: Any of scikit-learn's names. One solver finds the minimum that they seek.
+        max_iter: The most steps to take; ten times as many with a share of absolute values.
+        n_jobs: The most threads to use.
+
+    Attributes:
+        coef_: A row for each class; of two classes, only the second's.
+        n_iter_: The number of steps taken, as an array of one.
+    """
+
+    def __init__(
+        self,
+        penalty: str | None = "auto",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int = 100,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each of `classes_`."""
+        odds = np.exp(self._log_odds(X))
+        odds /= odds.sum(axis=0)
+        return np.asarray(odds.T)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logs of `predict_proba`, which stay finite where that rounds to 0."""
+        logs = self._log_odds(X)
+        return np.asarray((logs - np.log(np.exp(logs).sum(axis=0))).T)
+
+    def _log_odds(self, X: Any) -> Floats:
+        """Return a row for each class, against the likeliest. NumPy reduces such rows quickly."""
+        scores = self.decision_function(X)
+        logs = np.stack([np.zeros_like(scores), scores]) if scores.ndim == 1 else scores.T.copy()
+        logs -= logs.max(axis=0)
+        return logs
+
+    def _fit(self, features: Features, y: Any, weights: Floats | None) -> None:
+        from pyml_data._linear.likelihood import Objective, minimise, minimise_with_lasso
+
+        choice(self.solver, "solver", _SOLVERS)
+        tol, limit = real(self.tol, "tol", 0), whole(self.max_iter, "max_iter", 1)
+        strength, ratio = self._penalty()
+        design, codes = self._design(features, *self._codes(y, features.shape[0], weights))
+        strength /= design.total_weight
+        objective = Objective(design, codes, len(self.classes_), strength * (1 - ratio))
+        if strength and ratio:
+            coef, steps, converged = minimise_with_lasso(
+                objective, strength * ratio, tol, 10 * limit
+            )
+        else:
+            coef, steps, converged = minimise(objective, tol, limit)
+        if not converged:
+            self._warn_of_limit(steps)
+        self.coef_, self.n_iter_ = coef[:-1].T.copy(), np.array([steps])
+        self.intercept_ = coef[-1] - self.coef_ @ design.shift
+        if len(self.coef_) > 1:
+            self.intercept_ -= self.intercept_.mean()
+
+    def _penalty(self) -> tuple[float, float]:
+        """Return its strength, and its share of absolute values."""
+        penalty = choice(self.penalty, "penalty", ("auto", "l2", "l1", "elasticnet", None))
+        strength = 1 / real(self.C, "C", 1e-300, math.inf, "(]")
+        ratio = real(self.l1_ratio or 0, "l1_ratio", 0, 1, "[]")
+        if penalty in ("auto", "elasticnet"):
+            return strength, ratio
+        if ratio not in (0, penalty == "l1"):
+            raise InputError(f"l1_ratio={ratio} contradicts penalty={penalty!r}. Give only one")
+        return strength * (penalty is not None), float(penalty == "l1")

@@ -1,0 +1,97 @@
+"""A text file of any size, as blocks of whole lines in UTF-8."""
+
+import codecs
+import csv
+import io
+from collections.abc import Iterator
+
+from pyml_array import InputError
+from pyml_data._reading.notes import Note
+from pyml_data._reading.source import Decoder, check_size, guess_encoding
+
+BLOCK_BYTES = 8 << 20
+_LONGEST_ROW = 256 << 20
+
+
+class TextBlocks:
+    """Reads ahead, so that the last block is never short: it is where footnotes are judged.
+
+    Attributes:
+        ahead: The text that has been read but not yet taken.
+        lines_taken: The number of lines before it.
+    """
+
+    def __init__(
+        self, file: io.BufferedIOBase, start: bytes, encoding: str | None, notes: list[Note]
+    ) -> None:
+        """`start` is what was read from `file`: a block, unless the file is shorter."""
+        # A line feed is a whole character in the codecs that are guessed; UTF-16 takes two bytes.
+        is_wide = b"\x00" in start[:1024]
+        whole = len(start) if is_wide or len(start) < BLOCK_BYTES else _end_of_lines(start)
+        self._decoder = Decoder(encoding or guess_encoding(start[:whole] or start, notes))
+        self._file, self._is_read = file, False
+        self.ahead = self._decoder.decode(start, is_last=False).removeprefix(codecs.BOM_UTF8)
+        self.lines_taken = 0
+
+    def top(self) -> bytes:
+        """Return the lines ahead, without taking them."""
+        self._fill(2 * BLOCK_BYTES)
+        return self.ahead if self._is_read else self.ahead[: _end_of_lines(self.ahead)]
+
+    def rest(self) -> bytes:
+        """Return all that is left, within the limit of a table that is read at once."""
+        parts, size = [self.ahead], len(self.ahead)
+        while not self._is_read:
+            parts.append(self._read())
+            check_size(size := size + len(parts[-1]))
+        return b"".join(parts)
+
+    def blocks(self, sep: str | None = None, skipped: int = 0) -> Iterator[tuple[bytes, int, bool]]:
+        """Yield each block, the number of lines before it, and whether it is the last.
+
+        With `sep`, no block ends inside a quoted cell. The first `skipped` lines hold no cells.
+        """
+        size = BLOCK_BYTES
+        while self._fill(size + BLOCK_BYTES):
+            block = self.ahead[: _end_of_lines(self.ahead[:size])]
+            if sep is not None and b'"' in block:
+                block = _whole_rows(block, sep, 0 if self.lines_taken else skipped)
+            if not block:
+                if (size := 2 * size) > _LONGEST_ROW:
+                    raise InputError(
+                        f"The row on line {self.lines_taken + 1} runs on for more than "
+                        f"{_LONGEST_ROW >> 20} MiB. If it opens a quote, close or remove that."
+                    )
+                continue
+            self.ahead, size = self.ahead[len(block) :], BLOCK_BYTES
+            yield block, self.lines_taken, False
+            self.lines_taken += block.count(b"\n")
+            if b"\r" in block:
+                self.lines_taken += block.count(b"\r") - block.count(b"\r\n")
+        yield self.ahead, self.lines_taken, True
+
+    def _fill(self, size: int) -> bool:
+        """Read until `size` bytes are ahead, and return whether the file goes on after them."""
+        while len(self.ahead) < size and not self._is_read:
+            self.ahead += self._read()
+        return not self._is_read
+
+    def _read(self) -> bytes:
+        raw = self._file.read(BLOCK_BYTES)
+        self._is_read = len(raw) < BLOCK_BYTES
+        return self._decoder.decode(raw, is_last=self._is_read)
+
+
+def _end_of_lines(text: bytes) -> int:
+    """A carriage return at the very end may be half of a line break."""
+    return max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
+
+
+def _whole_rows(block: bytes, sep: str, skipped: int) -> bytes:
+    """Cut off a last row whose quoted cell is still open."""
+    lines = block.splitlines(keepends=True)
+    # A further line joins an open cell, and otherwise makes a row of its own.
+    decoded = map(bytes.decode, [*lines[skipped:], b"\n"])
+    reader = csv.reader(decoded, delimiter=sep, skipinitialspace=True)
+    ends = [0, *(reader.line_num for _ in reader)]
+    return b"".join(lines[: skipped + ends[-2]]) if ends[-2] else b""

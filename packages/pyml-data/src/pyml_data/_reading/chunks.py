@@ -1,0 +1,134 @@
+"""Reading a file block by block, and handing it out in chunks of equally many rows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyml_array import InputError
+from pyml_data._reading import blocks
+from pyml_data._reading.cells import Grid
+from pyml_data._reading.delimited import find_dialect, split_rows
+from pyml_data._reading.frame import (
+    WORKBOOKS,
+    as_frame,
+    is_delimited,
+    is_parquet,
+    read_grid,
+    text_grid,
+)
+from pyml_data._reading.libsvm import Layout, parse
+from pyml_data._reading.notes import Note, option
+from pyml_data._reading.options import Options
+from pyml_data._reading.report import attach_report, table_report
+from pyml_data._reading.rows import without_filler
+from pyml_data._reading.source import MAX_BYTES, check_size, opened
+from pyml_data._reading.table import type_table
+from pyml_data._reading.totals import column_sums
+
+
+def frames_of(path: Path, options: Options) -> Iterator[tuple[pd.DataFrame, list[Note]]]:
+    """Yield a frame for each block, typed as the first was."""
+    notes: list[Note] = []
+    sums: Counter[str] = Counter()
+    current, first_report = options, None
+    for grid, is_last in _grids(path, options, notes):
+        if not len(grid):
+            continue
+        try:
+            columns, rows = type_table(grid, current, notes, sums, is_last)
+        except InputError as error:
+            if first_report is None:
+                raise
+            raise InputError(
+                f"{error} Each column's type was found from the top of the file; to read one as "
+                f"text, name it in {option('text')}."
+            ) from None
+        frame, told = as_frame(columns, rows, options, notes)
+        notes.clear()
+        sums.update(column_sums(columns))
+        first_report = first_report or table_report(frame)
+        current = replace(options, formats=first_report.formats, columns=list(columns))
+        yield frame, told
+    if first_report is None:
+        raise InputError("There are no rows below the header.")
+
+
+def rechunked(frames: Iterator[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]:
+    """Each chunk carries the report of the file's first block, with its own number of rows."""
+    held: list[pd.DataFrame] = []
+    start, report = 0, None
+
+    def chunk(frame: pd.DataFrame) -> pd.DataFrame:
+        nonlocal start
+        assert report is not None
+        frame = frame.set_axis(pd.RangeIndex(start, start + len(frame))).copy()
+        attach_report(frame, replace(report, rows=len(frame)))
+        start += len(frame)
+        return frame
+
+    for frame in frames:
+        report = report or table_report(frame)
+        held.append(frame)
+        if sum(map(len, held)) >= rows:
+            joined = pd.concat(held)
+            whole = len(joined) - len(joined) % rows
+            yield from (chunk(joined.iloc[top : top + rows]) for top in range(0, whole, rows))
+            held = [joined.iloc[whole:]] if whole < len(joined) else []
+    if held:
+        yield chunk(pd.concat(held))
+
+
+def libsvm_chunks(path: Path, layout: Layout, rows: int) -> Iterator[tuple[Any, ...]]:
+    from scipy.sparse import vstack
+
+    held: list[tuple[Any, ...]] = []
+    with opened(path) as file:
+        text = blocks.TextBlocks(file, file.read(blocks.BLOCK_BYTES), None, [])
+        for block, lines_before, is_last in text.blocks():
+            parsed = parse(block, lines_before=lines_before)
+            if len(parsed.lines) or (is_last and not held):
+                held.append(layout.arrays(parsed))
+            size = sum(len(y) for _, y in held)
+            if size >= rows or is_last:
+                matrices, labels = zip(*held, strict=True)
+                X, y = vstack(matrices, format="csr"), np.concatenate(labels)
+                whole = size if is_last else size - size % rows
+                for top in range(0, whole, rows):
+                    yield X[top : top + rows], y[top : top + rows]
+                held = [(X[whole:], y[whole:])]
+
+
+def _grids(path: Path, options: Options, notes: list[Note]) -> Iterator[tuple[Grid, bool]]:
+    """Yield each block's cells, and whether it is the last. Some formats are one block."""
+    with opened(path) as file:
+        start = file.read(blocks.BLOCK_BYTES)
+        if is_parquet(start) and path.is_file():
+            from pyml_data._reading.parquet import parquet_blocks
+
+            yield from parquet_blocks(file, blocks.BLOCK_BYTES // 8)
+        elif is_parquet(start) or start.startswith(WORKBOOKS):
+            check_size(len(raw := start + file.read(MAX_BYTES)))
+            yield read_grid(raw, options, notes), True
+        else:
+            text = blocks.TextBlocks(file, start, options.encoding, notes)
+            if is_delimited(text.top(), options):
+                yield from _delimited_grids(text, options, notes)
+            else:
+                yield text_grid(text.rest(), options, notes), True
+
+
+def _delimited_grids(
+    text: blocks.TextBlocks, options: Options, notes: list[Note]
+) -> Iterator[tuple[Grid, bool]]:
+    dialect, above = find_dialect(text.top(), options, notes)
+    for block, before, is_last in text.blocks(dialect.sep, above):
+        skipped = max(0, above - before)
+        grid = split_rows(
+            block, dialect, notes, skipped=skipped, lines_before=before, is_last=is_last
+        )
+        yield without_filler(grid, options, notes, is_last), is_last

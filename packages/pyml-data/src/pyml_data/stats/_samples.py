@@ -1,0 +1,58 @@
+"""Checks of the samples that statistics are taken of."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_array.checks import as_array, as_floats
+from pyml_array.errors import counted
+
+Floats = NDArray[np.float64]
+LARGEST = 1e150  # squares of anything larger overflow
+
+
+def as_sample(values: Any, name: str = "x", fewest: int = 1) -> Floats:
+    """Return a vector of at least `fewest` finite numbers."""
+    array = as_array(values, name)
+    if array.ndim != 1 or len(array) < fewest:
+        raise InputError(
+            f"{name} must list at least {counted(fewest, 'number')}, got shape {array.shape}"
+        )
+    sample = as_floats(array, name).astype(np.float64, copy=False)
+    require_all(np.abs(sample) <= LARGEST, sample, name, "small enough to be squared")
+    return sample
+
+
+def as_pair(x: Any, y: Any) -> tuple[Floats, Floats]:
+    first, second = as_sample(x, "x", 2), as_sample(y, "y", 2)
+    if len(first) != len(second):
+        raise InputError(f"x has {len(first):,} values, but y has {len(second):,}")
+    return first, second
+
+
+def as_counts(values: Any, name: str = "x", lowest: int = 0, highest: float = np.inf) -> Floats:
+    """Return a vector of whole numbers in a range."""
+    sample = as_sample(values, name)
+    wanted = f"whole numbers from {lowest}" + (f" to {highest}" if highest < np.inf else "")
+    require_all((sample % 1 == 0) & (sample >= lowest) & (sample <= highest), sample, name, wanted)
+    return sample
+
+
+def require_all(holds: NDArray[np.bool_], sample: Floats, name: str, wanted: str) -> None:
+    if not holds.all():
+        row = holds.argmin()
+        raise InputError(f"the values of {name} must be {wanted}, but row {row} is {sample[row]:g}")
+
+
+def require_spread(sample: Floats, name: str = "x") -> Floats:
+    if sample.min() == sample.max():
+        raise InputError(f"{name} must vary, but each of its values is {sample[0]:g}")
+    return sample
+
+
+def deviations(sample: Floats) -> Floats:
+    """Return the differences from the mean, which are exactly 0 for a constant sample."""
+    shifted = sample - sample[0]
+    return np.asarray(shifted - shifted.mean())
