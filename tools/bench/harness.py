@@ -52,6 +52,7 @@ class Comparison:
     units: int = 1
     limit: Callable[[], float] | None = None
     on_gpu: bool = False
+    rounds: int = ROUNDS
 
 
 def describe_machine() -> str:
@@ -67,7 +68,7 @@ def describe_machine() -> str:
     load = psutil.cpu_percent(interval=1)
     return (
         f"{get_host_cpu_name()}, {thread_count()} threads, {blas}, {load:.0f}% outside load. "
-        f"Best of {ROUNDS} rounds after a warm-up; memory is the whole process's peak."
+        f"Best of up to {ROUNDS} rounds after a warm-up; memory is the whole process's peak."
     )
 
 
@@ -100,7 +101,7 @@ def _apart(comparison: Comparison) -> tuple[dict[str, list[Round]], list[float]]
         pipes[name].recv()
     runs: dict[str, list[Round]] = {name: [] for name in pipes}
     limits = []
-    for _ in range(ROUNDS):
+    for _ in range(comparison.rounds):
         for name, pipe in pipes.items():
             time.sleep(_SETTLING_SECONDS)
             pipe.send(True)

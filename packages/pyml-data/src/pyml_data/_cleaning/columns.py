@@ -27,6 +27,8 @@ class Column:
             self.kind = "date"
         else:
             self.kind = "number" if content in _NUMBER_KINDS else "category"
+        if self.kind == "number" and series.dtype == object:
+            self.series = pd.to_numeric(series)
         if content == "complex":
             raise self.error("holds complex numbers")
         if content.startswith("mixed"):
@@ -116,6 +118,7 @@ class Table:
         for position, series in new.items():
             frame.isetitem(position, series.array)
         if not self._is_pandas:
+            frame = frame.infer_objects()
             return np.array(frame.iloc[:, 0] if self.is_vector else frame, order="C")
         return frame.iloc[:, 0].rename(self._data.name) if self.is_vector else frame
 

@@ -28,7 +28,7 @@ def separate(labels: NDArray[Any], values: NDArray[Any], out: NDArray[Any]) -> i
         out[front] = out[back] = values[i]  # writing both spares a branch that nothing can predict
         front += is_low
         back -= one - is_low
-    return int(front)
+    return int(np.int64(front))
 
 
 @kernel

@@ -6,11 +6,13 @@ import io
 from collections.abc import Iterator
 
 from pyml_array import InputError
+from pyml_data._reading.header import HEAD_ROWS
 from pyml_data._reading.notes import Note
 from pyml_data._reading.source import Decoder, check_size, guess_encoding
 
 BLOCK_BYTES = 8 << 20
 _LONGEST_ROW = 256 << 20
+_TOP_LINES, _LARGEST_TOP = 4 * HEAD_ROWS, 64 << 20
 
 
 class TextBlocks:
@@ -35,8 +37,10 @@ class TextBlocks:
 
     def top(self) -> bytes:
         """Return the lines ahead, without taking them."""
-        self._fill(2 * BLOCK_BYTES)
-        return self.ahead if self._is_read else self.ahead[: _end_of_lines(self.ahead)]
+        size = 2 * BLOCK_BYTES
+        while self._fill(size) and _count_lines(self.ahead) < _TOP_LINES and size < _LARGEST_TOP:
+            size *= 2
+        return self.ahead if self._is_read else self.ahead[: _end_of_lines(self.ahead) or None]
 
     def rest(self) -> bytes:
         """Return all that is left, within the limit of a table that is read at once."""
@@ -65,9 +69,7 @@ class TextBlocks:
                 continue
             self.ahead, size = self.ahead[len(block) :], BLOCK_BYTES
             yield block, self.lines_taken, False
-            self.lines_taken += block.count(b"\n")
-            if b"\r" in block:
-                self.lines_taken += block.count(b"\r") - block.count(b"\r\n")
+            self.lines_taken += _count_lines(block)
         yield self.ahead, self.lines_taken, True
 
     def _fill(self, size: int) -> bool:
@@ -80,6 +82,10 @@ class TextBlocks:
         raw = self._file.read(BLOCK_BYTES)
         self._is_read = len(raw) < BLOCK_BYTES
         return self._decoder.decode(raw, is_last=self._is_read)
+
+
+def _count_lines(text: bytes) -> int:
+    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
 
 
 def _end_of_lines(text: bytes) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
-from pyml_array.checks import as_array, as_floats
+from pyml_array.checks import as_array, as_floats, is_sparse
 from pyml_array.parameters import flag, generator, whole
 from pyml_data._sampling.dataset import Dataset, Indices, PerRow
 
@@ -155,12 +155,22 @@ def _interleaving(lengths: list[int]) -> Indices:
 def _concatenated(parts: list[Dataset]) -> Any:
     first = parts[0].data if parts else []
     try:
+        if hasattr(first, "iloc"):
+            import pandas as pd
+
+            if len({frozenset(getattr(part.data, "columns", ())) for part in parts}) > 1:
+                raise ValueError("their columns differ")
+            return pd.concat([part.data for part in parts])
         if hasattr(first, "columns"):
             import narwhals
 
             return narwhals.concat([narwhals.from_native(part.data) for part in parts]).to_native()
         if isinstance(first, np.ndarray):
             return np.concatenate([part.data for part in parts])
+        if is_sparse(first):
+            from scipy.sparse import vstack
+
+            return vstack([part.data for part in parts])
     except Exception as error:  # each library of frames has its own class for a mismatch
         raise InputError(f"the sequences can't be joined: {error}") from None
     joined = [row for part in parts for row in part]

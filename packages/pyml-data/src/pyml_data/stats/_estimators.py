@@ -179,7 +179,8 @@ def _location_and_scale(family: str, sample: Floats) -> tuple[float, float]:
     from scipy.optimize import fmin
 
     def search(cost: Any, start: Any, args: Any, disp: int) -> Any:
-        return fmin(cost, start, args, xtol=1e-9, ftol=1e-12, disp=disp)
+        corners = np.array([[0, 1], [0.5, 1], [0, 0.5]])
+        return fmin(cost, start, args, 1e-9, 1e-12, disp=disp, initial_simplex=corners)
 
     # SciPy's searches have absolute tolerances, so they get a standardised sample.
     centre = np.median(sample)
