@@ -111,6 +111,20 @@ def test_many_rows_on_two_threads_and_the_input_is_unchanged(is_weighted):
     assert_array_equal(scores, before)
 
 
+@pytest.mark.parametrize("spread", [1e-15, 1e-11, 1])
+def test_weighted_scores_that_differ_only_in_their_last_bits(spread):
+    rng = np.random.default_rng(0)
+    truth, w = rng.integers(2, size=3000), rng.random(3000)
+    scores = (1 + spread * rng.normal(size=3000)) * rng.choice([-1, 0, 1], 3000)
+    expected = metrics.roc_auc_score(truth, scores, sample_weight=w)
+    assert_allclose(D.roc_auc(truth, scores, 1e300 * w), expected, rtol=1e-12)
+
+
+def test_r2_when_the_first_row_is_far_out():
+    truth = np.append(1e9, np.sin(np.arange(99_999)))
+    assert_allclose(D.r2(truth, truth / 2), metrics.r2_score(truth, truth / 2), rtol=1e-13)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_tied_scores_in_any_row_order(seed):
     order = np.random.default_rng(seed).permutation(5)
@@ -139,6 +153,9 @@ def test_labels_of_any_kind(kind, pair):
         (D.roc_auc, ([0, 1], [np.nan, 2]), "y_score contains NaN .* row 0"),
         (D.roc_auc, ([0, np.nan, 1], [1, 2, 3]), "y_true contains NaN .* row 1"),
         (D.roc_auc, ([0, 1], [1, 2], [0, 1]), "0 for a whole class"),
+        (D.roc_auc, ([0, 1, 1], [1, 2, 3], np.array([1, -1, 3.0])), "negative at row 1"),
+        (D.roc_auc, ([0, 1], [1, 2], np.array([1, np.inf])), "infinity at row 1"),
+        (D.roc_auc, ([0, 1], [1, np.inf], [1, 1]), "y_score contains infinity"),
         (D.roc_auc, ([0.2, 0.7], [0, 1]), "continuous"),
         (D.roc_auc, ([0, 1], ["a", "b"]), "y_score must hold numbers"),
         (D.roc_auc, ([0, 1, 1], np.eye(3)), "column 2 .* only the class"),

@@ -34,6 +34,13 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Return a C-ordered, read-only array. numba compiles apart for those and for writable ones."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
 def round_up(value: int, multiple: int) -> int:
     """Return the first multiple of `multiple` that is not below `value`."""
     return -(-value // multiple) * multiple

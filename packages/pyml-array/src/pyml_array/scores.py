@@ -1,15 +1,15 @@
 """The figures behind every estimator's `score`, and behind every cross-entropy."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.errors import InputError
+from pyml_array.memory import read_only
 
 LEAST_PROBABILITY = 1e-15
-_BLOCK_CELLS = 2**15  # temporary arrays of this size stay in the cache
+_MOST_CANCELLED = 0.999  # of a sum of squares, before it is taken again about the mean
 
 
 def accuracy(
@@ -28,12 +28,8 @@ def r_squared(
     truth: NDArray[Any], predicted: NDArray[Any], weights: NDArray[np.float64] | None = None
 ) -> float:
     """Return R², averaged over outputs. A constant output scores 1 if exactly right, else 0."""
-    truth, predicted = _aligned(truth, predicted)
-    # Measuring from a row that counts makes a constant column exactly 0.
-    origin = truth[0 if weights is None else weights.argmax()].astype(np.float64)
-    centre = origin + mean_gap(truth, origin, weights, None)
-    error = mean_gap(truth, predicted, weights, np.square)
-    return float(explained_share(error, mean_gap(truth, centre, weights, np.square)).mean())
+    _, error, spread = mean_errors(truth, predicted, weights)
+    return float(explained_share(error, spread).mean())
 
 
 def explained_share(error: NDArray[Any], spread: NDArray[Any]) -> NDArray[np.float64]:
@@ -42,23 +38,32 @@ def explained_share(error: NDArray[Any], spread: NDArray[Any]) -> NDArray[np.flo
     return np.asarray(1 - unexplained)
 
 
-def mean_gap(
-    left: NDArray[Any],
-    right: NDArray[Any],
-    weights: NDArray[np.float64] | None,
-    measure: Callable[..., Any] | None,
+def mean_errors(
+    truth: NDArray[Any], predicted: NDArray[Any], weights: NDArray[np.float64] | None
 ) -> NDArray[np.float64]:
-    """Return each column's mean of the ufunc `measure` of `left - right`. `right` may be a row."""
-    total, step = np.zeros(left.shape[1]), max(1, _BLOCK_CELLS // left.shape[1])
-    for start in range(0, len(left), step):
-        rows = slice(start, start + step)
-        gap = np.subtract(left[rows], right[rows] if right.ndim == 2 else right, dtype=np.float64)
-        if measure is not None:
-            measure(gap, out=gap)
-        if weights is not None:
-            gap *= weights[rows, np.newaxis]
-        total += np.einsum("ij->j", gap)
-    return total / (len(left) if weights is None else weights.sum())
+    """Return each output's mean absolute error, mean squared error and variance, as three rows."""
+    from pyml_array._error_sums import error_sums
+
+    def means(actual: NDArray[Any], given: NDArray[Any]) -> tuple[float, float, float]:
+        # Measuring from a row that counts makes a constant column's variance exactly 0.
+        origin = float(actual[0 if weights is None else weights.argmax()])
+        for _ in range(2):
+            absolute, squared, shift, spread = error_sums(actual, given, shares, origin)
+            shift, spread = shift / total, spread / total
+            if not shift * shift > _MOST_CANCELLED * spread:
+                break
+            origin += shift
+        return absolute / total, squared / total, spread - shift * shift
+
+    shares = np.empty(0) if weights is None else weights / weights.sum()
+    total = len(truth) if weights is None else 1
+    columns = (map(_float_vector, table.T) for table in _aligned(truth, predicted))
+    return np.array(list(map(means, *columns))).T
+
+
+def _float_vector(values: NDArray[Any]) -> NDArray[Any]:
+    dtype = np.float32 if values.dtype == np.float32 else np.float64
+    return read_only(values.astype(dtype, copy=False))
 
 
 def surprise(given: NDArray[Any], least: float = LEAST_PROBABILITY) -> NDArray[np.float64]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.features import Features
-from pyml_array.memory import require_memory
+from pyml_array.memory import read_only, require_memory
 from pyml_array.threads import parallel_for, without_blas_threads
 from pyml_data._linear import dense_kernels, sparse_kernels
 
@@ -196,13 +196,6 @@ class Design:
             parallel_for(lanes, run)
         with np.errstate(all="ignore"):
             return np.asarray(sums.sum(axis=0))
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """numba would compile each kernel once more for the arrays that happen to be read-only."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 def _precision(dtype: np.dtype[Any]) -> float:

@@ -24,13 +24,10 @@ class _Ranked(NamedTuple):
 
     positives: NDArray[Any]
     negatives: NDArray[Any]
-    positive_weights: Floats | None = None
-    negative_weights: Floats | None = None
-
-    def totals(self) -> tuple[float, float]:
-        if self.positive_weights is None or self.negative_weights is None:
-            return len(self.positives), len(self.negatives)
-        return float(self.positive_weights.sum()), float(self.negative_weights.sum())
+    positive_weights: Floats | None
+    negative_weights: Floats | None
+    positive_total: float
+    negative_total: float
 
 
 def roc_auc(y_true: Any, y_score: Any, sample_weight: Any = None, *, labels: Any = None) -> float:
@@ -69,7 +66,7 @@ def roc_curve(
     problems = _binary_problems(y_true, y_score, labels)
     if len(problems) > 1:
         raise InputError("a ROC curve is for two classes. Pass y_true == label and its scores")
-    ranked = _ranked(*problems[0], as_weights(sample_weight, len(problems[0][0])))
+    ranked = _ranked(*problems[0], _weights(sample_weight, len(problems[0][0])))
     thresholds = np.unique(np.concatenate([ranked.positives, ranked.negatives]))[::-1]
 
     def rates(scores: NDArray[Any], weights: Floats | None) -> Floats:
@@ -92,19 +89,19 @@ def _kernels() -> Any:
 
 
 def _area(ranked: _Ranked) -> float:
-    positive, negative = ranked.totals()
-    return float(_kernels().ordered_pairs(*ranked) / (positive * negative))
+    pairs = _kernels().ordered_pairs(*ranked[:4])
+    return min(1.0, float(pairs / ranked.positive_total / ranked.negative_total))
 
 
 def _mean_precision(ranked: _Ranked) -> float:
-    return float(_kernels().summed_precision(*ranked) / ranked.totals()[0])
+    return min(1.0, float(_kernels().summed_precision(*ranked[:4]) / ranked.positive_total))
 
 
 def _mean_over_columns(
     measure: Callable[[_Ranked], float], y_true: Any, y_score: Any, sample_weight: Any, labels: Any
 ) -> float:
     problems = _binary_problems(y_true, y_score, labels)
-    weights = as_weights(sample_weight, len(problems[0][0]))
+    weights = _weights(sample_weight, len(problems[0][0]))
     total = 0.0
     for column, (truth, scores) in enumerate(problems):
         try:
@@ -141,33 +138,41 @@ def _ranked(truth: NDArray[Any], scores: NDArray[Any], weights: Floats | None) -
         truth = _two_classes(truth)
     if scores.dtype not in _KERNEL_SCORES:
         scores = as_floats(scores, "y_score")
-    truth, separate = np.ascontiguousarray(truth), _kernels().separate
-    separated = np.empty(len(scores), scores.dtype)
-    cut = separate(truth, np.ascontiguousarray(scores), separated)
+    scores = keys = np.ascontiguousarray(scores)
+    kernels, rows = _kernels(), len(scores)
+    if weights is not None:  # sorting values that carry their row is far faster than an argsort
+        kernels.tag_rows(scores, keys := np.empty(rows))
+    separated = np.empty(rows, keys.dtype)
+    cut = kernels.separate(np.ascontiguousarray(truth), keys, separated)
     if cut < 0:
         _two_classes(truth)
         as_floats(scores, "y_score")
-    sides = [separated[cut:], separated[:cut]]
-    if weights is not None:
-        shares = np.empty(len(scores))
-        separate(truth, weights / weights.max(), shares)
-        sides += [shares[cut:], shares[:cut]]
-        if not (sides[2].any() and sides[3].any()):
-            raise InputError("sample_weight is 0 for a whole class, so the ranking is undefined")
-
-    def sort(side: int) -> None:
-        if weights is None:
-            sides[side].sort()
-        else:
-            order = sides[side].argsort()
-            sides[side], sides[side + 2] = sides[side].take(order), sides[side + 2].take(order)
-
-    if len(scores) < _ROWS_WORTH_THREADS:
-        sort(0)
-        sort(1)
+    sides = separated[cut:], separated[:cut]
+    if rows < _ROWS_WORTH_THREADS:
+        sides[0].sort()
+        sides[1].sort()
     else:
-        parallel_for(2, sort)
-    return _Ranked(*sides)
+        parallel_for(2, lambda side: sides[side].sort())
+    if weights is None:
+        return _Ranked(*sides, None, None, rows - cut, cut)
+
+    ranked = np.empty(rows, scores.dtype)
+    negative, positive, is_sorted = kernels.gather(separated, cut, scores, weights, ranked)
+    if not (negative > 0 and positive > 0):
+        as_weights(weights, rows)
+        raise InputError("sample_weight is 0 for a whole class, so the ranking is undefined")
+    for side in () if is_sorted else (slice(cut), slice(cut, rows)):
+        order = ranked[side].argsort()
+        ranked[side], separated[side] = ranked[side][order], separated[side][order]
+    return _Ranked(ranked[cut:], ranked[:cut], *sides, positive, negative)
+
+
+def _weights(sample_weight: Any, rows: int) -> Floats | None:
+    """The values of a plain vector are checked in the kernel, on its way through them."""
+    is_plain = type(sample_weight) is np.ndarray and sample_weight.dtype == np.float64
+    if is_plain and sample_weight.shape == (rows,):
+        return np.ascontiguousarray(sample_weight)
+    return as_weights(sample_weight, rows)
 
 
 def _two_classes(truth: NDArray[Any]) -> NDArray[np.intp]:

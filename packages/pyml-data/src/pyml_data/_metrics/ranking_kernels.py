@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.jit import kernel
+from pyml_array.jit import kernel, subroutine
 
 
 @kernel
@@ -29,6 +29,57 @@ def separate(labels: NDArray[Any], values: NDArray[Any], out: NDArray[Any]) -> i
         front += is_low
         back -= one - is_low
     return int(np.int64(front))
+
+
+@kernel
+def tag_rows(scores: NDArray[Any], keys: NDArray[np.float64]) -> None:
+    """Write each score with its row's number in place of its last bits."""
+    bits, mask = keys.view(np.int64), _row_mask(len(keys))
+    for i in range(len(keys)):
+        keys[i] = scores[i]
+    for i in range(len(keys)):
+        bits[i] = bits[i] & ~mask | i if np.isfinite(keys[i]) else bits[i]
+
+
+@kernel
+def gather(
+    keys: NDArray[np.float64],
+    cut: int,
+    scores: NDArray[Any],
+    weights: NDArray[np.float64],
+    ranked: NDArray[Any],
+) -> tuple[float, float, bool]:
+    """Turn tagged keys, sorted on either side of `cut`, into scores in `ranked` and their weights.
+
+    Return each side's weight, which is NaN for bad weights, and whether the scores are in order.
+    Those that differ only in the lost bits are put in order here, unless that takes long.
+    """
+    bits, mask = keys.view(np.int64), _row_mask(len(keys))
+    totals, moves, lightest = np.zeros(2), 0, 0.0
+    for i in range(len(keys)):
+        row = np.uint64(bits[i] & mask)
+        ranked[i], keys[i] = scores[row], weights[row]
+    for side, (start, stop) in enumerate(((0, cut), (cut, len(keys)))):
+        total = 0.0
+        for i in range(start, stop):
+            total, lightest, j = total + keys[i], min(lightest, keys[i]), i
+            while j > start and ranked[j - 1] > ranked[j] and moves < len(keys):
+                ranked[j - 1], ranked[j] = ranked[j], ranked[j - 1]
+                keys[j - 1], keys[j] = keys[j], keys[j - 1]
+                j, moves = j - 1, moves + 1
+        totals[side] = total
+    whole = totals[0] + totals[1] if lightest == 0 else np.nan
+    for i in range(len(keys)):  # shares, whose products can't overflow
+        keys[i] /= whole
+    return totals[0] / whole, totals[1] / whole, moves < len(keys)
+
+
+@subroutine
+def _row_mask(rows: int) -> int:
+    mask = 1
+    while mask < rows:
+        mask = 2 * mask + 1
+    return mask
 
 
 @kernel
