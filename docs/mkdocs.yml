@@ -25,6 +25,12 @@ nav:
   - install.md
   - command.md
   - tables.md
+  - cleaning.md
+  - resampling.md
+  - metrics.md
+  - linear.md
+  - statistics.md
+  - features.md
   - networks.md
   - digits.md
   - graphs.md

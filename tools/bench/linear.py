@@ -41,7 +41,7 @@ CASES = [
 
 
 def _data(case: Case) -> tuple[Any, Any]:
-    """Return standardised columns that share a few factors, or word counts with rows of length 1."""
+    """Return standardised columns that share a few factors, or word counts scaled by row."""
     from scipy.sparse import csr_array
 
     rng, shape = np.random.default_rng(0), (case.rows, case.columns)

@@ -60,7 +60,8 @@ class Column:
             series = series.cat.add_categories(
                 sorted(set(new.dropna()) - set(series.cat.categories))
             )
-        for dtype in (series.dtype, *["float64"] * (self.kind == "number"), object):
+        dtypes: list[Any] = [series.dtype, *["float64"] * (self.kind == "number"), object]
+        for dtype in dtypes:
             try:
                 changed = series.astype(dtype).copy()
                 fitting = new.astype(dtype)

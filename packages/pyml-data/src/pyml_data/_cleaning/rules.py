@@ -1,6 +1,7 @@
 """What is learnt about one column: which values are outliers, and what fills a gap."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -26,7 +27,7 @@ OUTLIER_METHODS: dict[str, tuple[float | None, tuple[str, ...]]] = {
     "frequency": (0.01, ("category",)),
     "value": (None, ("number", "category")),
 }
-_STATISTICS = {
+_STATISTICS: dict[str, Callable[[Any], Any]] = {
     "zero": lambda values: 0.0,
     "min": np.min,
     "max": np.max,

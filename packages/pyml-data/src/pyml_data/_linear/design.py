@@ -65,11 +65,18 @@ class Design:
         with np.errstate(all="ignore"):
             return np.asarray(np.add.reduce(sample, 0, np.float64) / len(sample))
 
-    def column_moments(self) -> tuple[Floats, Floats]:
-        """Return what each column's mean exceeds `shift` by, and its summed squares about that."""
-        add = self._kernels.add_column_sums
-        sums, squares = self._summed(add, (self.weights,), (2, self.columns), self.cells)
-        self.require_finite(squares)
+    def column_moments(self, products: Floats | None = None) -> tuple[Floats, Floats]:
+        """Return what each column's mean exceeds `shift` by, and its summed squares about that.
+
+        Having the `products` spares a pass.
+        """
+        if products is None:
+            add = self._kernels.add_column_sums
+            sums, squares = self._summed(add, (self.weights,), (2, self.columns), self.cells)
+        else:
+            sums, squares = products[-2, : self.columns], products.diagonal()[: self.columns]
+        if not np.isfinite(squares).all():
+            self._refuse(int(np.isfinite(squares).argmin()))
         offset = sums / self.total_weight * self.is_centred
         return offset, np.maximum(squares - offset * sums, 0)
 
@@ -127,11 +134,6 @@ class Design:
         effort = (self.cells + self.rows * width) * (1 + width / _PRODUCTS_PER_CELL) / 4
         with without_blas_threads() if self._parts(shape, effort) > 1 else nullcontext():
             return self._summed(add, (), shape, effort)
-
-    def require_finite(self, squares: Floats) -> None:
-        """Raise unless each column's summed squares are finite."""
-        if not np.isfinite(squares).all():
-            self._refuse(int(np.isfinite(squares).argmin()))
 
     def _refuse(self, column: int) -> NoReturn:
         self._features.require_finite()

@@ -1,6 +1,6 @@
 """Ordinary least squares, with what its standard errors need."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,7 @@ def solve(problem: Problem) -> Solution:
 def _singular_values(gram: Floats, root: Floats) -> Floats:
     values = np.linalg.eigvalsh(gram)[::-1]  # several times faster, where it is accurate
     is_accurate = values[-1] > LEAST_RECIPROCAL_CONDITION * values[0]
-    return np.sqrt(values) if is_accurate else np.linalg.svd(root, compute_uv=False)
+    return np.asarray(np.sqrt(values) if is_accurate else np.linalg.svd(root, compute_uv=False))
 
 
 def _by_singular_values(problem: Problem, noise: Floats, levels: Floats) -> Solution:
@@ -75,7 +75,7 @@ def _by_singular_values(problem: Problem, noise: Floats, levels: Floats) -> Solu
             seen = np.linalg.svd(seen, full_matrices=False)[0][:, :kept]
         coef[involved] = _shortest(coef[involved], seen, scale[involved])
         groups = [(involved[own], joins) for own, joins in _groups(seen, levels[involved])]
-    singular = np.linalg.svd(root.T, compute_uv=False)[: len(values)]
+    singular: Any = np.linalg.svd(root.T, compute_uv=False)[: len(values)]
     return Solution(coef, problem.residual_squares(coef), whitener, singular, groups)
 
 
@@ -83,14 +83,15 @@ def _shortest(coef: Floats, seen: Floats, scale: Floats) -> Floats:
     """Return the shortest coefficients that agree with `coef` in the scaled directions `seen`."""
     order = np.argsort(-scale[:, 0])  # QR keeps small rows accurate if the large ones come first
     basis, triangle = np.linalg.qr((seen * scale)[order])
-    return (basis @ np.linalg.solve(triangle.T, seen.T @ (coef * scale)))[np.argsort(order)]
+    shortest: Floats = basis @ np.linalg.solve(triangle.T, seen.T @ (coef * scale))
+    return shortest[np.argsort(order)]
 
 
 def _groups(seen: Floats, levels: Floats) -> list[tuple[Indices, bool]]:
     """Sort dependent columns into groups. The intercept joins one whose means don't cancel too."""
     from scipy.sparse.csgraph import connected_components
 
-    group = np.zeros(len(seen), np.intp)
+    group = np.zeros(len(seen), np.int32)
     if len(seen) <= _MOST_GROUPED_COLUMNS:
         group = connected_components(np.abs(seen @ seen.T) > _NOTICEABLE, directed=False)[1]
     excess = levels - seen @ (seen.T @ levels)

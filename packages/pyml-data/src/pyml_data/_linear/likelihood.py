@@ -1,10 +1,12 @@
 """Minimising the penalised logistic loss.
 
-L-BFGS starts from the columns' variances as its guess of the curvature. It swaps that for the exact
-Hessian whenever the steps since the last swap have cost as much as the Hessian does. So narrow
-tables get Newton's method, wide ones never pay for it, and neither needs scaled columns.
+L-BFGS starts from the columns' covariances as its guess of the curvature, or on a wide table from
+their variances. It swaps that for the exact Hessian whenever its progress suggests that the
+remaining steps would cost more. So easy problems never pay for Newton's method, and none needs
+scaled columns.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable
 from itertools import combinations
@@ -23,7 +25,9 @@ _MOST_HALVINGS = 50
 _ENOUGH_DECREASE = 1e-4
 _DAMPING = 1e-10  # of the Hessian's diagonal, for directions in which it is flat
 _CALL_WORK = 200_000  # what Python adds to a step, in the time that a pass takes for one cell
-_MOST_EXACT_SIZE, _MOST_EXACT_COST, _LONGEST_WAIT = 3000, 400, 20
+_MOST_EXACT_SIZE = 3000
+_MOST_COVARIANCE_STEPS, _MOST_HESSIAN_STEPS = 8, 400  # what each may cost
+_LONGEST_WAIT = 15  # steps between Hessians
 
 
 class Fit(NamedTuple):
@@ -35,7 +39,12 @@ class Fit(NamedTuple):
 
 
 class Objective:
-    """The mean loss plus half of `ridge` times the squared coefficients, on the shifted rows."""
+    """The mean loss plus half of `ridge` times the squared coefficients, on the shifted rows.
+
+    Attributes:
+        compliances: The reciprocal of each centred coefficient's curvature at the start.
+        hessian_steps: How many steps cost as much as the Hessian; infinite if it is out of reach.
+    """
 
     def __init__(
         self, design: Design, labels: NDArray[np.intp], classes: int, ridge: float
@@ -45,18 +54,23 @@ class Objective:
         size = self.shape[0] * self.shape[1]
         job = f"{size:,} coefficients"
         require_memory(8 * (2 * _MEMORY + 12) * size, job, "Use fewer columns or classes.")
-        self._offset, squares = design.column_moments()
+        step_work = design.gradient_work(self.shape[1]) + _CALL_WORK
+        self._gram = None
+        if _factoring_work(design, 1, design.columns) < _MOST_COVARIANCE_STEPS * step_work:
+            self._gram = self._products(design.weights)
+        self._offset, squares = design.column_moments(self._gram)
         weights = design.weights if len(design.weights) else None
         self._shares = np.bincount(labels, weights, classes) / design.total_weight
         variances, means = squares / design.total_weight, design.shift + self._offset
         self._is_free = np.append(variances > (8 * EPSILON * means) ** 2, design.is_centred)
         self._ridge = np.append(np.full(design.columns, ridge), 0)[:, np.newaxis]
-        spread = (self._shares * (1 - self._shares)).mean()
-        curvatures = spread * np.append(variances, 1)[:, np.newaxis] + self._ridge
+        self._spread = (self._shares * (1 - self._shares)).mean()
+        curvatures = self._spread * np.append(variances, 1)[:, np.newaxis] + self._ridge
         self.compliances = np.zeros_like(curvatures)
         self.compliances[self._is_free] = 1 / curvatures[self._is_free]
-        self.patience = self._patience(size)
-        self._chances = np.empty((self.shape[1], design.rows if self.patience else 0))
+        cost = _factoring_work(design, math.comb(classes, 2), size) / step_work
+        self.hessian_steps = cost if cost < _MOST_HESSIAN_STEPS else math.inf
+        self._chances = np.empty((self.shape[1], design.rows * (cost < _MOST_HESSIAN_STEPS)))
 
     def start(self) -> Floats:
         """Return the best model that has only intercepts."""
@@ -76,53 +90,55 @@ class Objective:
         return coef
 
     def centred_gradient(self, gradient: Floats) -> Floats:
-        return gradient - np.append(self._offset, 0)[:, np.newaxis] * gradient[-1]
+        return np.asarray(gradient - np.outer(np.append(self._offset, 0), gradient[-1]))
 
-    def by_variances(self, gradient: Floats) -> Floats:
-        return self.centring(self.centred_gradient(gradient) * self.compliances)
+    def first_guess(self) -> Preconditioner:
+        """Return the inverse of about the Hessian at the start, the same for each class."""
+        if self._gram is not None:
+            free = np.flatnonzero(self._is_free)
+            if solve := self._inverse(self._spread * self._gram[np.ix_(free, free)], 1):
+                return solve
+        return lambda gradient: self.centring(self.centred_gradient(gradient) * self.compliances)
 
     def by_hessian(self) -> Preconditioner | None:
         """Return the inverse of the Hessian where the loss was last taken, if it has one."""
         free, outputs = np.flatnonzero(self._is_free), self.shape[1]
-        hessian, cells = np.zeros((len(free), outputs) * 2), np.ix_(free, free)
+        weights = self.design.weights if len(self.design.weights) else 1
+        hessian, chances = np.zeros((len(free), outputs) * 2), self._chances
+
+        def block(curvatures: Floats) -> Floats:
+            return self._products(curvatures * weights)[np.ix_(free, free)]
+
         if outputs == 1:
-            hessian[:, 0, :, 0] = self._products(self._chances[0] * (1 - self._chances[0]))[cells]
+            return self._inverse(block(chances[0] * (1 - chances[0])), 1)
         for k, m in combinations(range(outputs), 2):
-            block = self._products(self._chances[k] * self._chances[m])[cells]
-            hessian[:, k, :, m] = hessian[:, m, :, k] = -block
-            hessian[:, k, :, k] += block
-            hessian[:, m, :, m] += block
-        if outputs > 1:  # adding the same to all classes changes nothing, so forbid it
-            stiffness = np.einsum("jkjk->j", hessian) / outputs**2
-            np.einsum("jkjm->jkm", hessian)[:] += stiffness[:, np.newaxis, np.newaxis]
-        matrix = hessian.reshape(len(free) * outputs, -1)
-        diagonal = matrix.diagonal() * (1 + _DAMPING) + np.repeat(self._ridge[free], outputs)
+            pair = block(chances[k] * chances[m])
+            hessian[:, k, :, m] = hessian[:, m, :, k] = -pair
+            hessian[:, k, :, k] += pair
+            hessian[:, m, :, m] += pair
+        # Adding the same to all classes changes no probability, so forbid it.
+        stiffness = np.einsum("jkjk->j", hessian) / outputs**2
+        np.einsum("jkjm->jkm", hessian)[:] += stiffness[:, np.newaxis, np.newaxis]
+        return self._inverse(hessian.reshape(len(free) * outputs, -1), outputs)
+
+    def _inverse(self, summed: Floats, coupled: int) -> Preconditioner | None:
+        """Invert the summed loss's curvature, which has `coupled` rows for each free column."""
+        free, matrix = np.flatnonzero(self._is_free), summed / self.design.total_weight
+        diagonal = matrix.diagonal() * (1 + _DAMPING) + np.repeat(self._ridge[free], coupled)
         np.fill_diagonal(matrix, diagonal)
-        if not diagonal.all() or (factored := cholesky(matrix, 0)) is None:
+        if not (len(free) and diagonal.all()) or (factored := cholesky(matrix, 0)) is None:
             return None
 
         def solve(gradient: Floats) -> Floats:
             step = np.zeros_like(gradient)
-            step[free] = factored.solve(gradient[free].reshape(-1, 1)).reshape(-1, outputs)
-            return step - step.mean(axis=1, keepdims=True) if outputs > 1 else step
+            solved = factored.solve(gradient[free].reshape(len(matrix), -1))
+            step[free] = solved.reshape(len(free), -1)
+            return step - step.mean(axis=1, keepdims=True) if coupled > 1 else step
 
         return solve
 
-    def _products(self, curvatures: Floats) -> Floats:
-        design = self.design
-        if len(design.weights):
-            curvatures *= design.weights
-        nothing = np.empty((design.rows, 0))
-        return design.products(curvatures, nothing, np.empty(0)) / design.total_weight
-
-    def _patience(self, size: int) -> int:
-        """Return after how many steps the Hessian is due, or 0 if it never is."""
-        if size > _MOST_EXACT_SIZE:
-            return 0
-        pairs = self._classes * (self._classes - 1) / 2
-        work = pairs * (self.design.product_work + _CALL_WORK / 2) + size**3 / 200 + 8 * size**2
-        cost = work / (self.design.gradient_work(self.shape[1]) + _CALL_WORK)
-        return 0 if cost > _MOST_EXACT_COST else min(max(1, round(cost)), _LONGEST_WAIT)
+    def _products(self, weights: Floats) -> Floats:
+        return self.design.products(weights, np.empty((self.design.rows, 0)), np.empty(0))
 
 
 def minimise(objective: Objective, tol: float, max_iter: int) -> Fit:
@@ -130,32 +146,52 @@ def minimise(objective: Objective, tol: float, max_iter: int) -> Fit:
     coef = objective.start()
     loss, gradient = objective(coef)
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
-    precondition: Preconditioner = objective.by_variances
-    stretch = 1.0
+    precondition, stretch = objective.first_guess(), 1.0
+    promises: list[float] = []  # since the preconditioner was made
     for steps in range(max_iter + 1):
-        is_due = objective.patience and steps and steps % objective.patience == 0
-        if is_due and gradient.any() and (exact := objective.by_hessian()):
-            precondition, stretch = exact, 1.0
-            history.clear()
         direction = _direction(gradient, history, precondition, stretch)
-        promise = -_dot(gradient, direction)
-        if promise <= max(tol**2, 8 * EPSILON * loss):
-            return Fit(coef + direction if history or is_due else coef, steps, True)
+        promises.append(-_dot(gradient, direction))
+        enough = max(tol**2, 8 * EPSILON * loss)
+        is_due = _is_slow(promises, enough, objective.hessian_steps, max_iter - steps)
+        if is_due and (exact := objective.by_hessian()):
+            precondition, stretch, direction = exact, 1.0, -exact(gradient)
+            promises = [-_dot(gradient, direction)]
+            history.clear()
+        if promises[-1] <= enough:
+            return Fit(coef + direction, steps, True)
         if steps == max_iter:
             break
         for halvings in range(_MOST_HALVINGS):
             step = direction * 0.5**halvings
             new_loss, new_gradient = objective(coef + step)
-            if new_loss < loss - _ENOUGH_DECREASE * promise * 0.5**halvings:
+            if new_loss < loss - _ENOUGH_DECREASE * promises[-1] * 0.5**halvings:
                 break
         else:
-            return Fit(coef, steps, promise < np.sqrt(EPSILON))  # rounding hides any further gain
+            return Fit(coef, steps, promises[-1] < np.sqrt(EPSILON))  # rounding hides the rest
         change = new_gradient - gradient
         if (curvature := _dot(step, change)) > 0:
             history.append((step, change, curvature))
             stretch = curvature / _dot(change, precondition(change))
         coef, loss, gradient = coef + step, new_loss, new_gradient
     return Fit(coef, max_iter, False)
+
+
+def _is_slow(promises: list[float], enough: float, hessian_steps: float, steps_left: int) -> bool:
+    """Judge by the latest rate of progress whether the Hessian would pay."""
+    waited = len(promises) - 1
+    if math.isinf(hessian_steps) or promises[-1] <= enough:
+        return False
+    if waited < min(max(1, round(hessian_steps)), _LONGEST_WAIT):
+        return False
+    span = (waited + 1) // 2
+    rate = math.log(promises[-1 - span] / promises[-1]) / span
+    return math.log(promises[-1] / enough) > rate * min(2 * hessian_steps + 4, steps_left / 2)
+
+
+def _factoring_work(design: Design, grams: int, size: int) -> float:
+    if size > _MOST_EXACT_SIZE:
+        return math.inf
+    return grams * (design.product_work + _CALL_WORK / 2) + size**3 / 200 + 8 * size**2
 
 
 def minimise_with_lasso(objective: Objective, lasso: float, tol: float, max_iter: int) -> Fit:

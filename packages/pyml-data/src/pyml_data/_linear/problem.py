@@ -41,13 +41,12 @@ class Problem:
         with np.errstate(all="ignore"):
             if has_gram:
                 sums = design.products(design.weights, Y, self._y_shift)
-                design.require_finite(sums.diagonal()[:p])
                 offsets = sums[p] * (design.is_centred / design.total_weight)
                 centred = sums[:p] - sums[:p, p : p + 1] * offsets
-                self._offset, self._y_offset = offsets[:p], offsets[p + 1 :]
+                self._offset, squares = design.column_moments(sums)
+                self._y_offset = offsets[p + 1 :]
                 self.gram, self.cross = centred[:, :p], centred[:, p + 1 :]
                 self.y_squares = sums[p + 1, p + 1 :] - sums[p, p + 1 :] * self._y_offset
-                squares = self.gram.diagonal()
             else:
                 self._offset, squares = design.column_moments()
                 weights = design.weights if len(design.weights) else None
@@ -160,7 +159,7 @@ def cholesky(matrix: Floats, least: float = LEAST_RECIPROCAL_CONDITION) -> Chole
     scale = np.sqrt(matrix.diagonal())
     scaled = matrix / scale
     scaled /= scale[:, np.newaxis]
-    norm = lapack.dlange("1", scaled.T)
+    norm = np.abs(scaled).sum(axis=0).max()
     factor, failed = lapack.dpotrf(scaled.T, overwrite_a=True)
     if failed or not lapack.dpocon(factor, norm)[0] >= least:
         return None

@@ -201,7 +201,7 @@ class LinearRegression(LinearRegressor, SquaresModel):
         self.singular_[: self.rank_] = solution.singular
         self.df_residual_ = design.rows - self.rank_ - design.is_centred
         variances = problem.widened(np.square(whitener).sum(axis=1), np.nan)
-        groups = [(problem.kept[own], joins) for own, joins in solution.groups]
+        groups: list[Any] = [(problem.kept[own], joins) for own, joins in solution.groups]
         groups += [([j], problem.x_mean[j] != 0) for j in np.flatnonzero(np.isnan(variances))]
         names = self._names() if groups else []
         self.collinear_: list[list[str]] = []
@@ -239,7 +239,7 @@ class LinearRegression(LinearRegressor, SquaresModel):
         return list(getattr(self, "feature_names_in_", numbered))
 
     def _intercepts(self) -> int:
-        return self.std_errors_.shape[-1] - self.n_features_in_
+        return int(self.std_errors_.shape[-1]) - self.n_features_in_
 
     def _degrees(self) -> float:
         self._require_inference()

@@ -197,7 +197,7 @@ class ConfusionMatrix(Counter):
 def f_denominator(true: NDArray[Any], predicted: NDArray[Any], beta: float) -> NDArray[Any]:
     """Return what a class's hits are divided by to give its F-score, from its two sizes."""
     weight = real(beta, "beta", 0, 1e100) ** 2
-    return (weight * true + predicted) / (weight + 1)
+    return np.asarray((weight * true + predicted) / (weight + 1))
 
 
 def ratio(part: NDArray[Any], whole: NDArray[Any]) -> NDArray[np.float64]:

@@ -57,7 +57,8 @@ def coded(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     if labels.dtype.kind != "O" and np.can_cast(labels.dtype, np.intp):
         low, high = int(labels.min()), int(labels.max())
         if high - low < _MOST_COUNTED_VALUES:
-            codes = np.subtract(labels, low, dtype=np.intp) if low else np.asarray(labels, np.intp)
+            codes: Any = labels.astype(np.intp, copy=False)
+            codes = codes - low if low else codes
             is_used = np.bincount(codes) > 0 if high - low > 1 else np.ones(high - low + 1, bool)
             classes = (np.flatnonzero(is_used) + low).astype(labels.dtype)
             return classes, codes if is_used.all() else (np.cumsum(is_used) - 1)[codes]

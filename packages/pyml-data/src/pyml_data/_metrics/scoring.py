@@ -55,7 +55,8 @@ _SCORERS: dict[str, Scorer] = {
     "neg_mean_absolute_error": partial(_of_labels, mae, sign=-1),
     "neg_mean_squared_error": partial(_of_labels, mse, sign=-1),
     "neg_root_mean_squared_error": partial(_of_labels, rmse, sign=-1),
-} | {
+}
+_SCORERS |= {
     f"{name}_{average}" if average else name: partial(_of_counts, figure, average)
     for name, figure in {"f1": "f_score", "precision": "precision", "recall": "recall"}.items()
     for average in (None, "macro", "weighted", "micro")

@@ -157,7 +157,7 @@ def _parse_block(block: bytes, first_line: int, multilabel: bool) -> Rows:
     widths = np.diff(places)
     owners = np.repeat(np.arange(len(used)), np.diff(starts))
 
-    def fault(token: int, problem: str) -> InputError:
+    def fault(token: Any, problem: str) -> InputError:
         line = first_line + used[owners[token]]
         return InputError(f"On line {line}, {shown(tokens[token].as_py())} {problem}.")
 

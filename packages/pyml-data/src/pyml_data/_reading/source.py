@@ -94,9 +94,10 @@ def check_expansion(packed: int, unpacked: int) -> None:
 
 def as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
     """Return the text in `raw` as UTF-8 without a byte-order mark."""
-    if encoding is None and (encoding := guess_encoding(raw, notes)) == "utf_8":
-        return raw.removeprefix(codecs.BOM_UTF8)
-    return Decoder(encoding).decode(raw, is_last=True).removeprefix(codecs.BOM_UTF8)
+    codec = guess_encoding(raw, notes) if encoding is None else encoding
+    if encoding is not None or codec != "utf_8":
+        raw = Decoder(codec).decode(raw, is_last=True)
+    return raw.removeprefix(codecs.BOM_UTF8)
 
 
 def guess_encoding(raw: bytes, notes: list[Note]) -> str:

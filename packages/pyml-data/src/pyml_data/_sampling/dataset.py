@@ -115,4 +115,4 @@ def _is_table(data: Any) -> bool:
 def _named_rows(frame: Any) -> Iterator[dict[Any, Any]]:
     import narwhals
 
-    return narwhals.from_native(frame, eager_only=True).iter_rows(named=True)
+    yield from narwhals.from_native(frame, eager_only=True).iter_rows(named=True)

@@ -178,7 +178,7 @@ def _location_and_scale(family: str, sample: Floats) -> tuple[float, float]:
     import scipy.stats
     from scipy.optimize import fmin
 
-    def search(cost: Any, start: Any, args: Any, disp: int) -> Any:
+    def search(cost: Any, start: Any, args: Any, disp: Any) -> Any:
         corners = np.array([[0, 1], [0.5, 1], [0, 0.5]])
         return fmin(cost, start, args, 1e-9, 1e-12, disp=disp, initial_simplex=corners)
 
