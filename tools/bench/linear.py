@@ -23,6 +23,7 @@ class Case(NamedTuple):
     columns: int
     classes: int = 0
     is_sparse: bool = False
+    is_frame: bool = False
 
 
 CASES = [
@@ -31,6 +32,7 @@ CASES = [
         for model in ("RidgeCV", "LinearRegression", "Ridge")
         for rows in (1000, 1_000_000)
     ),
+    Case("Ridge", 1_000_000, 20, is_frame=True),
     Case("LinearRegression", 50_000, 400),
     Case("Ridge", 100_000, 20_000, is_sparse=True),
     Case("LogisticRegression", 1000, 20, 2),
@@ -57,6 +59,10 @@ def _data(case: Case) -> tuple[Any, Any]:
     signal = X @ rng.normal(size=(case.columns, max(1, case.classes)))
     signal = 2 * (signal - signal.mean(axis=0)) / signal.std(axis=0)
     noisy = signal + rng.gumbel(size=signal.shape)
+    if case.is_frame:
+        import pandas as pd
+
+        X = pd.DataFrame(X).add_prefix("x")
     return X, noisy.argmax(axis=1) if case.classes else noisy[:, 0]
 
 
@@ -78,6 +84,7 @@ def comparisons() -> Iterator[Comparison]:
     for case in CASES:
         title = f"{case.model}, {case.rows:,} x {case.columns:,}"
         title += f", {case.classes} classes" * bool(case.classes) + ", sparse" * case.is_sparse
+        title += ", frame" * case.is_frame
         # The extension has no RidgeCV, and hands sparse input back to scikit-learn.
         count = 2 if case.model == "RidgeCV" or case.is_sparse else 3
         modules = list(_MODULES.items())[:count]

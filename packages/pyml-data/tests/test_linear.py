@@ -15,7 +15,7 @@ from sklearn import linear_model as theirs
 import pyml_data as D
 from pyml_array import ConvergenceWarning, InputError, NotFittedError, load, save, set_threads
 
-each_format = pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+each_format = pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
 each_intercept = pytest.mark.parametrize("intercept", [True, False])
 weighted = pytest.mark.parametrize("is_weighted", [False, True])
 MODELS = [D.LinearRegression, D.Ridge, D.RidgeCV]
@@ -152,6 +152,18 @@ def test_any_small_table_gets_the_pseudoinverse_s_answer(rows, columns, seed, in
         assert_allclose(ridge.fit(given, y).coef_, expected, atol=1e-10)
 
 
+@each_intercept
+@pytest.mark.parametrize("repeats", [0, 3])
+def test_a_wide_table_gets_the_shortest_fit(intercept, repeats):
+    X, y, w = table(20, 50, is_weighted=True)
+    X[:repeats] = X[0]
+    with pytest.warns(D.CollinearityWarning):
+        model = D.LinearRegression(fit_intercept=intercept).fit(X, y, w)
+    peer = theirs.LinearRegression(fit_intercept=intercept).fit(X, y, w)
+    assert_allclose([model.rank_, *model.coef_], [peer.rank_, *peer.coef_], atol=1e-10)
+    assert_allclose(model.singular_, peer.singular_, atol=1e-10)
+
+
 def test_several_targets_are_fitted_one_by_one():
     X, Y, _ = table(outputs=(2,))
     both, second = D.LinearRegression().fit(X, Y), D.LinearRegression().fit(X, Y[:, 1])
@@ -208,7 +220,8 @@ def test_ridge_by_folds_and_as_a_classifier():
         model, peer = (
             getattr(home, name)(**options).fit(X, target, weights) for home in (D, theirs)
         )
-        assert_allclose(np.squeeze(model.coef_), peer.coef_)
+        assert_allclose(model.coef_, peer.coef_, strict=True)
+        assert_allclose(model.intercept_, peer.intercept_, strict=True)
         assert_allclose(getattr(model, "best_score_", 0), getattr(peer, "best_score_", 0))
         assert model.predict(X).shape == peer.predict(X).shape
         assert model.score(X, target) == pytest.approx(peer.score(X, target))
@@ -344,7 +357,8 @@ def test_frames_are_matched_by_name_and_gaps_are_named(kind):
     X, y, _ = table()
     frame, y = pd.DataFrame(X, columns=list("abcde")), y > y.mean()
     model = kind().fit(frame, y)
-    assert_array_equal(model.predict(frame.iloc[:, ::-1].assign(note="x")), model.predict(X))
+    reordered = frame.iloc[:, ::-1].assign(note="x")
+    assert_allclose(model.predict(reordered), model.predict(X), atol=1e-12)
     X[7, 2] = np.nan
     for call in (model.predict, lambda X: model.fit(X, y)):
         with pytest.raises(InputError, match=r"NaN .* row 7, column 2"):

@@ -89,15 +89,17 @@ class Features:
         return source  # type: ignore[no-any-return]
 
     def as_matrix(self) -> NDArray[np.floating[Any]]:
-        """Return dense rows as one C-ordered array, which is the caller's own if it can be.
+        """Return dense rows as one array in C or Fortran order, the caller's own if it can be.
 
-        That one is not checked: if a result is not finite, `require_finite` names the cause.
+        It may be unchecked: if a result is not finite, `require_finite` names the cause.
         """
-        if self._is_plain() and not self.is_on_gpu:
-            return self._source  # type: ignore[no-any-return]
+        table = self._source if self.names is None else self._source.to_numpy()
+        is_dense = type(table) is np.ndarray and table.flags.forc and table.flags.aligned
+        if is_dense and table.dtype in (np.float32, np.float64):
+            return table  # type: ignore[no-any-return]
         require_memory(8 * math.prod(self.shape), f"converting {self.name}", "Use fewer rows.")
         if self.names is not None or math.prod(self.shape) <= _BLOCK_CELLS:
-            return self.block(0, self.shape[0])
+            return as_floats(as_array(table, self.name), self.name, 0, self.names)
         matrix = np.empty(self.shape, self.block(0, 1).dtype)
         self.map_blocks(lambda start, block: np.copyto(matrix[start : start + len(block)], block))
         return matrix

@@ -17,6 +17,7 @@ from pyml_array.machine.vector import load, native, splat, store, total
 from pyml_data._linear.link import BLOCK, LANES, residuals_in_place
 
 Floats = NDArray[np.float64]
+Table = tuple[NDArray[Any], bool]  # a C-ordered array, and whether it is the table's transpose
 _TILE_COLUMNS = TILE_VECTORS * LANES
 _PREFETCH_CELLS = 1024
 
@@ -29,21 +30,24 @@ def _padded(width: int) -> int:
 
 @kernel
 def add_column_sums(
-    X: NDArray[Any], shift: Floats, weights: Floats, start: int, stop: int, out: Floats
+    X: Table, shift: Floats, weights: Floats, start: int, stop: int, out: Floats
 ) -> None:
     """Add each column's weighted sum to `out[0]`, and that of its squares to `out[1]`."""
-    sums, squares = out[0], out[1]
-    for i in range(start, stop):
-        row, weight = X[i], weights[i] if len(weights) else 1.0
-        for j in range(len(shift)):
-            value = row[j] - shift[j]
-            sums[j] += weight * value
-            squares[j] += weight * value * value
+    sums, squares, row = out[0], out[1], _padded(len(shift) + 1)
+    panel, ones = _aligned(min(BLOCK, stop - start) * row), np.ones(BLOCK)
+    for top in range(start, stop, BLOCK):
+        depth = min(BLOCK, stop - top)
+        _fill(panel, row, X, shift, ones, top, depth)
+        for i in range(depth):
+            values, weight = panel[i * row :], weights[top + i] if len(weights) else 1.0
+            for j in range(len(shift)):
+                sums[j] += weight * values[j]
+                squares[j] += weight * values[j] * values[j]
 
 
 @kernel
 def add_products(
-    X: NDArray[Any],
+    X: Table,
     shift: Floats,
     Y: Floats,
     y_shift: Floats,
@@ -53,10 +57,10 @@ def add_products(
     out: Floats,
 ) -> None:
     """Add the upper triangle of [X 1]' W [X 1 Y] to `out`, and Y's squares to its last row."""
-    columns, outputs = X.shape[1], Y.shape[1]
+    columns, outputs = len(shift), Y.shape[1]
     width = columns + 1 + outputs
     row = _padded(width)
-    panel, roots = _aligned(BLOCK * row), np.ones(BLOCK)
+    panel, roots = _aligned(min(BLOCK, stop - start) * row), np.ones(BLOCK)
     for top in range(start, stop, BLOCK):
         depth = min(BLOCK, stop - top)
         for i in range(depth if len(weights) else 0):
@@ -84,7 +88,7 @@ def mirror(sums: Floats) -> None:
 
 @kernel
 def add_gradient(
-    X: NDArray[Any],
+    X: Table,
     shift: Floats,
     coef: Floats,
     labels: NDArray[np.intp],
@@ -100,7 +104,11 @@ def add_gradient(
     """
     width, outputs = coef.shape
     row, kind = _padded(width), native(out)
-    panel, scores, ones = _aligned(BLOCK * row), _aligned(outputs * BLOCK), np.ones(BLOCK)
+    panel, scores, ones = (
+        _aligned(min(BLOCK, stop - start) * row),
+        _aligned(outputs * BLOCK),
+        np.ones(BLOCK),
+    )
     across = _padded(outputs) if outputs > 1 else 1
     factor, products = _aligned(row * across), _aligned(BLOCK * across)
     gradient = _aligned(outputs * row)
@@ -144,14 +152,20 @@ def _aligned(size: int) -> Floats:
 
 @subroutine
 def _fill(
-    panel: Floats, row: int, X: NDArray[Any], shift: Floats, factors: Floats, top: int, depth: int
+    panel: Floats, row: int, X: Table, shift: Floats, factors: Floats, top: int, depth: int
 ) -> None:
-    kind, columns = native(panel), X.shape[1]
+    (cells, is_transposed), kind, columns = X, native(panel), len(shift)
+    for j in range(columns if is_transposed else 0):
+        column, target = cells[j, top : top + depth], panel[j:]
+        for i in range(0, depth, LANES):
+            prefetch(cells, j * cells.shape[1] + top + BLOCK + i)
+        for i in range(depth):
+            target[np.uint64(i * row)] = (column[i] - shift[j]) * factors[i]
     for i in range(depth):
         source, factor = (top + i) * columns, splat(kind, factors[i])
-        for j in range(0, columns, LANES):
-            prefetch(X, source + j + _PREFETCH_CELLS)
-            centred = load(kind, X, source + j, columns - j) - load(kind, shift, j, columns - j)
+        for j in range(0, 0 if is_transposed else columns, LANES):
+            prefetch(cells, source + j + _PREFETCH_CELLS)
+            centred = load(kind, cells, source + j, columns - j) - load(kind, shift, j, columns - j)
             store(panel, i * row + j, centred * factor, LANES)
         panel[i * row + columns] = factors[i]
 

@@ -54,7 +54,9 @@ class Design:
         else:
             self.X = features.as_matrix()
             self.precision, self.shift = _precision(self.X.dtype), self.rough_mean(self.X)
-            self._source = read_only(self.X), self.shift
+            is_transposed = not self.X.flags.c_contiguous  # as the arrays of frames are
+            cells = read_only(self.X.T if is_transposed else self.X)
+            self._source = (cells, is_transposed), self.shift
         self.cells: int = self.X.size
 
     def rough_mean(self, table: NDArray[Any]) -> Floats:

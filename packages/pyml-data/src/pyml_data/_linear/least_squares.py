@@ -39,16 +39,38 @@ def solve(problem: Problem) -> Solution:
     levels = problem.x_mean[problem.kept] / scale
     noise = design.precision * np.sqrt(1 + design.total_weight * levels**2)
     least = max(LEAST_RECIPROCAL_CONDITION, float(noise @ noise))
-    if not (problem.has_gram and (factored := cholesky(problem.gram, least))):
+    if not problem.has_gram:
+        return _interpolating(problem, least) or _by_singular_values(problem, noise, levels)
+    if (factored := cholesky(problem.gram, least)) is None:
         return _by_singular_values(problem, noise, levels)
     coef = factored.solve(problem.cross)
-    residual_squares = problem.y_squares - (coef * problem.cross).sum(axis=0)
-    cancelled = problem.y_squares + np.square(coef * factored.scale).sum(axis=0)
-    if (residual_squares < LEAST_RECIPROCAL_CONDITION * cancelled).any():
-        residual_squares = problem.residual_squares(coef)
+    residual_squares = _residual_squares(problem, coef, (coef * problem.cross).sum(axis=0))
     whitener = lapack.dtrtri(factored.factor)[0] / factored.scale
     singular = _singular_values(problem.gram, factored.factor * scale)
     return Solution(coef, residual_squares, whitener, singular, [])
+
+
+def _residual_squares(problem: Problem, coef: Floats, explained: Floats) -> Floats:
+    """Subtract what is explained, unless that cancels too many digits."""
+    rest = problem.y_squares - explained
+    cancelled = problem.y_squares + np.square(coef * np.sqrt(problem.squares)[:, np.newaxis]).sum(0)
+    is_accurate = (rest >= LEAST_RECIPROCAL_CONDITION * cancelled).all()
+    return rest if is_accurate else problem.residual_squares(coef)
+
+
+def _interpolating(problem: Problem, least: float) -> Solution | None:
+    """Fit each row of a wide table exactly, if the rows are clearly independent."""
+    design, products = problem.design, problem.row_products()
+    values = np.linalg.eigvalsh(products)[::-1][: design.rows - design.is_centred]
+    if len(problem.kept) <= len(values) or not values[-1] > least * values[0]:
+        return None
+    if design.is_centred:  # centring has emptied this direction, and the targets have no part in it
+        roots = np.ones((design.rows, 1)) * problem.roots()
+        products += roots * roots.T * (values[-1] / design.total_weight)
+    coef = problem.transposed_times(np.linalg.solve(products, problem.targets()))
+    unknown = np.broadcast_to(0.0, (len(coef), len(values)))
+    group = np.arange(len(coef)), bool(problem.x_mean.any())
+    return Solution(coef, np.zeros(coef.shape[1]), unknown, np.sqrt(values), [group])
 
 
 def _singular_values(gram: Floats, root: Floats) -> Floats:
@@ -64,7 +86,9 @@ def _by_singular_values(problem: Problem, noise: Floats, levels: Floats) -> Solu
     is_real = values > rounding
     right, values, left = right[:, is_real], values[is_real], left[is_real]
     whitener = right / values / scale
-    coef = whitener @ (left @ targets)
+    along = left @ targets
+    coef = whitener @ along
+    residual_squares = _residual_squares(problem, coef, np.square(along).sum(axis=0))
 
     groups = []
     involved = np.flatnonzero(1 - np.square(right).sum(axis=1) > _NOTICEABLE**2)
@@ -76,7 +100,7 @@ def _by_singular_values(problem: Problem, noise: Floats, levels: Floats) -> Solu
         coef[involved] = _shortest(coef[involved], seen, scale[involved])
         groups = [(involved[own], joins) for own, joins in _groups(seen, levels[involved])]
     singular: Any = np.linalg.svd(root.T, compute_uv=False)[: len(values)]
-    return Solution(coef, problem.residual_squares(coef), whitener, singular, groups)
+    return Solution(coef, residual_squares, whitener, singular, groups)
 
 
 def _shortest(coef: Floats, seen: Floats, scale: Floats) -> Floats:

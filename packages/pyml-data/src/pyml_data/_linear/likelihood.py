@@ -23,6 +23,7 @@ Preconditioner = Callable[[Floats], Floats]
 _MEMORY = 10
 _MOST_HALVINGS = 50
 _ENOUGH_DECREASE = 1e-4
+_SMALL_LOSS = 1e-3  # down to here the tolerance shrinks with the loss
 _DAMPING = 1e-10  # of the Hessian's diagonal, for directions in which it is flat
 _CALL_WORK = 200_000  # what Python adds to a step, in the time that a pass takes for one cell
 _MOST_EXACT_SIZE = 3000
@@ -142,7 +143,7 @@ class Objective:
 
 
 def minimise(objective: Objective, tol: float, max_iter: int) -> Fit:
-    """Stop when the next step's slope promises to gain less than `tol` squared."""
+    """Stop when the next step's slope promises to gain less than about `tol` squared."""
     coef = objective.start()
     loss, gradient = objective(coef)
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
@@ -151,7 +152,7 @@ def minimise(objective: Objective, tol: float, max_iter: int) -> Fit:
     for steps in range(max_iter + 1):
         direction = _direction(gradient, history, precondition, stretch)
         promises.append(-_dot(gradient, direction))
-        enough = max(tol**2, 8 * EPSILON * loss)
+        enough = max(tol**2 * min(1, max(2 * loss, _SMALL_LOSS)), 8 * EPSILON * loss)
         is_due = _is_slow(promises, enough, objective.hessian_steps, max_iter - steps)
         if is_due and (exact := objective.by_hessian()):
             precondition, stretch, direction = exact, 1.0, -exact(gradient)
@@ -181,7 +182,7 @@ def _is_slow(promises: list[float], enough: float, hessian_steps: float, steps_l
     waited = len(promises) - 1
     if math.isinf(hessian_steps) or promises[-1] <= enough:
         return False
-    if waited < min(max(1, round(hessian_steps)), _LONGEST_WAIT):
+    if waited < max(1, min(round(hessian_steps), _LONGEST_WAIT, steps_left // 8)):
         return False
     span = (waited + 1) // 2
     rate = math.log(promises[-1 - span] / promises[-1]) / span

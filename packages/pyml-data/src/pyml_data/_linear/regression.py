@@ -218,7 +218,7 @@ class LinearRegression(LinearRegressor, SquaresModel):
         self.residual_squares_: Any = np.maximum(solution.residual_squares, 0)[target]
         self.total_squares_: Any = np.maximum(problem.y_squares, 0)[target]
         noise = self.residual_squares_ / (self.df_residual_ or np.nan)
-        self.std_errors_: Floats = np.sqrt(np.multiply.outer(noise, variances))
+        self.std_errors_: Floats = np.multiply.outer(np.sqrt(noise), np.sqrt(variances))
 
     def _collinearity(self, most: int | None) -> str:
         told = [

@@ -104,7 +104,8 @@ class _Ridge(SquaresModel):
             if not converged:
                 self._warn_of_limit(limit)
         self.n_iter_ = np.array(steps)
-        self._adopt(problem, coef, is_vector=outputs == 1 and isinstance(self, LinearRegressor))
+        self._adopt(problem, coef, targets.ndim == 1)
+        self.coef_ = self.coef_.reshape(-1) if outputs == 1 else self.coef_
 
 
 @register("data.Ridge")

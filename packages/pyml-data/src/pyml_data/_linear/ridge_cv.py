@@ -41,7 +41,8 @@ class _RidgeCV(SquaresModel):
 
     def _fit(self, features: Features, y: Any, weights: Floats | None) -> None:
         targets, weights = self._targets(y, features.shape[0], weights)
-        targets = targets[:, 0] if targets.shape[1:] == (1,) else targets
+        is_column = targets.shape[1:] == (1,)
+        targets = targets[:, 0] if is_column else targets
         is_apart = flag(getattr(self, "alpha_per_target", False), "alpha_per_target")
         stores = flag(self.store_cv_results, "store_cv_results")
         if self.cv is None:
@@ -50,9 +51,8 @@ class _RidgeCV(SquaresModel):
             raise InputError("alpha_per_target and store_cv_results need cv=None")
         else:
             self._cross_validate(features, targets, weights)
-        if isinstance(self, SignClassifier):
-            self.coef_ = np.atleast_2d(self.coef_)
-            self.intercept_ = np.atleast_1d(self.intercept_) if self.fit_intercept else 0.0
+        if is_column and self.fit_intercept:
+            self.intercept_ = np.atleast_1d(self.intercept_)
 
     def _leave_one_out(
         self,

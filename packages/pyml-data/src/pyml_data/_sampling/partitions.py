@@ -101,8 +101,8 @@ def as_shares(fractions: Any) -> NDArray[np.float64]:
     """Return the relative size of each part."""
     if isinstance(fractions, Integral):
         return np.ones(whole(fractions, "fractions", 1, _MOST_PARTS))
-    if np.ndim(fractions) == 1:
-        shares = as_floats(as_array(fractions, "fractions"), "fractions").astype(np.float64)
+    if (listed := as_array(fractions, "fractions")).ndim == 1:
+        shares = as_floats(listed, "fractions").astype(np.float64)
         if shares.any() and shares.min() >= 0:
             return shares
     raise InputError(

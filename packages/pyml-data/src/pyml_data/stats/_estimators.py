@@ -140,7 +140,8 @@ def fit_weibull(x: Any) -> Distribution:
     from scipy.optimize import brentq
 
     sample = _above_zero(x)
-    logs = np.log(sample / sample.max())  # so that no power overflows
+    logs = require_spread(np.log(sample), "the log of x")
+    logs -= logs.max()  # so that no power overflows
 
     def slope(shape: float) -> float:
         return float(np.average(logs, weights=np.exp(shape * logs)) - logs.mean() - 1 / shape)
