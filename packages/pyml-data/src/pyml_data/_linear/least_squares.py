@@ -67,7 +67,7 @@ def _interpolating(problem: Problem, least: float) -> Solution | None:
     if design.is_centred:  # centring has emptied this direction, and the targets have no part in it
         roots = np.ones((design.rows, 1)) * problem.roots()
         products += roots * roots.T * (values[-1] / design.total_weight)
-    coef = problem.transposed_times(np.linalg.solve(products, problem.targets()))
+    coef = problem.transposed_times(np.asarray(np.linalg.solve(products, problem.targets())))
     unknown = np.broadcast_to(0.0, (len(coef), len(values)))
     group = np.arange(len(coef)), bool(problem.x_mean.any())
     return Solution(coef, np.zeros(coef.shape[1]), unknown, np.sqrt(values), [group])
