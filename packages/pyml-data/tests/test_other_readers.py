@@ -182,15 +182,15 @@ def test_chunks_have_no_size_limit_and_keep_the_first_types(tables, small_blocks
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        (b"3", "line 202 has 1 field"),
-        (b"Source: the shop", "line 202 has 1 field"),
-        (b"3,many", "line 202: 'many' is not a number.*top of the file"),
-        (b'3,"4', "line 202 opens a quote"),
-        (b"3,\xe9", "Line 202 is not valid utf_8"),
+        (b"3", "line 2002 has 1 field"),
+        (b"Source: the shop", "line 2002 has 1 field"),
+        (b"3,many", "line 2002: 'many' is not a number.*top of the file"),
+        (b'3,"4', "line 2002 opens a quote"),
+        (b"3,\xe9", "Line 2002 is not valid utf_8"),
     ],
 )
 def test_a_late_fault_has_its_line(tables, small_blocks, line, cause):
-    chunks = D.read_chunks(tables.write(b"a,b\n" + b"1,2\n" * 200 + line + b"\n5,6" * 200), 10)
+    chunks = D.read_chunks(tables.write(b"a,b\n" + b"1,2\n" * 2000 + line + b"\n5,6" * 200), 10)
     assert len(next(chunks)) == 10
     with pytest.raises(InputError, match=cause):
         list(chunks)

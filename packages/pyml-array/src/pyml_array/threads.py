@@ -5,11 +5,12 @@ numba's `parallel=True` can abort or hang when called from several threads or af
 
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pyml_array.parameters import whole
@@ -84,10 +85,9 @@ def without_blas_threads() -> Iterator[None]:
 
     Its idle threads would spin on the cores that the kernels need. Blocks may overlap in time.
     """
-    from threadpoolctl import threadpool_limits
-
     with _blas_lock:
-        _blas_limits.append(_blas_limits[0] if _blas_limits else threadpool_limits(1, "blas"))
+        blas = _blas_libraries(len(sys.modules))
+        _blas_limits.append(_blas_limits[0] if _blas_limits else blas.limit(limits=1))
     try:
         yield
     finally:
@@ -95,6 +95,14 @@ def without_blas_threads() -> Iterator[None]:
             limits = _blas_limits.pop()
             if not _blas_limits:
                 limits.restore_original_limits()
+
+
+@lru_cache(1)
+def _blas_libraries(imported_modules: int) -> Any:
+    """Finding them takes a millisecond, and only an import can bring a new one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,13 +15,14 @@ from pyml_array.estimator import Classifier, Regressor
 from pyml_array.features import Features
 from pyml_array.parameters import choice, flag, real, whole
 from pyml_array.targets import as_labels, as_targets
-from pyml_array.threads import thread_count
+from pyml_array.threads import thread_count, without_blas_threads
 from pyml_data._metrics.inputs import coded
 
 if TYPE_CHECKING:
     from pyml_data._linear.design import Design
 
 Floats = NDArray[np.float64]
+_MOST_CELLS_FOR_ONE_THREAD = 2**21
 
 
 class LinearModel(Estimator):
@@ -35,7 +37,8 @@ class LinearModel(Estimator):
         self._forget()
         try:
             features = self._learn_columns(X)
-            self._fit(features, y, as_weights(sample_weight, features.shape[0]))
+            with _suitable_blas_threads(features):
+                self._fit(features, y, as_weights(sample_weight, features.shape[0]))
         except BaseException:
             self._forget()
             raise
@@ -171,6 +174,15 @@ class LinearClassifier(LinearModel, Classifier):
         scores = len(self.coef_) if self.coef_.ndim == 2 else 1
         if self.classes_.ndim != 1 or classes < 2 or scores != (classes if classes > 2 else 1):
             raise InputError(f"coef_ has shape {self.coef_.shape} for {classes} classes")
+
+
+def _suitable_blas_threads(features: Features) -> AbstractContextManager[None]:
+    """Factoring a small matrix gains less from BLAS's threads than they cost the kernels."""
+    import scipy.linalg  # noqa: F401 - its BLAS must be loaded to be limited
+
+    rows, columns = features.shape
+    is_large = min(rows, columns) * columns > _MOST_CELLS_FOR_ONE_THREAD and features.sparse is None
+    return nullcontext() if is_large else without_blas_threads()
 
 
 def rows_at(features: Features, rows: NDArray[Any] | slice) -> Any:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -134,7 +133,7 @@ class Design:
                 out += work(slice(top, min(top + step, stop)))
 
         effort = (self.cells + self.rows * width) * (1 + width / _PRODUCTS_PER_CELL) / 4
-        with without_blas_threads() if self._parts(shape, effort) > 1 else nullcontext():
+        with without_blas_threads():
             return self._summed(add, (), shape, effort)
 
     def _refuse(self, column: int) -> NoReturn:

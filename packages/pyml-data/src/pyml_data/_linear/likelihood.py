@@ -10,7 +10,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,12 +63,14 @@ class Objective:
         weights = design.weights if len(design.weights) else None
         self._shares = np.bincount(labels, weights, classes) / design.total_weight
         variances, means = squares / design.total_weight, design.shift + self._offset
-        self._is_free = np.append(variances > (8 * EPSILON * means) ** 2, design.is_centred)
+        is_free = np.append(variances > (8 * EPSILON * means) ** 2, design.is_centred)
+        # Constant columns keep a coefficient of 0. Usually there is none, and a slice is quicker.
+        self._free: Any = slice(len(is_free)) if is_free.all() else np.flatnonzero(is_free)
         self._ridge = np.append(np.full(design.columns, ridge), 0)[:, np.newaxis]
         self._spread = (self._shares * (1 - self._shares)).mean()
         curvatures = self._spread * np.append(variances, 1)[:, np.newaxis] + self._ridge
         self.compliances = np.zeros_like(curvatures)
-        self.compliances[self._is_free] = 1 / curvatures[self._is_free]
+        self.compliances[self._free] = 1 / curvatures[self._free]
         cost = _factoring_work(design, math.comb(classes, 2), size) / step_work
         self.hessian_steps = cost if cost < _MOST_HESSIAN_STEPS else math.inf
         self._chances = np.empty((self.shape[1], design.rows * (cost < _MOST_HESSIAN_STEPS)))
@@ -95,23 +97,23 @@ class Objective:
 
     def first_guess(self) -> Preconditioner:
         """Return the inverse of about the Hessian at the start, the same for each class."""
-        if self._gram is not None:
-            free = np.flatnonzero(self._is_free)
-            if solve := self._inverse(self._spread * self._gram[np.ix_(free, free)], 1):
-                return solve
+        gram, free = self._gram, self._free
+        if gram is not None and (solve := self._inverse(self._spread * gram[free][:, free], 1)):
+            return solve
         return lambda gradient: self.centring(self.centred_gradient(gradient) * self.compliances)
 
     def by_hessian(self) -> Preconditioner | None:
         """Return the inverse of the Hessian where the loss was last taken, if it has one."""
-        free, outputs = np.flatnonzero(self._is_free), self.shape[1]
+        free, outputs, chances = self._free, self.shape[1], self._chances
         weights = self.design.weights if len(self.design.weights) else 1
-        hessian, chances = np.zeros((len(free), outputs) * 2), self._chances
 
         def block(curvatures: Floats) -> Floats:
-            return self._products(curvatures * weights)[np.ix_(free, free)]
+            return np.asarray(self._products(curvatures * weights)[free][:, free])
 
         if outputs == 1:
             return self._inverse(block(chances[0] * (1 - chances[0])), 1)
+        size = len(self._ridge[free])
+        hessian = np.zeros((size, outputs) * 2)
         for k, m in combinations(range(outputs), 2):
             pair = block(chances[k] * chances[m])
             hessian[:, k, :, m] = hessian[:, m, :, k] = -pair
@@ -120,20 +122,20 @@ class Objective:
         # Adding the same to all classes changes no probability, so forbid it.
         stiffness = np.einsum("jkjk->j", hessian) / outputs**2
         np.einsum("jkjm->jkm", hessian)[:] += stiffness[:, np.newaxis, np.newaxis]
-        return self._inverse(hessian.reshape(len(free) * outputs, -1), outputs)
+        return self._inverse(hessian.reshape(size * outputs, -1), outputs)
 
     def _inverse(self, summed: Floats, coupled: int) -> Preconditioner | None:
         """Invert the summed loss's curvature, which has `coupled` rows for each free column."""
-        free, matrix = np.flatnonzero(self._is_free), summed / self.design.total_weight
+        free, matrix = self._free, summed / self.design.total_weight
         diagonal = matrix.diagonal() * (1 + _DAMPING) + np.repeat(self._ridge[free], coupled)
         np.fill_diagonal(matrix, diagonal)
-        if not (len(free) and diagonal.all()) or (factored := cholesky(matrix, 0)) is None:
+        if not (len(matrix) and diagonal.all()) or (factored := cholesky(matrix, 0)) is None:
             return None
 
         def solve(gradient: Floats) -> Floats:
-            step = np.zeros_like(gradient)
+            step = np.zeros(gradient.shape)
             solved = factored.solve(gradient[free].reshape(len(matrix), -1))
-            step[free] = solved.reshape(len(free), -1)
+            step[free] = solved.reshape(-1, gradient.shape[1])
             return step - step.mean(axis=1, keepdims=True) if coupled > 1 else step
 
         return solve
@@ -237,5 +239,4 @@ def _direction(
 
 
 def _dot(left: Floats, right: Floats) -> float:
-    """Not through BLAS, whose idle threads would spin on the cores that the kernels need."""
-    return float(np.einsum("ij,ij", left, right))
+    return float(np.vdot(left, right))

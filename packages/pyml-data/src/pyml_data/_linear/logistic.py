@@ -88,10 +88,8 @@ class LogisticRegression(LinearClassifier):
         design, codes = self._design(features, *self._codes(y, features.shape[0], weights))
         strength /= design.total_weight
         objective = Objective(design, codes, len(self.classes_), strength * (1 - ratio))
-        if strength and ratio:
-            coef, steps, converged = minimise_with_lasso(
-                objective, strength * ratio, tol, 10 * limit
-            )
+        if lasso := strength * ratio:
+            coef, steps, converged = minimise_with_lasso(objective, lasso, tol, 10 * limit)
         else:
             coef, steps, converged = minimise(objective, tol, limit)
         if not converged:

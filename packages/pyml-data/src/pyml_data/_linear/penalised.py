@@ -74,19 +74,19 @@ def _conjugate_gradients(
     diagonal = problem.squares + alpha
     coef, residual = np.zeros_like(cross), cross.copy()
     direction = residual / diagonal
-    size = np.einsum("i,i", residual, direction)
+    size = residual @ direction
     enough = tol**2 * size
     for step in range(max_iter):
         if size <= enough:
             return coef, step, True
         product = problem.normal_product(direction) + alpha * direction
-        curvature = np.einsum("i,i", direction, product)
+        curvature = direction @ product
         if curvature <= 0:  # only rounding is left
             return coef, step, True
         coef += size / curvature * direction
         residual -= size / curvature * product
         preconditioned = residual / diagonal
-        size, before = np.einsum("i,i", residual, preconditioned), size
+        size, before = residual @ preconditioned, size
         direction = preconditioned + size / before * direction
     return coef, max_iter, bool(size <= enough)
 

@@ -94,7 +94,7 @@ class Problem:
     def normal_product(self, vector: Floats) -> Floats:
         """Return X'X times a vector, for a sparse matrix."""
         vector = self.widened(vector)
-        product = self.design.normal_product(vector, float(np.einsum("i,i", self._offset, vector)))
+        product = self.design.normal_product(vector, float(self._offset @ vector))
         return product if len(product) == len(self.kept) else product[self.kept]
 
     def table(self) -> Floats:
