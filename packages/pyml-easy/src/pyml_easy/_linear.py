@@ -5,6 +5,7 @@ The penalty is chosen among the training rows alone, by splits that respect thei
 
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,9 @@ from pyml_array.folds import Split
 from pyml_array.scores import surprise
 from pyml_data import LogisticRegression, Ridge, RidgeCV
 from pyml_easy._examples import Examples
-from pyml_easy._penalty_search import USUAL_PENALTY, validation_folds
+from pyml_easy._penalty_search import USUAL_PENALTY, Floats, Trial, best_penalty, validation_folds
 
 _PENALTIES = np.geomspace(1e4, 1e-3, 15)  # of equally good ones, the strongest comes first
-_PATIENCE = 3  # penalties in a row that are no better
 _MOST_STEPS = 1000
 
 
@@ -39,26 +39,26 @@ def train_linear(
         return Ridge(RidgeCV(_PENALTIES).fit(X, y).alpha_).fit(X, y)  # leaves out single rows
     folds = validation_folds(examples, rng)
     folds = [fold for fold in folds if not classifies or np.ptp(y[fold[0]])]
-    best, least, misses = USUAL_PENALTY, np.inf, 0
-    for penalty in _PENALTIES if folds else ():
-        loss = sum(_validation_loss(_model(classifies, penalty), X, y, fold) for fold in folds)
-        best, least, misses = (penalty, loss, 0) if loss < least else (best, least, misses + 1)
-        if misses >= _PATIENCE and penalty < USUAL_PENALTY:
-            break
-    return _model(classifies, best).fit(X, y)
+
+    @cache
+    def trial(penalty: float) -> Trial:
+        model = _model(classifies, penalty)
+        return Trial(np.concatenate([_losses(model, X, y, fold) for fold in folds]))
+
+    return _model(classifies, best_penalty(trial) if folds else USUAL_PENALTY).fit(X, y)
 
 
 def _model(classifies: bool, penalty: float) -> LogisticRegression | Ridge:
     return LogisticRegression(C=1 / penalty, max_iter=_MOST_STEPS) if classifies else Ridge(penalty)
 
 
-def _validation_loss(
+def _losses(
     model: LogisticRegression | Ridge, X: NDArray[np.float32], y: NDArray[Any], fold: Split
-) -> float:
+) -> Floats:
     train, test = fold
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit(X[train], y[train])
     if isinstance(model, Ridge):
-        return float(np.square(model.predict(X[test]) - y[test]).sum())
+        return np.asarray(np.square(model.predict(X[test]) - y[test]))
     own = model.classes_ == y[test, np.newaxis]  # a forward split's early rows may lack it
-    return float(surprise((model.predict_proba(X[test]) * own).sum(axis=1)).sum())
+    return surprise((model.predict_proba(X[test]) * own).sum(axis=1))
