@@ -1,4 +1,4 @@
-"""The two figures behind every estimator's `score`."""
+"""The figures behind every estimator's `score`, and behind every cross-entropy."""
 
 from typing import Any
 
@@ -6,6 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.errors import InputError
+from pyml_array.memory import read_only
+
+LEAST_PROBABILITY = 1e-15
+_MOST_CANCELLED = 0.999  # of a sum of squares, before it is taken again about the mean
 
 
 def accuracy(
@@ -13,20 +17,59 @@ def accuracy(
 ) -> float:
     """Return the share of rows whose labels are all right."""
     truth, predicted = _aligned(truth, predicted)
-    return float(np.average((truth == predicted).all(axis=1), weights=weights))
+    hits = truth == predicted
+    hits = hits[:, 0] if hits.shape[1] == 1 else hits.all(axis=1)
+    if weights is None:
+        return float(np.count_nonzero(hits) / len(hits))
+    return float(np.average(hits, weights=weights))
 
 
 def r_squared(
     truth: NDArray[Any], predicted: NDArray[Any], weights: NDArray[np.float64] | None = None
 ) -> float:
     """Return R², averaged over outputs. A constant output scores 1 if exactly right, else 0."""
-    truth, predicted = _aligned(truth.astype(np.float64, copy=False), predicted)
-    error = np.average((truth - predicted) ** 2, axis=0, weights=weights)
-    shifted = truth - truth[0]  # makes a constant column exactly 0
-    deviation = shifted - np.average(shifted, axis=0, weights=weights)
-    spread = np.average(deviation**2, axis=0, weights=weights)
-    unexplained = np.divide(error, spread, out=(error > 0).astype(np.float64), where=spread > 0)
-    return float(np.mean(1 - unexplained))
+    _, error, spread = mean_errors(truth, predicted, weights)
+    return float(explained_share(error, spread).mean())
+
+
+def explained_share(error: NDArray[Any], spread: NDArray[Any]) -> NDArray[np.float64]:
+    """Return each output's R², from its mean squared error and its variance."""
+    unexplained = np.divide(error, spread, out=np.sign(error), where=spread != 0)
+    return np.asarray(1 - unexplained)
+
+
+def mean_errors(
+    truth: NDArray[Any], predicted: NDArray[Any], weights: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    """Return each output's mean absolute error, mean squared error and variance, as three rows."""
+    from pyml_array._error_sums import error_sums
+
+    def means(actual: NDArray[Any], given: NDArray[Any]) -> tuple[float, float, float]:
+        # Measuring from a row that counts makes a constant column's variance exactly 0.
+        origin = float(actual[0 if weights is None else weights.argmax()])
+        for _ in range(2):
+            absolute, squared, shift, spread = error_sums(actual, given, shares, origin)
+            shift, spread = shift / total, spread / total
+            if not shift * shift > _MOST_CANCELLED * spread:
+                break
+            origin += shift
+        return absolute / total, squared / total, spread - shift * shift
+
+    shares = np.empty(0) if weights is None else weights / weights.sum()
+    total = len(truth) if weights is None else 1
+    columns = (map(_float_vector, table.T) for table in _aligned(truth, predicted))
+    return np.array(list(map(means, *columns))).T
+
+
+def _float_vector(values: NDArray[Any]) -> NDArray[Any]:
+    dtype = np.float32 if values.dtype == np.float32 else np.float64
+    return read_only(values.astype(dtype, copy=False))
+
+
+def surprise(given: NDArray[Any], least: float = LEAST_PROBABILITY) -> NDArray[np.float64]:
+    """Return minus the log of each probability, which counts as at least `least`."""
+    floored = np.maximum(given, least, dtype=np.float64)
+    return np.asarray(np.subtract(0, np.log(floored, out=floored), out=floored))
 
 
 def _aligned(truth: NDArray[Any], predicted: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -21,8 +21,8 @@ from pyml_array.schema import (
     read_columns,
     require,
 )
-from pyml_array.targets import as_labels, as_targets, class_codes, class_weights, distinct
-from pyml_array.threads import thread_count
+from pyml_array.targets import as_labels, as_targets, class_weights, coded
+from pyml_array.threads import thread_limit
 from pyml_trees._ensemble import Trees
 from pyml_trees._nodes import FLAG_BITS, MOST_COLUMNS, MOST_ROWS
 from pyml_trees._table import Table, named_categories
@@ -124,12 +124,7 @@ class TreeModel(Estimator):
         return np.bincount(columns, tree.gains()[splits], self.n_features_in_).astype(np.float64)
 
     def _most_threads(self) -> int | None:
-        jobs = getattr(self, "n_jobs", None)
-        if jobs is None:
-            return None
-        if not whole(jobs, "n_jobs", -(2**31)):
-            raise InputError("n_jobs must not be 0; None or -1 uses all cores")
-        return max(1, jobs if jobs > 0 else thread_count() + 1 + jobs)
+        return thread_limit(getattr(self, "n_jobs", None))
 
     def _learn_table(self, X: Any) -> Table:
         """Check training input, and remember its columns."""
@@ -191,8 +186,7 @@ def learn_classes(
     labels = as_labels(y, rows)
     if labels.ndim > 1:
         raise InputError(f"y must hold one label per row, but has shape {labels.shape}")
-    classes = distinct(labels)
-    codes = class_codes(labels, classes)
+    classes, codes = coded(labels)
     return (
         classes,
         codes,

@@ -1,0 +1,83 @@
+"""Choosing the character between the fields of a text file."""
+
+import csv
+from collections.abc import Iterable
+
+from pyml_array import InputError
+from pyml_data._reading.header import Head, Layout
+from pyml_data._reading.notes import option, shown_row
+from pyml_data._reading.spelling import looks_like_date, looks_like_value, unit_of
+
+_CANDIDATES = ",;\t|"
+_SAMPLE_CHARACTERS = 16_000
+_FEWEST_LINES = 5
+
+# ASCII's unit separator, which text doesn't hold: each line stays one cell.
+ONE_COLUMN = "\x1f"
+
+
+def find_separator(lines: Iterable[str]) -> str:
+    sample = _sample(lines)
+    widths = {
+        sep: [len(row) for row in csv.reader(sample, delimiter=sep, skipinitialspace=True)]
+        for sep in _CANDIDATES
+    }
+    splitting = [sep for sep in _CANDIDATES if sample and _may_separate(sep, widths[sep])]
+    if not splitting:
+        return ONE_COLUMN
+    even = [sep for sep in splitting if len(set(widths[sep])) == 1]
+    # Commas stand in names and numbers; the other candidates seldom do in every row.
+    even = [sep for sep in even if sep != ","] or even
+    if len(even) == 1:  # The usual case, which needn't wait for clevercsv to be imported.
+        return even[0]
+
+    import clevercsv
+
+    dialect = clevercsv.Sniffer().sniff("".join(sample), delimiters="".join(even or splitting))
+    if dialect is not None and dialect.delimiter:
+        return str(dialect.delimiter)
+    # Rows of uneven length must be reported as such, and not pass for a single column.
+    return max(even or splitting, key=lambda sep: sum(width > 1 for width in widths[sep]))
+
+
+def _may_separate(sep: str, widths: list[int]) -> bool:
+    """A single column of text may hold a semicolon here and there, but no unquoted comma."""
+    later = widths[len(widths) // 2 :]
+    is_usual = sum(width > 1 for width in later) * 2 > len(later)
+    return is_usual or widths[0] > 1 or (sep == "," and max(widths) > 1)
+
+
+def _sample(lines: Iterable[str]) -> list[str]:
+    """Return the first whole lines, without the blank ones and the comments above them."""
+    sample: list[str] = []
+    size = 0
+    for line in lines:
+        if line.strip() and (sample or not line.startswith(("# ", "##", "```"))):
+            sample.append(line.rstrip("\r\n") + "\n")
+            size += len(line)
+        if size > _SAMPLE_CHARACTERS and len(sample) >= _FEWEST_LINES:
+            break
+    return sample
+
+
+def check_one_column(head: Head, layout: Layout) -> None:
+    """Stop at a single column that is really several."""
+    rows = [head[index][0] for index in head.used if index >= layout.start]
+    lines = [*filter(None, layout.header), *rows]
+    for sep in _CANDIDATES if any(layout.header) else ():
+        if sep in lines[0] and len({line.count(sep) for line in lines}) == 1:
+            raise InputError(
+                f"Each line is quoted as a whole, and so is one cell ({shown_row(lines[:1])}). "
+                f"Remove the quotes. If it is one column, pass {option('sep')} with ','."
+            )
+    fields = [line.split() for line in lines]
+    if len({len(row) for row in fields}) > 1 or len(fields[0]) < 2 or not rows:
+        return
+    units = {unit_of(row) for row in rows}
+    if all(map(looks_like_date, rows)) or (len(units) == 1 and None not in units):
+        return
+    if any(all(map(looks_like_value, cells)) for cells in zip(*fields[-len(rows) :], strict=True)):
+        raise InputError(
+            f"The columns seem to be separated by spaces ({shown_row(rows[:1])}). If so, pass "
+            f"{option('sep')} with ' '. If it is one column, pass ','."
+        )

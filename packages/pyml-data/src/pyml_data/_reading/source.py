@@ -1,0 +1,159 @@
+"""From a path to its bytes, and from bytes to UTF-8."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+
+from pyml_array import InputError
+from pyml_array.errors import suggestion
+from pyml_data._reading.notes import Note, option, shown
+
+MAX_BYTES = 2 << 30
+MAX_EXPANSION = 200
+ALWAYS_UNPACKED = 256 << 20
+
+_GZIP = b"\x1f\x8b"
+_BLOCK = 16 << 20
+_SAMPLE_BYTES = 1 << 16
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return the content of a file or pipe, unpacked if it is gzip."""
+    with _explained(path), path.open("rb") as file:
+        size = path.stat().st_size
+        check_size(size)
+        # A pipe has no size, and may have no end.
+        raw = file.read() if size else _read_to_end(file, check_size)
+        if not raw.startswith(_GZIP):
+            return raw
+        source = io.BytesIO(raw)
+        with gzip.GzipFile(fileobj=source) as packed:
+            return _read_to_end(packed, lambda size: check_expansion(source.tell(), size))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedIOBase]:
+    """Open a file or pipe of any size, unpacking it on the way if it is gzip."""
+    with _explained(path), path.open("rb") as file:
+        yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"There is no such file.{_similar_files(path)}") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"The gzip data is cut off or damaged ({error}). Copy it again.") from None
+    except (OSError, ValueError) as error:
+        cause = "it is a folder" if path.is_dir() else getattr(error, "strerror", error)
+        raise InputError(f"The file can't be read: {cause}.") from None
+
+
+def _similar_files(path: Path) -> str:
+    hint = suggestion(path.name, (other.name for other in path.parent.glob("*")))
+    return f" {hint}" if hint.startswith("Did you mean") else ""
+
+
+def _read_to_end(file: io.BufferedIOBase, check: Callable[[int], None]) -> bytes:
+    content = io.BytesIO()
+    while block := file.read(_BLOCK):
+        content.write(block)
+        check(content.tell())
+    return content.getvalue()
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"The table takes more than {MAX_BYTES >> 20:,} MiB, the most that is read at once. "
+            "Split it, or read it in Python with read_chunks."
+        )
+
+
+def check_expansion(packed: int, unpacked: int) -> None:
+    """Refuse a small file that would fill the memory, well before it does."""
+    check_size(unpacked)
+    if unpacked > max(ALWAYS_UNPACKED, MAX_EXPANSION * packed):
+        raise InputError(
+            f"The file unpacks to more than {ALWAYS_UNPACKED >> 20} MiB and {MAX_EXPANSION} times "
+            "its own size, which is the limit. If you trust it, save it as plain CSV first."
+        )
+
+
+def as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
+    """Return the text in `raw` as UTF-8 without a byte-order mark."""
+    codec = guess_encoding(raw, notes) if encoding is None else encoding
+    if encoding is not None or codec != "utf_8":
+        raw = Decoder(codec).decode(raw, is_last=True)
+    return raw.removeprefix(codecs.BOM_UTF8)
+
+
+def guess_encoding(raw: bytes, notes: list[Note]) -> str:
+    """Return the name of the codec that fits `raw`, which must end with a whole character."""
+    evidence = raw[:_SAMPLE_BYTES] if raw.isascii() else raw
+    # Text that is valid UTF-8 is UTF-8, however odd it looks, so none is ruled out for its looks.
+    fits = charset_normalizer.from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=10)
+    guess = min((fit.encoding for fit in fits), key=lambda name: name != "utf_8", default=None)
+    if guess is None:
+        raise InputError(
+            "This is not a workbook, a Parquet file or text in a usual encoding. "
+            f"If it is text, name its encoding with {option('encoding')}."
+        )
+    if guess == "ascii":
+        return "utf_8"
+    if not guess.startswith("utf"):
+        notes.append(
+            Note(
+                f"The encoding was guessed to be {guess}, which gives "
+                f"{shown(_first_non_ascii_cell(raw.decode(guess, 'replace')))}. If that is wrong, "
+                f"pass {option('encoding')} with the right one, such as 'cp1250'.",
+                doubtful=True,
+            )
+        )
+    return guess
+
+
+class Decoder:
+    """Turns a file's bytes into UTF-8, in one piece or in several."""
+
+    def __init__(self, encoding: str) -> None:
+        self._encoding, self._lines = encoding, 0
+        try:
+            "".encode(encoding)  # refuses codecs such as base64
+            self._decoder = codecs.getincrementaldecoder(encoding)()
+        except (LookupError, ValueError):
+            raise self._error(f"{encoding!r} is not a text encoding") from None
+
+    def decode(self, raw: bytes, *, is_last: bool) -> bytes:
+        try:
+            content = self._decoder.decode(raw, is_last).encode()
+        except UnicodeDecodeError as error:
+            line = self._lines + len(error.object[: error.start + 1].splitlines())
+            raise self._error(f"Line {line} is not valid {self._encoding}") from None
+        except ValueError as error:
+            raise self._error(f"The file is not valid {self._encoding} ({error})") from None
+        self._lines += 0 if is_last else content.count(b"\n")
+        return content
+
+    @staticmethod
+    def _error(problem: str) -> InputError:
+        return InputError(f"{problem}. Pass another {option('encoding')}, or none.")
+
+
+def _first_non_ascii_cell(text: str) -> str:
+    found = re.search(r"[^\x00-\x7f]", text)
+    start = found.start() if found else 0
+    cells = re.split(r'[,;\t|"\r\n]', text[max(start - 20, 0) : start + 30])
+    return next((cell for cell in cells if not cell.isascii()), "")
