@@ -99,7 +99,8 @@ def comparisons() -> Iterator[Comparison]:
         jobs: dict[str, Callable[[], Job]] = {
             name: partial(job, each, inputs[data], regresses, action) for name, each in who.items()
         }
-        return Comparison(f"{family}: {action}, {data}", "RMSE" if regresses else "accuracy", jobs)
+        quality, rounds = "RMSE" if regresses else "accuracy", 2 if "1,000,000" in data else 5
+        return Comparison(f"{family}: {action}, {data}", quality, jobs, rounds=rounds)
 
     usual = [f"{kind}, 20,000 rows" for kind in ("binary", "7 classes", "regression")]
     small, sparse = "binary, 500 rows", "sparse words, 10,000 rows"

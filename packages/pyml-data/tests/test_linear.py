@@ -13,7 +13,7 @@ from sklearn import datasets
 from sklearn import linear_model as theirs
 
 import pyml_data as D
-from pyml_array import ConvergenceWarning, InputError, NotFittedError, load, save, set_threads
+from pyml_array import ConvergenceWarning, InputError, load, save, set_threads
 
 each_format = pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
 each_intercept = pytest.mark.parametrize("intercept", [True, False])
@@ -363,8 +363,7 @@ def test_frames_are_matched_by_name_and_gaps_are_named(kind):
     for call in (model.predict, lambda X: model.fit(X, y)):
         with pytest.raises(InputError, match=r"NaN .* row 7, column 2"):
             call(X)
-    with pytest.raises(NotFittedError):
-        model.predict(frame)
+    assert_allclose(model.predict(frame), kind().fit(frame, y).predict(frame))  # nothing was lost
 
 
 @pytest.mark.parametrize(

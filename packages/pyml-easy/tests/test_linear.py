@@ -12,7 +12,7 @@ def test_the_command_finds_a_linear_price(pyml, homes):
     assert result.json["metrics"]["rmse"] < 7  # the noise is 5
     assert len(pyml("predict homes.pyml homes.csv").out.splitlines()) == 1 + len(homes)
     refused = pyml("fit homes.csv --target price --model linear --hidden 3")
-    assert (refused.status, "a linear model has neither" in refused.err) == (2, True)
+    assert (refused.status, "not 'linear'" in refused.err) == (2, True)
 
 
 def test_classes_get_probabilities():
