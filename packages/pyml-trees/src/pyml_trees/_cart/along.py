@@ -51,7 +51,10 @@ def try_along(
         write(work.cuts, 0, pick(cuts < high, cuts, NO_CUT))
     elif limits.is_exact and high - low > count:
         bins = advance(work.keys, (SLOTS + 1) * work.stride)
-        width = _rank(work, keys, count, low, high, bins)
+        if count <= SMALL_NODE:
+            width = _rank_by_counting(work, keys, count, high, bins)
+        else:
+            width = _rank_by_marking(work, keys, count, low, high, bins)
     else:
         # The lowest key gets a bin of its own, since it is often a gap or a column's usual 0.
         wanted = min(count // _ROWS_PER_BIN, MOST_BINS)
@@ -148,7 +151,23 @@ def _cells(bins: Pointer, row: int, offset: int, shift: int) -> tuple[int, int, 
 
 
 @inlined
-def _rank(work: Work, keys: Pointer, count: int, low: int, high: int, ranks: Pointer) -> int:
+def _rank_by_counting(work: Work, keys: Pointer, count: int, high: int, ranks: Pointer) -> int:
+    """Give each key the number of lower ones, make it that cut, and return the number of cuts."""
+    for at in range(0, count, LANES):
+        own, lower = read(keys, at), filled(keys, 0)
+        for index in range(count):
+            lower = pick(keys[index] < own, lower + 1, lower)
+        write(ranks, at, lower)
+        write(work.cuts, at, NO_CUT)
+    for index in range(count):
+        work.cuts[ranks[index]] = keys[index] if keys[index] < high else NO_CUT
+    return count
+
+
+@inlined
+def _rank_by_marking(
+    work: Work, keys: Pointer, count: int, low: int, high: int, ranks: Pointer
+) -> int:
     """Number the distinct keys in order, make them the cuts, and return how many there are.
 
     A bit for each key, and one for each word of those, take the place of a sort.
