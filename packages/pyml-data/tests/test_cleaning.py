@@ -149,3 +149,22 @@ def test_bad_input_is_named(call, cause):
 def test_an_unfitted_cleaner_has_no_report():
     with pytest.raises(NotFittedError):
         D.Cleaner().report_  # noqa: B018
+
+
+def test_listed_values_match_in_float32_and_in_a_set():
+    assert D.find_outliers(np.float32([1, -99.9]), "value", -99.9).tolist() == [False, True]
+    assert D.find_outliers([1, -1, -999], "value", {-1, -999}).tolist() == [False, True, True]
+
+
+def test_polars_keeps_its_types_and_long_integers():
+    kinds = {"id": pl.Int64, "small": pl.Int32, "kind": pl.Enum(["a", "b"])}
+    frame = pl.DataFrame([[2**53 + 1, None, 2**53 + 3], [1, 1, None], [None, "b", "b"]], kinds)
+    filled = D.impute(frame, "mode")
+    assert filled.schema == frame.schema
+    assert filled.rows() == [(2**53 + 1, 1, "b"), (2**53 + 1, 1, "b"), (2**53 + 3, 1, "b")]
+
+
+def test_a_rare_flag_is_no_outlier_and_arrays_can_come_out_as_frames():
+    X = np.column_stack([np.arange(100) < 3, np.r_[1e6, np.arange(99)]])
+    cleaned = D.Cleaner("std").set_output(transform="pandas").fit_transform(X)
+    assert (cleaned["x0"].sum(), cleaned["x1"].max()) == (3, 98)

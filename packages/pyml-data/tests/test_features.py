@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import chi2_contingency
 
@@ -49,3 +50,9 @@ def test_an_indexer_is_saved(tmp_path):
 def test_bad_input_is_named(call, cause):
     with pytest.raises(InputError, match=cause):
         call()
+
+
+def test_a_pandas_column_is_features_and_its_counts_are_scores():
+    column = pd.Series([10, 20, 20], name="code")
+    assert list(D.Indexer(column)) == [10, 20]
+    assert list(D.Indexer(column.value_counts())) == [20, 10]

@@ -158,7 +158,7 @@ def test_labels_of_any_kind(kind, pair):
         (D.roc_auc, ([0, 1], [1, np.inf], [1, 1]), "y_score contains infinity"),
         (D.roc_auc, ([0.2, 0.7], [0, 1]), "continuous"),
         (D.roc_auc, ([0, 1], ["a", "b"]), "y_score must hold numbers"),
-        (D.roc_auc, ([0, 1, 1], np.eye(3)), "column 2 .* only the class"),
+        (D.roc_auc, ([0, 1, 1], np.eye(3)), "is for 3 classes, but y_true has 2"),
         (D.average_precision, ([0, 1], [1, 2, 3]), "2 rows, but y_score has 3"),
         (D.accuracy, ([], []), "at least one row"),
         (D.accuracy, (["1"], [1]), "text never equals a number"),
@@ -293,3 +293,13 @@ def test_merged_statistics_equal_one_pass(kind, seed, cuts):
         same(getattr(merged, name), getattr(whole, name))
         same(getattr(added, name), getattr(whole, name))
     assert repr(merged) == repr(whole) != repr(kind())
+
+
+def test_labels_that_could_be_read_two_ways_are_refused():
+    with pytest.raises(InputError, match="either 1 or 2"):
+        D.average_precision([1, 2, 1], [0.9, 0.1, 0.8])
+    assert D.average_precision([1, 2, 1], [0.9, 0.1, 0.8], labels=[2, 1]) == 1
+    chances = [[0.05, 0.9, 0.05], [0.05, 0.05, 0.9]]
+    with pytest.raises(InputError, match="Pass labels="):
+        D.cross_entropy([0, 1], chances)
+    assert D.cross_entropy([0, 1], chances, labels=[-1, 0, 1]) == pytest.approx(-np.log(0.9))

@@ -194,3 +194,19 @@ def test_a_late_fault_has_its_line(tables, small_blocks, line, cause):
     assert len(next(chunks)) == 10
     with pytest.raises(InputError, match=cause):
         list(chunks)
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize(
+    ("usual", "last", "cause"),
+    [
+        ("90210,7,", "01234,7,", "leading zero of '01234' in line 3002"),
+        (f"1,{2**60 + 1},", "1,,", "'b' has whole numbers too long"),
+        ("1,1.5,", f"1,{2**60 + 1},", "'b' has whole numbers too long"),
+        ("1,7,", "1,7,5", "starts empty, but has values"),
+    ],
+)
+def test_chunks_refuse_later_cells_that_they_would_damage(tables, usual, last, cause):
+    path = tables.write(("a,b,\n" + f"{usual}\n" * 3000 + f"{last}\n").encode())
+    with pytest.raises(InputError, match=cause):
+        list(D.read_chunks(path, 1000))

@@ -286,3 +286,56 @@ def test_a_fold_with_one_class_is_never_scored():
 def test_bad_input_is_named(call, cause):
     with pytest.raises(InputError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("fractions", [[4, 1], [8, 1, 1], [1] * 5, [99, 0, 1]])
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 7])
+def test_many_small_classes_still_split_by_the_ratio(fractions, size):
+    parts = D.fracture_stratified(fractions, range(300 * size), lambda row: row // size)
+    shares = np.array(fractions) / sum(fractions)
+    assert np.abs([len(part) for part in parts] - 300 * size * shares).max() <= 2
+    for part, share in zip(parts, shares, strict=True):
+        assert (
+            np.abs(np.bincount(np.array(part, int) // size, minlength=300) - size * share).max()
+            <= 1
+        )
+
+
+@pytest.mark.parametrize("ratio", [0.1, 0.5, 0.7])
+@pytest.mark.parametrize("replacement", [False, True])
+def test_many_small_classes_are_sampled_by_the_ratio(ratio, replacement):
+    sample = D.sample_stratified(
+        ratio, range(1000), lambda row: row // 2, replacement=replacement, random_state=0
+    )
+    assert abs(len(sample) - 1000 * ratio) <= 1
+    assert np.mean(sample) == pytest.approx(500, abs=100)
+
+
+def test_a_tuple_of_lists_is_split_by_rows():
+    assert D.fracture([2, 1], ([[0], [1], [2]], [5, 6, 7])) == [([[0], [1]], [5, 6]), ([[2]], [7])]
+
+
+def test_seeds_deal_groups_of_unequal_size_differently():
+    groups = np.repeat(np.arange(10), np.arange(5, 15))
+    deals = {
+        frozenset(
+            frozenset(groups[test])
+            for _, test in D.GroupedFolds(3, random_state=seed).split(groups, groups=groups)
+        )
+        for seed in range(5)
+    }
+    assert len(deals) >= 4
+
+
+@pytest.mark.parametrize("scoring", ["f1", "recall", "precision", "average_precision", "roc_auc"])
+def test_scorers_agree_with_scikit_learn_on_the_labels_1_and_2(scoring):
+    from sklearn.model_selection import KFold, cross_val_score
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2))
+    y = 1 + (X[:, 0] + rng.normal(size=300) > -1)
+    ours, theirs = (
+        score(D.LogisticRegression(), X, y, cv=KFold(3), scoring=scoring)
+        for score in (D.cross_val_score, cross_val_score)
+    )
+    np.testing.assert_allclose(ours, theirs)

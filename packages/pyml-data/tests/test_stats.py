@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -195,3 +196,9 @@ def test_repeated_grubbs_equals_testing_one_by_one(seed, size, sign):
 def test_bad_input_is_named(function, arguments, cause):
     with pytest.raises(InputError, match=cause):
         function(*arguments)
+
+
+def test_counts_from_pandas_keep_their_values():
+    events = np.random.default_rng(0).poisson(10, 300)
+    fitted = stats.poisson_test(pd.Series(events).value_counts())
+    assert fitted.parameters["rate"] == pytest.approx(events.mean())

@@ -81,6 +81,9 @@ def k_folds(
     order = order[~np.isin(order, _confined(group, label, place=group))]
     fold = np.full(len(sizes), -1)
     fold[order] = np.arange(len(order)) % k
+    if sizes.max() > sizes.min():  # the order by size leaves little to chance, so deal at random
+        hands = rng.permuted(np.tile(np.arange(k), (len(order) // k, 1)), axis=1).ravel()
+        fold[order[: len(hands)]] = hands
     fold[_confined(group, label, place=fold[group])] = -1
     if len(np.unique(fold[fold >= 0])) < k:
         raise _too_few(k, strata, groups)

@@ -16,7 +16,7 @@ from pyml_data._cleaning.rules import FILL_METHODS, OUTLIER_METHODS, Rule, outli
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pyml_data._cleaning.columns import Table
+    from pyml_data._cleaning.columns import Column, Table
 
 
 def find_outliers(data: Any, method: Any = "std", threshold: Any = None) -> Any:
@@ -82,20 +82,33 @@ class Cleaner(Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's limits, and its fill value from the values within them."""
-        self._forget()
         table = _table(X, "X")
         require_table_shape(table.shape, "X")
-        self.rules_ = _learnt(table, self.outliers, self.fill)
-        pairs = zip(self.rules_, table.columns, strict=True)
-        self.counts_ = np.array([(r.flagged(c).sum(), c.missing.sum()) for r, c in pairs])
-        self.n_features_in_ = len(table.columns)
+        rules = _learnt(table, self.outliers, self.fill)
+        pairs = zip(rules, table.columns, strict=True)
+        counts = np.array([(r.flagged(c).sum(), c.missing.sum()) for r, c in pairs])
+        self._forget()
+        self.rules_, self.counts_, self.n_features_in_ = rules, counts, len(table.columns)
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, dtype=object)
         return self
 
     def transform(self, X: Any) -> Any:
         """Return a cleaned copy of `X`."""
-        return _cleaned(*self._matched(X))
+        cleaned = _cleaned(*self._matched(X))
+        library = getattr(self, "_sklearn_output_config", {}).get("transform", "default")
+        if library == "default" or hasattr(cleaned, "columns"):
+            return cleaned
+        import narwhals
+
+        names = self.get_feature_names_out().tolist()
+        return narwhals.from_numpy(cleaned, names, backend=library).to_native()
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Have arrays come out as "pandas" or "polars" frames. A frame stays what it is."""
+        if choice(transform, "transform", (None, "default", "pandas", "polars")):
+            self._sklearn_output_config = {"transform": transform}  # which `clone` copies
+        return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Learn from `X`, and return a cleaned copy of it."""
@@ -185,7 +198,7 @@ def _learnt(table: "Table", outliers: Any, fill: Any, name: str | None = None) -
     rules = []
     for position, column in enumerate(table.columns):
         method, threshold = outlier_setting(own_outliers.get(position), outliers_name)
-        if shared[0] and (table.is_vector or column.kind in OUTLIER_METHODS[shared[0]][1]):
+        if shared[0] and (table.is_vector or _suits(shared[0], column)):
             method, threshold = shared
         filling = choice(own_fills.get(position), fill_name, fills)
         if shared_fill and (table.is_vector or column.kind in FILL_METHODS[shared_fill]):
@@ -197,6 +210,16 @@ def _learnt(table: "Table", outliers: Any, fill: Any, name: str | None = None) -
             f"{{{table.columns[0].name!r}: {shared[0]!r}}}"
         )
     return rules
+
+
+def _suits(method: str, column: "Column") -> bool:
+    """The rarer value of a 0/1 flag lies far from its mean, and is all that it has to say."""
+    is_flag = (
+        method != "value" and column.kind == "number" and column.series.dropna().isin([0, 1]).all()
+    )
+    return column.kind in OUTLIER_METHODS[method][1] and not (
+        is_flag and column.series.nunique() == 2
+    )
 
 
 def _cleaned(table: "Table", rules: dict[int, Rule]) -> Any:

@@ -82,7 +82,7 @@ class Table:
         self._is_pandas = isinstance(data, pd.DataFrame | pd.Series)
         self._is_polars = hasattr(data, "to_pandas") and hasattr(data, "to_arrow")
         if self._is_pandas or self._is_polars:
-            source = data.to_pandas() if self._is_polars else data
+            source = _from_polars(data) if self._is_polars else data
         else:
             source = as_array(data, name)
             if source.dtype.kind == "U" and isinstance(data, list | tuple):
@@ -126,7 +126,26 @@ class Table:
     def _polars_with(self, new: dict[int, "pd.Series[Any]"]) -> Any:
         olds = [self._data] if self.is_vector else self._data.get_columns()
         columns = [
-            type(old)(old.name, new[position]) if position in new else old.clone()
+            _as_polars(new[position], old) if position in new else old.clone()
             for position, old in enumerate(olds)
         ]
         return columns[0] if self.is_vector else type(self._data)(columns)
+
+
+def _from_polars(data: Any) -> Any:
+    """Whole numbers with gaps must not pass through floats."""
+    frame = data if hasattr(data, "columns") else data.to_frame()
+    converted = frame.to_pandas()
+    for position, column in enumerate(frame.get_columns()):
+        if column.dtype.is_integer() and column.null_count():
+            values = column.fill_null(0).to_numpy(writable=True)
+            gaps = column.is_null().to_numpy(writable=True)
+            converted.isetitem(position, pd.arrays.IntegerArray(values, gaps))
+    return converted if frame is data else converted.iloc[:, 0]
+
+
+def _as_polars(new: "pd.Series[Any]", old: Any) -> Any:
+    series = type(old)(old.name, new)
+    is_enum = type(old.dtype).__name__ == "Enum" and isinstance(new.dtype, pd.CategoricalDtype)
+    fits = is_enum and set(new.cat.categories) <= set(old.dtype.categories)
+    return series.cast(old.dtype) if fits else series

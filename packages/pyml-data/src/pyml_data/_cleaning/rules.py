@@ -1,7 +1,7 @@
 """What is learnt about one column: which values are outliers, and what fills a gap."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -85,7 +85,10 @@ class Rule(Record):
         if self.outliers is None:
             return np.zeros_like(column.missing)
         if self.outliers in ("value", "frequency"):
-            is_listed = column.series.isin(self.listed).to_numpy(bool)
+            listed = list(self.listed)
+            if column.series.dtype.name.lower() == "float32":  # in which -99.9 is another number
+                listed += [float(np.float32(value)) for value in listed if isinstance(value, float)]
+            is_listed = column.series.isin(listed).to_numpy(bool)
             return np.asarray((is_listed == (self.outliers == "value")) & ~column.missing)
         values = column.numbers(f"the method {self.outliers!r}")
         return (values < self.low) | (values > self.high)
@@ -117,7 +120,8 @@ def _limits(column: "Column", method: str, threshold: Any) -> dict[str, Any]:
     if column.kind == "date":
         raise column.error("holds dates, which are not cleaned")
     if method == "value":
-        return {"listed": tuple(np.array(threshold, dtype=object).reshape(-1))}
+        is_many = isinstance(threshold, Iterable) and not isinstance(threshold, str)
+        return {"listed": tuple(threshold) if is_many else (threshold,)}
     if method == "frequency":
         counts = column.series.value_counts()
         is_common = counts / counts.sum() >= real(threshold, "the least frequency", 0, 1, "[]")

@@ -31,7 +31,10 @@ class Indexer:
         *,
         start: int = 0,
     ) -> None:
-        if hasattr(features, "items"):
+        # A pandas column is features; one indexed by them, as from `value_counts`, is scores.
+        index: Any = getattr(features, "index", None)
+        is_column = hasattr(features, "iloc") and index.name is None and index.dtype.kind == "i"
+        if hasattr(features, "items") and not is_column:
             scores = dict(features.items())
             for feature, score in scores.items():
                 if not isinstance(score, Real) or math.isnan(score):

@@ -75,9 +75,7 @@ def columns_of(truth: NDArray[Any], width: int, labels: Any, name: str) -> NDArr
         return positions_in(classes, found, "y_true")[codes]
     if len(found) == width:
         return codes
-    # Class numbers say which column they mean, unless they might be counted from 1.
-    is_numbered = found.dtype.kind in "biuf" and found[0] >= 0 and found[-1] < width
-    if is_numbered and (found[0] == 0 or width == 2):
+    if width == 2 and found.dtype.kind in "biuf" and found[0] in (0, 1) and len(found) == 1:
         return truth.astype(np.intp)
     raise InputError(
         f"{name} is for {width} classes, but y_true has {len(found)}: {quoted(found)}. Pass "

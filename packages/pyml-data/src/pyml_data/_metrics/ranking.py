@@ -54,6 +54,14 @@ def average_precision(
     y_true: Any, y_score: Any, sample_weight: Any = None, *, labels: Any = None
 ) -> float:
     """Return the mean of the precision at each positive row's score. Arguments are `roc_auc`'s."""
+    truth = rows_of(y_true, "y_true")
+    if labels is None and truth.dtype.kind in "iuf" and truth.min() == 1:
+        others = np.unique(truth[truth != 1])
+        if len(others) == 1:
+            raise InputError(
+                f"either 1 or {others[0]} could be the positive class. Pass labels=[negative, "
+                "positive], and the positive class's scores"
+            )
     return _mean_over_columns(_mean_precision, y_true, y_score, sample_weight, labels)
 
 

@@ -41,7 +41,21 @@ def _of_counts(
     if len(model.classes_) != 2:
         raise InputError("with more than two classes, end scoring in _macro, _weighted or _micro")
     counts = ConfusionMatrix(y, model.predict(X), sample_weight, labels=model.classes_)
-    return float(getattr(counts, figure)()[1])
+    return float(getattr(counts, figure)()[_positive(model)])
+
+
+def _of_precisions(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def metric(y: Any, scores: Any, weights: Any, labels: Any) -> float:
+        if not _positive(model):
+            scores, labels = -scores if scores.ndim == 1 else scores[:, 0], labels[::-1]
+        return average_precision(y, scores, weights, labels=labels)
+
+    return _of_ranks(metric, model, X, y, sample_weight)
+
+
+def _positive(model: Any) -> int:
+    """Return the place of the positive class: as in scikit-learn, it is 1 wherever that stands."""
+    return int(len(model.classes_) != 2 or model.classes_[0] != 1)
 
 
 _SCORERS: dict[str, Scorer] = {
@@ -49,7 +63,7 @@ _SCORERS: dict[str, Scorer] = {
     "balanced_accuracy": partial(_of_labels, balanced_accuracy),
     "roc_auc": partial(_of_ranks, roc_auc),
     "roc_auc_ovr": partial(_of_ranks, roc_auc),
-    "average_precision": partial(_of_ranks, average_precision),
+    "average_precision": _of_precisions,
     "neg_log_loss": _neg_log_loss,
     "r2": partial(_of_labels, r2),
     "neg_mean_absolute_error": partial(_of_labels, mae, sign=-1),

@@ -21,6 +21,7 @@ from pyml_data._reading.frame import (
     read_grid,
     text_grid,
 )
+from pyml_data._reading.later_blocks import LossWatch
 from pyml_data._reading.libsvm import Layout, parse
 from pyml_data._reading.notes import Note, option
 from pyml_data._reading.options import Options
@@ -35,12 +36,13 @@ def frames_of(path: Path, options: Options) -> Iterator[tuple[pd.DataFrame, list
     """Yield a frame for each block, typed as the first was."""
     notes: list[Note] = []
     sums: Counter[str] = Counter()
-    current, first_report = options, None
+    current, first_report, watch = options, None, LossWatch()
     for grid, is_last in _grids(path, options, notes):
         if not len(grid):
             continue
         try:
             columns, rows = type_table(grid, current, notes, sums, is_last)
+            watch.check(grid, columns, options)
         except InputError as error:
             if first_report is None:
                 raise

@@ -85,7 +85,7 @@ def _wanted(
         if name in saved or written not in ("", "Unnamed: 0"):
             continue
         cells = grid.columns[position]
-        if _is_empty(cells):
+        if is_empty(cells):
             del positions[name]
         elif options.header and len(positions) > 1 and _is_row_numbers(cells):
             del positions[name]
@@ -103,7 +103,7 @@ def _wanted(
     return positions
 
 
-def _is_empty(cells: Cells) -> bool:
+def is_empty(cells: Cells) -> bool:
     if not is_text(cells) or any(cell.strip() for cell in opening(cells)):
         return bool(cells.null_count == len(cells))
     return not pc.max(pc.binary_length(trimmed(cells))).as_py()

@@ -44,7 +44,10 @@ def sample_stratified(
     replacement: bool = False,
     random_state: Any = None,
 ) -> Any:
-    """Apply `sample_from` to each class, so that the sample has the same mix as the data."""
+    """Apply `sample_from` to each class, so that the sample has the same mix as the data.
+
+    Each class gets at least one row, unless there are more classes than the sample has rows.
+    """
     rows = Dataset(data)
     return next(_samples(rows, rows.strata(key), ratio, weight, replacement, random_state))
 
@@ -98,28 +101,42 @@ def _samples(
     require_memory(int(48 * ratio * rows.size), job, "Lower ratio.")
     weights, rng = rows.weights(weight), generator(random_state)
     groups = strata or [np.arange(rows.size)]
+    sizes = np.array([len(group) for group in groups])
+    least = int(ratio > 0 and len(groups) <= max(1, ratio * rows.size))
 
     def sample(_: None) -> Any:
-        drawn = [own[_drawn(weights[own], ratio, replacement, rng)] for own in groups]
+        drawn, owed = [], 0.0
+        for index in np.lexsort((rng.random(len(groups)), sizes)) if len(groups) > 1 else [0]:
+            own = weights[groups[index]]
+            fair = ratio * own.sum()
+            # Small classes go first, and what rounding gave them too much the later ones get less.
+            target = fair + owed if abs(owed) * len(own) >= own.sum() > 0 else fair
+            picks = _drawn(own, target / own.sum() if fair else ratio, replacement, least, rng)
+            drawn.append(groups[index][picks])
+            owed += fair - own[picks].sum()
         return rows.take(drawn[0] if len(drawn) == 1 else rng.permutation(np.concatenate(drawn)))
 
     return map(sample, repeat(None))
 
 
 def _drawn(
-    weights: NDArray[np.float64], ratio: float, replacement: bool, rng: np.random.Generator
+    weights: NDArray[np.float64],
+    ratio: float,
+    replacement: bool,
+    least: int,
+    rng: np.random.Generator,
 ) -> Indices:
     """Draw positions until their weight is as near to the target as it gets."""
     size = len(weights)
-    if not (size and ratio):
+    if not (size and (ratio > 0 or least)):
         return np.arange(0)
     weights = weights if weights.any() else np.ones(size)
     target = ratio * weights.sum()
     if replacement:
-        order = rng.integers(size, size=math.ceil(ratio * size))
+        order = rng.integers(size, size=max(1, math.ceil(ratio * size)))
         while weights[order].sum() < target:
             order = np.append(order, rng.integers(size, size=len(order)))
     else:
         order = rng.permutation(size)
     middles = np.cumsum(weights[order]) - weights[order] / 2
-    return order[: max(1, np.searchsorted(middles, target * (1 + 1e-14), side="right"))]
+    return order[: max(least, np.searchsorted(middles, target * (1 + 1e-14), side="right"))]

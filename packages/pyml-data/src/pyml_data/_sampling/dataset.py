@@ -20,7 +20,7 @@ class Dataset:
     def __init__(self, data: Any, name: str = "data") -> None:
         self.data = data.tocsr() if is_sparse(data) else data
         self.parts: list[Dataset] = []
-        if isinstance(data, Mapping) or (isinstance(data, tuple) and any(map(_is_table, data))):
+        if isinstance(data, Mapping) or (isinstance(data, tuple) and _holds_tables(data)):
             tables = data.values() if isinstance(data, Mapping) else data
             self.parts = [Dataset(table, f"each part of {name}") for table in tables]
             sizes = [part.size for part in self.parts]
@@ -106,6 +106,11 @@ def first_seen_codes(values: Any, name: str) -> Indices:
 def require_function(function: Callable[..., Any], name: str) -> None:
     if not callable(function):
         raise InputError(f"{name} must be a function, got {function!r:.60}")
+
+
+def _holds_tables(data: tuple[Any, ...]) -> bool:
+    are_lists = all(isinstance(part, list | range) for part in data)
+    return any(map(_is_table, data)) or (are_lists and len(data) > 0)
 
 
 def _is_table(data: Any) -> bool:

@@ -114,15 +114,26 @@ def as_shares(fractions: Any) -> NDArray[np.float64]:
 def part_numbers(
     shares: NDArray[np.float64], strata: Sequence[Indices], weights: NDArray[np.float64]
 ) -> Indices:
-    """Lay each stratum's rows end to end, and give a row to the part in which its middle lies."""
-    parts, ends = np.zeros(len(weights), np.int64), np.cumsum(shares / shares.max())
-    last = np.flatnonzero(shares)[-1]
-    for rows in strata:
+    """Lay each stratum's rows end to end, and give a row to the part in which its middle lies.
+
+    Once rounding has left a part a whole row short or over, the next strata's cuts make up for it.
+    """
+    parts, shares = np.zeros(len(weights), np.int64), shares / shares.max()
+    last, owed = np.flatnonzero(shares)[-1], np.zeros(len(shares))
+    for rows in filter(len, strata):
         own = weights[rows] if weights[rows].any() else np.ones(len(rows))
-        middles = (np.cumsum(own) - own / 2) / own.sum()
+        unit, fair = own.mean(), shares * (own.sum() / shares.sum())
+        wanted = fair
+        if np.abs(owed).max() >= unit:
+            wanted = np.floor(fair / unit)
+            neediest = np.argsort(wanted - (fair + owed) / unit, kind="stable")
+            wanted[neediest[shares[neediest] > 0][: len(rows) - int(wanted.sum())]] += 1
+        ends, middles = np.cumsum(wanted), (np.cumsum(own) - own / 2) / own.sum()
         # The margin keeps rounding from deciding about a row that lies exactly on a cut.
         places = np.searchsorted(ends, middles * ends[-1] * (1 + 1e-14), side="right")
         parts[rows] = np.minimum(places, last)
+        if weights[rows].any():
+            owed += fair - np.bincount(parts[rows], own, len(shares))
     return parts
 
 

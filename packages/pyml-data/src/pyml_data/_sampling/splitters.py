@@ -108,7 +108,7 @@ class GroupedFolds(_Splitter):
     Args:
         stratified: Also spread the classes of `y`. A group that a class needs in training is
             then never tested.
-        random_state: The seed that orders groups of equal size.
+        random_state: The seed that deals out groups of like size.
     """
 
     _: KW_ONLY

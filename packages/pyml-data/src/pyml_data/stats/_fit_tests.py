@@ -79,8 +79,13 @@ def normal_test(frequencies: Any, start: float, width: float, precision: float =
 
 
 def poisson_test(frequencies: Any) -> FitTest:
-    """Test the frequencies of 0, 1, 2, ... events. The last class takes the tail."""
-    observed = _frequencies(frequencies)
+    """Test the frequencies of 0, 1, 2, ... events, or a series' index. The last takes the tail."""
+    counts = _frequencies(frequencies)
+    events = _counted_values(frequencies, None)
+    require_memory(
+        64 * int(events.max()), f"a table of {events.max():,.0f} classes", "Use normal_test."
+    )
+    observed = np.bincount(events.astype(np.intp), counts).astype(np.float64)
     values = np.arange(len(observed), dtype=np.float64)
     rate = float(np.average(values, weights=observed))
     fitted = poisson(rate)
@@ -97,7 +102,7 @@ def binomial_test(frequencies: Any, values: Any = None, size: int | None = None)
         size: The number of trials; by default the largest of `values`.
     """
     counts = _frequencies(frequencies)
-    successes = np.arange(len(counts)) if values is None else as_counts(values, "values")
+    successes = _counted_values(frequencies, values)
     if len(successes) != len(counts):
         raise InputError(f"there are {len(counts)} frequencies, but {len(successes)} values")
     largest = max(1, int(successes.max()))
@@ -108,6 +113,13 @@ def binomial_test(frequencies: Any, values: Any = None, size: int | None = None)
     chance = float(np.average(classes, weights=observed)) / trials
     chances = binomial(trials, chance).pmf(classes)
     return _tested(classes, observed, chances, {"probability": chance})
+
+
+def _counted_values(frequencies: Any, values: Any) -> Floats:
+    """Return what was counted. pandas' `value_counts` has it as the index."""
+    if values is None and hasattr(frequencies, "iloc"):
+        return as_counts(frequencies.index, "the index of frequencies")
+    return np.arange(float(len(frequencies))) if values is None else as_counts(values, "values")
 
 
 def _frequencies(values: Any) -> Floats:
