@@ -8,9 +8,10 @@ import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import optimize, sparse, special
 from sklearn import datasets
 from sklearn import linear_model as theirs
+from sklearn.model_selection import GridSearchCV
 
 import pyml_data as D
 from pyml_array import ConvergenceWarning, InputError, load, save, set_threads
@@ -41,6 +42,12 @@ def exact_ridge(X, y, alpha=0):
         M -= np.outer(M[:, j], pivot)
         M[j] = pivot
     return M[:, -1].astype(float)
+
+
+def logistic_objective(model, X, y, ratio=0):
+    own = model.predict_log_proba(X)[np.arange(len(y)), y.astype(int)]
+    penalty = ratio * np.abs(model.coef_).sum() + (1 - ratio) * np.square(model.coef_).sum() / 2
+    return penalty / model.C - own.sum()
 
 
 def assert_same_inference(model, peer, rtol):
@@ -164,6 +171,68 @@ def test_a_wide_table_gets_the_shortest_fit(intercept, repeats):
     assert_allclose(model.singular_, peer.singular_, atol=1e-10)
 
 
+@each_format
+@pytest.mark.parametrize("span", [1e3, 3e7, 1e8, 1e10])
+@pytest.mark.parametrize("pause", [0, 5])
+def test_a_small_column_is_named_in_a_dependency_of_large_ones(form, span, pause):
+    rng = np.random.default_rng(0)
+    start, length = 1.7e9 + rng.integers(0, span, 300), rng.integers(0, 60, 300)
+    other, y = rng.normal(size=300), length + rng.normal(size=300)
+    with pytest.warns(D.CollinearityWarning, match="'x0', 'x1', 'x2' depend"):
+        model = D.LinearRegression().fit(
+            form(np.c_[start, length, start + length + pause, other]), y
+        )
+    assert model.collinear_ == [["intercept"] * bool(pause) + ["x0", "x1", "x2"]]
+    _, a, b, c = exact_ridge(np.c_[start, length, other], y)
+    assert_allclose(model.coef_, np.array([2 * a - b, 2 * b - a, a + b, 3 * c]) / 3, rtol=1e-5)
+    peer = sm.OLS(y, sm.add_constant(np.c_[(start - 1.7e9) / span, length, other])).fit()
+    assert_allclose(model.p_values_[1:], [np.nan] * 3 + [peer.pvalues[3]], rtol=1e-5)
+
+
+@each_format
+@pytest.mark.parametrize(("level", "span"), [(20240101, 5), (1.6e7, 3), (1.7e9, 600)])
+def test_a_coarse_float32_column_is_fitted_as_it_is(form, level, span):
+    rng = np.random.default_rng(0)
+    X = np.c_[level + rng.integers(0, span, 200), rng.normal(size=200)].astype(np.float32)
+    y = 3 * X[:, 1] + (X[:, 0] - X[0, 0]) / span + rng.normal(size=200)
+    expected = exact_ridge(X.astype(float), y)[1:]
+    assert_allclose(D.LinearRegression().fit(form(X), y).coef_, expected, rtol=1e-9)
+    with pytest.warns(D.CollinearityWarning):
+        model = D.LinearRegression().fit(form(X[:, [0, 1, 1]]), y)
+    assert_allclose(model.coef_, expected[[0, 1, 1]] / [1, 2, 2], rtol=1e-7)
+
+
+def test_whole_numbers_are_exact_in_float32():
+    year = np.random.default_rng(0).integers(2018, 2021, 100)
+    X, y = np.c_[year, year**2] * 1.0, (year - 2019) ** 2 + np.sin(np.arange(100))
+    model = D.LinearRegression().fit(X.astype(np.float32), y)
+    assert_allclose(model.params_, exact_ridge(X, y), rtol=1e-8)
+
+
+def test_each_column_of_a_frame_has_its_own_precision():
+    rng = np.random.default_rng(0)
+    (a, b), (fine, gap) = rng.normal(size=(2, 100)).astype(np.float32), rng.normal(size=(2, 100))
+    frame = pd.DataFrame({"a": a, "b": b, "c": a + b, "k": rng.integers(9, size=100)})
+    frame, y = frame.assign(fine=fine, near=fine + 1e-8 * gap), a + gap + rng.normal(size=100)
+    with pytest.warns(D.CollinearityWarning):
+        model = D.LinearRegression().fit(frame, y)
+    assert model.collinear_ == [["a", "b", "c"]]
+    _, a, b, *rest = exact_ridge(frame.drop(columns="c").to_numpy(), y)
+    assert_allclose(model.coef_, [(2 * a - b) / 3, (2 * b - a) / 3, (a + b) / 3, *rest], rtol=1e-5)
+
+
+@each_format
+@weighted
+@pytest.mark.parametrize("constant", ["ones", "levels", "nearly"])
+def test_a_constant_among_the_columns_counts_as_an_intercept(form, is_weighted, constant):
+    X, _, w = table(is_weighted=is_weighted)
+    noise, y = np.random.default_rng(1).normal([[0], [100]], size=(2, 80))
+    first = {"ones": np.ones(80), "levels": np.eye(4)[np.arange(80) % 4], "nearly": 1e4 + noise}
+    X = np.c_[first[constant], X]
+    model = D.LinearRegression(fit_intercept=False).fit(form(X), y, w)
+    assert_same_inference(model, sm.WLS(y, X, 1 if w is None else w).fit(), 1e-7)
+
+
 def test_several_targets_are_fitted_one_by_one():
     X, Y, _ = table(outputs=(2,))
     both, second = D.LinearRegression().fit(X, Y), D.LinearRegression().fit(X, Y[:, 1])
@@ -201,6 +270,66 @@ def test_leave_one_out_equals_refitting(shape, scale):
         assert_allclose(model.cv_results_[row], (y[row] - fit[0] - X[row] @ fit[1:]) ** 2, 1e-7)
     assert_allclose(model.coef_, exact_ridge(X, y, 1e-6)[1:], rtol=1e-7)
     assert_allclose(D.Ridge(1e-6).fit(X, y).coef_, model.coef_, rtol=1e-7)
+
+
+@each_format
+@pytest.mark.parametrize("shape", [(24, 2), (6, 2), (8, 9)])
+@pytest.mark.parametrize("scale", [1, 1e3, 1e6, 1e9])
+def test_leave_one_out_of_rows_that_have_a_column_to_themselves(form, shape, scale):
+    X, y, _ = table(*shape)
+    X = np.c_[X, np.eye(len(X))[:, :3] * scale]
+    model = D.RidgeCV([1e-3], store_cv_results=True).fit(form(X), y)
+    for row in range(5):
+        fit = exact_ridge(np.delete(X, row, 0), np.delete(y, row), 1e-3)
+        assert_allclose(model.cv_results_[row], (y[row] - fit[0] - X[row] @ fit[1:]) ** 2, 1e-5)
+    assert_allclose(model.best_score_, -model.cv_results_.mean())
+
+
+@each_intercept
+def test_leave_one_out_of_heavy_rows(intercept):
+    X, Y, w = table(30, 3, (2,), is_weighted=True)
+    w[:2] = 1e10
+    model = D.RidgeCV([1, 9], fit_intercept=intercept, store_cv_results=True).fit(X, Y, w)
+    for row in range(3):
+        peer = theirs.Ridge(9, fit_intercept=intercept, solver="svd")
+        peer.fit(*(np.delete(each, row, 0) for each in (X, Y, w)))
+        expected = w[row] * (Y[row] - peer.predict(X)[row]) ** 2
+        assert_allclose(model.cv_results_[row, :, 1], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-3])
+def test_leave_one_out_of_wide_sparse_rows_with_a_timestamp(scale):
+    rng = np.random.default_rng(0)
+    words = sparse.random(200, 500, 0.05, rng=rng) * scale
+    X = sparse.hstack([words, 1.7e9 + rng.uniform(0, 3e8, (200, 1))]).tocsr()
+    y, dense = words @ rng.normal(size=500), X.toarray()
+    model = D.RidgeCV([0.1], store_cv_results=True).fit(X, y)
+
+    def refit(rows):
+        """The penalty is nothing to the timestamp, so it may have any large scale."""
+        tame = (dense - dense.mean(axis=0)) * np.append(np.ones(500), 1e-5)
+        return theirs.Ridge(0.1, solver="svd").fit(tame[rows], y[rows]).predict(tame)
+
+    assert_allclose(model.predict(X), refit(slice(None)), atol=1e-7 * scale)
+    assert_allclose(model.cv_results_[0], (y[0] - refit(slice(1, None))[0]) ** 2, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["Ridge", "RidgeClassifier"])
+def test_ridge_s_folds_take_groups_and_names_of_columns(name):
+    X, y, _ = table()
+    who, t = np.arange(80) // 4, np.random.default_rng(0).permutation(80)
+    frame, alphas = pd.DataFrame(X).add_prefix("x").assign(who=who, t=t), [0.1, 30, 1000]
+    y = y if name == "Ridge" else y > y.mean()
+    for cv, groups, splits in [
+        (D.GroupedFolds(3), who, D.GroupedFolds(3).split(X, y, who)),
+        (3, "who", D.GroupedFolds(3).split(X, y, who)),
+        (None, who, D.GroupedFolds(5).split(X, y, who)),
+        (D.ForwardFolds(3, times="t"), None, D.ForwardFolds(3, times=t).split(X)),
+    ]:
+        model = getattr(D, name + "CV")(alphas, cv=cv).fit(frame, y, groups=groups)
+        peer = GridSearchCV(getattr(theirs, name)(), {"alpha": alphas}, cv=list(splits))
+        assert_allclose(model.best_score_, peer.fit(frame, y).best_score_)
+        assert model.alpha_ == peer.best_params_["alpha"]
 
 
 def test_ridge_by_folds_and_as_a_classifier():
@@ -247,6 +376,19 @@ def test_wide_sparse_input_is_solved_by_iteration():
         assert_allclose(model.fit(X, y, w).coef_, model.fit(X.toarray(), y, w).coef_, atol=1e-6)
     with pytest.warns(ConvergenceWarning, match="after 2 iterations"):
         D.Ridge(max_iter=2).fit(X, y)
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+@pytest.mark.parametrize("follows", ["one", "difference"])
+def test_iteration_goes_on_after_large_columns_are_fitted(alpha, follows):
+    rng = np.random.default_rng(0)
+    (z, d), words = rng.normal(size=(2, 2000, 1)), sparse.random(2000, 1001, 0.01, rng=rng)
+    X = sparse.hstack([words, z * 1e6, z * 1e6 + 10 * d]).tocsr()
+    y = words @ rng.normal(size=1001) + (z * 1e6 if follows == "one" else d)[:, 0]
+    y += 0.1 * rng.normal(size=2000)
+    model = D.Ridge(alpha) if alpha else D.LinearRegression()
+    expected = model.fit(X.toarray(), y).predict(X)
+    assert np.std(model.fit(X, y).predict(X) - expected) < 0.01
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -301,6 +443,82 @@ def test_lasso_penalties(classes, ratio):
     model, peer = (home.LogisticRegression(**options).fit(X, y) for home in (D, theirs))
     assert_allclose(model.coef_, peer.coef_, atol=1e-4)
     assert 0 < np.count_nonzero(model.coef_) == np.count_nonzero(peer.coef_) < model.coef_.size
+
+
+@pytest.mark.filterwarnings("error::pyml_array.ConvergenceWarning")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("far", [1e8, 999999999, -1e15, 1e30])
+@pytest.mark.parametrize("options", [{}, {"C": math.inf}, {"l1_ratio": 1}])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_far_row_on_its_own_side_changes_nothing(form, far, options, classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 2))
+    y = (X[:, :1] * 3 * np.arange(classes) + rng.gumbel(size=(2000, classes))).argmax(axis=1)
+    X[0, 0], y[0] = far, (classes - 1) * (far > 0)
+    model = D.LogisticRegression(**options).fit(form(X), y)
+    peer = theirs.LogisticRegression(solver="saga", tol=1e-7, max_iter=9000, **options)
+    assert_allclose(
+        model.predict_proba(X[1:]), peer.fit(X[1:], y[1:]).predict_proba(X[1:]), atol=1e-3
+    )
+
+
+@pytest.mark.filterwarnings("error::pyml_array.ConvergenceWarning")
+@pytest.mark.parametrize("rows", [2000, 40_000])
+def test_a_far_row_on_the_wrong_side_holds_only_its_own_column(rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 2))
+    y = X.sum(axis=1) * 2 + rng.logistic(size=rows) > 0
+    X[1, 0], X[2, 1], y[1:3] = 1e9, 1e9, [False, True]
+    peer = theirs.LogisticRegression(tol=1e-9).fit(X[3:, 1:], y[3:])
+    assert_allclose(D.LogisticRegression().fit(X, y).coef_[0], [0, peer.coef_[0, 0]], atol=5e-3)
+
+
+@pytest.mark.filterwarnings("error::pyml_array.ConvergenceWarning")
+@pytest.mark.parametrize("scale", [1e3, 1e6, 1e8])
+@pytest.mark.parametrize("ratio", [0, 0.5, 1])
+def test_logistic_regression_finds_the_difference_of_large_columns(scale, ratio):
+    rng = np.random.default_rng(0)
+    z, d = rng.normal(size=(2, 2000))
+    X, y = np.c_[z * scale, z * scale + d], 3 * d + rng.logistic(size=2000) > 0
+
+    def in_tame_terms(terms):
+        scores, coef = terms @ [np.ones(2000), z, d], [terms[1] / scale - terms[2], terms[2]]
+        penalty = ratio * np.abs(coef).sum() + (1 - ratio) * np.square(coef).sum() / 2
+        return penalty - special.log_expit(np.where(y, scores, -scores)).sum()
+
+    model = D.LogisticRegression(l1_ratio=ratio).fit(X, y)
+    least = optimize.minimize(in_tame_terms, [0, 0, 1]).fun
+    assert logistic_objective(model, X, y, ratio) == pytest.approx(least, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("error::pyml_array.ConvergenceWarning")
+@pytest.mark.parametrize("scale", [1e4, 1e7])
+@pytest.mark.parametrize("ratio", [0, 1])
+def test_so_it_does_among_many_sparse_columns(scale, ratio):
+    rng = np.random.default_rng(0)
+    (z, d), words = rng.normal(size=(2, 3000, 1)), sparse.random(3000, 5000, 0.002, rng=rng)
+    X = sparse.hstack([words, z * scale, z * scale + d]).tocsr()
+    y = 3 * d[:, 0] + rng.logistic(size=3000) > 0
+    # The pair costs what one column of this length does, and z comes almost free.
+    tame = sparse.hstack([words, z * 30, d / (2 if ratio else np.sqrt(2))]).tocsr()
+    options = {"solver": "liblinear", "intercept_scaling": 100} if ratio else {}
+    peer = theirs.LogisticRegression(l1_ratio=ratio, tol=1e-8, max_iter=2000, **options).fit(
+        tame, y
+    )
+    model = D.LogisticRegression(l1_ratio=ratio).fit(X, y)
+    least = logistic_objective(peer, tame, y, ratio)
+    assert logistic_objective(model, X, y, ratio) == pytest.approx(least, abs=0.05)
+
+
+@pytest.mark.filterwarnings("error::pyml_array.ConvergenceWarning")
+@pytest.mark.parametrize("dtype", [float, np.float32])
+def test_no_penalty_with_collinear_columns_and_a_level_of_one_class(dtype):
+    X, y, _ = table(400, 2)
+    X, y, is_rare = X.astype(dtype), y + 3 * np.sin(np.arange(400)) > y.mean(), np.arange(400) < 9
+    X = np.c_[X, X.sum(axis=1), is_rare]
+    model = D.LogisticRegression(None).fit(X, y & ~is_rare)
+    expected = sm.Logit(y[9:], sm.add_constant(X[9:, :2].astype(float))).fit(disp=0).predict()
+    assert_allclose(model.predict_proba(X)[:, 1], np.pad(expected, (9, 0)), atol=1e-4)
 
 
 def test_separable_classes_end_and_a_limit_warns():

@@ -35,6 +35,20 @@ def test_the_penalty_is_not_fooled_by_rows_of_one_group(task):
     assert np.abs(grouped.estimator.coef_).sum() < 0.5 * np.abs(mixed.estimator.coef_).sum()
 
 
+@pytest.mark.parametrize("longest", [600, 86_400])
+@pytest.mark.parametrize("ties", [{}, {"group": "who"}])
+def test_a_duration_is_found_between_two_timestamps(longest, ties):
+    rng = np.random.default_rng(0)
+    start, length = 1.7e9 + rng.integers(0, 3e7, 400), rng.integers(0, longest, 400)
+    table = pd.DataFrame({"start": start, "end": start + length})
+    table = table.assign(who=np.arange(400) // 4) if ties else table
+    model = build(table.assign(y=length + rng.normal(size=400)), "y", "linear", **ties)
+    assert np.std(model.predict(table) - length) < 1  # float32 holds a year to about a second
+    is_long = np.where(length > longest / 2, "long", "short")
+    model = build(table.assign(y=is_long), "y", "linear", **ties)
+    assert np.mean(model.predict(table) == is_long) > 0.97
+
+
 @pytest.mark.parametrize("target", [[1.5, 2.5, 4.5], ["a", "a", "b"]])
 def test_a_tiny_table(target):
     table = pd.DataFrame({"x": [1.5, 2.5, 4.0], "y": target})

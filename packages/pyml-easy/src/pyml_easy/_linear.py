@@ -3,7 +3,9 @@
 The penalty is chosen among the training rows alone, by splits that respect their groups and times.
 """
 
+import math
 import warnings
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -19,6 +21,11 @@ from pyml_easy._penalty_search import USUAL_PENALTY, Floats, Trial, best_penalty
 
 _PENALTIES = np.geomspace(1e4, 1e-3, 15)  # of equally good ones, the strongest comes first
 _MOST_STEPS = 1000
+_ROUNDING = (
+    float(np.finfo(np.float32).eps) ** 2
+)  # the most variance that it adds to a scaled column
+_FAINT = 0.1  # summed squares that the usual penalties can't be relied on to let through
+_STANDARD_ERRORS = 3.0
 
 
 def train_linear(
@@ -30,7 +37,12 @@ def train_linear(
     """Return a model that was fitted on all rows."""
     classifies = examples.target.kind == "category"
     if not classifies and examples.groups is None and examples.times is None:
-        return Ridge(RidgeCV(_PENALTIES).fit(X, y).alpha_).fit(X, y)  # leaves out single rows
+
+        def leaving_one_out(penalty: float) -> Trial:
+            return Trial(RidgeCV([penalty], store_cv_results=True).fit(X, y).cv_results_.ravel())
+
+        usual = RidgeCV(_PENALTIES).fit(X, y).alpha_
+        return Ridge(_weakened(usual, cache(leaving_one_out), X)).fit(X, y)
     folds = validation_folds(examples, rng)
     folds = [fold for fold in folds if not classifies or np.ptp(y[fold[0]])]
 
@@ -39,7 +51,33 @@ def train_linear(
         model = _model(classifies, penalty)
         return Trial(np.concatenate([_losses(model, X, y, fold) for fold in folds]))
 
-    return _model(classifies, best_penalty(trial) if folds else USUAL_PENALTY).fit(X, y)
+    penalty = _weakened(best_penalty(trial), trial, X) if folds else USUAL_PENALTY
+    return _model(classifies, penalty).fit(X, y)
+
+
+def _weakened(usual: float, trial: Callable[[float], Trial], X: NDArray[np.float32]) -> float:
+    """Go far weaker if the target follows a small difference of columns, such as end less start.
+
+    The gain must be beyond doubt, as the large coefficients magnify a new row's oddities.
+    """
+    best = usual
+    for penalty in _faint_penalties(X):
+        if penalty < best:
+            gains = trial(best).losses - trial(penalty).losses
+            if gains.mean() > _STANDARD_ERRORS * gains.std() / math.sqrt(len(gains)):
+                best = penalty
+    return best
+
+
+def _faint_penalties(X: NDArray[np.float32]) -> list[float]:
+    """Return falling penalties that let through the directions in which the rows barely vary."""
+    centred = X - X.mean(axis=0, dtype=np.float64)
+    squares = np.linalg.eigvalsh(
+        centred.T @ centred if len(X) > X.shape[1] else centred @ centred.T
+    )
+    faint = squares[(squares > len(X) * _ROUNDING) & (squares < _FAINT)]
+    powers = {math.floor(math.log(each, 100)) - below for each in faint for below in (1, 2)}
+    return [100.0**power for power in sorted(powers, reverse=True)]
 
 
 def _model(classifies: bool, penalty: float) -> LogisticRegression | Ridge:

@@ -1,7 +1,8 @@
 """What all linear models share: taking the training rows, predicting, and checking a saved one."""
 
 import warnings
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -32,17 +33,22 @@ class LinearModel(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a dense or sparse table. A row of weight 2 counts as two rows."""
-        with self._all_or_nothing():
-            self._forget()
-            features = self._learn_columns(X)
-            with _suitable_blas_threads(features):
-                self._fit(features, y, as_weights(sample_weight, features.shape[0]))
+        with self._fitting(X) as features:
+            self._fit(features, y, as_weights(sample_weight, features.shape[0]))
         return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    @contextmanager
+    def _fitting(self, X: Any) -> Iterator[Features]:
+        with self._all_or_nothing():
+            self._forget()
+            features = self._learn_columns(X)
+            with _suitable_blas_threads(features):
+                yield features
 
     def _fit(self, features: Features, y: Any, weights: Floats | None) -> None:
         raise NotImplementedError

@@ -25,19 +25,25 @@ _BLOCK_CELLS = 2**16
 
 
 class Design:
-    """Rows with positive weights. All sums are of X less `shift`, which is near its mean.
+    """Rows with positive weights. All sums are of X less `shift`, which is near its median.
 
     Of a sparse matrix only the mostly filled columns are shifted: the mean of any other is not far
     above its deviation, and so costs no digits.
 
     Attributes:
         weights: Empty if each row weighs 1.
+        given: X as it came, an array or a CSR matrix.
         cells: How many values are stored.
         is_centred: Whether the model has an intercept. If not, nothing is shifted.
     """
 
     def __init__(
-        self, features: Features, weights: Floats | None, is_centred: bool, threads: int | None
+        self,
+        features: Features,
+        weights: Floats | None,
+        is_centred: bool,
+        threads: int | None,
+        shift: Floats | None = None,
     ) -> None:
         self._features, self._threads, self.is_centred = features, threads, is_centred
         self.rows, self.columns = features.shape
@@ -46,25 +52,30 @@ class Design:
         self.is_sparse = features.sparse is not None
         self._kernels: Any = sparse_kernels if self.is_sparse else dense_kernels
         if self.is_sparse:
-            self.precision = _precision(features.sparse.dtype)
-            self.X, self.shift = self._shifted_sparse(features.sparse)
+            self.given = features.sparse
+            self.X, self.shift = self._shifted_sparse(features.sparse, shift)
             indices = (each.view(f"u{each.itemsize}") for each in (self.X.indptr, self.X.indices))
             self._source: tuple[Any, ...] = (tuple(map(read_only, (*indices, self.X.data))),)
         else:
-            self.X = features.as_matrix()
-            self.precision, self.shift = _precision(self.X.dtype), self.rough_mean(self.X)
+            self.X = self.given = features.as_matrix()
+            self.shift = self.rough_centre(self.X) if shift is None else shift
             is_transposed = not self.X.flags.c_contiguous  # as the arrays of frames are
             cells = read_only(self.X.T if is_transposed else self.X)
             self._source = (cells, is_transposed), self.shift
         self.cells: int = self.X.size
 
-    def rough_mean(self, table: NDArray[Any]) -> Floats:
-        """Return the mean of a sample of a table's rows, or 0 if nothing is centred."""
-        if not self.is_centred:
-            return np.zeros(table.shape[1])
-        sample = table[self._sample]
-        with np.errstate(all="ignore"):
-            return np.asarray(np.add.reduce(sample, 0, np.float64) / len(sample))
+    def part(
+        self, rows: Any = slice(None), columns: Any = slice(None), keeps_shift: bool = False
+    ) -> "Design":
+        """Return some rows or columns, given by their numbers."""
+        weights = self.weights[rows] if len(self.weights) else None
+        shift = self.shift[columns] if keeps_shift else None
+        table = self.given if isinstance(rows, slice) else self.given[rows]
+        return Design(Features(table[:, columns]), weights, self.is_centred, self._threads, shift)
+
+    def rough_centre(self, table: NDArray[Any]) -> Floats:
+        """Return the median of a sample of a table's rows, or 0 if nothing is centred."""
+        return _median(table[self._sample]) if self.is_centred else np.zeros(table.shape[1])
 
     def column_moments(self, products: Floats | None = None) -> tuple[Floats, Floats]:
         """Return what each column's mean exceeds `shift` by, and its summed squares about that.
@@ -91,6 +102,10 @@ class Design:
         sums = self._summed(self._kernels.add_products, arguments, shape, work)
         dense_kernels.mirror(sums)
         return sums
+
+    def gram(self, weights: Floats) -> Floats:
+        """Return the `products` without targets."""
+        return self.products(weights, np.empty((self.rows, 0)), np.empty(0))
 
     @cached_property
     def product_work(self) -> float:
@@ -150,23 +165,25 @@ class Design:
         ends = np.cumsum(self.weights)
         return np.searchsorted(ends, (np.arange(_SAMPLE_ROWS) + 0.5) / _SAMPLE_ROWS * ends[-1])
 
-    def _shifted_sparse(self, X: Any) -> tuple[Any, Floats]:
+    def _shifted_sparse(self, X: Any, shift: Floats | None) -> tuple[Any, Floats]:
         from scipy.sparse import csr_array
 
         job = f"a model of {self.columns:,} columns"
         require_memory(80 * self.columns, job, "Drop the columns that are empty.")
-        X, shift = X.astype(np.float64, copy=False), np.zeros(self.columns)
+        X = X.astype(np.float64, copy=False)
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-        if self.is_centred:
-            sample = X[self._sample]
-            counts = np.bincount(sample.indices, minlength=self.columns)
-            filled = np.flatnonzero(counts > 0.8 * sample.shape[0])
-            if len(filled):
-                shift[filled] = sample[:, filled].mean(axis=0)
-                X = X - csr_array(np.ones((self.rows, 1))) @ csr_array(shift[np.newaxis])
-                X.sort_indices()
+        if shift is None:
+            shift = np.zeros(self.columns)
+            if self.is_centred:
+                sample = X[self._sample]
+                counts = np.bincount(sample.indices, minlength=self.columns)
+                if len(filled := np.flatnonzero(counts > 0.8 * sample.shape[0])):
+                    shift[filled] = _median(sample[:, filled].toarray())
+        if shift.any():
+            X = X - csr_array(np.ones((self.rows, 1))) @ csr_array(shift[np.newaxis])
+            X.sort_indices()
         return X, shift
 
     def _parts(self, shape: tuple[int, ...], work: float) -> int:
@@ -201,6 +218,6 @@ class Design:
             return np.asarray(sums.sum(axis=0))
 
 
-def _precision(dtype: np.dtype[Any]) -> float:
-    """Return by what share of its size rounding may have moved a value."""
-    return float(np.finfo(np.float32).eps) if dtype == np.float32 else 4 * EPSILON
+def _median(sample: NDArray[Any]) -> Floats:
+    """A mean would follow one far row, and cost all the others their digits."""
+    return np.array(np.sort(sample, axis=0)[len(sample) // 2], np.float64)

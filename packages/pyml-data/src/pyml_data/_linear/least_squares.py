@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
+from scipy.linalg import lapack, qr, solve_triangular
 
+from pyml_data._linear import dependence
 from pyml_data._linear.design import EPSILON, Floats
 from pyml_data._linear.problem import LEAST_RECIPROCAL_CONDITION, Problem, cholesky
+from pyml_data._linear.rounding import column_noise
 
 Indices = NDArray[np.intp]
-_NOTICEABLE = 1e-6  # a column's part in a dependency, among columns of length 1
-_MOST_GROUPED_COLUMNS = 1000
 
 
 class Solution(NamedTuple):
@@ -34,20 +34,34 @@ def solve(problem: Problem) -> Solution:
     if not len(problem.kept):
         nothing = np.zeros((0, len(problem.y_squares)))
         return Solution(nothing, problem.y_squares, np.zeros((0, 0)), np.zeros(0), [])
-    design, scale = problem.design, np.sqrt(problem.squares)
-    # How far rounding the input may have moved each column, once it is scaled to length 1.
-    levels = problem.x_mean[problem.kept] / scale
-    noise = design.precision * np.sqrt(1 + design.total_weight * levels**2)
-    least = max(LEAST_RECIPROCAL_CONDITION, float(noise @ noise))
     if not problem.has_gram:
-        return _interpolating(problem, least) or _by_singular_values(problem, noise, levels)
-    if (factored := cholesky(problem.gram, least)) is None:
-        return _by_singular_values(problem, noise, levels)
+        return _interpolating(problem) or _by_pivoting(problem)
+    if (factored := cholesky(problem.gram)) is None:
+        return _by_pivoting(problem)
     coef = factored.solve(problem.cross)
     residual_squares = _residual_squares(problem, coef, (coef * problem.cross).sum(axis=0))
     whitener = lapack.dtrtri(factored.factor)[0] / factored.scale
-    singular = _singular_values(problem.gram, factored.factor * scale)
+    singular = _singular_values(problem.gram, factored.factor * factored.scale.T)
     return Solution(coef, residual_squares, whitener, singular, [])
+
+
+def spans_constant(problem: Problem, solution: Solution) -> bool:
+    """Return whether columns without an intercept make one, as all levels of a category do."""
+    design, whitener = problem.design, solution.whitener
+    if whitener.shape[1] == design.rows:
+        return True
+    if np.square(whitener.T @ problem.column_sums()).sum() < 0.999 * design.total_weight:
+        return False
+    ones = solve(problem.against_ones())
+    slack = np.linalg.norm(ones.coef[:, 0] * _rounding(problem))
+    return bool(ones.residual_squares[0] <= (4 * slack) ** 2)
+
+
+def _rounding(problem: Problem) -> Floats:
+    """Return how far the input's rounding and the solver's may have moved each kept column."""
+    means = problem.x_mean[problem.kept]
+    shares = column_noise(problem.design, problem.kept, means, problem.squares)
+    return np.asarray((shares + 2 * (16 + len(means)) * EPSILON) * np.sqrt(problem.squares))
 
 
 def _residual_squares(problem: Problem, coef: Floats, explained: Floats) -> Floats:
@@ -58,11 +72,11 @@ def _residual_squares(problem: Problem, coef: Floats, explained: Floats) -> Floa
     return rest if is_accurate else problem.residual_squares(coef)
 
 
-def _interpolating(problem: Problem, least: float) -> Solution | None:
+def _interpolating(problem: Problem) -> Solution | None:
     """Fit each row of a wide table exactly, if the rows are clearly independent."""
     design, products = problem.design, problem.row_products()
     values = np.linalg.eigvalsh(products)[::-1][: design.rows - design.is_centred]
-    if len(problem.kept) <= len(values) or not values[-1] > least * values[0]:
+    if len(problem.kept) <= len(values) or not values[-1] > LEAST_RECIPROCAL_CONDITION * values[0]:
         return None
     if design.is_centred:  # centring has emptied this direction, and the targets have no part in it
         roots = np.ones((design.rows, 1)) * problem.roots()
@@ -79,48 +93,35 @@ def _singular_values(gram: Floats, root: Floats) -> Floats:
     return np.asarray(np.sqrt(values) if is_accurate else np.linalg.svd(root, compute_uv=False))
 
 
-def _by_singular_values(problem: Problem, noise: Floats, levels: Floats) -> Solution:
-    scale, (root, targets) = np.sqrt(problem.squares)[:, np.newaxis], problem.reduced()
-    right, values, left = np.linalg.svd(root.T / scale, full_matrices=False)
-    rounding = np.sqrt(noise**2 @ right**2) + (16 + len(scale)) * EPSILON * values[0]
-    is_real = values > rounding
-    right, values, left = right[:, is_real], values[is_real], left[is_real]
-    whitener = right / values / scale
-    along = left @ targets
-    coef = whitener @ along
-    residual_squares = _residual_squares(problem, coef, np.square(along).sum(axis=0))
+def _by_pivoting(problem: Problem) -> Solution:
+    rounding, (root, targets) = _rounding(problem), problem.reduced()
+    factored = dependence.pivoted(root / rounding, targets)
+    order, rank, means = factored.order, len(factored.inverse), problem.x_mean[problem.kept]
+    whitener = np.zeros((len(rounding), rank))
+    whitener[order[:rank]] = factored.inverse / rounding[order[:rank], np.newaxis]
+    coef = whitener @ factored.targets
+    residual_squares = _residual_squares(problem, coef, np.square(factored.targets).sum(axis=0))
 
     groups = []
-    involved = np.flatnonzero(1 - np.square(right).sum(axis=1) > _NOTICEABLE**2)
-    if len(values) < len(scale):
-        seen = right[involved]
-        if len(involved) < len(scale):
-            kept = len(involved) - (len(scale) - len(values))
-            seen = np.linalg.svd(seen, full_matrices=False)[0][:, :kept]
-        coef[involved] = _shortest(coef[involved], seen, scale[involved])
-        groups = [(involved[own], joins) for own, joins in _groups(seen, levels[involved])]
-    singular: Any = np.linalg.svd(root.T, compute_uv=False)[: len(values)]
+    for group in dependence.groups(factored):
+        basic, dependent = order[group.basic], order[group.dependent]
+        shares = group.shares * rounding[dependent] / rounding[basic, np.newaxis]
+        members = np.append(basic, dependent)
+        coef[members] = _shortest(np.hstack([np.eye(len(basic)), shares]), coef[basic])
+        # The intercept joins if the means don't follow the same rule, beyond its uncertainty.
+        reach = np.linalg.norm(means[basic] @ whitener[basic]) + problem.design.total_weight**-0.5
+        excess = np.abs(means[dependent] - means[basic] @ shares)
+        excess -= 8 * EPSILON * np.abs(means[basic]) @ np.abs(shares)
+        joins = (excess > reach * group.slack * rounding[dependent]).any()
+        groups.append((np.sort(members), bool(joins)))
+    groups.sort(key=lambda group: group[0][0])
+    singular: Any = np.linalg.svd(root.T, compute_uv=False)[:rank]
     return Solution(coef, residual_squares, whitener, singular, groups)
 
 
-def _shortest(coef: Floats, seen: Floats, scale: Floats) -> Floats:
-    """Return the shortest coefficients that agree with `coef` in the scaled directions `seen`."""
-    order = np.argsort(-scale[:, 0])  # QR keeps small rows accurate if the large ones come first
-    basis, triangle = np.linalg.qr((seen * scale)[order])
-    shortest: Floats = basis @ np.linalg.solve(triangle.T, seen.T @ (coef * scale))
+def _shortest(rules: Floats, values: Floats) -> Floats:
+    """Return the shortest coefficients which `rules` turn into `values`."""
+    order = np.argsort(-np.abs(rules).max(axis=0))  # QR keeps small rows accurate after large ones
+    basis, triangle, pivots = qr(rules.T[order], mode="economic", pivoting=True)
+    shortest: Floats = basis @ solve_triangular(triangle, values[pivots], trans="T")
     return shortest[np.argsort(order)]
-
-
-def _groups(seen: Floats, levels: Floats) -> list[tuple[Indices, bool]]:
-    """Sort dependent columns into groups. The intercept joins one whose means don't cancel too."""
-    from scipy.sparse.csgraph import connected_components
-
-    group = np.zeros(len(seen), np.int32)
-    if len(seen) <= _MOST_GROUPED_COLUMNS:
-        group = connected_components(np.abs(seen @ seen.T) > _NOTICEABLE, directed=False)[1]
-    excess = levels - seen @ (seen.T @ levels)
-    members = (np.flatnonzero(group == each) for each in np.unique(group))
-    return [
-        (own, bool(np.abs(excess[own]).max() > _NOTICEABLE * np.abs(levels[own]).max() + EPSILON))
-        for own in members
-    ]

@@ -1,34 +1,29 @@
-"""Minimising the penalised logistic loss.
-
-L-BFGS starts from the columns' covariances as its guess of the curvature, or on a wide table from
-their variances. It swaps that for the exact Hessian whenever its progress suggests that the
-remaining steps would cost more. So easy problems never pay for Newton's method, and none needs
-scaled columns.
-"""
+"""The penalised logistic loss, and what its minimisers need to know of its shape."""
 
 import math
-from collections import deque
-from collections.abc import Callable
-from itertools import combinations
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.memory import require_memory
+from pyml_data._linear.curvature import Curvature, Solver
 from pyml_data._linear.design import EPSILON, Design, Floats
 from pyml_data._linear.problem import cholesky
 
-Preconditioner = Callable[[Floats], Floats]
-_MEMORY = 10
-_MOST_HALVINGS = 50
+MEMORY = 10  # steps that L-BFGS keeps
+SLACK = 1000  # by which a proven bound on the remaining gain may exceed `enough_gain`
 _ENOUGH_DECREASE = 1e-4
 _SMALL_LOSS = 1e-3  # down to here the tolerance shrinks with the loss
-_DAMPING = 1e-10  # of the Hessian's diagonal, for directions in which it is flat
+_DAMPING = 1e-10  # of the covariances' diagonal, for directions in which they are flat
+_LEAST_CURVATURE = 1e-6  # the share of its own that a term which isn't stiff is taken to keep
+_LEAST_OWN_CHANCE = 1e-10
 _CALL_WORK = 200_000  # what Python adds to a step, in the time that a pass takes for one cell
-_MOST_EXACT_SIZE = 3000
+_MOST_EXACT_SIZE, _MOST_STIFF_SIZE, _FEWEST_STIFF_COLUMNS = 3000, 700, 8
 _MOST_COVARIANCE_STEPS, _MOST_HESSIAN_STEPS = 8, 400  # what each may cost
-_LONGEST_WAIT = 15  # steps between Hessians
+_STIFF_HESSIAN_STEPS = 25
+_ROWS_PER_STIFF_COLUMN = 8  # with fewer they could fit all rows alone, and so mislead
 
 
 class Fit(NamedTuple):
@@ -39,26 +34,42 @@ class Fit(NamedTuple):
     converged: bool
 
 
+class Point(NamedTuple):
+    """The `loss` includes the lasso, and the `gradient` does not."""
+
+    coef: Floats
+    loss: float
+    gradient: Floats
+
+    def gains_on(self, start: "Point", promise: float) -> bool:
+        return self.loss < start.loss - _ENOUGH_DECREASE * max(promise, 0)
+
+
 class Objective:
-    """The mean loss plus half of `ridge` times the squared coefficients, on the shifted rows.
+    """The mean loss on the shifted rows, with half of `ridge` for squares and `lasso` for sizes.
 
     Attributes:
         compliances: The reciprocal of each centred coefficient's curvature at the start.
-        hessian_steps: How many steps cost as much as the Hessian; infinite if it is out of reach.
+        stiff: The terms that the Hessian covers: all that vary, if the table `is_narrow`. Else the
+            intercept and the columns that vary most, where the penalty bounds the curvature least.
+        hessian_steps: How many steps cost as much as the Hessian.
+        latest: The point that `at` last returned.
     """
 
+    latest: Point
+
     def __init__(
-        self, design: Design, labels: NDArray[np.intp], classes: int, ridge: float
+        self, design: Design, labels: NDArray[np.intp], classes: int, ridge: float, lasso: float
     ) -> None:
         self.design, self._labels, self._classes = design, labels, classes
         self.shape = design.columns + 1, classes if classes > 2 else 1
         size = self.shape[0] * self.shape[1]
         job = f"{size:,} coefficients"
-        require_memory(8 * (2 * _MEMORY + 12) * size, job, "Use fewer columns or classes.")
+        require_memory(8 * (2 * MEMORY + 12) * size, job, "Use fewer columns or classes.")
         step_work = design.gradient_work(self.shape[1]) + _CALL_WORK
         self._gram = None
         if _factoring_work(design, 1, design.columns) < _MOST_COVARIANCE_STEPS * step_work:
-            self._gram = self._products(design.weights)
+            self._gram = design.gram(design.weights)
         self._offset, squares = design.column_moments(self._gram)
         weights = design.weights if len(design.weights) else None
         self._shares = np.bincount(labels, weights, classes) / design.total_weight
@@ -66,14 +77,24 @@ class Objective:
         is_free = np.append(variances > (8 * EPSILON * means) ** 2, design.is_centred)
         # Constant columns keep a coefficient of 0. Usually there is none, and a slice is quicker.
         self._free: Any = slice(len(is_free)) if is_free.all() else np.flatnonzero(is_free)
-        self._ridge = np.append(np.full(design.columns, ridge), 0)[:, np.newaxis]
+        is_penalised = np.arange(self.shape[0])[:, np.newaxis] < design.columns
+        self._ridge, self.prices = ridge * is_penalised, lasso * is_penalised
+        self._strength, self.has_lasso = ridge, bool(lasso)
         self._spread = (self._shares * (1 - self._shares)).mean()
         curvatures = self._spread * np.append(variances, 1)[:, np.newaxis] + self._ridge
         self.compliances = np.zeros_like(curvatures)
         self.compliances[self._free] = 1 / curvatures[self._free]
         cost = _factoring_work(design, math.comb(classes, 2), size) / step_work
-        self.hessian_steps = cost if cost < _MOST_HESSIAN_STEPS else math.inf
-        self._chances = np.empty((self.shape[1], design.rows * (cost < _MOST_HESSIAN_STEPS)))
+        most = max(_MOST_STIFF_SIZE // self.shape[1], _FEWEST_STIFF_COLUMNS)
+        most = min(most, _MOST_EXACT_SIZE // self.shape[1])
+        is_cheap = cost < _MOST_HESSIAN_STEPS and not lasso
+        self.is_narrow = is_cheap or design.columns <= most
+        self.hessian_steps = cost if is_cheap else _STIFF_HESSIAN_STEPS
+        if not self.is_narrow:
+            most = min(most, design.rows // _ROWS_PER_STIFF_COLUMN + 2)
+            is_free[np.argpartition(-variances, most)[most:]] = False
+        self.stiff = np.flatnonzero(is_free)
+        self._chances = np.empty((self.shape[1], design.rows))
 
     def start(self) -> Floats:
         """Return the best model that has only intercepts."""
@@ -85,110 +106,118 @@ class Objective:
     def __call__(self, coef: Floats) -> tuple[float, Floats]:
         loss, gradient = self.design.gradient(coef, self._labels, self._chances)
         pull, weight = self._ridge * coef, self.design.total_weight
-        return loss / weight + _dot(pull, coef) / 2, gradient / weight + pull
+        return loss / weight + dot(pull, coef) / 2, gradient / weight + pull
 
-    def centring(self, coef: Floats) -> Floats:
-        """Turn coefficients of the exactly centred columns into those of the shifted ones."""
-        coef[-1] -= np.einsum("j,jk", self._offset, coef[:-1])
+    def at(self, coef: Floats) -> Point:
+        loss, gradient = self(coef)
+        self.latest = Point(coef, loss + self.price(coef), gradient)
+        return self.latest
+
+    def price(self, coef: Floats) -> float:
+        """Return the lasso's part of the loss."""
+        return float((self.prices * np.abs(coef)).sum()) if self.has_lasso else 0.0
+
+    def cheapest(self, coef: Floats) -> Floats:
+        """Of coefficients with the same probabilities, return those that a pure lasso prefers."""
+        if self._strength or not self.has_lasso or self.shape[1] == 1:
+            return coef
+        ordered, classes = np.sort(coef[:-1]), self._classes
+        low, high = ordered[:, (classes - 1) // 2], ordered[:, classes // 2]
+        return np.vstack([coef[:-1] - np.where(-low < high, low, high)[:, np.newaxis], coef[-1]])
+
+    def centring(self, coef: Floats, sign: int = 1) -> Floats:
+        """Turn coefficients of the exactly centred columns into the shifted ones', or back."""
+        coef[-1] -= sign * np.einsum("j,jk", self._offset, coef[:-1])
         return coef
 
     def centred_gradient(self, gradient: Floats) -> Floats:
-        return np.asarray(gradient - np.outer(np.append(self._offset, 0), gradient[-1]))
+        centred = gradient.copy()
+        centred[:-1] -= self._offset[:, np.newaxis] * gradient[-1]
+        return centred
 
-    def first_guess(self) -> Preconditioner:
+    def gain_bound(self, gradient: Floats) -> float:
+        """Return the most that the coefficients can gain, given that the ridge alone curves."""
+        slopes = self.centred_gradient(gradient)[:-1]
+        return dot(slopes, slopes) / 2 / self._strength if self._strength else math.inf
+
+    def soft_gain(self, gradient: Floats) -> float:
+        """Like `gain_bound`, for the terms that aren't stiff."""
+        soft = self._soft_compliances
+        weakest = soft / np.maximum(self._strength * soft, _LEAST_CURVATURE)
+        slopes = self.centred_gradient(gradient)
+        return dot(slopes, weakest * slopes) / 2
+
+    def first_guess(self) -> Solver:
         """Return the inverse of about the Hessian at the start, the same for each class."""
-        gram, free = self._gram, self._free
-        if gram is not None and (solve := self._inverse(self._spread * gram[free][:, free], 1)):
-            return solve
-        return lambda gradient: self.centring(self.centred_gradient(gradient) * self.compliances)
-
-    def by_hessian(self) -> Preconditioner | None:
-        """Return the inverse of the Hessian where the loss was last taken, if it has one."""
-        free, outputs, chances = self._free, self.shape[1], self._chances
-        weights = self.design.weights if len(self.design.weights) else 1
-
-        def block(curvatures: Floats) -> Floats:
-            return np.asarray(self._products(curvatures * weights)[free][:, free])
-
-        if outputs == 1:
-            return self._inverse(block(chances[0] * (1 - chances[0])), 1)
-        size = len(self._ridge[free])
-        hessian = np.zeros((size, outputs) * 2)
-        for k, m in combinations(range(outputs), 2):
-            pair = block(chances[k] * chances[m])
-            hessian[:, k, :, m] = hessian[:, m, :, k] = -pair
-            hessian[:, k, :, k] += pair
-            hessian[:, m, :, m] += pair
-        # Adding the same to all classes changes no probability, so forbid it.
-        stiffness = np.einsum("jkjk->j", hessian) / outputs**2
-        np.einsum("jkjm->jkm", hessian)[:] += stiffness[:, np.newaxis, np.newaxis]
-        return self._inverse(hessian.reshape(size * outputs, -1), outputs)
-
-    def _inverse(self, summed: Floats, coupled: int) -> Preconditioner | None:
-        """Invert the summed loss's curvature, which has `coupled` rows for each free column."""
-        free, matrix = self._free, summed / self.design.total_weight
-        diagonal = matrix.diagonal() * (1 + _DAMPING) + np.repeat(self._ridge[free], coupled)
-        np.fill_diagonal(matrix, diagonal)
-        if not (len(matrix) and diagonal.all()) or (factored := cholesky(matrix, 0)) is None:
-            return None
+        free, factored = self._free, None
+        if self._gram is not None and len(self.stiff):
+            matrix = self._gram[free][:, free] * (self._spread / self.design.total_weight)
+            np.fill_diagonal(matrix, matrix.diagonal() * (1 + _DAMPING) + self._ridge[free, 0])
+            factored = cholesky(matrix, 0)
+        if factored is None:
+            return lambda gradient: self._by_diagonal(gradient, self.compliances)
 
         def solve(gradient: Floats) -> Floats:
             step = np.zeros(gradient.shape)
-            solved = factored.solve(gradient[free].reshape(len(matrix), -1))
-            step[free] = solved.reshape(-1, gradient.shape[1])
-            return step - step.mean(axis=1, keepdims=True) if coupled > 1 else step
+            step[free] = factored.solve(gradient[free])
+            return step
 
         return solve
 
-    def _products(self, weights: Floats) -> Floats:
-        return self.design.products(weights, np.empty((self.design.rows, 0)), np.empty(0))
+    def by_hessian(self) -> Solver:
+        """Return its inverse at the latest point, with a guess for the terms that aren't stiff."""
+        terms, solver, soft = self.stiff, self.curvature().solver(), self._soft_compliances
+        if not self.is_narrow:  # the loss flattens as the probabilities near 0 and 1
+            left = max(float(np.mean(self._chances * (1 - self._chances))) / self._spread, EPSILON)
+            soft = soft / (left + (1 - left) * self._strength * soft)
+
+        def solve(gradient: Floats) -> Floats:
+            step = np.zeros(gradient.shape)
+            step[terms] = solver(gradient[terms].ravel()).reshape(len(terms), -1)
+            if not self.is_narrow:
+                step += self._by_diagonal(gradient, soft)
+            return step - step.mean(axis=1, keepdims=True) if self.shape[1] > 1 else step
+
+        return solve
+
+    def curvature(self, stride: int = 1) -> Curvature:
+        """Return the stiff terms' at the latest point, summed over every so many rows."""
+        (design, terms), rows = self._stiff_part, slice(None, None, stride)
+        chances = self._chances[:, rows]
+        if not self._strength:  # a row that is surely misjudged must not look like a flat loss
+            chances, labels = chances.copy(), self._labels[rows]
+            if len(chances) == 1:
+                least = _LEAST_OWN_CHANCE
+                chances = np.clip(chances, least * labels, 1 - least * (1 - labels))
+            else:
+                own = labels, np.arange(len(labels))
+                chances[own] = np.maximum(chances[own], _LEAST_OWN_CHANCE)
+        if stride > 1:
+            design = design.part(np.arange(0, design.rows, stride), keeps_shift=True)
+        weight = self.design.total_weight
+        return Curvature(design, terms, chances, weight, self._strength, self.has_lasso)
+
+    def _by_diagonal(self, gradient: Floats, compliances: Floats) -> Floats:
+        return self.centring(self.centred_gradient(gradient) * compliances)
+
+    @cached_property
+    def _soft_compliances(self) -> Floats:
+        compliances: Floats = self.compliances.copy()
+        compliances[self.stiff] = 0
+        return compliances
+
+    @cached_property
+    def _stiff_part(self) -> tuple[Design, NDArray[np.intp]]:
+        """A design that has the stiff terms, and their places in it."""
+        columns = self.stiff[self.stiff < self.design.columns]
+        if self.is_narrow or not len(columns):
+            return self.design, self.stiff
+        return self.design.part(columns=columns, keeps_shift=True), np.arange(len(self.stiff))
 
 
-def minimise(objective: Objective, tol: float, max_iter: int) -> Fit:
-    """Stop when the next step's slope promises to gain less than about `tol` squared."""
-    coef = objective.start()
-    loss, gradient = objective(coef)
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
-    precondition, stretch = objective.first_guess(), 1.0
-    promises: list[float] = []  # since the preconditioner was made
-    for steps in range(max_iter + 1):
-        direction = _direction(gradient, history, precondition, stretch)
-        promises.append(-_dot(gradient, direction))
-        enough = max(tol**2 * min(1, max(2 * loss, _SMALL_LOSS)), 8 * EPSILON * loss)
-        is_due = _is_slow(promises, enough, objective.hessian_steps, max_iter - steps)
-        if is_due and (exact := objective.by_hessian()):
-            precondition, stretch, direction = exact, 1.0, -exact(gradient)
-            promises = [-_dot(gradient, direction)]
-            history.clear()
-        if promises[-1] <= enough:
-            return Fit(coef + direction, steps, True)
-        if steps == max_iter:
-            break
-        for halvings in range(_MOST_HALVINGS):
-            step = direction * 0.5**halvings
-            new_loss, new_gradient = objective(coef + step)
-            if new_loss < loss - _ENOUGH_DECREASE * promises[-1] * 0.5**halvings:
-                break
-        else:
-            return Fit(coef, steps, promises[-1] < np.sqrt(EPSILON))  # rounding hides the rest
-        change = new_gradient - gradient
-        if (curvature := _dot(step, change)) > 0:
-            history.append((step, change, curvature))
-            stretch = curvature / _dot(change, precondition(change))
-        coef, loss, gradient = coef + step, new_loss, new_gradient
-    return Fit(coef, max_iter, False)
-
-
-def _is_slow(promises: list[float], enough: float, hessian_steps: float, steps_left: int) -> bool:
-    """Judge by the latest rate of progress whether the Hessian would pay."""
-    waited = len(promises) - 1
-    if math.isinf(hessian_steps) or promises[-1] <= enough:
-        return False
-    if waited < max(1, min(round(hessian_steps), _LONGEST_WAIT, steps_left // 8)):
-        return False
-    span = (waited + 1) // 2
-    rate = math.log(promises[-1 - span] / promises[-1]) / span
-    return math.log(promises[-1] / enough) > rate * min(2 * hessian_steps + 4, steps_left / 2)
+def enough_gain(loss: float, tol: float) -> float:
+    """Return the promise below which a step is not worth taking: about `tol` squared."""
+    return max(tol**2 * min(1, max(2 * loss, _SMALL_LOSS)), 8 * EPSILON * loss)
 
 
 def _factoring_work(design: Design, grams: int, size: int) -> float:
@@ -197,46 +226,5 @@ def _factoring_work(design: Design, grams: int, size: int) -> float:
     return grams * (design.product_work + _CALL_WORK / 2) + size**3 / 200 + 8 * size**2
 
 
-def minimise_with_lasso(objective: Objective, lasso: float, tol: float, max_iter: int) -> Fit:
-    """Add `lasso` times the coefficients' sizes, as differences of parts that are at least 0."""
-    from scipy.optimize import Bounds, minimize
-
-    units, start = np.sqrt(objective.compliances), objective.start()
-    prices = np.repeat(lasso * units, start.shape[1], axis=1)
-    prices[-1] = 0
-
-    def coef_of(parts: Floats) -> Floats:
-        positive, negative = parts.reshape(2, *start.shape)
-        return objective.centring(start + units * (positive - negative))
-
-    def cost(parts: Floats) -> tuple[float, Floats]:
-        loss, gradient = objective(coef_of(parts))
-        gradient = units * objective.centred_gradient(gradient)
-        price = _dot(prices, parts.reshape(2, *start.shape).sum(axis=0))
-        return loss + price, np.concatenate([prices + gradient, prices - gradient]).ravel()
-
-    options = {"maxiter": max_iter, "maxfun": 20 * max_iter, "gtol": tol, "ftol": 64 * EPSILON}
-    found = minimize(  # type: ignore[call-overload]
-        cost, np.zeros(2 * start.size), jac=True, bounds=Bounds(0, np.inf), options=options
-    )
-    return Fit(coef_of(found.x), found.nit, found.status != 1)
-
-
-def _direction(
-    gradient: Floats,
-    history: deque[tuple[Floats, Floats, float]],
-    precondition: Preconditioner,
-    stretch: float,
-) -> Floats:
-    direction, factors = -gradient, []
-    for step, change, curvature in reversed(history):
-        factors.append(_dot(step, direction) / curvature)
-        direction -= factors[-1] * change
-    direction = stretch * precondition(direction)
-    for (step, change, curvature), factor in zip(history, reversed(factors), strict=True):
-        direction += (factor - _dot(change, direction) / curvature) * step
-    return direction
-
-
-def _dot(left: Floats, right: Floats) -> float:
+def dot(left: Floats, right: Floats) -> float:
     return float(np.vdot(left, right))

@@ -14,6 +14,19 @@ LANES = VECTOR_BYTES // 8
 
 
 @subroutine
+def _balance(chances: Floats, labels: NDArray[np.intp], sums: Floats) -> None:
+    """Give each row's own class minus the others' sum, which its chance less 1 would round away."""
+    for i in range(len(labels)):
+        chances[labels[i] * BLOCK + i] = sums[i] = 0.0
+    for start in range(0, len(chances), BLOCK):
+        of_class = chances[start:]
+        for i in range(len(labels)):
+            sums[i] += of_class[i]
+    for i in range(len(labels)):
+        chances[labels[i] * BLOCK + i] = -sums[i]
+
+
+@subroutine
 def residuals_in_place(
     scores: Floats, labels: NDArray[np.intp], weights: Floats, chances: Floats, top: int, depth: int
 ) -> float:
@@ -24,11 +37,10 @@ def residuals_in_place(
     """
     kind, outputs = native(scores), len(scores) // BLOCK
     unscored = 1 if outputs == 1 else 0
-    loss, losses = 0.0, splat(kind, 0.0)
+    own_scores, losses = np.empty(BLOCK), splat(kind, 0.0)
     for i in range(depth):
         own = labels[top + i] - unscored
-        weight = weights[top + i] if len(weights) else 1.0
-        loss -= weight * (own >= 0) * scores[max(own, 0) * BLOCK + i]
+        own_scores[i] = (own >= 0) * scores[max(own, 0) * BLOCK + i]
     for i in range(0, depth, LANES):
         count = depth - i
         factor = where(first(kind, count), splat(kind, 1.0), 0.0)
@@ -42,15 +54,17 @@ def residuals_in_place(
             odds = exp(load(kind, scores, k * BLOCK + i, count) - peak)
             store(scores, k * BLOCK + i, odds, LANES)
             mass += odds
-        losses += factor * (log(mass) + peak)
+        # Subtracted row by row, or one huge score would round away the other rows' losses.
+        losses += factor * (log(mass) + maximum(peak - load(kind, own_scores, i, count), 0.0))
         share = 1.0 / mass
         for k in range(outputs):
             chance = load(kind, scores, k * BLOCK + i, LANES) * share
             if chances.size:
                 store(chances, k * chances.shape[1] + top + i, chance, count)
             store(scores, k * BLOCK + i, chance * factor, LANES)
-    for i in range(depth):
-        own = labels[top + i] - unscored
-        weight = weights[top + i] if len(weights) else 1.0
-        scores[max(own, 0) * BLOCK + i] -= weight * (own >= 0)
-    return loss + total(losses)  # type: ignore[no-any-return]
+    if unscored:
+        for i in range(depth):
+            scores[i] -= labels[top + i] * (weights[top + i] if len(weights) else 1.0)
+    else:
+        _balance(scores, labels[top : top + depth], own_scores)
+    return total(losses)  # type: ignore[no-any-return]

@@ -1,6 +1,7 @@
 """Logistic regression."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from pyml_array import InputError, register
 from pyml_array.features import Features
 from pyml_array.parameters import choice, real, whole
+from pyml_array.threads import without_blas_threads
 from pyml_data._linear.base import Floats, LinearClassifier
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -80,18 +82,18 @@ class LogisticRegression(LinearClassifier):
         return logs
 
     def _fit(self, features: Features, y: Any, weights: Floats | None) -> None:
-        from pyml_data._linear.likelihood import Objective, minimise, minimise_with_lasso
+        from pyml_data._linear.likelihood import Objective
+        from pyml_data._linear.minimum import minimise
 
         choice(self.solver, "solver", _SOLVERS)
         tol, limit = real(self.tol, "tol", 0), whole(self.max_iter, "max_iter", 1)
         strength, ratio = self._penalty()
         design, codes = self._design(features, *self._codes(y, features.shape[0], weights))
         strength /= design.total_weight
-        objective = Objective(design, codes, len(self.classes_), strength * (1 - ratio))
-        if lasso := strength * ratio:
-            coef, steps, converged = minimise_with_lasso(objective, lasso, tol, 10 * limit)
-        else:
-            coef, steps, converged = minimise(objective, tol, limit)
+        ridge, lasso = strength * (1 - ratio), strength * ratio
+        objective = Objective(design, codes, len(self.classes_), ridge, lasso)
+        with nullcontext() if objective.is_narrow else without_blas_threads():  # a small Hessian
+            coef, steps, converged = minimise(objective, tol, 10 * limit if lasso else limit)
         if not converged:
             self._warn_of_limit(steps)
         self.coef_, self.n_iter_ = coef[:-1].T.copy(), np.array([steps])

@@ -8,6 +8,8 @@ from pyml_data._linear.design import Floats
 from pyml_data._linear.problem import Problem, cholesky
 
 _GRADED = 1e10  # between the columns' squares, from where a usual SVD loses the small ones
+_LEAST_CURVATURE = 1e-8  # the share of its own that a column is taken to keep beside the others
+_LEAST_LOSS, _ROUNDING = 1e-10, 1e-24  # of the loss and of the residual's size at the start
 
 
 def solve(problem: Problem, alphas: Floats) -> Floats:
@@ -60,7 +62,7 @@ def solve_iteratively(
     coef, steps, converged = np.zeros_like(cross), [], True
     for k, alpha in enumerate(alphas):
         coef[:, k], count, is_done = _conjugate_gradients(
-            problem, cross[:, k], alpha, tol, max_iter
+            problem, cross[:, k], problem.y_squares[k], alpha, tol, max_iter
         )
         steps.append(count)
         converged &= is_done
@@ -68,27 +70,39 @@ def solve_iteratively(
 
 
 def _conjugate_gradients(
-    problem: Problem, cross: Floats, alpha: float, tol: float, max_iter: int
+    problem: Problem, cross: Floats, loss: float, alpha: float, tol: float, max_iter: int
 ) -> tuple[Floats, int, bool]:
-    """SciPy's would judge the unscaled residual, in which one large column hides the rest."""
+    """A small residual is not enough to stop: what large columns explain would hide the rest.
+
+    So the most that can be gained, given the penalty's curvature, must be small beside the `loss`.
+    """
     diagonal = problem.squares + alpha
+    weakest = np.maximum(alpha, _LEAST_CURVATURE * diagonal)
     coef, residual = np.zeros_like(cross), cross.copy()
     direction = residual / diagonal
-    size = residual @ direction
-    enough = tol**2 * size
+    size = start = residual @ direction
+    least_loss = _LEAST_LOSS * loss
+
+    def is_done() -> bool:
+        if size > tol**2 * start:
+            return False
+        gain = residual @ (residual / weakest)
+        return bool(gain <= tol * max(loss, least_loss) or size <= _ROUNDING * start)
+
     for step in range(max_iter):
-        if size <= enough:
+        if is_done():
             return coef, step, True
         product = problem.normal_product(direction) + alpha * direction
         curvature = direction @ product
         if curvature <= 0:  # only rounding is left
             return coef, step, True
+        loss -= float(size / curvature * size)
         coef += size / curvature * direction
         residual -= size / curvature * product
         preconditioned = residual / diagonal
         size, before = residual @ preconditioned, size
         direction = preconditioned + size / before * direction
-    return coef, max_iter, bool(size <= enough)
+    return coef, max_iter, is_done()
 
 
 def singular_values(table: Floats) -> tuple[Floats, Floats, Floats]:
@@ -98,5 +112,10 @@ def singular_values(table: Floats) -> tuple[Floats, Floats, Floats]:
         right, values, left = np.linalg.svd(table.T, full_matrices=False)
         return left.T, values, right
     # Jacobi's method, with LAPACK's pivoting for matrices whose rows or columns are graded.
-    values, right, left, work, *_ = lapack.dgejsv(table.T, joba=2, jobr=0, jobp=1)
-    return left, values * (work[0] / work[1]), right
+    rows, columns = table.shape
+    if columns <= 2 * rows:  # this way round, V's small entries are accurate too
+        square = np.pad(table, ((0, max(0, columns - rows)), (0, 0)))
+        values, left, right, work, *_ = lapack.dgejsv(square, joba=2, jobr=0, jobp=1)
+    else:
+        values, right, left, work, *_ = lapack.dgejsv(table.T, joba=2, jobr=0, jobp=1)
+    return left[:rows, :rows], values[:rows] * (work[0] / work[1]), right[:, :rows]

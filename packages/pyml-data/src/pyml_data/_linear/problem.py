@@ -8,6 +8,7 @@ those is as accurate as a QR decomposition.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from pyml_array import InputError
@@ -36,15 +37,15 @@ class Problem:
 
     def __init__(self, design: Design, Y: Floats, has_gram: bool) -> None:
         self.design, self._Y, self.has_gram = design, Y, has_gram
-        self._y_shift, p = design.rough_mean(Y), design.columns
-        self.gram = self.cross = np.empty((0, 0))
+        self._y_shift, p = design.rough_centre(Y), design.columns
+        self.gram = self.cross = self._sums = np.empty((0, 0))
         with np.errstate(all="ignore"):
             if has_gram:
                 sums = design.products(design.weights, Y, self._y_shift)
                 offsets = sums[p] * (design.is_centred / design.total_weight)
                 centred = sums[:p] - sums[:p, p : p + 1] * offsets
                 self._offset, squares = design.column_moments(sums)
-                self._y_offset = offsets[p + 1 :]
+                self._sums, self._y_offset = sums[:p, p : p + 1], offsets[p + 1 :]
                 self.gram, self.cross = centred[:, :p], centred[:, p + 1 :]
                 self.y_squares = sums[p + 1, p + 1 :] - sums[p, p + 1 :] * self._y_offset
             else:
@@ -60,6 +61,32 @@ class Problem:
         if has_gram and len(self.kept) < p:
             self.gram, self.cross = self.gram[np.ix_(self.kept, self.kept)], self.cross[self.kept]
 
+    def part(self, rows: NDArray[np.intp], has_gram: bool) -> "Problem":
+        """Return the problem of these rows alone."""
+        return Problem(self.design.part(rows), self._Y[rows], has_gram)
+
+    def about_means_of(self, other: "Problem", rows: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """Return all columns of these rows, and their targets, as new rows of another problem."""
+        given, roots = self.design.given[rows], self.roots(rows)
+        X = (given.toarray() if self.design.is_sparse else given) - other.x_mean
+        return roots * X, roots * (self._Y[rows] - other.y_mean)
+
+    def against_ones(self) -> "Problem":
+        """Return the problem whose target is 1 in each row."""
+        return Problem(self.design, np.ones((self.design.rows, 1)), self.has_gram)
+
+    def column_sums(self) -> Floats:
+        """Return the kept columns' weighted sums as a column. Without an intercept only."""
+        if self.has_gram:
+            return self._sums[self.kept]
+        return self.transposed_times(np.ones((self.design.rows, 1)) * self.roots())
+
+    def squares_about_mean(self) -> Floats:
+        """Return what `y_squares` would be with an intercept."""
+        weights = self.design.weights if len(self.design.weights) else None
+        moved = self._Y - self._Y[0]
+        return np.asarray(np.square((moved - np.average(moved, 0, weights)) * self.roots()).sum(0))
+
     def widened(self, rows: Floats, filling: float = 0.0) -> Floats:
         """Turn an array with a row for each kept column into one with a row for each column."""
         if len(rows) == self.design.columns:
@@ -68,12 +95,12 @@ class Problem:
         whole[self.kept] = rows
         return whole
 
-    def roots(self, rows: slice = slice(None)) -> Any:
+    def roots(self, rows: Any = slice(None)) -> Any:
         """Return the roots of these rows' weights as a column, or just 1."""
         weights = self.design.weights
         return np.sqrt(weights[rows, np.newaxis]) if len(weights) else 1.0
 
-    def targets(self, rows: slice = slice(None)) -> Floats:
+    def targets(self, rows: Any = slice(None)) -> Floats:
         return np.asarray((self._Y[rows] - self._y_shift - self._y_offset) * self.roots(rows))
 
     def times(self, factor: Floats, rows: slice = slice(None)) -> Floats:
@@ -97,23 +124,28 @@ class Problem:
         product = self.design.normal_product(vector, float(self._offset @ vector))
         return product if len(product) == len(self.kept) else product[self.kept]
 
-    def table(self) -> Floats:
-        """Return a dense X itself."""
-        require_memory(32 * self.design.cells, "a centred copy of X", "Use fewer columns.")
-        table: Floats = self.design.shifted(slice(None))
-        table -= self._offset
-        if len(self.design.weights):
+    def table(self, chosen: Any = slice(None)) -> Floats:
+        """Return X itself as a dense table, or the `chosen` of the kept columns."""
+        design, columns = self.design, self.kept[chosen]
+        require_memory(32 * design.rows * len(columns), "a centred copy of X", "Use fewer columns.")
+        if design.is_sparse:
+            table: Floats = design.X[:, columns].toarray()
+        else:
+            table = design.shifted(slice(None))
+            table = table if len(columns) == design.columns else table[:, columns]
+        table -= self._offset[columns]
+        if len(design.weights):
             table *= self.roots()
-        return table if len(self.kept) == self.design.columns else table[:, self.kept]
+        return table
 
-    def row_products(self) -> Floats:
-        """Return XX'."""
+    def row_products(self, chosen: Any = slice(None)) -> Floats:
+        """Return XX', for the `chosen` of the kept columns."""
         job = f"the products of {self.design.rows:,} rows with each other"
         require_memory(40 * self.design.rows**2, job, "Use fewer rows, or pass cv=5.")
         if not self.design.is_sparse:
-            table = self.table()
+            table = self.table(chosen)
             return table @ table.T
-        X, offset = self.design.X[:, self.kept], self._offset[self.kept]
+        X, offset = self.design.X[:, self.kept[chosen]], self._offset[self.kept[chosen]]
         along = X @ offset - offset @ offset / 2
         products = (X @ X.T).toarray() - along - along[:, np.newaxis]
         return np.asarray(products * self.roots() * np.transpose(self.roots()))
@@ -128,9 +160,9 @@ class Problem:
     def reduced(self) -> Reduced:
         if not self.has_gram:
             return Reduced(self.table(), self.targets())
-        scale, p = np.sqrt(self.squares), len(self.kept)
-        values, vectors = np.linalg.eigh(self.gram / scale / scale[:, np.newaxis])
-        lengths = np.sqrt(np.maximum(values, EPSILON * values[-1]))
+        if not (p := len(self.kept)):
+            return Reduced(self.gram, self.cross)
+        vectors, lengths, scale = spectrum(self.gram)
         straightener = vectors / lengths / scale[:, np.newaxis]
 
         def of_block(rows: slice) -> Any:
@@ -142,6 +174,13 @@ class Problem:
         is_real = values > 4 * EPSILON * values[-1]
         sizes, turn = np.sqrt(values[is_real, np.newaxis]), turn.T[is_real]
         return Reduced(sizes * (turn @ (vectors * lengths).T) * scale, turn @ sums[:, p:] / sizes)
+
+
+def spectrum(gram: Floats, floor: float = EPSILON) -> tuple[Floats, Floats, Floats]:
+    """Return the eigenvectors and the roots of the eigenvalues once it is scaled, and the scale."""
+    scale = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+    values, vectors = np.linalg.eigh(gram / scale / scale[:, np.newaxis])
+    return vectors, np.sqrt(np.maximum(values, floor * max(1, values[-1]))), scale
 
 
 class Cholesky(NamedTuple):

@@ -40,10 +40,11 @@ class LinearRegression(LinearRegressor, SquaresModel):
     names. Their standard errors are NaN. With several targets, each figure has a row for each.
 
     Args:
-        fit_intercept: Whether to learn a constant term. Without one, R² and F compare with 0.
+        fit_intercept: Whether to learn a constant term. Without one, R² and F compare with 0,
+            unless the columns hold or add up to a constant.
         copy_X: X is never changed, whatever this says.
-        tol: The relative residual at which conjugate gradients stop. They solve sparse input with
-            more than 1,000 columns, which gets no standard errors.
+        tol: As in `Ridge`, for conjugate gradients. They solve sparse input with more than 1,000
+            columns, which gets no standard errors.
         n_jobs: The most threads that pass over the rows.
         positive: Keep all coefficients at 0 or above. There are no standard errors then.
 
@@ -51,6 +52,7 @@ class LinearRegression(LinearRegressor, SquaresModel):
         rank_: The rank of the centred X, and `singular_` its singular values.
         collinear_: The names of each group of columns that depend on each other.
         std_errors_: The standard error of each of `terms_`.
+        df_model_: The number of independent terms, besides a constant.
         df_residual_: The number of rows that have a weight, less that of independent terms.
         residual_squares_: The weighted sum of the squared residuals.
         total_squares_: That of the differences from the mean.
@@ -112,7 +114,7 @@ class LinearRegression(LinearRegressor, SquaresModel):
     @property
     def adjusted_r2_(self) -> Any:
         """R², less what as many columns of noise would explain."""
-        return 1 - (1 - self.r2_) * (1 + self.rank_ / self._degrees())
+        return 1 - (1 - self.r2_) * (1 + self.df_model_ / self._degrees())
 
     @property
     def f_value_(self) -> Any:
@@ -120,7 +122,7 @@ class LinearRegression(LinearRegressor, SquaresModel):
         with np.errstate(divide="ignore", invalid="ignore"):
             noise = self.residual_std_**2
             explained = np.maximum(self.total_squares_ - self.residual_squares_, 0)
-            return explained / (self.rank_ or np.nan) / noise
+            return explained / (self.df_model_ or np.nan) / noise
 
     @property
     def f_p_value_(self) -> Any:
@@ -128,7 +130,7 @@ class LinearRegression(LinearRegressor, SquaresModel):
         from scipy.special import fdtrc
 
         degrees = self._degrees()
-        return fdtrc(self.rank_, degrees, self.f_value_)
+        return fdtrc(self.df_model_, degrees, self.f_value_)
 
     def confidence_intervals(self, level: float = 0.95) -> Floats:
         """Return each term's lower and upper bound, along the last axis."""
@@ -165,7 +167,7 @@ class LinearRegression(LinearRegressor, SquaresModel):
                 f"{aligned([['', *heads], *lines])}\n\n"
                 f"Residual standard deviation {noise:.6g}, with {self.df_residual_:,} degrees of "
                 f"freedom\nR² {r2:.4f}, adjusted {adjusted:.4f}\n"
-                f"F({self.rank_}, {self.df_residual_}) = {f:.6g}, p = {p:.3g}"
+                f"F({self.df_model_}, {self.df_residual_}) = {f:.6g}, p = {p:.3g}"
             )
         return "\n\n".join([*parts, *[self._collinearity(None)] * bool(self.collinear_)])
 
@@ -195,11 +197,16 @@ class LinearRegression(LinearRegressor, SquaresModel):
             warnings.warn(self._collinearity(_MOST_TOLD_GROUPS), CollinearityWarning, stacklevel=3)
 
     def _infer(self, problem: "Problem", solution: "Solution", is_vector: bool) -> None:
+        from pyml_data._linear.least_squares import spans_constant
+
         design, whitener = problem.design, solution.whitener
         self.rank_ = whitener.shape[1]
         self.singular_ = np.zeros(min(design.rows, design.columns))
         self.singular_[: self.rank_] = solution.singular
         self.df_residual_ = design.rows - self.rank_ - design.is_centred
+        has_constant = not design.is_centred and spans_constant(problem, solution)
+        self.df_model_ = self.rank_ - has_constant
+        total = problem.squares_about_mean() if has_constant else problem.y_squares
         variances = problem.widened(np.square(whitener).sum(axis=1), np.nan)
         groups: list[Any] = [(problem.kept[own], joins) for own, joins in solution.groups]
         groups += [([j], problem.x_mean[j] != 0) for j in np.flatnonzero(np.isnan(variances))]
@@ -216,7 +223,7 @@ class LinearRegression(LinearRegressor, SquaresModel):
             )
         target = 0 if is_vector else slice(None)
         self.residual_squares_: Any = np.maximum(solution.residual_squares, 0)[target]
-        self.total_squares_: Any = np.maximum(problem.y_squares, 0)[target]
+        self.total_squares_: Any = np.maximum(total, 0)[target]
         noise = self.residual_squares_ / (self.df_residual_ or np.nan)
         self.std_errors_: Floats = np.multiply.outer(np.sqrt(noise), np.sqrt(variances))
 
@@ -257,6 +264,7 @@ class LinearRegression(LinearRegressor, SquaresModel):
         super()._check_learnt()
         if hasattr(self, "std_errors_"):
             whole(self.rank_, "rank_", 0, self.n_features_in_)
+            whole(self.df_model_, "df_model_", 0, self.rank_)
             whole(self.df_residual_, "df_residual_", 0)
             parts = self.residual_squares_, self.total_squares_, self.std_errors_[..., 0]
             agree = all(np.shape(part) == self.coef_.shape[:-1] for part in parts)

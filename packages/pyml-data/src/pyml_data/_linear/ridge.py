@@ -118,7 +118,8 @@ class Ridge(LinearRegressor, _Ridge):
         copy_X: X is never changed, whatever this says.
         max_iter: The limit of conjugate gradients, which solve sparse input with more than 400
             columns. All other input is solved directly.
-        tol: The relative residual at which they stop.
+        tol: They stop when the relative residual, and the share of the loss that may still be
+            gained, are below it.
         solver: "cholesky" and "svd" also solve such input directly. scikit-learn's other names
             mean "auto", as they all seek the same minimum.
         positive: Keep all coefficients at 0 or above.

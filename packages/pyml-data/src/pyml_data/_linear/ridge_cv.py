@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from pyml_array import InputError, register
+from pyml_array.checks import as_weights
 from pyml_array.features import Features
 from pyml_array.parameters import flag
 from pyml_data._linear.base import Floats, LinearRegressor, rows_at
@@ -39,18 +40,31 @@ class _RidgeCV(SquaresModel):
     store_cv_results: bool
     _decided: Callable[[Floats], Any]
 
-    def _fit(self, features: Features, y: Any, weights: Floats | None) -> None:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose the penalty, and learn from all rows. A row of weight 2 counts as two rows.
+
+        Args:
+            groups: A value for each row, or the name of a column of `X`. The folds keep each group
+                whole; without `cv` there are 5 of them.
+        """
+        with self._fitting(X) as features:
+            self._search(X, features, y, as_weights(sample_weight, features.shape[0]), groups)
+        return self
+
+    def _search(
+        self, X: Any, features: Features, y: Any, weights: Floats | None, groups: Any
+    ) -> None:
         targets, weights = self._targets(y, features.shape[0], weights)
         is_column = targets.shape[1:] == (1,)
         targets = targets[:, 0] if is_column else targets
         is_apart = flag(getattr(self, "alpha_per_target", False), "alpha_per_target")
         stores = flag(self.store_cv_results, "store_cv_results")
-        if self.cv is None:
+        if self.cv is None and groups is None:
             self._leave_one_out(features, targets, weights, is_apart and targets.ndim == 2, stores)
         elif is_apart or stores:
-            raise InputError("alpha_per_target and store_cv_results need cv=None")
+            raise InputError("alpha_per_target and store_cv_results need cv=None and no groups")
         else:
-            self._cross_validate(features, targets, weights)
+            self._cross_validate(X, features, targets, weights, groups)
         if is_column and self.fit_intercept:
             self.intercept_ = np.atleast_1d(self.intercept_)
 
@@ -91,11 +105,14 @@ class _RidgeCV(SquaresModel):
             self.cv_results_ = np.zeros((*targets.shape, len(alphas)))
             self.cv_results_[used] = results.reshape(*truth.shape, -1)
 
-    def _cross_validate(self, features: Features, targets: Floats, weights: Floats | None) -> None:
+    def _cross_validate(
+        self, given: Any, features: Features, targets: Floats, weights: Floats | None, groups: Any
+    ) -> None:
         alphas = as_penalties(self.alphas, "alphas", "[)")
         features.require_finite()
         X, labels = rows_at(features, slice(None)), self._decided(targets)
-        splits = estimator_splits(self, Dataset({"X": X, "y": labels}), self.cv, None)
+        named = X if features.names is None else given  # folds may name a column
+        splits = estimator_splits(self, Dataset({"X": named, "y": labels}), self.cv, groups)
         if isinstance(self.scoring, str) and self.scoring in NEED_EVERY_CLASS:
             require_every_class(labels, splits, self.scoring)
 
