@@ -1,0 +1,3 @@
+"""Clustering, decomposition and nearest neighbours."""
+
+__all__: list[str] = []
