@@ -1,0 +1,161 @@
+"""What a `metric` argument means."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from pyml_array.errors import InputError, suggestion
+from pyml_array.features import Features
+from pyml_array.memory import require_memory
+from pyml_array.parameters import real
+from pyml_cluster._distances.tiles import Floats, Norm, finish_all, readable
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
+_MINKOWSKI = {1.0: "manhattan", 2.0: "euclidean", np.inf: "chebyshev"}
+_POWERS = {name: power for power, name in _MINKOWSKI.items()} | {"hamming": 1.0}
+_POWERS |= dict.fromkeys(("sqeuclidean", "cosine", "correlation"), 2.0)
+_NEEDED_PARAMETERS = {"mahalanobis": "VI", "seuclidean": "V"}
+_LEFT_TO_SCIPY = (
+    *("braycurtis", "canberra", "dice", "jaccard", "jensenshannon", "rogerstanimoto"),
+    *("russellrao", "sokalsneath", "yule", *_NEEDED_PARAMETERS),
+)
+_BUILT_IN = (*_POWERS, "minkowski", "precomputed", *_ALIASES, *_LEFT_TO_SCIPY)
+_LARGEST_SUM = 1e290  # leaves room for Ward's factor, which is up to the number of rows
+_registered: dict[str, Callable[..., Any]] = {}
+
+
+def register_distance(name: str) -> Callable[[_Function], _Function]:
+    """Name a function of two rows, so that models which use it can be saved and loaded.
+
+    The name then also serves as a `metric`.
+    """
+    if not isinstance(name, str) or name in _BUILT_IN:
+        raise InputError(f"name must be text, and not that of a built-in metric, got {name!r}")
+
+    def decorate(function: _Function) -> _Function:
+        _registered[name] = function
+        return function
+
+    return decorate
+
+
+def saved_metric(metric: object) -> object:
+    """Return a `metric` argument as a model file can hold it."""
+    if not callable(metric):
+        return metric
+    for name, function in _registered.items():
+        if function is metric:
+            return name
+    raise InputError(
+        "can't save a model whose metric is an unnamed function. Decorate the function with "
+        '@pyml_cluster.register_distance("a.name")'
+    )
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A checked metric.
+
+    Attributes:
+        power: That of its `Norm`, or 0 if kernels can't compute it.
+        function: What SciPy's `cdist` takes in that case, with `parameters`.
+        categories: How many of the last columns hold codes, which are 0 or 1 apart.
+    """
+
+    name: str
+    power: float = 0.0
+    function: Any = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    categories: int = 0
+
+    @classmethod
+    def of(cls, metric: object, p: object = 2, parameters: object = None) -> Self:
+        """Read the arguments `metric`, `p` and `metric_params`."""
+        if not isinstance(parameters, Mapping | None):
+            raise InputError(f"metric_params must be a dict or None, got {parameters!r}")
+        given = dict(parameters or {})
+        if callable(metric):
+            return cls("function", function=metric, parameters=given)
+        if isinstance(metric, str) and metric in _registered:
+            return cls("function", function=_registered[metric], parameters=given)
+        if not isinstance(metric, str) or metric not in _BUILT_IN:
+            raise InputError(
+                f"metric must be a function of two rows or a known name, got {metric!r}. "
+                + suggestion(metric, (*_BUILT_IN, *_registered))
+            )
+        name = _ALIASES.get(metric, metric)
+        if (needed := _NEEDED_PARAMETERS.get(name)) and needed not in given:
+            raise InputError(f"metric={name!r} needs metric_params={{{needed!r}: ...}}")
+        power = _POWERS.get(name, 0.0)
+        if name == "minkowski":
+            power = real(given.pop("p", p), "p", 0, np.inf, "(]")
+            name = _MINKOWSKI.get(power, name)
+        if name in _LEFT_TO_SCIPY or (given and name != "precomputed"):
+            given |= {"p": power} if name == "minkowski" else {}
+            return cls(name, function=name.replace("manhattan", "cityblock"), parameters=given)
+        return cls(name, power)
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.power > 0
+
+    @property
+    def is_precomputed(self) -> bool:
+        return self.name == "precomputed"
+
+    def prepared(self, rows: Floats) -> Floats:
+        """Return finite rows as `norm` measures them, read-only."""
+        if self.is_compiled and self.name in ("cosine", "correlation"):
+            return readable(_directions(rows, centred=self.name == "correlation"))
+        if self.is_compiled:
+            exponent = 1 if self.power == np.inf else max(self.power, 1)
+            limit = (_LARGEST_SUM / rows.shape[1]) ** (1 / exponent) / 2
+            if max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) > limit:
+                row, column = np.argwhere(np.abs(rows) > limit)[0]
+                raise InputError(
+                    f"X holds {rows[row, column]:g} at row {row}, column {column}, which is too "
+                    f"large for {self.name} distances. Scale the data"
+                )
+        return readable(rows)
+
+    def norm(self, columns: int) -> Norm:
+        """Return what kernels need, for prepared rows of so many columns."""
+        scale = {"cosine": 0.5, "correlation": 0.5, "hamming": 1 / columns}.get(self.name, 1.0)
+        numeric = 0 if self.name == "hamming" else columns - self.categories
+        rooted = self.name in ("euclidean", "minkowski")
+        return Norm(self.power, rooted, scale, columns, numeric, numeric == columns)
+
+    def finished(self, reduced: Floats, columns: int) -> Floats:
+        """Turn contiguous reduced distances into real ones, in place."""
+        finish_all(self.norm(columns), reduced.reshape(-1))
+        return reduced
+
+
+def dense_rows(features: Features) -> Floats:
+    """Return all rows as finite, C-ordered float64. It may be the caller's own array."""
+    rows, columns = features.shape
+    if (plain := features.in_place()) is None or plain.dtype != np.float64 or features.is_on_gpu:
+        job = f"{features.name} as {rows:,} dense rows of {columns:,} numbers"
+        require_memory(8 * rows * columns, job, "Use fewer rows, or reduce the columns first.")
+        return np.ascontiguousarray(features.block(0, rows), np.float64)
+    return np.asarray(plain, np.float64)
+
+
+def _directions(rows: Floats, centred: bool) -> Floats:
+    """Return unit vectors. A row with no direction gets an extra axis, at right angles to all."""
+    units = np.zeros((len(rows), rows.shape[1] + 1))
+    body = units[:, :-1]
+    if centred:
+        np.subtract(rows / 2, rows[:, :1] / 2, out=body)  # leaves a constant row exactly 0
+    else:
+        body[:] = rows
+    peaks = np.maximum(body.max(axis=1), -body.min(axis=1))
+    body /= np.where(peaks > 0, peaks, 1)[:, np.newaxis]
+    if centred:
+        body -= body.mean(axis=1, keepdims=True)
+    units[:, -1] = peaks == 0
+    units /= np.sqrt(np.einsum("ij,ij->i", units, units))[:, np.newaxis]
+    return units

@@ -1,0 +1,130 @@
+"""Blocks and matrices of distances, for any metric."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyml_array.errors import InputError
+from pyml_array.jit import kernel
+from pyml_array.machine.pointers import advance
+from pyml_array.memory import require_memory
+from pyml_array.threads import parallel_for, thread_count
+from pyml_cluster._distances.metrics import Metric
+from pyml_cluster._distances.tiles import PANEL, Floats, Norm, as_panels, readable, to_panels
+
+SLICE_WORK = 2**26  # pairs times columns; a kernel that has done so much returns, for Ctrl-C
+_CACHED_CELLS = 2**12
+_SQUARE = 256  # rows and columns of a block that is compared with its mirror image
+
+
+def in_slices(count: int, work_each: float, body: Callable[[int, int], object]) -> None:
+    """Call `body(start, stop)` over `count` items on all threads, in pieces that end soon."""
+    work_each = max(work_each, 1)
+    even = -(-count // (4 * thread_count()))
+    step = max(1, int(min(SLICE_WORK / work_each, max(even, SLICE_WORK / 64 / work_each))))
+    parallel_for(-(-count // step), lambda i: body(i * step, min(count, (i + 1) * step)))
+
+
+def distance_block(metric: Metric, rows: Floats, others: Floats) -> Floats:
+    """Return the distances between two sets of prepared rows, shape (rows, others)."""
+    if not metric.is_compiled:
+        return _by_scipy(metric, rows, others)
+    block, panels = np.empty((len(rows), len(others))), as_panels(others)
+    starts = np.arange(len(rows)) * len(others)
+    _fill(metric, block.reshape(-1), starts, np.zeros_like(starts), rows, panels, len(others))
+    return block
+
+
+def condensed_distances(metric: Metric, rows: Floats) -> Floats:
+    """Return the distances of all pairs of prepared rows, in the order of SciPy's `pdist`."""
+    count = len(rows)
+    pairs = count * (count - 1) // 2
+    require_memory(8 * pairs, f"the distances between {count:,} rows", "Use fewer rows.")
+    out, firsts = np.empty(pairs), np.arange(1, count + 1)
+    starts = (firsts - 1) * (2 * count - firsts) // 2
+    if metric.is_compiled:
+        _fill(metric, out, starts - firsts, firsts, rows, as_panels(rows), count)
+        return out
+    for row in range(count - 1):
+        out[starts[row] : starts[row + 1]] = _by_scipy(metric, rows[row : row + 1], rows[row + 1 :])
+    return out
+
+
+def require_nonnegative(distances: Floats, name: str = "X") -> None:
+    """Raise unless `distances` could be distances."""
+    if distances.min() < 0:
+        place = tuple(map(int, np.unravel_index(distances.argmin(), distances.shape)))
+        raise InputError(
+            f"Negative values in data: {name} must hold distances, but {name}{list(place)} is "
+            f"{distances[place]:g}"
+        )
+
+
+def require_distance_matrix(matrix: Floats, name: str = "X") -> None:
+    """Raise unless `matrix` is square, symmetric, not negative, and 0 on its diagonal."""
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(
+            f"with metric='precomputed', {name} must be a square matrix, got shape {matrix.shape}"
+        )
+    require_nonnegative(matrix, name)
+    slack = 1e-5 * matrix.max()  # for a matrix that was computed in float32
+    for row in np.flatnonzero(matrix.diagonal() > slack)[:1]:
+        raise InputError(
+            f"{name} must hold distances, not similarities, but {name}[{row}, {row}] is "
+            f"{matrix[row, row]:g} and not 0"
+        )
+
+    def compare(index: int) -> None:
+        top = index * _SQUARE
+        for left in range(top, len(matrix), _SQUARE):
+            down, across = slice(top, top + _SQUARE), slice(left, left + _SQUARE)
+            gaps = matrix[down, across] - matrix[across, down].T
+            if np.abs(gaps, out=gaps).max() > slack:
+                i, j = np.argwhere(gaps > slack)[0] + (top, left)
+                raise InputError(
+                    f"{name} must be symmetric, but {name}[{i}, {j}] is {matrix[i, j]:g} and "
+                    f"{name}[{j}, {i}] is {matrix[j, i]:g}"
+                )
+
+    parallel_for(-(-len(matrix) // _SQUARE), compare)
+
+
+def _by_scipy(metric: Metric, rows: Floats, others: Floats) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    try:
+        block: Floats = cdist(rows, others, metric.function, **metric.parameters)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"metric failed on a pair of rows: {error}") from error
+    for value in block[~((block >= 0) & (block < np.inf))][:1]:
+        raise InputError(f"metric must give finite distances of at least 0, but gave {value}")
+    return block
+
+
+def _fill(
+    metric: Metric, out: Floats, starts: Any, firsts: Any, rows: Floats, panels: Floats, count: int
+) -> None:
+    norm, rows = metric.norm(rows.shape[1]), readable(rows)
+
+    def fill(a: int, b: int) -> None:
+        _fill_rows(norm, out, starts[a:b], firsts[a:b], rows[a:b], panels, count)
+
+    in_slices(len(rows), count * rows.shape[1] / 2, fill)
+
+
+@kernel
+def _fill_rows(
+    norm: Norm, out: Floats, starts: Any, firsts: Any, rows: Floats, panels: Floats, count: int
+) -> None:
+    """Set `out[starts[i] + j]` to the distance of row i and slot j, for j from `firsts[i]` on."""
+    width = max(1, _CACHED_CELLS // (PANEL * norm.columns)) * PANEL
+    found = np.empty(width)
+    for left in range(firsts[0] // PANEL * PANEL, count, width):
+        some, right = advance(panels, left * norm.columns), min(count, left + width)
+        for i in range(len(rows)):
+            to_panels(norm, advance(found, 0), advance(rows, i * norm.columns), some, right - left)
+            first = max(left, firsts[i])
+            target, source = advance(out, starts[i] + first), advance(found, first - left)
+            for j in range(right - first):
+                target[j] = source[j]
