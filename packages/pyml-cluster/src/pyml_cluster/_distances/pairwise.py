@@ -1,6 +1,5 @@
 """Blocks and matrices of distances, for any metric."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,21 +8,12 @@ from pyml_array.errors import InputError
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.memory import require_memory
-from pyml_array.threads import parallel_for, thread_count
 from pyml_cluster._distances.metrics import Metric
+from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import PANEL, Floats, Norm, as_panels, readable, to_panels
 
-SLICE_WORK = 2**26  # pairs times columns; a kernel that has done so much returns, for Ctrl-C
 _CACHED_CELLS = 2**12
 _SQUARE = 256  # rows and columns of a block that is compared with its mirror image
-
-
-def in_slices(count: int, work_each: float, body: Callable[[int, int], object]) -> None:
-    """Call `body(start, stop)` over `count` items on all threads, in pieces that end soon."""
-    work_each = max(work_each, 1)
-    even = -(-count // (4 * thread_count()))
-    step = max(1, int(min(SLICE_WORK / work_each, max(even, SLICE_WORK / 64 / work_each))))
-    parallel_for(-(-count // step), lambda i: body(i * step, min(count, (i + 1) * step)))
 
 
 def distance_block(metric: Metric, rows: Floats, others: Floats) -> Floats:
@@ -75,9 +65,9 @@ def require_distance_matrix(matrix: Floats, name: str = "X") -> None:
             f"{matrix[row, row]:g} and not 0"
         )
 
-    def compare(index: int) -> None:
-        top = index * _SQUARE
-        for left in range(top, len(matrix), _SQUARE):
+    def compare(start: int, stop: int) -> None:
+        tops = range(start * _SQUARE, stop * _SQUARE, _SQUARE)
+        for top, left in ((i, j) for i in tops for j in range(i, len(matrix), _SQUARE)):
             down, across = slice(top, top + _SQUARE), slice(left, left + _SQUARE)
             gaps = matrix[down, across] - matrix[across, down].T
             if np.abs(gaps, out=gaps).max() > slack:
@@ -87,7 +77,7 @@ def require_distance_matrix(matrix: Floats, name: str = "X") -> None:
                     f"{name}[{j}, {i}] is {matrix[j, i]:g}"
                 )
 
-    parallel_for(-(-len(matrix) // _SQUARE), compare)
+    in_slices(-(-len(matrix) // _SQUARE), 16 * _SQUARE * len(matrix), compare)
 
 
 def _by_scipy(metric: Metric, rows: Floats, others: Floats) -> Floats:

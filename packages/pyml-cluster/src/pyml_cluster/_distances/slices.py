@@ -1,0 +1,52 @@
+"""Cutting work into pieces that end soon, so that Ctrl-C is heard and threads can share it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from pyml_array.errors import InputError
+from pyml_array.memory import round_up
+from pyml_array.parameters import whole
+from pyml_array.progress import progress
+from pyml_array.threads import parallel_for, thread_count
+
+SLICE_WORK = 2**26  # in pairs times columns
+_WORTH_A_THREAD = 2**20
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@contextmanager
+def limited_to(n_jobs: object) -> Iterator[None]:
+    """Keep `in_slices` to so many threads in this block. -2 is all but one, and None is all."""
+    jobs = -1 if n_jobs is None else whole(n_jobs, "n_jobs", -(2**31))
+    if not jobs:
+        raise InputError("n_jobs must not be 0; None or -1 uses all cores")
+    token = _threads.set(max(1, jobs if jobs > 0 else thread_count() + 1 + jobs))
+    try:
+        yield
+    finally:
+        _threads.reset(token)
+
+
+def in_slices(
+    count: int, work_each: float, body: Callable[[int, int], object], unit: int = 1
+) -> None:
+    """Call `body(start, stop)` over `count` items on all threads, cut at multiples of `unit`."""
+    work = min(SLICE_WORK, max(count * work_each / 8 / thread_count(), _WORTH_A_THREAD))
+    starts = range(0, count, round_up(max(1, int(work / max(work_each, 1))), unit))
+    with progress(len(starts), "distances", "block") as advance:
+
+        def run(index: int) -> None:
+            body(starts[index], min(count, starts[index] + starts.step))
+            advance(1)
+
+        parallel_for(len(starts), run, _threads.get())
+
+
+def in_turns(count: int, work_each: float, body: Callable[[int, int], object], label: str) -> None:
+    """Call `body(start, stop)` over `count` rows in order, on this thread."""
+    step = max(1, int(SLICE_WORK / work_each))
+    with progress(count, label, "row") as advance:
+        for start in range(0, count, step):
+            body(start, min(count, start + step))
+            advance(min(step, count - start))
