@@ -1,0 +1,1 @@
+"""Products and eigenvectors whose bits do not depend on the number of threads."""

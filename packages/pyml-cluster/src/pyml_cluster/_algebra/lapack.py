@@ -1,0 +1,56 @@
+"""Calls of LAPACK that neither depend on the number of threads nor hold up Ctrl-C."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
+
+import numpy as np
+
+from pyml_array.threads import without_blas_threads
+from pyml_cluster._algebra.products import Floats
+
+_Result = TypeVar("_Result")
+_NEVER_THREADED = 64  # rows of a matrix
+_QUICK = 1200  # rows of a matrix that is decomposed well within a second
+
+
+def one_blas_thread(size: int) -> AbstractContextManager[None]:
+    """Keep BLAS to one thread, unless matrices of `size` are too small for it to take more."""
+    return without_blas_threads() if size > _NEVER_THREADED else nullcontext()
+
+
+def interruptible(work: Callable[[], _Result]) -> _Result:
+    """Return `work()`, which must release the GIL. After a Ctrl-C it runs out unheeded."""
+    outcome: Future[_Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()
+
+
+def eigenpairs(matrix: Floats, count: int | None = None) -> tuple[Floats, Floats]:
+    """Return the eigenvalues of a symmetric matrix, largest first, and a column for each.
+
+    With `count`, those after so many may be left out.
+    """
+    size = len(matrix)
+    with one_blas_thread(size):
+        if size > _QUICK:
+            values, vectors = interruptible(lambda: np.linalg.eigh(matrix))
+        elif count is not None and size > _NEVER_THREADED and count < size // 5:
+            from scipy.linalg import eigh
+
+            wanted = size - count, size - 1
+            values, vectors = eigh(matrix.T, subset_by_index=wanted, check_finite=False)
+            if len(values) < count:  # bisection can lose eigenvalues that are all equal
+                values, vectors = np.linalg.eigh(matrix)
+        else:
+            values, vectors = np.linalg.eigh(matrix)
+    return values[::-1], vectors[:, ::-1]

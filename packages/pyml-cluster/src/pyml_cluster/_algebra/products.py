@@ -1,0 +1,157 @@
+"""Matrix products on all threads, for a dense or a sparse left operand."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.jit import inlined, kernel
+from pyml_array.machine.host import VECTOR_BYTES
+from pyml_array.machine.pointers import Pointer, advance, pointer, widened
+from pyml_array.machine.tiles import TILE_ROWS
+from pyml_array.machine.vector import lanes, load, native, splat, store
+from pyml_array.memory import aligned_zeros, round_up
+from pyml_array.products import SCRATCH_BYTES, Matrix, multiply
+from pyml_array.threads import parallel_for
+
+Floats = NDArray[np.float64]
+SMALL_PRODUCT = 2**18  # multiply-adds; BLAS gives so few to one thread, and needs no compiling
+SPARSE_COST = 8  # a stored entry takes as long as so many dense ones
+_LEAST_WORK, _MOST_WORK = 2**23, 2**30  # multiply-adds in one call of a kernel
+_USUAL_PARTS = 16
+_STREAMED_DEPTH = 32  # so many rows of a transposed operand are followed at once
+
+
+def ranges(count: int, work: float, unit: int = 1) -> list[tuple[int, int]]:
+    """Cut `count` items into even ranges that are worth a thread, yet short enough for Ctrl-C.
+
+    The cuts lie at multiples of `unit`, and follow from the sizes alone.
+    """
+    parts = max(1, min(_USUAL_PARTS, int(work // _LEAST_WORK)), int(work // _MOST_WORK))
+    step = round_up(-(-count // (parts + parts % 2 * (parts > 1))), unit)
+    return [(start, min(count, start + step)) for start in range(0, count, step)]
+
+
+def padded(matrix: NDArray[Any], dtype: Any = np.float64) -> NDArray[Any]:
+    """Return a copy whose rows are filled up with zeros to whole vectors."""
+    rows, columns = matrix.shape
+    copy = aligned_zeros((rows, round_up(columns, VECTOR_BYTES // np.dtype(dtype).itemsize)), dtype)
+    copy[:, :columns] = matrix
+    return copy
+
+
+def product(left: Any, right: NDArray[Any]) -> Floats:
+    """Return `left @ right`. `left` may be a CSR matrix; `right` is copied, so keep it narrow."""
+    (rows, depth), columns = left.shape, right.shape[1]
+    is_dense = isinstance(left, np.ndarray)
+    if is_dense and rows * depth * max(columns, 32 * (min(rows, columns) == 1)) <= SMALL_PRODUCT:
+        return np.matmul(left, right, dtype=np.float64)
+    right = padded(right)
+    if is_dense:
+        left = np.asarray(left, np.float64)
+        left = left if 8 in left.strides and min(left.strides) > 0 else left.copy()
+        result = _result(rows, columns)
+        parts = ranges(rows, left.size * max(right.shape[1], 16), 8 * TILE_ROWS)
+        parallel_for(len(parts), lambda i: _multiply_into(result, left, right, *parts[i]))
+        return result[:, :columns]
+    result = np.empty((rows, right.shape[1]))
+    parts = ranges(rows, SPARSE_COST * left.nnz * right.shape[1])
+    stored = left.indptr, left.indices, left.data
+    parallel_for(len(parts), lambda i: sparse_rows(stored, right, result[slice(*parts[i])], parts[i][0]))
+    return result[:, :columns]
+
+
+def centred_product(table: NDArray[Any], mean: Floats, right: Floats) -> Floats:
+    """Return `(table - mean) @ right`, with no copy of the table. Subtracting comes first."""
+    if table.size * right.shape[1] <= SMALL_PRODUCT:
+        return product(table - mean, right)
+    columns = right.shape[1]
+    result, right = _result(len(table), columns), padded(right)
+    parts = ranges(len(table), table.size * max(right.shape[1], 16), TILE_ROWS)
+
+    def fill(index: int) -> None:
+        rows = slice(*parts[index])
+        block = np.empty((TILE_ROWS * max(2, 2**12 // table.shape[1]), table.shape[1]))
+        _centred_rows(result[rows], table[rows], mean, right, block, _scratch())
+
+    parallel_for(len(parts), fill)
+    return result[:, :columns]
+
+
+def _result(rows: int, columns: int) -> Floats:
+    # For a single column, `multiply` would swap the operands and read past the end of the left.
+    return np.empty((rows, max(columns, 2)))
+
+
+def _multiply_into(result: Floats, left: Floats, right: Floats, start: int, stop: int) -> None:
+    """Set some rows of `result` to those of `left @ right`, for a `padded` right operand."""
+    row, column = (stride // 8 for stride in left.strides)
+    _dense_rows(result[start:stop], (left[start:].ctypes.data, row, column), left.shape[1], right, _scratch())
+
+
+def _scratch() -> Floats:
+    return np.empty(SCRATCH_BYTES // 8)
+
+
+@kernel
+def _dense_rows(
+    result: Floats, left: tuple[int, int, int], depth: int, right: Floats, scratch: Floats
+) -> None:
+    address, row, column = left
+    rows, columns = result.shape
+    step = depth if column == 1 else _STREAMED_DEPTH
+    for front in range(0, depth, step):
+        multiply(
+            Matrix(advance(result, 0), columns, 1),
+            Matrix(advance(pointer(address, np.float64), front * column), row, column),
+            Matrix(advance(right, front * right.shape[1]), right.shape[1], 1),
+            (rows, columns, min(step, depth - front)),
+            front > 0,
+            advance(scratch, 0),
+            np.int64(0),
+            np.int64(1),
+        )
+
+
+@kernel
+def _centred_rows(
+    result: Floats, table: NDArray[Any], mean: Floats, right: Floats, block: Floats, scratch: Floats
+) -> None:
+    depth = table.shape[1]
+    for top in range(0, len(table), len(block)):
+        rows = min(len(block), len(table) - top)
+        for i in range(rows):
+            for j in range(depth):
+                block[i, j] = table[top + i, j] - mean[j]
+        left = np.int64(block.ctypes.data), depth, np.int64(1)
+        _dense_rows(result[top : top + rows], left, depth, right, scratch)
+
+
+@inlined
+def weighted_rows(
+    indices: Pointer, weights: Pointer, first: int, last: int, rows: Pointer, width: int
+) -> Any:
+    """Return one vector of the sum of `weights[k] * rows[indices[k]]` over a range of k."""
+    kind = native(rows)
+    size, even, odd = lanes(kind), splat(kind, 0.0), splat(kind, 0.0)
+    while first + 1 < last:
+        even += weights[first] * load(kind, rows, widened(indices[first]) * width, size)
+        odd += weights[first + 1] * load(kind, rows, widened(indices[first + 1]) * width, size)
+        first += 2
+    if first < last:
+        even += weights[first] * load(kind, rows, widened(indices[first]) * width, size)
+    return even + odd
+
+
+@kernel
+def sparse_rows(
+    stored: tuple[NDArray[Any], ...], right: NDArray[Any], result: NDArray[Any], start: int
+) -> None:
+    """Fill `result` with the rows from `start` on of a CSR matrix times a `padded` one."""
+    indptr, indices, data = stored[0], advance(stored[1], 0), advance(stored[2], 0)
+    size, width = lanes(native(right)), right.shape[1]
+    for i in range(len(result)):
+        first, last = widened(indptr[start + i]), widened(indptr[start + i + 1])
+        for j in range(0, width, size):
+            sums = weighted_rows(indices, data, first, last, advance(right, j), width)
+            store(result, i * width + j, sums, size)

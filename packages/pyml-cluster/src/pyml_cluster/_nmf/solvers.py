@@ -1,0 +1,67 @@
+"""Alternating between the factors until they settle. Each solver yields once an iteration."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from pyml_cluster._nmf.data import Data
+from pyml_cluster._nmf.factor import Factor
+
+SWEEPS = 2
+_CHECKED_EVERY = 10
+_SWEEPS_A_CALL = 20
+
+
+def extrapolated_descent(w: Factor, h: Factor, tol: float) -> Iterator[bool]:
+    """Run coordinate descent with the momentum of Ang and Gillis (2019); yield if converged.
+
+    It has converged when the projected gradient is `tol` times what it first was.
+    """
+    momentum, ceiling, lowest, first = 0.5, 1.0, math.inf, 0.0
+    rounding = float(np.finfo(w.side.dtype).eps)
+    for step in itertools.count():
+        push = momentum if step else 0.0
+        left, right = w.descend(h, SWEEPS, push), h.descend(w, SWEEPS, push)
+        cost, violation = right.cost + w.penalty(), left.violation + right.violation
+        if cost > lowest + rounding * abs(cost):
+            w.drop_momentum()
+            h.drop_momentum()
+            momentum, ceiling = momentum / 1.5, momentum
+        else:
+            momentum, ceiling = min(ceiling, 1.05 * momentum), min(1.0, 1.01 * ceiling)
+        lowest, first = cost, first or violation
+        yield tol > 0 and violation <= max(tol * first, 2 * rounding * (left.mass + right.mass))
+
+
+def settle(w: Factor, h: Factor, sweeps: int, enough: float) -> None:
+    """Solve for W alone, until no entry's change matters more than `enough`."""
+    for done in range(0, sweeps, _SWEEPS_A_CALL):
+        descent = w.descend(h, _SWEEPS_A_CALL, enough=enough, fresh=not done)
+        if descent.violation <= enough * descent.mass / w.side.items:
+            return
+
+
+def monotone_updates(data: Data, w: Factor, h: Factor, rule: str, tol: float, fits_h: bool = True) -> Iterator[bool]:
+    """Run updates that never raise the cost, by the `rule` "cd", "mu" or "kl"; yield if converged.
+
+    They have converged when ten of them lower the error by less than `tol` times the first error.
+    """
+    is_kl = rule == "kl"
+    offset = -data.total if is_kl else float(np.square(data.values / np.float64(data.unit**2)).sum()) / 2
+    update: Callable[[Factor, Factor, int, bool], float]
+    update = Factor.update_divergence if is_kl else Factor.update_squares
+    first = last = 0.0
+    for step in itertools.count(1):
+        measures = tol > 0 and step % _CHECKED_EVERY == 1
+        cost = update(w, h, step, measures if is_kl else rule == "mu") + offset
+        converged = False
+        if measures:
+            cost += sum(f.terms.mixins.cost(f.values.astype(float), step) for f in (w, h) if f.terms.mixins)
+            error = math.copysign(math.sqrt(abs(cost)), cost)
+            converged = step > 1 and abs(last - error) <= tol * abs(first)
+            first, last = first or error, error
+        if fits_h:
+            update(h, w, step, False if is_kl else rule == "mu")
+        yield converged

@@ -1,0 +1,1 @@
+"""Principal components, and the classifiers that stand on them."""

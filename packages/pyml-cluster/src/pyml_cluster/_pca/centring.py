@@ -1,0 +1,165 @@
+"""A table whose columns are centred and scaled only in effect, so that it needs no copy."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.errors import InputError
+from pyml_array.features import Features
+from pyml_array.memory import require_memory
+from pyml_array.scaling import Scaling
+from pyml_cluster._algebra.products import Floats, centred_product, product
+from pyml_cluster._algebra.scatter import gram, scatter
+from pyml_cluster._algebra.tables import dense_table, sparse_table
+
+_WORTH_FLOAT32 = 2**21  # cells
+_SAFE_IN_FLOAT32 = 1e-20, 1e30  # sums of squares
+_FAR = 100  # deviations from zero, beyond which a mean must be subtracted before multiplying
+_LARGEST_SQUARES = 1e300
+
+
+class Centred:
+    """Stands for `(table - mean) / scale`.
+
+    Attributes:
+        squares: Each column's sum of squares about its mean, before scaling.
+        rounding: The relative error of `gram`.
+    """
+
+    mean: Floats
+    squares: Floats
+    rounding = float(np.finfo(np.float64).eps)
+
+    def __init__(self, features: Features) -> None:
+        self.features, self.shape = features, features.shape
+        self.scale = np.ones(self.shape[1])
+
+    @property
+    def total(self) -> float:
+        """The sum of all squares, after scaling."""
+        return float(np.sum(self.squares / self.scale**2))
+
+    def standardize(self, divisor: int) -> None:
+        """Give each column a variance of 1."""
+        spread = np.sqrt(self.squares / self.shape[0])
+        varies = Scaling(self.shape[0], self.mean, spread).varies
+        if not varies.all():
+            raise InputError(
+                f"column {self._column(np.argmin(varies))} of X is constant, so it has no "
+                "correlations. Drop it, or set standardize=False"
+            )
+        self.scale = np.sqrt(self.squares / divisor)
+
+    def times(self, block: Floats) -> Floats:
+        """Return the product with a narrow matrix."""
+        raise NotImplementedError
+
+    def transposed_times(self, block: Floats) -> Floats:
+        """Return the product of the transpose with a narrow matrix."""
+        raise NotImplementedError
+
+    def gram(self) -> Floats:
+        """Return the products of all pairs of columns, or of rows if those are fewer."""
+        raise NotImplementedError
+
+    def _check_squares(self) -> None:
+        if not np.all(fine := self.squares < _LARGEST_SQUARES):
+            raise InputError(f"column {self._column(np.argmin(fine))} of X is too large to be squared")
+
+    def _column(self, index: Any) -> str:
+        return repr(self.features.names[index]) if self.features.names else str(index)
+
+
+class Tall(Centred):
+    """A dense table with no more columns than rows. One pass gives all that PCA needs."""
+
+    def __init__(self, features: Features, given: Any) -> None:
+        super().__init__(features)
+        is_plain = type(given) is np.ndarray and given.dtype in (np.float32, np.float64)
+        # The sums show whether all is finite, which spares a pass.
+        table: NDArray[Any] = given if is_plain and given.flags.c_contiguous and given.flags.aligned else dense_table(features)
+        if table.dtype == np.float32 and table.size >= _WORTH_FLOAT32:
+            self._measure(table)
+            low, high = _SAFE_IN_FLOAT32
+            tiny = np.flatnonzero(self.squares <= low)
+            if np.all(self.squares < high) and not np.ptp(table[:, tiny], axis=0).any():
+                self.rounding = float(np.finfo(np.float32).eps)
+                return
+        self._measure(table.astype(np.float64, copy=False))
+        if not np.isfinite(self.squares).all():
+            dense_table(features)
+        self._check_squares()
+
+    def _measure(self, table: NDArray[Any]) -> None:
+        self._table = table
+        self.mean, self._scatter = scatter(table)
+        self.squares = np.maximum(self._scatter.diagonal(), 0)
+
+    def times(self, block: Floats) -> Floats:
+        return centred_product(self._table, self.mean, block / self.scale[:, np.newaxis])
+
+    def gram(self) -> Floats:
+        if np.all(self.scale == 1):
+            return self._scatter
+        return self._scatter / np.outer(self.scale, self.scale)
+
+
+class Shifted(Centred):
+    """Any table, dense or sparse. The mean's share is taken out of each product afterwards."""
+
+    def __init__(self, features: Features) -> None:
+        super().__init__(features)
+        if features.sparse is None:
+            self._take_dense()
+        else:
+            self._take_sparse()
+        self._check_squares()
+
+    def _take_dense(self) -> None:
+        scaling = Scaling.of(self.features)
+        self.mean, self.squares = scaling.mean, scaling.spread**2 * self.shape[0]
+        self._table, self._rest = dense_table(self.features), self.mean
+        if self._table.dtype != np.float64 or np.any(abs(self.mean) > _FAR * scaling.spread):
+            require_memory(8 * self._table.size, "A centred copy of X", "Use fewer rows.")
+            self._table = self._table - self.mean
+            self._rest = self._table.mean(axis=0)
+
+    def _take_sparse(self) -> None:
+        table = self._table = sparse_table(self.features)
+        rows, columns = self.shape
+        stored = np.bincount(table.indices, minlength=columns)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.mean = np.bincount(table.indices, table.data, columns) / rows
+            moved = table.data - self.mean[table.indices]
+            self.squares = np.bincount(table.indices, moved**2, columns) + (rows - stored) * self.mean**2
+        # Only a column with no zeros can lie far from zero, and centring it stores nothing more.
+        np.copyto(table.data, moved, where=(stored == rows)[table.indices])
+        self._rest = np.bincount(table.indices, table.data, columns) / rows
+
+    @cached_property
+    def _transposed(self) -> Any:
+        return self._table.T if self.features.sparse is None else self._table.T.tocsr()
+
+    def times(self, block: Floats) -> Floats:
+        block = block / self.scale[:, np.newaxis]
+        return product(self._table, block) - np.einsum("i,ij->j", self._rest, block)  # type: ignore[no-any-return]
+
+    def transposed_times(self, block: Floats) -> Floats:
+        result = product(self._transposed, block)
+        result -= np.outer(self._rest, block.sum(axis=0))
+        result /= self.scale[:, np.newaxis]
+        return result
+
+    def gram(self) -> Floats:
+        rows, columns = self.shape
+        table = self._table if np.all(self.scale == 1) else self._table * (1 / self.scale)
+        table = table if rows >= columns else table.T
+        products: Floats = gram(table) if self.features.sparse is None else (table.T @ table).toarray()
+        if rows >= columns:
+            products -= rows * np.outer(self._rest / self.scale, self._rest / self.scale)
+        else:
+            products -= products.mean(axis=0)
+            products -= products.mean(axis=1, keepdims=True)
+        return products
