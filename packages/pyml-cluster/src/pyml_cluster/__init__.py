@@ -1,3 +1,7 @@
 """Clustering, decomposition and nearest neighbours."""
 
-__all__: list[str] = []
+from pyml_cluster._centres.kmeans import KMeans
+
+__all__ = [
+    "KMeans",
+]

@@ -1,0 +1,1 @@
+"""k-means, and the search for nearest centres that maps share with it."""

@@ -1,0 +1,76 @@
+"""What models that give each row to one of their centres have in common."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.errors import InputError
+from pyml_array.estimator import Estimator
+from pyml_array.features import Features
+from pyml_array.memory import require_memory
+from pyml_cluster._distances.metrics import dense_rows
+from pyml_cluster._distances.tiles import Floats
+
+_LARGEST = 1e140  # its square can be summed over any table
+
+
+class CentreModel(Estimator):
+    """A clusterer whose `transform` gives the distances to its centres."""
+
+    cluster_centers_: Floats
+    labels_: NDArray[np.int32]
+
+    def fit(self, X: Any, y: Any = None) -> Any:
+        raise NotImplementedError
+
+    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> NDArray[np.int32]:
+        """Fit, and return `labels_`."""
+        self.fit(X, y, **options)
+        return self.labels_
+
+    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Floats:
+        """Fit, and return `transform(X)`."""
+        self.fit(X, y, **options)
+        return self.transform(X)
+
+    def transform(self, X: Any) -> Floats:
+        """Return the distance from each row to each centre, shape (rows, centres)."""
+        features = self._known_columns(X)
+        cells = features.shape[0] * len(self.cluster_centers_)
+        require_memory(8 * cells, f"a table of {cells:,} distances", "Pass fewer rows at a time.")
+        return self._distances(features)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Return names for the columns of `transform`."""
+        self._require_fitted()
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{j}" for j in range(len(self.cluster_centers_))], dtype=object)
+
+    def _distances(self, features: Features) -> Floats:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import TransformerTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.transformer_tags = "clusterer", TransformerTags()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def float_rows(features: Features) -> NDArray[Any]:
+    """Return finite rows, whose distances can be squared. Plain float32 is not copied."""
+    rows = None if features.is_on_gpu else features.in_place()
+    return squarable(dense_rows(features) if rows is None else np.asarray(rows), features.name)
+
+
+def squarable(rows: NDArray[Any], name: str) -> NDArray[Any]:
+    """Return finite rows, unless one is so large that squared distances would overflow."""
+    if rows.dtype == np.float64 and not np.einsum("ij,ij", rows, rows) < _LARGEST**2:
+        row, column = np.unravel_index(np.abs(rows).argmax(), rows.shape)
+        raise InputError(
+            f"{name} holds {rows[row, column]:g} at row {row}, column {column}, which is too "
+            "large to be squared. Scale the data"
+        )
+    return rows

@@ -1,0 +1,78 @@
+"""Where k-means measures: after standardising, and for cosines on the unit sphere."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.features import Features
+from pyml_array.memory import require_memory
+from pyml_array.scaling import Scaling
+from pyml_cluster._centres.assignment import weighted_sum
+from pyml_cluster._centres.base import float_rows, squarable
+from pyml_cluster._distances.metrics import Metric
+from pyml_cluster._distances.pairwise import distance_block
+from pyml_cluster._distances.tiles import Floats
+
+
+@dataclass(frozen=True)
+class Space:
+    """Between unit vectors, 1 - cos is half the squared distance, so one search serves both.
+
+    A row of zeros has no direction. It stays zero, moves no centre, and is 1 away from each.
+    """
+
+    METRICS: ClassVar = "euclidean", "manhattan", "cosine"
+    metric: str
+    scaling: Scaling | None
+
+    @property
+    def is_manhattan(self) -> bool:
+        return self.metric == "manhattan"
+
+    @property
+    def is_cosine(self) -> bool:
+        return self.metric == "cosine"
+
+    @property
+    def cost_of_square(self) -> float:
+        """What the metric charges for each unit that the search measures."""
+        return 0.5 if self.is_cosine else 1.0
+
+    def rows(self, features: Features) -> NDArray[Any]:
+        """Return rows as they are measured."""
+        rows = float_rows(features)
+        if self.scaling is None and not self.is_cosine:
+            return rows
+        require_memory(24 * rows.size, "a scaled copy of X", "Use partial_fit on chunks of it.")
+        return self.centres_in(rows)
+
+    def centres_in(self, centres: NDArray[Any]) -> Floats:
+        """Return points, given in the data's units, as they are measured."""
+        if self.scaling is not None:
+            centres = squarable(self.scaling.apply(Features(centres), np.float64), "X, scaled,")
+        return self.projected(np.asarray(centres, np.float64))
+
+    def centres_out(self, centres: Floats) -> Floats:
+        """Return points in the data's units."""
+        return centres if self.scaling is None else centres * self.scaling.scale + self.scaling.mean
+
+    def projected(self, points: Floats) -> Floats:
+        """Return the nearest points that may be centres."""
+        if not self.is_cosine:
+            return points
+        return np.ascontiguousarray(Metric.of("cosine").prepared(points)[:, :-1])
+
+    def counted(self, rows: NDArray[Any], weights: Floats) -> Floats:
+        """Return the weights with which rows pull on centres."""
+        return weights * rows.any(axis=1) if self.is_cosine else weights
+
+    def inertia(self, cost: float, rows: NDArray[Any], weights: Floats) -> float:
+        """Return the metric's total, given what the search measured for the rows that count."""
+        return cost / 2 + weighted_sum(1.0 - rows.any(axis=1), weights) if self.is_cosine else cost
+
+    def distances(self, features: Features, centres: Floats) -> Floats:
+        """Return the distances from rows to centres, both given in the data's units."""
+        metric, rows = Metric.of(self.metric), np.asarray(self.rows(features), np.float64)
+        return distance_block(metric, *map(metric.prepared, (rows, self.centres_in(centres))))
