@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.errors import InputError
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 
@@ -34,3 +35,16 @@ def sparse_table(features: Features) -> Any:
 def whole_table(features: Features) -> Any:
     """Return `sparse_table` or `dense_table`, as the input was."""
     return dense_table(features) if features.sparse is None else sparse_table(features)
+
+
+def nonnegative_table(features: Features) -> Any:
+    """Return `whole_table`, which must have no negative entry."""
+    table = whole_table(features)
+    if table.min() < 0:
+        row, column = np.unravel_index(table.argmin(), table.shape)
+        shown = repr(features.names[column]) if features.names else column
+        raise InputError(
+            f"Negative values in data: {features.name} must not be negative, but row {row}, "
+            f"column {shown} is {table[row, column]:g}"
+        )
+    return table

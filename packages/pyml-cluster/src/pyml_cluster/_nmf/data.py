@@ -11,24 +11,12 @@ from pyml_array.memory import require_memory
 from pyml_array.threads import parallel_for
 from pyml_cluster._algebra.products import Floats, padded, product
 from pyml_cluster._algebra.scatter import gram
-from pyml_cluster._algebra.tables import whole_table
+from pyml_cluster._algebra.tables import nonnegative_table
 from pyml_cluster._nmf.kernels import FLOOR, sparse_ratios
 from pyml_cluster._nmf.sides import Side, side_of
 
+IS_KL = {"frobenius": False, "kullback-leibler": True, 2: False, 1: True}  # by `beta_loss`
 _BLOCK_CELLS = 2**17
-
-
-def nonnegative_table(features: Features) -> Any:
-    """Return `whole_table`, which must have no negative entry."""
-    table = whole_table(features)
-    if table.min() < 0:
-        row, column = np.unravel_index(table.argmin(), table.shape)
-        shown = repr(features.names[column]) if features.names else column
-        raise InputError(
-            f"Negative values in data: {features.name} must not be negative, but row {row}, "
-            f"column {shown} is {table[row, column]:g}"
-        )
-    return table
 
 
 class Data:

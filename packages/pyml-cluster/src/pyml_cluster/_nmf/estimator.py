@@ -15,7 +15,8 @@ from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_cluster._algebra.products import Floats, product
 from pyml_cluster._algebra.tables import dense_table
-from pyml_cluster._nmf.data import Data, nonnegative_table
+from pyml_cluster._nmf.data import IS_KL, Data
+from pyml_cluster._algebra.tables import nonnegative_table
 from pyml_cluster._nmf.factor import Factor, Terms, with_sparseness
 from pyml_cluster._nmf.mixins import ScaledMixins, mixins_on
 from pyml_cluster._nmf.ranking import Ranking, row_names, strongest
@@ -25,7 +26,6 @@ from pyml_cluster._nmf.starts import random_start, singular_start
 from pyml_cluster._transformer import Transformer
 
 _INITS = None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom"
-_IS_KL = {"frobenius": False, "kullback-leibler": True, 2: False, 1: True}
 _WORTH_FLOAT32 = 2**16  # stored entries
 _FINEST_TOL_IN_FLOAT32 = 1e-5
 
@@ -197,7 +197,7 @@ class NMF(Transformer):
 
     def _rule(self) -> str:
         solver = choice(self.solver, "solver", ("cd", "mu"))
-        rule = "kl" if _IS_KL[choice(self.beta_loss, "beta_loss", _IS_KL)] else solver
+        rule = "kl" if IS_KL[choice(self.beta_loss, "beta_loss", IS_KL)] else solver
         if rule != "cd" and (self.sparseness_W is not None or self.sparseness_H is not None):
             raise InputError("sparseness_W and sparseness_H need solver='cd' and beta_loss='frobenius'")
         return rule

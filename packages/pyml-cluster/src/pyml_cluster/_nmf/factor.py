@@ -82,8 +82,11 @@ class Factor:
         sums = self._sweep(self._curvature(other), rules, operand)
         return Descent(*sums[-1, :3].tolist())
 
-    def update_squares(self, other: "Factor", step: int, multiplies: bool) -> float:
-        """Lower the squared error with all terms. Returns half of it, less that of zeros."""
+    def update_squares(self, other: "Factor", step: int, measures: bool, multiplies: bool) -> float:
+        """Lower the squared error, with all terms.
+
+        If it `measures`, it returns the cost after the update, less half the data's squares.
+        """
         start, curvature = self.values.astype(float), self._curvature(other)
         target = self.side.times(other.array)[:, : self.side.items] - np.float64(self.terms.l1)
 
@@ -99,7 +102,7 @@ class Factor:
             return self._swept(start, damped, target - pull + stiffness * start)
 
         self._accept(start, propose, cost, step)
-        return cost(self.values.astype(float)) + other.penalty()
+        return cost(self.values.astype(float)) + other.penalty() if measures else 0.0
 
     def update_divergence(self, other: "Factor", step: int, measures: bool) -> float:
         """Make Lee and Seung's update for the KL divergence.

@@ -24,6 +24,7 @@ class Side:
     Attributes:
         items: How many there are.
         spans: The items in parts for threads, which depend on the sizes alone.
+        sweeps: How many sweeps to make for each product. Dear products are worth more of them.
     """
 
     def __init__(self, items: int, cost: int, count: int, dtype: Any) -> None:
@@ -32,6 +33,7 @@ class Side:
         self.panel = self.lanes * TILE_VECTORS
         work = (cost + _SWEEPING_COST * items * count) * max(count, 8) * self.dtype.itemsize / 8
         self.spans = ranges(items, work, self.panel)
+        self.sweeps = min(8, 2 + cost // (12 * items * count))
 
     def factor(self, values: Array) -> Array:
         """Return a copy of `values`, of shape (components, items), that kernels can take."""

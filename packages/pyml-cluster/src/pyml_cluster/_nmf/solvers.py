@@ -3,13 +3,13 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from pyml_cluster._nmf.data import Data
 from pyml_cluster._nmf.factor import Factor
 
-SWEEPS = 2
 _CHECKED_EVERY = 10
 _SWEEPS_A_CALL = 20
 
@@ -23,7 +23,7 @@ def extrapolated_descent(w: Factor, h: Factor, tol: float) -> Iterator[bool]:
     rounding = float(np.finfo(w.side.dtype).eps)
     for step in itertools.count():
         push = momentum if step else 0.0
-        left, right = w.descend(h, SWEEPS, push), h.descend(w, SWEEPS, push)
+        left, right = w.descend(h, w.side.sweeps, push), h.descend(w, h.side.sweeps, push)
         cost, violation = right.cost + w.penalty(), left.violation + right.violation
         if cost > lowest + rounding * abs(cost):
             w.drop_momentum()
@@ -50,12 +50,13 @@ def monotone_updates(data: Data, w: Factor, h: Factor, rule: str, tol: float, fi
     """
     is_kl = rule == "kl"
     offset = -data.total if is_kl else float(np.square(data.values / np.float64(data.unit**2)).sum()) / 2
-    update: Callable[[Factor, Factor, int, bool], float]
-    update = Factor.update_divergence if is_kl else Factor.update_squares
+    update: Callable[[Factor, Factor, int, bool], float] = Factor.update_divergence
+    if not is_kl:
+        update = partial(Factor.update_squares, multiplies=rule == "mu")
     first = last = 0.0
     for step in itertools.count(1):
         measures = tol > 0 and step % _CHECKED_EVERY == 1
-        cost = update(w, h, step, measures if is_kl else rule == "mu") + offset
+        cost = update(w, h, step, measures) + offset
         converged = False
         if measures:
             cost += sum(f.terms.mixins.cost(f.values.astype(float), step) for f in (w, h) if f.terms.mixins)
@@ -63,5 +64,5 @@ def monotone_updates(data: Data, w: Factor, h: Factor, rule: str, tol: float, fi
             converged = step > 1 and abs(last - error) <= tol * abs(first)
             first, last = first or error, error
         if fits_h:
-            update(h, w, step, False if is_kl else rule == "mu")
+            update(h, w, step, False)
         yield converged

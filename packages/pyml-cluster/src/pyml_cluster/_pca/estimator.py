@@ -109,11 +109,7 @@ class PCA(Transformer):
 
     def transform(self, X: Any) -> Any:
         """Return each row's scores on the components."""
-        scores = self._scores(self._known_columns(X))
-        if self.whiten:
-            variances = self.explained_variance_
-            scores /= np.sqrt(np.where(variances > _NO_VARIANCE * variances[0], variances, np.inf))
-        return self._output(scores, X)
+        return self._output(self._scores(self._known_columns(X)), X)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit, and return the scores of the same rows."""
@@ -131,9 +127,7 @@ class PCA(Transformer):
         """Return each row's squared distance from the components' space, after any scaling."""
 
         def measure(start: int, block: Floats) -> Floats:
-            rest = (block - self.mean_) / self.scale_
-            rest -= product(product(rest, self.components_.T), self.components_)
-            return np.einsum("ij,ij->i", rest, rest)  # type: ignore[no-any-return]
+            return squared_residuals((block - self.mean_) / self.scale_, self.components_)
 
         return np.concatenate(self._known_columns(X).map_blocks(measure))
 
@@ -150,7 +144,7 @@ class PCA(Transformer):
         """Return each row's log density under probabilistic PCA."""
         self._require_density()
         variances, left_out = self.explained_variance_, self.n_features_in_ - self.n_components_
-        cost: Floats = np.sum(self._scores(self._known_columns(X)) ** 2 / variances, axis=1)
+        cost: Floats = np.sum(self._projected(self._known_columns(X)) ** 2 / variances, axis=1)
         cost += np.log(2 * np.pi * variances).sum() + 2 * np.log(self.scale_).sum()
         if left_out:
             cost += self.reconstruction_error(X) / self.noise_variance_
@@ -218,6 +212,12 @@ class PCA(Transformer):
         self.noise_variance_ = max(float(rest), 0) / divisor / max(size - count, 1)
 
     def _scores(self, features: Features) -> Floats:
+        scores, variances = self._projected(features), self.explained_variance_
+        if self.whiten:
+            scores /= np.sqrt(np.where(variances > _NO_VARIANCE * variances[0], variances, np.inf))
+        return scores
+
+    def _projected(self, features: Features) -> Floats:
         require_memory(8 * features.shape[0] * self.n_components_, "The result", "Pass fewer rows at a time.")
         axes = (self.components_ / self.scale_).T
         if features.sparse is None:
@@ -258,3 +258,10 @@ class PCA(Transformer):
 def is_share(n_components: Any) -> bool:
     """Return whether `n_components` asks for a share of the variance."""
     return isinstance(n_components, numbers.Real) and 0 < float(n_components) < 1
+
+
+def squared_residuals(rows: Floats, components: Floats) -> Floats:
+    """Return each centred row's squared distance from the span of orthonormal `components`."""
+    if len(components):
+        rows = rows - product(product(rows, components.T), components)
+    return np.einsum("ij,ij->i", rows, rows)  # type: ignore[no-any-return]
