@@ -1,12 +1,27 @@
 """Clustering, decomposition and nearest neighbours."""
 
 from pyml_cluster._distances.metrics import register_distance
+from pyml_cluster._hierarchy.cophenetic import cophenetic_correlation, cophenetic_distances
+from pyml_cluster._hierarchy.cutting import cut_tree
+from pyml_cluster._hierarchy.estimator import AgglomerativeClustering
+from pyml_cluster._hierarchy.linkage import linkage
+from pyml_cluster._hierarchy.plot import plot_dendrogram
 from pyml_cluster._neighbors.base import NearestNeighbors
 from pyml_cluster._neighbors.estimators import KNeighborsClassifier, KNeighborsRegressor
+from pyml_cluster._optics.estimator import OPTICS
+from pyml_cluster._optics.plot import plot_reachability
 
 __all__ = [
+    "OPTICS",
+    "AgglomerativeClustering",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "NearestNeighbors",
+    "cophenetic_correlation",
+    "cophenetic_distances",
+    "cut_tree",
+    "linkage",
+    "plot_dendrogram",
+    "plot_reachability",
     "register_distance",
 ]

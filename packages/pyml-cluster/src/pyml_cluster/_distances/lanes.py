@@ -51,6 +51,7 @@ def first_least(values: Pointer, count: int) -> int:
         if true_lanes(here < least):
             least, where = -largest(-here), start
     for start in range(where, where + 4 * size, size):
-        if found := true_lanes(equal(load(kind, values, start, size), splat(kind, least))):
+        found = true_lanes(equal(load(kind, values, start, size), splat(kind, least)))
+        if found:
             return start + int(lowest_one(found))
     return where

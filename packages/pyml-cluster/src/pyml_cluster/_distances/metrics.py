@@ -106,6 +106,12 @@ class Metric:
     def is_precomputed(self) -> bool:
         return self.name == "precomputed"
 
+    def read(self, features: Features) -> Floats:
+        """Return `dense_rows`, unless that would make a gap in a matrix a distance of 0."""
+        if self.is_precomputed and features.sparse is not None:
+            raise InputError(f"with metric='precomputed', {features.name} must not be sparse")
+        return dense_rows(features)
+
     def prepared(self, rows: Floats) -> Floats:
         """Return finite rows as `norm` measures them, read-only."""
         if self.is_compiled and self.name in ("cosine", "correlation"):

@@ -15,13 +15,18 @@ _WORTH_A_THREAD = 2**20
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
-@contextmanager
-def limited_to(n_jobs: object) -> Iterator[None]:
-    """Keep `in_slices` to so many threads in this block. -2 is all but one, and None is all."""
+def thread_limit(n_jobs: object) -> int:
+    """Read `n_jobs`. None and -1 are all threads, and -2 is all but one."""
     jobs = -1 if n_jobs is None else whole(n_jobs, "n_jobs", -(2**31))
     if not jobs:
         raise InputError("n_jobs must not be 0; None or -1 uses all cores")
-    token = _threads.set(max(1, jobs if jobs > 0 else thread_count() + 1 + jobs))
+    return max(1, jobs if jobs > 0 else thread_count() + 1 + jobs)
+
+
+@contextmanager
+def limited_to(n_jobs: object) -> Iterator[None]:
+    """Keep `in_slices` to so many threads in this block."""
+    token = _threads.set(thread_limit(n_jobs))
     try:
         yield
     finally:

@@ -12,10 +12,10 @@ from pyml_array.estimator import Estimator
 from pyml_array.parameters import choice, flag, whole
 from pyml_array.registry import register
 from pyml_array.schema import Schema, array_columns, require
-from pyml_cluster._distances.metrics import Metric, dense_rows, saved_metric
+from pyml_cluster._distances.metrics import Metric, saved_metric
 from pyml_cluster._distances.pairwise import require_nonnegative
 from pyml_cluster._distances.scaling import column_ranges, in_ranges
-from pyml_cluster._distances.slices import limited_to
+from pyml_cluster._distances.slices import limited_to, thread_limit
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._neighbors.columns import (
     category_mask,
@@ -95,16 +95,17 @@ class NeighborsModel(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self.metric != "precomputed"
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
 
     def _learn_rows(self, X: Any) -> None:
         self._forget()
+        thread_limit(self.n_jobs)
         whole(self.n_neighbors, "n_neighbors", 1)
         self.schema_ = self.ranges_ = None
         if (columns := mixed_columns(X, self.categorical_features)) is None:
-            rows = dense_rows(self._learn_columns(X))
+            rows = Metric.of(self.metric, self.p, self.metric_params).read(self._learn_columns(X))
             is_shared = rows is X or not rows.flags.owndata or not isinstance(X, np.ndarray)
             self.rows_ = rows.copy() if is_shared else rows
         else:
@@ -156,7 +157,7 @@ class NeighborsModel(Estimator):
 
     def _queries(self, X: Any) -> Floats:
         if (schema := self.schema_) is None:
-            rows = dense_rows(self._known_columns(X))
+            rows = self._index.metric.read(self._known_columns(X))
         elif is_frame(X) and hasattr(self, "feature_names_in_"):
             rows = coded(schema, schema.read(X))
         else:

@@ -191,14 +191,7 @@ class KNeighborsClassifier(_Voting, Classifier):
         width, outputs = len(self.classes_), self.codes_.reshape(len(self.codes_), -1).T
         job = f"the shares of {width:,} classes for {len(rows):,} rows"
         require_memory(16 * len(rows) * width * len(outputs), job, "Predict fewer rows at a time.")
-        starts = width * np.arange(len(rows))[:, np.newaxis]
-        shares = [
-            np.bincount((starts + each[rows]).flat, votes.flat, len(rows) * width).reshape(
-                -1, width
-            )
-            / votes.sum(axis=1, keepdims=True)
-            for each in outputs
-        ]
+        shares = [_shares(each[rows], votes, width) for each in outputs]
         return shares if self.codes_.ndim == 2 else shares[0]
 
     def __sklearn_tags__(self) -> Any:
@@ -229,6 +222,18 @@ def _checked_votes(votes: Any, shape: tuple[int, ...]) -> Floats:
     if array.shape != shape or array.dtype.kind not in "biuf" or not np.all(array >= 0):
         raise InputError(f"weights must return numbers of at least 0, in the shape {shape}")
     return array.astype(np.float64, order="C")
+
+
+def _shares(classes: Ints, votes: Floats, width: int) -> Floats:
+    rows = np.arange(len(classes))
+    cells = (width * rows[:, np.newaxis] + classes).ravel()
+    shares = np.bincount(cells, votes.ravel(), len(rows) * width).reshape(-1, width)
+    shares = shares / votes.sum(axis=1, keepdims=True)
+    # The winner of a tie gains one unit of rounding, so that the largest share is the prediction.
+    winners = _winners(classes, votes, np.zeros(width))
+    tied = np.flatnonzero(shares.argmax(axis=1) != winners)
+    shares[tied, winners[tied]] = np.nextafter(shares[tied, winners[tied]], 1)
+    return np.asarray(shares)
 
 
 @kernel

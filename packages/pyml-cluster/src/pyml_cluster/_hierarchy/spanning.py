@@ -1,0 +1,118 @@
+"""Single linkage, as a minimum spanning tree: Borůvka's on the k-d tree, or else Prim's."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyml_array.jit import kernel
+from pyml_array.machine.pointers import advance, unpacked
+from pyml_cluster._distances.expansion import expand
+from pyml_cluster._distances.metrics import Metric
+from pyml_cluster._distances.slices import in_slices
+from pyml_cluster._distances.tiles import FARTHEST, PANEL, Floats, Norm
+from pyml_cluster._hierarchy.merges import Merges, room_for_merges, root_of
+from pyml_cluster._neighbors.index import Index
+from pyml_cluster._neighbors.search import Walk, nearest_tagged, new_walk, read_slot
+from pyml_cluster._neighbors.tree import Ints, Tree
+
+_ALWAYS_PRIM = 1000  # rows
+_WORTH_A_TREE = 0.04  # the share of the leaves that a query measures
+_MIXED = -1.0
+
+
+class _Forest(NamedTuple):
+    """By slot: each row's nearest in another component, or -1 and a lower bound on its distance.
+
+    Attributes:
+        tags: For each entry of the tree, the component that has all its rows, if one does.
+        bounds: For each component, the shortest edge out of it that is known so far.
+    """
+
+    parents: Ints
+    tags: Floats
+    targets: Ints
+    distances: Floats
+    bounds: Floats
+    winners: Ints
+
+
+def spanning_merges(metric: Metric, X: Floats, count: int) -> Merges:
+    """Return the edges for `count` prepared rows, or for a matrix of their distances."""
+    index = Index(metric, X) if metric.is_compiled and count > _ALWAYS_PRIM else None
+    if index is not None and index.share_measured(2) < _WORTH_A_TREE:
+        merges = _boruvka(index)
+    else:
+        order, reach, predecessor = expand(metric, X, np.zeros(count), np.inf, "linkage")
+        merges = Merges(predecessor[order[1:]], order[1:], reach[order[1:]])
+    if metric.is_compiled:
+        metric.finished(merges.heights, X.shape[1])
+    return merges
+
+
+def _boruvka(index: Index) -> Merges:
+    (tree, order), count = index.spatial, len(index.rows)
+    tags, none = np.full(len(tree.ids), _MIXED), np.full(count, -1)
+    forest = _Forest(np.arange(count), tags, none, np.zeros(count), np.empty(count), none.copy())
+    merges, done = room_for_merges(count), 0
+
+    def look_out(start: int, stop: int) -> None:
+        _look_out(index.norm, tree, new_walk(tree), forest, start, stop)
+
+    while done < count - 1:
+        _tag_components(tree.starts, forest)
+        in_slices(count, index.rows.size / 64 + 256, look_out)
+        done = _join_components(forest, merges, done)
+    return Merges(order[merges.first], order[merges.second], merges.heights)
+
+
+@kernel
+def _tag_components(starts: Ints, forest: _Forest) -> None:
+    tags, count = forest.tags, len(forest.parents)
+    for slot in range(count):
+        tags[slot], forest.bounds[slot] = root_of(forest.parents, slot), FARTHEST
+    for slot in range(count):
+        own, target = int(tags[slot]), forest.targets[slot]
+        is_foreign = (target >= 0) & (tags[target] != own)
+        forest.targets[slot] = target if is_foreign else -1
+        known = forest.distances[slot] if is_foreign else FARTHEST
+        forest.bounds[own] = min(forest.bounds[own], known)
+    for level in range(1, len(starts) - 1):
+        for node in range((starts[level] - starts[level - 1]) // PANEL):
+            below, is_mixed = advance(tags, starts[level - 1] + node * PANEL), False
+            for child in range(PANEL):
+                is_mixed |= below[child] != below[0]
+            tags[starts[level] + node] = _MIXED if is_mixed else below[0]
+
+
+@kernel
+def _look_out(norm: Norm, packed: Tree, room: Walk, forest: _Forest, start: int, stop: int) -> None:
+    # Threads may overwrite each other's bounds. Any is an edge's length, so the shortest is found.
+    tree, walk, tags = unpacked(packed), unpacked(room), advance(forest.tags, 0)
+    for slot in range(start, stop):
+        bound = forest.bounds[int(tags[slot])]
+        if forest.targets[slot] < 0 and forest.distances[slot] <= bound:
+            read_slot(tree, slot, walk.row, norm.columns)
+            distance, target = nearest_tagged(norm, tree, walk, tags, tags[slot], bound, False)
+            forest.distances[slot], forest.targets[slot] = distance, target
+            if distance < forest.bounds[int(tags[slot])]:
+                forest.bounds[int(tags[slot])] = distance
+
+
+@kernel
+def _join_components(forest: _Forest, merges: Merges, done: int) -> int:
+    winners, distances = forest.winners, forest.distances
+    for slot in range(len(winners)):
+        own = int(forest.tags[slot])
+        rival = winners[own]
+        if forest.targets[slot] >= 0 and (rival < 0 or distances[slot] < distances[rival]):
+            winners[own] = slot
+    for own in range(len(winners)):
+        slot, winners[own] = winners[own], -1
+        if slot >= 0:
+            a, b = root_of(forest.parents, slot), root_of(forest.parents, forest.targets[slot])
+            if a != b:
+                forest.parents[max(a, b)] = min(a, b)
+                merges.first[done], merges.second[done] = slot, forest.targets[slot]
+                merges.heights[done] = distances[slot]
+                done += 1
+    return done

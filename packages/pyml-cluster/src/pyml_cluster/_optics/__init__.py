@@ -1,0 +1,1 @@
+"""OPTICS: ordering rows by density, and reading clusters from that order."""
