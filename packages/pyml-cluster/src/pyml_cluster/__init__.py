@@ -2,19 +2,34 @@
 
 from pyml_cluster._centres.kmeans import KMeans
 from pyml_cluster._distances.metrics import register_distance
+from pyml_cluster._hierarchy.cophenetic import cophenetic_correlation, cophenetic_distances
+from pyml_cluster._hierarchy.cutting import cut_tree
+from pyml_cluster._hierarchy.estimator import AgglomerativeClustering
+from pyml_cluster._hierarchy.linkage import linkage
+from pyml_cluster._hierarchy.plot import plot_dendrogram
 from pyml_cluster._neighbors.base import NearestNeighbors
 from pyml_cluster._neighbors.estimators import KNeighborsClassifier, KNeighborsRegressor
 from pyml_cluster._nmf.estimator import NMF
 from pyml_cluster._nmf.sparseness import sparseness
+from pyml_cluster._optics.estimator import OPTICS
+from pyml_cluster._optics.plot import plot_reachability
 from pyml_cluster._pca.estimator import PCA
 
 __all__ = [
     "NMF",
+    "OPTICS",
     "PCA",
+    "AgglomerativeClustering",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "NearestNeighbors",
+    "cophenetic_correlation",
+    "cophenetic_distances",
+    "cut_tree",
+    "linkage",
+    "plot_dendrogram",
+    "plot_reachability",
     "register_distance",
     "sparseness",
 ]
