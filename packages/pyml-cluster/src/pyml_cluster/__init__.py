@@ -9,27 +9,40 @@ from pyml_cluster._hierarchy.linkage import linkage
 from pyml_cluster._hierarchy.plot import plot_dendrogram
 from pyml_cluster._neighbors.base import NearestNeighbors
 from pyml_cluster._neighbors.estimators import KNeighborsClassifier, KNeighborsRegressor
+from pyml_cluster._nmf.corpus import Corpus
 from pyml_cluster._nmf.estimator import NMF
+from pyml_cluster._nmf.search import nmf_search
 from pyml_cluster._nmf.sparseness import sparseness
+from pyml_cluster._nmf.stability import rho_k
 from pyml_cluster._optics.estimator import OPTICS
 from pyml_cluster._optics.plot import plot_reachability
+from pyml_cluster._pca.classifiers import EigenfaceClassifier, SubspaceClassifier
 from pyml_cluster._pca.estimator import PCA
+from pyml_cluster._pca.plot import plot_scree
+from pyml_cluster._spectral.estimator import SpectralClustering
 
 __all__ = [
     "NMF",
     "OPTICS",
     "PCA",
     "AgglomerativeClustering",
+    "Corpus",
+    "EigenfaceClassifier",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "NearestNeighbors",
+    "SpectralClustering",
+    "SubspaceClassifier",
     "cophenetic_correlation",
     "cophenetic_distances",
     "cut_tree",
     "linkage",
+    "nmf_search",
     "plot_dendrogram",
     "plot_reachability",
+    "plot_scree",
     "register_distance",
+    "rho_k",
     "sparseness",
 ]

@@ -14,7 +14,7 @@ from pyml_array.memory import require_memory
 from pyml_cluster._algebra.products import Floats
 from pyml_cluster._algebra.tables import nonnegative_table
 from pyml_cluster._distances.metrics import Metric, dense_rows
-from pyml_cluster._distances.pairwise import distance_block, require_symmetric
+from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._neighbors.base import NearestNeighbors
 
@@ -46,8 +46,8 @@ def measured(features: Features, affinity: Any, gamma: float) -> Floats:
     except InputError as error:
         raise InputError(f"affinity can't be used: as a {error}") from error
     if metric.name == "function":
-        require_symmetric(matrix, "affinity")
-    elif metric.name == "cosine":
+        return _symmetric(matrix, "affinity")
+    if metric.name == "cosine":
         np.maximum(np.subtract(1, matrix, out=matrix), 0, out=matrix)
     else:
         in_slices(len(rows), 8 * len(rows), lambda a, b: _decay(matrix[a:b].reshape(-1), gamma))
@@ -62,11 +62,31 @@ def given(features: Features) -> Any:
         raise InputError(f"with affinity='precomputed', X must be square, got shape {features.shape}")
     if features.sparse is None:
         require_room(rows)
-        require_symmetric(matrix, "X")
-    elif (gaps := abs(matrix - matrix.T)).max() > 1e-5 * matrix.max():
-        i, j = np.unravel_index(gaps.argmax(), gaps.shape)
-        raise InputError(f"X must be symmetric, but X[{i}, {j}] differs from X[{j}, {i}]")
-    return matrix
+        return _symmetric(matrix, "X")
+    _check_gaps(abs(matrix - matrix.T), 0, matrix.max(), "X")
+    return matrix / 2 + matrix.T / 2
+
+
+def _symmetric(matrix: Any, name: str) -> Floats:
+    """Return the mean of a matrix and its transpose, which may differ only by rounding."""
+    mean, peak = np.empty(matrix.shape), matrix.max()
+
+    def fill(start: int, stop: int) -> None:
+        gaps = np.subtract(matrix[:, start:stop].T, matrix[start:stop], dtype=float)
+        np.add(matrix[start:stop], gaps / 2, out=mean[start:stop])
+        _check_gaps(np.abs(gaps, out=gaps), start, peak, name)
+
+    in_slices(len(matrix), 64 * len(matrix), fill)
+    return mean
+
+
+def _check_gaps(gaps: Any, first_row: int, peak: float, name: str) -> None:
+    if gaps.max() > 1e-5 * peak:
+        row, column = np.add(np.unravel_index(gaps.argmax(), gaps.shape), (first_row, 0))
+        raise InputError(
+            f"{name} must be symmetric, but its values for rows {row} and {column} differ by "
+            f"{gaps.max():g} with their order"
+        )
 
 
 def neighbor_graph(features: Features, count: int, is_precomputed: bool) -> Any:
