@@ -10,7 +10,9 @@ from sklearn.utils.estimator_checks import check_estimator
 from pyml_array import InputError, load, save, set_threads
 from pyml_cluster import NMF, PCA, EigenfaceClassifier, SpectralClustering, SubspaceClassifier
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(max_iter|does not inherit|Skipping|not fully connected)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(max_iter|does not inherit|Skipping|not fully connected)"
+)
 MODELS = [
     PCA(5, whiten=True),
     PCA(5, svd_solver="arpack", standardize=True),
@@ -40,7 +42,15 @@ def answers(model, X):
 
 
 @pytest.mark.parametrize(
-    "model", [PCA(), EigenfaceClassifier(0.95), SubspaceClassifier(), NMF(max_iter=500), CheckedAsClusterer(2)], ids=repr
+    "model",
+    [
+        PCA(),
+        EigenfaceClassifier(0.95),
+        SubspaceClassifier(),
+        NMF(max_iter=500),
+        CheckedAsClusterer(2),
+    ],
+    ids=repr,
 )
 def test_scikit_learns_checks(model):
     check_estimator(model)

@@ -22,7 +22,9 @@ FORMS = [np.asarray, sparse.csr_array]
 
 def counts(rows=90, columns=70, rank=4, seed=0):
     rng = np.random.default_rng(seed)
-    return rng.poisson(rng.gamma(0.5, size=(rows, rank)) @ rng.gamma(0.5, size=(rank, columns))) * 1.0
+    return (
+        rng.poisson(rng.gamma(0.5, size=(rows, rank)) @ rng.gamma(0.5, size=(rank, columns))) * 1.0
+    )
 
 
 def start(X, rank):
@@ -32,7 +34,11 @@ def start(X, rank):
 
 def blocks():
     rows, columns = np.arange(45) % 3, np.arange(30) % 3
-    return np.random.default_rng(0).poisson(0.2 + 5 * (rows[:, np.newaxis] == columns)), rows, columns
+    return (
+        np.random.default_rng(0).poisson(0.2 + 5 * (rows[:, np.newaxis] == columns)),
+        rows,
+        columns,
+    )
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -55,7 +61,9 @@ def test_large_fits_are_as_good_as_scikit_learns(form, options):
     X = counts(700, 210, rank=5)
     model = NMF(5, random_state=0, **options)
     product = model.fit_transform(form(X)) @ model.components_
-    cost = 2 * special.kl_div(X, product).sum() if "solver" in options else np.sum((X - product) ** 2)
+    cost = (
+        2 * special.kl_div(X, product).sum() if "solver" in options else np.sum((X - product) ** 2)
+    )
     assert_allclose(model.reconstruction_err_, np.sqrt(cost), rtol=1e-9)
     peer = decomposition.NMF(5, random_state=0, **options).fit(X)
     assert model.reconstruction_err_ < 1.0005 * peer.reconstruction_err_
@@ -97,12 +105,16 @@ def test_transform_minimises_the_divergence():
 @pytest.mark.parametrize("loss", ["frobenius", KL])
 def test_the_scale_of_the_data_hardly_matters(scale, loss):
     X = counts(400, 200)
-    plain, scaled = (NMF(4, beta_loss=loss, random_state=0).fit(X * s).reconstruction_err_ for s in (1, scale))
+    plain, scaled = (
+        NMF(4, beta_loss=loss, random_state=0).fit(X * s).reconstruction_err_ for s in (1, scale)
+    )
     assert_allclose(scaled / scale ** (0.5 if loss == KL else 1), plain, rtol=2e-3)
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("options", [{}, {"solver": "mu"}, {"beta_loss": KL}, {"sparseness_W": 0.5}])
+@pytest.mark.parametrize(
+    "options", [{}, {"solver": "mu"}, {"beta_loss": KL}, {"sparseness_W": 0.5}]
+)
 def test_a_matrix_of_zeros(form, options):
     model, X = NMF(2, **options), form(np.zeros((4, 3)))
     assert_allclose(model.fit_transform(X) @ model.components_, 0, atol=1e-12)
@@ -162,7 +174,10 @@ class Elastic:
 @pytest.mark.parametrize("strength", [0.01, 0.3])
 def test_mixins_reach_the_same_cost_as_built_in_penalties(options, strength):
     X, term, costs = counts(), Elastic(strength), []
-    for penalties in {"alpha_W": strength, "l1_ratio": 0.5}, {"mixins": [term, Elastic(strength, "W")]}:
+    for penalties in (
+        {"alpha_W": strength, "l1_ratio": 0.5},
+        {"mixins": [term, Elastic(strength, "W")]},
+    ):
         model = NMF(3, tol=1e-7, max_iter=600, random_state=0, **options, **penalties)
         W = model.fit_transform(X)
         added = len(X) * term.score(model.components_) + X.shape[1] * term.score(W)
@@ -175,7 +190,9 @@ def test_mixins_reach_the_same_cost_as_built_in_penalties(options, strength):
 def test_each_mixin_lowers_its_score(loss, name):
     options = {"keep": 5} if name == "Top" else {}
     mixin = getattr(pytest.importorskip("pyml_opt"), name)(2 if len(name) > 3 else 0.05, **options)
-    plain, pulled = (NMF(4, beta_loss=loss, mixins=m, random_state=0).fit(counts()) for m in (None, [mixin]))
+    plain, pulled = (
+        NMF(4, beta_loss=loss, mixins=m, random_state=0).fit(counts()) for m in (None, [mixin])
+    )
     assert mixin.score(pulled.components_) < 0.97 * mixin.score(plain.components_)
     assert pulled.reconstruction_err_ < 1.5 * plain.reconstruction_err_
 
@@ -188,20 +205,26 @@ def test_planted_clusters_of_rows_and_columns(loss):
     assert adjusted_rand_score(model.fit_predict(frame), rows) == 1
     assert adjusted_rand_score(model.column_labels_, columns) == 1
     assert np.array_equal(model.predict(frame.iloc[:, ::-1]), model.row_labels_)
-    for top, best, weights in zip(model.top_features(4), model.top_rows(frame), model.components_, strict=True):
+    for top, best, weights in zip(
+        model.top_features(4), model.top_rows(frame), model.components_, strict=True
+    ):
         assert [weight for _, weight in top] == sorted(weights)[:-5:-1]
         assert len({int(name[1:]) % 3 for name, _ in top + best}) == 1
 
 
 def test_rho_k_peaks_at_the_planted_count():
     for of in "rows", "columns":
-        few, right, many = (rho_k(blocks()[0], k, of=of, repeats=12, random_state=0) for k in (2, 3, 6))
+        few, right, many = (
+            rho_k(blocks()[0], k, of=of, repeats=12, random_state=0) for k in (2, 3, 6)
+        )
         assert right == 1 > max(few, many)
 
 
 def test_rho_k_is_the_cophenetic_correlation_of_the_consensus():
     X, seeds = counts(9, 30), np.random.default_rng(0).integers(2**62, size=40)
-    runs = [NMF(3, init="random", solver="mu", max_iter=5, random_state=s).fit_predict(X) for s in seeds]
+    runs = [
+        NMF(3, init="random", solver="mu", max_iter=5, random_state=s).fit_predict(X) for s in seeds
+    ]
     parted = np.mean([run[:, np.newaxis] != run for run in runs], axis=0)[np.triu_indices(9, 1)]
     expected = hierarchy.cophenet(hierarchy.linkage(parted, "average"), parted)[0]
     assert_allclose(rho_k(X, 3, repeats=40, max_iter=5, random_state=0), expected)
@@ -212,7 +235,9 @@ def test_search_ranks_by_the_leading_singular_pair(form):
     X = counts()
     stressed = X * np.where(np.arange(70) == 5, 1.7 * X.sum(axis=0).max() / X[:, 5].sum(), 1)
     left, _, right = np.linalg.svd(stressed)
-    for ranking, vector in zip(nmf_search(form(X), column=5), (abs(left[:, 0]), abs(right[0])), strict=True):
+    for ranking, vector in zip(
+        nmf_search(form(X), column=5), (abs(left[:, 0]), abs(right[0])), strict=True
+    ):
         assert [name for name, _ in ranking] == list(np.argsort(-vector)[:10])
         assert_allclose([score for _, score in ranking], np.sort(vector)[:-11:-1] / vector.max())
     first = nmf_search(form(X), column=5, beta_loss=KL).rows[0]
@@ -224,14 +249,20 @@ def test_the_manuals_corpora(shared_data):
         Corpus(pd.read_csv(shared_data / "clml" / name, dtype={"File": str}).set_index("File"))
         for name in ("sports-corpus.csv.gz", "politics-corpus.csv")
     )
-    assert_allclose([sports.cluster_count(), politics.cluster_count()], [20.9749042712, 15.2904760485])
+    assert_allclose(
+        [sports.cluster_count(), politics.cluster_count()], [20.9749042712, 15.2904760485]
+    )
     team, race = sports.search(term="西武", count=5), sports.search(document="00267800", count=5)
     for ranking, names, ratio in [
         (team.terms, "西武 所沢 埼玉 期待 松坂", 0.0605715389),
         (team.documents, "00261790 00266250 00261710 00261730 00265240", 0.4723466601),
         (race.terms, "大阪 マラソン 距離 練習 経験", 0.8587802877),
-        (race.documents, "00267800 00267780 00267810 00261590 00267690", 0.1438287413),
-        (politics.search(term="クリントン", count=5).terms, "クリントン 大統領 アイオワ 米 ヒラリー", 0.2443516442),
+        (race.documents, "00267800 00267780 00267810 00261590 00267690", 1.1463577559 / 7.9702967826),
+        (
+            politics.search(term="クリントン", count=5).terms,
+            "クリントン 大統領 アイオワ 米 ヒラリー",
+            0.2443516442,
+        ),
     ]:
         assert [name for name, _ in ranking] == names.split()
         assert_allclose(ranking[1][1] / ranking[0][1], ratio, rtol=1e-6)

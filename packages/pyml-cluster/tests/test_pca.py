@@ -73,7 +73,9 @@ def test_sparse_input_and_columns_far_from_zero(shape, solver, standardize):
         assert_allclose(model.transform(table), expected.transform(plain), atol=1e-5)
 
 
-@pytest.mark.parametrize(("shape", "solver"), [((500, 9), "auto"), ((9, 500), "auto"), ((300, 200), "arpack")])
+@pytest.mark.parametrize(
+    ("shape", "solver"), [((500, 9), "auto"), ((9, 500), "auto"), ((300, 200), "arpack")]
+)
 def test_a_huge_direction_does_not_hide_the_others(shape, solver):
     X, rng = decaying(*shape), np.random.default_rng(1)
     X += 1e8 * np.outer(rng.normal(size=shape[0]), rng.normal(size=shape[1]))
@@ -90,7 +92,9 @@ def test_large_float32_tables(scale, offset):
 
 def test_the_randomized_solver_is_as_good_as_scikit_learns():
     X = np.random.default_rng(0).normal(size=(500, 400))
-    ours, theirs = (kind(5, svd_solver="randomized", random_state=0).fit(X) for kind in (PCA, decomposition.PCA))
+    ours, theirs = (
+        kind(5, svd_solver="randomized", random_state=0).fit(X) for kind in (PCA, decomposition.PCA)
+    )
     exact = PCA(5).fit(X).explained_variance_.sum()
     assert theirs.explained_variance_.sum() <= ours.explained_variance_.sum() < exact
 

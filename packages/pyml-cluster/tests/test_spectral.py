@@ -36,7 +36,10 @@ def eigenvalues(W, count):
 def test_agrees_with_scikit_learn(affinity, method):
     X, _ = datasets.make_blobs(500, 4, centers=4, cluster_std=2.5, random_state=0)
     options = {"affinity": affinity, "gamma": 0.1, "assign_labels": method, "random_state": 0}
-    ours, theirs = SpectralClustering(4, **options).fit(X), cluster.SpectralClustering(4, **options).fit(X)
+    ours, theirs = (
+        SpectralClustering(4, **options).fit(X),
+        cluster.SpectralClustering(4, **options).fit(X),
+    )
     assert_allclose(dense(ours.affinity_matrix_), dense(theirs.affinity_matrix_), atol=1e-12)
     assert adjusted_rand_score(ours.labels_, theirs.labels_) > 0.98
 
@@ -55,7 +58,9 @@ def test_a_remote_row_joins_its_nearest_cluster():
     assert adjusted_rand_score(SpectralClustering(2, random_state=0).fit_predict(X), y) == 1
 
 
-@pytest.mark.parametrize(("form", "size"), [(np.asarray, 600), (sparse.csr_array, 400), (sparse.csr_array, 20_000)])
+@pytest.mark.parametrize(
+    ("form", "size"), [(np.asarray, 600), (sparse.csr_array, 400), (sparse.csr_array, 20_000)]
+)
 def test_a_long_cycle_has_its_known_double_eigenvalues(form, size):
     step = sparse.eye_array(size, k=1) + sparse.eye_array(size, k=1 - size)
     W = sparse.csr_array(step + step.T)
@@ -64,7 +69,12 @@ def test_a_long_cycle_has_its_known_double_eigenvalues(form, size):
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
-@given(st.integers(8, 400), st.sampled_from([0.004, 0.03, 1]), st.integers(2, 7), st.sampled_from(FORMS))
+@given(
+    st.integers(8, 400),
+    st.sampled_from([0.004, 0.03, 1]),
+    st.integers(2, 7),
+    st.sampled_from(FORMS),
+)
 def test_random_graphs_have_lapacks_eigenvalues(size, density, count, form):
     W = np.random.default_rng(size).random((size, size)) < density
     W = (W | W.T | np.eye(size, dtype=bool)) * 1.0
@@ -79,7 +89,9 @@ def test_the_manuals_min_max_cut(shared_data, form):
     expected = np.zeros(500)
     expected[219] = 1
     expected[[45, 50, 55, 61, 73, 74, 86, 95, 111, 146, 157, 198, 257, 294, 376]] = 2
-    labels = SpectralClustering(3, affinity="precomputed", assign_labels="mcut").fit_predict(form(W))
+    labels = SpectralClustering(3, affinity="precomputed", assign_labels="mcut").fit_predict(
+        form(W)
+    )
     assert adjusted_rand_score(labels, expected) == 1
     joined = np.delete(np.delete(W, 219, 0), 219, 1)
     assert_allclose(eigenvalues(form(joined), 2)[1], 0.0184768566, rtol=1e-6)
@@ -98,17 +110,24 @@ def test_each_way_to_give_the_same_graph():
     def graph(data, affinity):
         return dense(SpectralClustering(2, affinity=affinity).fit(data).affinity_matrix_)
 
-    assert_allclose(graph(X, lambda a, b: np.exp(-np.sum((a - b) ** 2))), rbf_kernel(X))
+    assert_allclose(graph(X, lambda a, b: np.exp(-np.sum((a - b) ** 2))), rbf_kernel(X, gamma=1))
     assert_allclose(graph(X, "cosine"), np.maximum(1 - pairwise_distances(X, metric="cosine"), 0))
-    for distances in pairwise_distances(X), kneighbors_graph(X, 15, mode="distance", include_self=True):
-        assert_allclose(graph(distances, "precomputed_nearest_neighbors"), graph(X, "nearest_neighbors"))
+    for distances in (
+        pairwise_distances(X),
+        kneighbors_graph(X, 15, mode="distance", include_self=True),
+    ):
+        assert_allclose(
+            graph(distances, "precomputed_nearest_neighbors"), graph(X, "nearest_neighbors")
+        )
 
 
 @pytest.mark.parametrize("method", METHODS[:3])
 def test_too_many_parts_are_reported_and_none_is_split(method):
     W = linalg.block_diag(np.ones((5, 5)), np.ones((4, 4)), np.ones((2, 2)), 1)
     with pytest.warns(UserWarning, match="3 parts and 1 lone row"):
-        labels = SpectralClustering(2, affinity="precomputed", assign_labels=method, random_state=0).fit_predict(W)
+        labels = SpectralClustering(
+            2, affinity="precomputed", assign_labels=method, random_state=0
+        ).fit_predict(W)
     assert set(labels[:5]) == {1 - labels[5]}
     assert len(set(labels[5:9])) == len(set(labels[9:11])) == 1
 
@@ -124,7 +143,7 @@ def test_too_many_parts_are_reported_and_none_is_split(method):
         ({"affinity": "nearest_neighbors"}, np.eye(3), "n_neighbors is 10"),
         ({}, [[0], [100], [200]], "gamma"),
         ({}, [[0]], "n_clusters is 2"),
-        ({}, np.zeros((10**6, 1)), "GiB .* 'nearest_neighbors'"),
+        ({}, np.zeros((10**6, 1)), "GiB .*'nearest_neighbors'"),
     ],
 )
 def test_bad_input_is_named(options, X, message):

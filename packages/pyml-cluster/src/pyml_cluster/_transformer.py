@@ -25,7 +25,9 @@ class Transformer(Estimator):
         self._require_fitted()
         if input_features is not None:
             if len(input_features) != self.n_features_in_:
-                raise InputError(f"input_features should have length equal to {self.n_features_in_}")
+                raise InputError(
+                    f"input_features should have length equal to {self.n_features_in_}"
+                )
             if list(input_features) != list(getattr(self, "feature_names_in_", input_features)):
                 raise InputError("input_features is not equal to feature_names_in_")
         prefix = type(self).__name__.lower()
@@ -62,6 +64,10 @@ class Transformer(Estimator):
         self._require_fitted()
         scores = dense_table(Features(X))
         if scores.shape[1] != self.n_components_:
-            raise InputError(f"X has {scores.shape[1]} columns, but there are {self.n_components_} components")
-        require_memory(8 * len(scores) * self.n_features_in_, "The result", "Pass fewer rows at a time.")
+            raise InputError(
+                f"X has {scores.shape[1]} columns, but there are {self.n_components_} components"
+            )
+        require_memory(
+            8 * len(scores) * self.n_features_in_, "The result", "Pass fewer rows at a time."
+        )
         return scores

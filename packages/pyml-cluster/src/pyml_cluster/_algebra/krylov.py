@@ -29,11 +29,12 @@ def leading_eigenpairs(
     tolerance: float,
     passes: int,
     spare: int = 6,
+    noise: float = 0.0,
 ) -> Eigenpairs:
     """Return the largest eigenpairs, whose vectors have `shape`, by restarted block Lanczos.
 
     It calls `apply` up to `passes` times, with `spare` more columns than are wanted, and stops
-    once each residual is within `tolerance` of its eigenvalue.
+    once each residual is within `tolerance` of its eigenvalue, plus `noise` times its root.
     """
     size, count = shape
     width = count + spare
@@ -58,7 +59,7 @@ def leading_eigenpairs(
             mapped = product(images[:, :used], turns[:, :kept])
             residuals = mapped[:, :width] - vectors[:, :width] * values[:width]
             allowed = tolerance * np.abs(values[:width]) + _ROUNDING * abs(values[0])
-            unsettled = column_norms(residuals) > allowed
+            unsettled = column_norms(residuals) > allowed + noise * np.abs(values[:width]) ** 0.5
             if not unsettled[:count].any():
                 break
             block = residuals[:, unsettled]

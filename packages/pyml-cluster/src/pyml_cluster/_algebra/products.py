@@ -57,7 +57,9 @@ def product(left: Any, right: NDArray[Any]) -> Floats:
     result = np.empty((rows, right.shape[1]))
     parts = ranges(rows, SPARSE_COST * left.nnz * right.shape[1])
     stored = left.indptr, left.indices, left.data
-    parallel_for(len(parts), lambda i: sparse_rows(stored, right, result[slice(*parts[i])], parts[i][0]))
+    parallel_for(
+        len(parts), lambda i: sparse_rows(stored, right, result[slice(*parts[i])], parts[i][0])
+    )
     return result[:, :columns]
 
 
@@ -86,7 +88,13 @@ def _result(rows: int, columns: int) -> Floats:
 def _multiply_into(result: Floats, left: Floats, right: Floats, start: int, stop: int) -> None:
     """Set some rows of `result` to those of `left @ right`, for a `padded` right operand."""
     row, column = (stride // 8 for stride in left.strides)
-    _dense_rows(result[start:stop], (left[start:].ctypes.data, row, column), left.shape[1], right, _scratch())
+    _dense_rows(
+        result[start:stop],
+        (left[start:].ctypes.data, row, column),
+        left.shape[1],
+        right,
+        _scratch(),
+    )
 
 
 def _scratch() -> Floats:

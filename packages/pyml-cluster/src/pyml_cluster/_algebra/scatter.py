@@ -95,7 +95,9 @@ def _add_products(
             source = advance(flat, front * strides[0] + start * strides[1])
             pack(panels, Matrix(source, strides[0], strides[1]), depth, count)
             summed = count if top == left else 0
-            _centre(panels, advance(origin, start), advance(sums, start), (depth, stride, count, summed))
+            _centre(
+                panels, advance(origin, start), advance(sums, start), (depth, stride, count, summed)
+            )
         for i in range(0, height, panel):
             tall = min(panel, height - i)
             tiles = (tall + TILE_ROWS - 1) // TILE_ROWS
@@ -104,7 +106,9 @@ def _add_products(
                     low, high = tall * part // tiles, tall * (part + 1) // tiles
                     wide = high if top == left and i == j else min(panel, width - j)
                     a, b = advance(first, i * stride + low), advance(second, j * stride)
-                    multiply_tile(tile, a, b, (panel, 1, panel, panel), (high - low, wide, depth), False)
+                    multiply_tile(
+                        tile, a, b, (panel, 1, panel, panel), (high - low, wide, depth), False
+                    )
                     target = advance(products, (top + i + low) * columns + left + j)
                     _add_tile(target, columns, tile, panel, (high - low, wide))
 
@@ -132,9 +136,7 @@ def _centre(
 
 
 @subroutine
-def _add_tile(
-    target: Pointer, row: int, tile: Pointer, panel: int, shape: tuple[int, int]
-) -> None:
+def _add_tile(target: Pointer, row: int, tile: Pointer, panel: int, shape: tuple[int, int]) -> None:
     kind = native(target)
     for i in range(shape[0]):
         for j in range(0, shape[1], lanes(kind)):

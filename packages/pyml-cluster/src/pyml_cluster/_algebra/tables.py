@@ -18,7 +18,9 @@ def dense_table(features: Features) -> NDArray[Any]:
     first = features.block(0, features.block_rows)
     if len(first) == rows:
         return first
-    require_memory(rows * columns * first.itemsize, f"A dense copy of {features.name}", "Use fewer rows.")
+    require_memory(
+        rows * columns * first.itemsize, f"A dense copy of {features.name}", "Use fewer rows."
+    )
     table = np.empty(features.shape, first.dtype)
     features.map_blocks(lambda start, block: np.copyto(table[start : start + len(block)], block))
     return table

@@ -43,7 +43,9 @@ class Corpus:
         features = Features(counts, "counts")
         rows, columns = features.shape
         self.terms = listed_names(features.names if terms is None else terms, columns, "terms")
-        self.documents = listed_names(row_names(counts) if documents is None else documents, rows, "documents")
+        self.documents = listed_names(
+            row_names(counts) if documents is None else documents, rows, "documents"
+        )
         self.weights: Any = csr_array(nonnegative_table(features), dtype=float)
         weights, lengths = self.weights, np.diff(self.weights.indptr)
         holders = np.bincount(weights.indices, minlength=columns)[weights.indices]

@@ -14,9 +14,8 @@ from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_cluster._algebra.products import Floats, product
-from pyml_cluster._algebra.tables import dense_table
+from pyml_cluster._algebra.tables import dense_table, nonnegative_table
 from pyml_cluster._nmf.data import IS_KL, Data
-from pyml_cluster._algebra.tables import nonnegative_table
 from pyml_cluster._nmf.factor import Factor, Terms, with_sparseness
 from pyml_cluster._nmf.mixins import ScaledMixins, mixins_on
 from pyml_cluster._nmf.ranking import Ranking, row_names, strongest
@@ -199,7 +198,9 @@ class NMF(Transformer):
         solver = choice(self.solver, "solver", ("cd", "mu"))
         rule = "kl" if IS_KL[choice(self.beta_loss, "beta_loss", IS_KL)] else solver
         if rule != "cd" and (self.sparseness_W is not None or self.sparseness_H is not None):
-            raise InputError("sparseness_W and sparseness_H need solver='cd' and beta_loss='frobenius'")
+            raise InputError(
+                "sparseness_W and sparseness_H need solver='cd' and beta_loss='frobenius'"
+            )
         return rule
 
     def _count(self, data: Data, given: list[Floats]) -> int:
@@ -216,9 +217,14 @@ class NMF(Transformer):
             raise InputError("init='custom' needs both W and H, and no other init takes them")
         if not is_custom:
             return []
-        W, H = (nonnegative_table(Features(dense_table(Features(v, n)), n)) for v, n in ((W, "W"), (H, "H")))
+        W, H = (
+            nonnegative_table(Features(dense_table(Features(v, n)), n))
+            for v, n in ((W, "W"), (H, "H"))
+        )
         if (len(W), H.shape[1]) != data.shape or W.shape[1] != len(H):
-            raise InputError(f"W {W.shape} times H {H.shape} must have the shape of X, {data.shape}")
+            raise InputError(
+                f"W {W.shape} times H {H.shape} must have the shape of X, {data.shape}"
+            )
         if not (W.any() and H.any()):
             raise InputError("W and H must not be all zeros")
         return [np.divide(factor, data.unit, dtype=float) for factor in (W.T, H)]

@@ -16,7 +16,7 @@ from pyml_cluster._nmf.sides import Side, Span
 from pyml_cluster._nmf.sparseness import nearest_direction
 
 _SMALLEST = 1e-18  # below which an entry becomes 0, before its products turn into denormals
-_DAMPINGS = 0, *4.0 ** np.arange(-1, 12)
+_DAMPINGS = 1e-3, *4.0 ** np.arange(-1, 12)
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,18 @@ class Factor:
     def penalty(self) -> float:
         """Return what L1 and L2 add to the cost."""
         l1, l2 = self.terms.l1, self.terms.l2
-        return float((l1 and l1 * self.values.sum(dtype=float)) + (l2 and l2 / 2 * self.gram.trace()))
+        return float(
+            (l1 and l1 * self.values.sum(dtype=float)) + (l2 and l2 / 2 * self.gram.trace())
+        )
 
-    def descend(self, other: "Factor", sweeps: int, momentum: float = 0.0, enough: float = 0.0, fresh: bool = True) -> Descent:
+    def descend(
+        self,
+        other: "Factor",
+        sweeps: int,
+        momentum: float = 0.0,
+        enough: float = 0.0,
+        fresh: bool = True,
+    ) -> Descent:
         """Sweep over the components, setting each to its best. Only L1 and L2 are heeded.
 
         Unless `fresh`, the other factor must be as it was in the last call.
@@ -144,7 +153,9 @@ class Factor:
     def _curvature(self, other: "Factor") -> Floats:
         return other.gram + self.terms.l2 * np.eye(self.count) if self.terms.l2 else other.gram
 
-    def _sweep(self, curvature: Floats, rules: tuple[float, float, int, float], operand: Array | None) -> Floats:
+    def _sweep(
+        self, curvature: Floats, rules: tuple[float, float, int, float], operand: Array | None
+    ) -> Floats:
         side, count, matrix = self.side, self.count, np.array(curvature, self.side.dtype, order="C")
 
         def work(span: Span) -> Floats:
@@ -154,7 +165,9 @@ class Factor:
             scratch, sums = self._scratch[span]
             if operand is not None:
                 side.products(operand, self._products, span)
-            kernels.descend((self.array, self._settled, scratch), self._products, matrix, span, rules, sums)
+            kernels.descend(
+                (self.array, self._settled, scratch), self._products, matrix, span, rules, sums
+            )
             return sums
 
         sums: Floats = sum(side.each_span(work))  # type: ignore[assignment]
@@ -201,7 +214,9 @@ def with_sparseness(values: Floats, level: float) -> Floats:
     return direction * max(float(np.sum(direction * values)), 1e-9)
 
 
-def _multiplied(start: Floats, above: Array, below: Floats, pull: Floats | float, damping: float) -> Floats:
+def _multiplied(
+    start: Floats, above: Array, below: Floats, pull: Floats | float, damping: float
+) -> Floats:
     """Return a multiplicative update, with each sign of `pull` on its own side of the ratio."""
     if np.ndim(pull):
         below = below + np.maximum(pull, 0)

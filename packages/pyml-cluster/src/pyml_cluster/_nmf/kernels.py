@@ -102,8 +102,10 @@ def dense_ratio_products(
 
 
 @kernel
-def sparse_ratios(stored: tuple[Array, ...], own: Array, other: Array, out: Array, start: int) -> None:
-    """Divide the stored values of some rows by the model's. Here the factors have a row per item."""
+def sparse_ratios(
+    stored: tuple[Array, ...], own: Array, other: Array, out: Array, start: int
+) -> None:
+    """Divide some rows' stored values by the model's. Here the factors have a row per item."""
     indptr, indices, data = stored[0], stored[1], stored[2]
     kind, width = native(own), own.shape[1]
     size = lanes(kind)
@@ -144,12 +146,19 @@ def descend(
         items = min(width, span[1] - first)
         for t in range(count):
             for j in range(0, width, size):
-                store(scratch, t * width + j, load(kind, factor, t * stride + first + j, items - j), size)
+                store(
+                    scratch,
+                    t * width + j,
+                    load(kind, factor, t * stride + first + j, items - j),
+                    size,
+                )
         violation = mass = cost = splat(kind, 0.0)
         for sweep in range(sweeps):
             excess = splat(kind, -1.0)
             for t in range(count):
-                _times_panel(pull, _columns(gram, t * count), panel, (np.int64(1), items, count), np.bool_(0))
+                _times_panel(
+                    pull, _columns(gram, t * count), panel, (np.int64(1), items, count), np.bool_(0)
+                )
                 step = 1 / gram[t, t] if gram[t, t] > FLOOR else 0.0
                 for j in range(0, items, size):
                     old = load(kind, scratch, t * width + j, size)
@@ -164,7 +173,9 @@ def descend(
             if largest(excess) <= 0:
                 break
         for t in range(count):
-            _times_panel(pull, _columns(gram, t * count), panel, (np.int64(1), items, count), np.bool_(0))
+            _times_panel(
+                pull, _columns(gram, t * count), panel, (np.int64(1), items, count), np.bool_(0)
+            )
             for j in range(0, items, size):
                 place, new = t * stride + first + j, load(kind, scratch, t * width + j, size)
                 target = load(kind, products, place, items - j) - l1
@@ -192,7 +203,13 @@ def _add_gram(factor: Array, span: tuple[int, int], scratch: Array, gram: Array)
                 for i in range(items):
                     turned[i * width + t] = source[i]
             shape = count, wide, items
-            _times_panel(_rows(block, width), _columns(factor, first), _rows(turned, width), shape, np.bool_(0))
+            _times_panel(
+                _rows(block, width),
+                _columns(factor, first),
+                _rows(turned, width),
+                shape,
+                np.bool_(0),
+            )
             for t in range(count):
                 for j in range(wide):
                     gram[t, left + j] += block[t * width + j]

@@ -9,8 +9,8 @@ from pyml_array.features import Features
 from pyml_array.parameters import choice
 from pyml_cluster._algebra.krylov import leading_eigenpairs
 from pyml_cluster._algebra.products import Floats, product
-from pyml_cluster._nmf.data import IS_KL
 from pyml_cluster._algebra.tables import nonnegative_table
+from pyml_cluster._nmf.data import IS_KL
 from pyml_cluster._nmf.ranking import Ranking, listed_names, row_names, strongest
 
 _EMPHASIS = 1.7  # the query's sum, beside the largest of the others
@@ -41,7 +41,10 @@ def nmf_search(
     """
     features = Features(X)
     table = nonnegative_table(features)
-    names = [listed_names(given, size, "X") for given, size in zip((row_names(X), features.names), table.shape, strict=True)]
+    names = [
+        listed_names(given, size, "X")
+        for given, size in zip((row_names(X), features.names), table.shape, strict=True)
+    ]
     if features.names is not None and column is not None:
         column = str(column)
     is_kl = IS_KL[choice(beta_loss, "beta_loss", IS_KL)]
@@ -52,11 +55,13 @@ def related(
     table: Any, names: list[list[Any]], query: dict[str, Any], count: int, is_kl: bool = False
 ) -> list[Ranking]:
     """Rank the rows, then the columns. `query` has a keyword for each, of which one is not None."""
-    asked = [(axis, kind, name) for axis, (kind, name) in enumerate(query.items()) if name is not None]
+    asked = [
+        (axis, kind, name) for axis, (kind, name) in enumerate(query.items()) if name is not None
+    ]
     if len(asked) != 1:
         raise InputError(f"give exactly one of {' and '.join(query)}")
     axis, kind, name = asked[0]
-    if np.iterable(name) and not isinstance(name, str | tuple) or name not in names[axis]:
+    if (np.iterable(name) and not isinstance(name, str | tuple)) or name not in names[axis]:
         raise InputError(f"there is no {kind} {name!r}. {suggestion(name, names[axis])}")
     table, place = table.T if axis else table, names[axis].index(name)
     table = table / np.float64(table.max() or 1)

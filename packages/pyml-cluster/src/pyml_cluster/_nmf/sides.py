@@ -65,7 +65,9 @@ class Side:
         """Set a span of `out` to the other factor times the data."""
         raise NotImplementedError
 
-    def ratio_products(self, own: Array, operand: Array, out: Array, span: Span, logs: bool) -> float:
+    def ratio_products(
+        self, own: Array, operand: Array, out: Array, span: Span, logs: bool
+    ) -> float:
         """Do so for data / model. With `logs`, return the sum of data * log(data / model)."""
         raise NotImplementedError
 
@@ -94,7 +96,9 @@ class DenseSide(Side):
     def products(self, operand: Array, out: Array, span: Span) -> None:
         kernels.dense_products(self._panels, operand, out, *span)
 
-    def ratio_products(self, own: Array, operand: Array, out: Array, span: Span, logs: bool) -> float:
+    def ratio_products(
+        self, own: Array, operand: Array, out: Array, span: Span, logs: bool
+    ) -> float:
         return kernels.dense_ratio_products(self._panels, (own, operand), out, span, logs)
 
 
@@ -113,7 +117,9 @@ class SparseSide(Side):
     def products(self, operand: Array, out: Array, span: Span) -> None:
         self._products(self._stored, operand, out, span)
 
-    def ratio_products(self, own: Array, operand: Array, out: Array, span: Span, logs: bool) -> float:
+    def ratio_products(
+        self, own: Array, operand: Array, out: Array, span: Span, logs: bool
+    ) -> float:
         (indptr, indices, data), ratios = self._stored, self._ratios
         rows = self.operand(own[:, slice(*span)])
         kernels.sparse_ratios(self._stored, rows, operand, ratios, span[0])
@@ -121,7 +127,9 @@ class SparseSide(Side):
         if not logs:
             return 0.0
         part = slice(indptr[span[0]], indptr[span[1]])
-        return float(np.sum(data[part] * np.log(np.maximum(ratios[part], kernels.FLOOR)), dtype=float))
+        return float(
+            np.sum(data[part] * np.log(np.maximum(ratios[part], kernels.FLOOR)), dtype=float)
+        )
 
     def _products(self, stored: tuple[Array, ...], operand: Array, out: Array, span: Span) -> None:
         rows = np.empty((span[1] - span[0], operand.shape[1]), self.dtype)

@@ -43,13 +43,17 @@ def settle(w: Factor, h: Factor, sweeps: int, enough: float) -> None:
             return
 
 
-def monotone_updates(data: Data, w: Factor, h: Factor, rule: str, tol: float, fits_h: bool = True) -> Iterator[bool]:
+def monotone_updates(
+    data: Data, w: Factor, h: Factor, rule: str, tol: float, fits_h: bool = True
+) -> Iterator[bool]:
     """Run updates that never raise the cost, by the `rule` "cd", "mu" or "kl"; yield if converged.
 
     They have converged when ten of them lower the error by less than `tol` times the first error.
     """
     is_kl = rule == "kl"
-    offset = -data.total if is_kl else float(np.square(data.values / np.float64(data.unit**2)).sum()) / 2
+    offset = (
+        -data.total if is_kl else float(np.square(data.values / np.float64(data.unit**2)).sum()) / 2
+    )
     update: Callable[[Factor, Factor, int, bool], float] = Factor.update_divergence
     if not is_kl:
         update = partial(Factor.update_squares, multiplies=rule == "mu")
@@ -59,7 +63,9 @@ def monotone_updates(data: Data, w: Factor, h: Factor, rule: str, tol: float, fi
         cost = update(w, h, step, measures) + offset
         converged = False
         if measures:
-            cost += sum(f.terms.mixins.cost(f.values.astype(float), step) for f in (w, h) if f.terms.mixins)
+            cost += sum(
+                f.terms.mixins.cost(f.values.astype(float), step) for f in (w, h) if f.terms.mixins
+            )
             error = math.copysign(math.sqrt(abs(cost)), cost)
             converged = step > 1 and abs(last - error) <= tol * abs(first)
             first, last = first or error, error

@@ -19,7 +19,9 @@ def sparseness(x: Any, axis: int = -1) -> Any:
     """
     array = as_array(x, "x")
     if not -array.ndim <= axis < array.ndim or array.shape[axis] < 2:
-        raise InputError(f"x needs at least 2 entries along axis {axis}, but has shape {array.shape}")
+        raise InputError(
+            f"x needs at least 2 entries along axis {axis}, but has shape {array.shape}"
+        )
     sizes, root = np.abs(as_floats(array, "x"), dtype=float), np.sqrt(array.shape[axis])
     with np.errstate(invalid="ignore"):
         sizes /= sizes.max(axis, keepdims=True)
@@ -44,7 +46,9 @@ def nearest_direction(target: Floats, level: float) -> Floats:
     spreads = np.cumsum(ordered**2) - counts * means**2
     # Keep the fewest that are dense enough when the threshold is just at the next one.
     gaps = means[:-1] - ordered[1:]
-    enough = (counts[:-1] * gaps) ** 2 >= mass**2 * (spreads[:-1] + counts[:-1] * gaps**2) * (1 - 1e-12)
+    enough = (counts[:-1] * gaps) ** 2 >= mass**2 * (spreads[:-1] + counts[:-1] * gaps**2) * (
+        1 - 1e-12
+    )
     kept = int(np.argmax(np.append(enough & (gaps > 0), True))) + 1
     stretch = np.sqrt(max(1 - mass**2 / kept, 0) / spreads[kept - 1]) if kept > 1 else 0
     entries = np.maximum(mass / kept + stretch * (values - means[kept - 1]), 0)

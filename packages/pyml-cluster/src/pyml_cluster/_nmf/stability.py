@@ -10,9 +10,9 @@ from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, generator, whole
 from pyml_array.progress import progress
+from pyml_cluster._algebra.tables import nonnegative_table
 from pyml_cluster._hierarchy.cophenetic import cophenetic_correlation
 from pyml_cluster._hierarchy.linkage import linkage
-from pyml_cluster._algebra.tables import nonnegative_table
 from pyml_cluster._nmf.estimator import NMF
 
 _RUN = {"init": "random", "solver": "mu", "max_iter": 100, "tol": 0}
@@ -42,10 +42,15 @@ def rho_k(
     job = f"Comparing all pairs of {items:,} {of}"
     require_memory(4 * items**2 + 32 * items * whole(repeats, "repeats", 2), job, "Take a sample.")
     seeds = generator(random_state).integers(2**62, size=repeats)
-    models = (NMF(whole(n_components, "n_components", 2), random_state=seed, **_RUN | options) for seed in seeds)
+    models = (
+        NMF(whole(n_components, "n_components", 2), random_state=seed, **_RUN | options)
+        for seed in seeds
+    )
     labels = np.empty((items, repeats))
     with progress(repeats, "rho-k", "run") as advance:
-        runs = Parallel(return_as="generator")(delayed(_labels)(model, table, of) for model in models)
+        runs = Parallel(return_as="generator")(
+            delayed(_labels)(model, table, of) for model in models
+        )
         for index, run in enumerate(runs):
             labels[:, index] = run
             advance(1)

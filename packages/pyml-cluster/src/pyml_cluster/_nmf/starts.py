@@ -31,11 +31,11 @@ def singular_start(
     chosen = np.where(positive, lengths[0], lengths[1])
     scales = np.sqrt(chosen.prod(axis=0)) / np.maximum(chosen, np.finfo(float).tiny)
     mean = data.total / np.prod(data.shape, dtype=float)
-    factors = []
+    # The data's own mean is the usual fill, but it is out of proportion for large or tiny data.
+    factors, fill = [], np.clip(mean * data.unit, mean, np.sqrt(mean))
     for up, down, scale in zip(*halves, scales, strict=True):
         factor = np.where(positive[:, np.newaxis], up, down) * scale[:, np.newaxis]
         empty = factor < 1e-7 * factor.max()
-        fill = min(mean * data.unit, np.sqrt(mean))
         if init == "nndsvdar":
             factor[empty] = fill / 100 * np.abs(rng.standard_normal(np.count_nonzero(empty)))
         else:

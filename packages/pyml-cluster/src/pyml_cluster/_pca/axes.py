@@ -11,7 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pyml_array.errors import ConvergenceWarning, also_sklearn
-from pyml_cluster._algebra.krylov import Operator, column_norms, leading_eigenpairs, orthonormal, without
+from pyml_cluster._algebra.krylov import (
+    Operator,
+    column_norms,
+    leading_eigenpairs,
+    orthonormal,
+    without,
+)
 from pyml_cluster._algebra.lapack import eigenpairs
 from pyml_cluster._algebra.products import Floats, product
 from pyml_cluster._algebra.scatter import gram
@@ -47,7 +53,11 @@ def direct_axes(
         count = wanted(np.maximum(squares, 0))
     elif len(matrix) > max(_WORTH_ITERATING, 30 * (count := wanted)):
         squares, vectors, converged = leading_eigenpairs(
-            lambda block: product(matrix, block) / unit, (len(matrix), count), iteration.rng, 1e-10, 200
+            lambda block: product(matrix, block) / unit,
+            (len(matrix), count),
+            iteration.rng,
+            1e-10,
+            200,
         )
         squares, vectors = (squares * unit, vectors) if converged else eigenpairs(matrix)
     else:
@@ -70,7 +80,9 @@ def truncated_axes(table: Centred, count: int, iteration: Iteration) -> tuple[Fl
         return without(back(forward(without(block, found))), found) / unit
 
     while len(squares) < count:
-        values, vectors, converged = leading_eigenpairs(apply, (size, count - len(squares)), *iteration)
+        values, vectors, converged = leading_eigenpairs(
+            apply, (size, count - len(squares)), *iteration, noise=_NOTHING**0.5
+        )
         if not converged and iteration.passes == MOST_PASSES:
             warnings.warn(
                 f"the truncated solver had not converged after {MOST_PASSES} passes. Raise tol, "

@@ -66,7 +66,9 @@ class Centred:
 
     def _check_squares(self) -> None:
         if not np.all(fine := self.squares < _LARGEST_SQUARES):
-            raise InputError(f"column {self._column(np.argmin(fine))} of X is too large to be squared")
+            raise InputError(
+                f"column {self._column(np.argmin(fine))} of X is too large to be squared"
+            )
 
     def _column(self, index: Any) -> str:
         return repr(self.features.names[index]) if self.features.names else str(index)
@@ -79,7 +81,11 @@ class Tall(Centred):
         super().__init__(features)
         is_plain = type(given) is np.ndarray and given.dtype in (np.float32, np.float64)
         # The sums show whether all is finite, which spares a pass.
-        table: NDArray[Any] = given if is_plain and given.flags.c_contiguous and given.flags.aligned else dense_table(features)
+        table: NDArray[Any] = (
+            given
+            if is_plain and given.flags.c_contiguous and given.flags.aligned
+            else dense_table(features)
+        )
         if table.dtype == np.float32 and table.size >= _WORTH_FLOAT32:
             self._measure(table)
             low, high = _SAFE_IN_FLOAT32
@@ -133,7 +139,9 @@ class Shifted(Centred):
         with np.errstate(over="ignore", invalid="ignore"):
             self.mean = np.bincount(table.indices, table.data, columns) / rows
             moved = table.data - self.mean[table.indices]
-            self.squares = np.bincount(table.indices, moved**2, columns) + (rows - stored) * self.mean**2
+            self.squares = (
+                np.bincount(table.indices, moved**2, columns) + (rows - stored) * self.mean**2
+            )
         # Only a column with no zeros can lie far from zero, and centring it stores nothing more.
         np.copyto(table.data, moved, where=(stored == rows)[table.indices])
         self._rest = np.bincount(table.indices, table.data, columns) / rows
@@ -156,7 +164,9 @@ class Shifted(Centred):
         rows, columns = self.shape
         table = self._table if np.all(self.scale == 1) else self._table * (1 / self.scale)
         table = table if rows >= columns else table.T
-        products: Floats = gram(table) if self.features.sparse is None else (table.T @ table).toarray()
+        products: Floats = (
+            gram(table) if self.features.sparse is None else (table.T @ table).toarray()
+        )
         if rows >= columns:
             products -= rows * np.outer(self._rest / self.scale, self._rest / self.scale)
         else:

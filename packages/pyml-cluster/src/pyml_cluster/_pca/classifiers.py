@@ -117,7 +117,9 @@ class EigenfaceClassifier(_NearestClass):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        require(isinstance(self.pca_, PCA) and self.pca_.n_features_in_ == self.n_features_in_, "pca_")
+        require(
+            isinstance(self.pca_, PCA) and self.pca_.n_features_in_ == self.n_features_in_, "pca_"
+        )
         shape = len(self.classes_), self.pca_.n_components_
         self.centroids_ = saved_array(self.centroids_, "centroids_", shape).astype(float)
 
@@ -152,7 +154,10 @@ class SubspaceClassifier(_NearestClass):
             features = self._learn_columns(X)
             rows, columns = features.shape
             members, table = self._learn_classes(y, rows), whole_table(features)
-            if not is_share(wish := self.n_components) and whole(wish, "n_components", 0) >= columns:
+            if (
+                not is_share(wish := self.n_components)
+                and whole(wish, "n_components", 0) >= columns
+            ):
                 raise InputError(
                     f"n_components must be below n_features={columns}, or every class would fit "
                     f"every row exactly; got {wish}"
@@ -174,7 +179,9 @@ class SubspaceClassifier(_NearestClass):
         most = min(table.shape) - 1
         if not most or not self.n_components:
             return np.asarray(table.mean(axis=0)), np.empty((0, table.shape[1]))
-        pca = PCA(self.n_components if is_share(self.n_components) else min(self.n_components, most))
+        pca = PCA(
+            self.n_components if is_share(self.n_components) else min(self.n_components, most)
+        )
         variances = pca.fit(table).explained_variance_[:most]
         return pca.mean_, pca.components_[:most][variances > _NO_VARIANCE * variances[0]]
 
@@ -182,7 +189,9 @@ class SubspaceClassifier(_NearestClass):
         subspaces = list(zip(self.means_, self.components_, strict=True))
 
         def measure(start: int, block: Floats) -> Floats:
-            return np.transpose([squared_residuals((block - mean) / self.scale_, axes) for mean, axes in subspaces])
+            return np.transpose(
+                [squared_residuals((block - mean) / self.scale_, axes) for mean, axes in subspaces]
+            )
 
         return np.sqrt(np.concatenate(features.map_blocks(measure)))  # type: ignore[no-any-return]
 
@@ -191,8 +200,12 @@ class SubspaceClassifier(_NearestClass):
         columns = self.n_features_in_
         self.means_ = saved_array(self.means_, "means_", (len(self.classes_), columns))
         self.scale_ = saved_array(self.scale_, "scale_", (columns,))
-        require(self.scale_.min() > 0 and len(self.components_) == len(self.means_), "the subspaces")
+        require(
+            self.scale_.min() > 0 and len(self.components_) == len(self.means_), "the subspaces"
+        )
         self.components_ = [
-            saved_array(axes, "components_", (None, columns)) if len(axes) else np.empty((0, columns))
+            saved_array(axes, "components_", (None, columns))
+            if len(axes)
+            else np.empty((0, columns))
             for axes in self.components_
         ]

@@ -35,7 +35,10 @@ def likeliest_count(variances: Floats, rows: int) -> int:
         return float(np.log(np.maximum(gaps, np.finfo(float).tiny)).sum())
 
     inverse = 1 / variances
-    settled = [logs(variances[i] - variances[i + 1 :]) + logs(inverse[i] - inverse[:i]) for i in range(size - 1)]
+    settled = [
+        logs(variances[i] - variances[i + 1 :]) + logs(inverse[i] - inverse[:i])
+        for i in range(size - 1)
+    ]
     beside_noise = [(size - k) * logs(1 / noise[k - 1] - inverse[:k]) for k in counts]
     curvature = np.cumsum(settled) + beside_noise + angles * np.log(rows)
     volume = (angles + counts) / 2 * np.log(2 * np.pi) - curvature / 2 - counts / 2 * np.log(rows)

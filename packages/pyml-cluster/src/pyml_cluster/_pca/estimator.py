@@ -178,7 +178,9 @@ class PCA(Transformer):
         return int(wish)
 
     def _iteration(self) -> Iteration:
-        power = 5 if self.iterated_power == "auto" else whole(self.iterated_power, "iterated_power", 0)
+        power = (
+            5 if self.iterated_power == "auto" else whole(self.iterated_power, "iterated_power", 0)
+        )
         return Iteration(
             generator(0 if self.random_state is None else self.random_state),
             real(self.tol, "tol", 0) or _TOLERANCE,
@@ -203,7 +205,9 @@ class PCA(Transformer):
         sizes = np.abs(components)
         leaders = np.argmax(sizes >= (1 - 1e-9) * sizes.max(axis=1, keepdims=True), axis=1)
         components *= np.sign(components[np.arange(count), leaders])[:, np.newaxis]
-        rest = squares[count:].sum() if len(squares) == size else table.total - squares[:count].sum()
+        rest = (
+            squares[count:].sum() if len(squares) == size else table.total - squares[:count].sum()
+        )
         self.components_, self.n_components_ = components, count
         self.mean_, self.scale_, self.n_samples_ = table.mean, table.scale, table.shape[0]
         self.singular_values_ = np.sqrt(squares[:count])
@@ -218,7 +222,9 @@ class PCA(Transformer):
         return scores
 
     def _projected(self, features: Features) -> Floats:
-        require_memory(8 * features.shape[0] * self.n_components_, "The result", "Pass fewer rows at a time.")
+        require_memory(
+            8 * features.shape[0] * self.n_components_, "The result", "Pass fewer rows at a time."
+        )
         axes = (self.components_ / self.scale_).T
         if features.sparse is None:
             return centred_product(dense_table(features), self.mean_, axes)
@@ -238,14 +244,20 @@ class PCA(Transformer):
         self._require_fitted()
         require_memory(24 * self.n_features_in_**2, "A covariance matrix", "Use components_.")
         noise = self.noise_variance_**power if self.noise_variance_ else 0.0
-        matrix = product(self.components_.T * (self.explained_variance_**power - noise), self.components_)
+        matrix = product(
+            self.components_.T * (self.explained_variance_**power - noise), self.components_
+        )
         matrix[np.diag_indices_from(matrix)] += noise
         return matrix * np.outer(self.scale_, self.scale_) ** power
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
         count, columns = whole(self.n_components_, "n_components_", 1), self.n_features_in_
-        shapes: dict[str, tuple[int, ...]] = {"components_": (count, columns), "mean_": (columns,), "scale_": (columns,)}
+        shapes: dict[str, tuple[int, ...]] = {
+            "components_": (count, columns),
+            "mean_": (columns,),
+            "scale_": (columns,),
+        }
         for name in "explained_variance_", "explained_variance_ratio_", "singular_values_":
             shapes[name] = (count,)
         for name, shape in shapes.items():

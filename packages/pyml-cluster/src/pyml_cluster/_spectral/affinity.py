@@ -59,7 +59,9 @@ def given(features: Features) -> Any:
     rows, columns = features.shape
     matrix = nonnegative_table(features)
     if rows != columns:
-        raise InputError(f"with affinity='precomputed', X must be square, got shape {features.shape}")
+        raise InputError(
+            f"with affinity='precomputed', X must be square, got shape {features.shape}"
+        )
     if features.sparse is None:
         require_room(rows)
         return _symmetric(matrix, "X")

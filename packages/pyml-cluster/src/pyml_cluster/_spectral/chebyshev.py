@@ -13,7 +13,14 @@ from pyml_array.memory import require_memory, round_up
 from pyml_array.threads import parallel_for
 from pyml_cluster._algebra.krylov import Eigenpairs, column_norms, orthonormal, without
 from pyml_cluster._algebra.lapack import eigenpairs
-from pyml_cluster._algebra.products import SPARSE_COST, Floats, padded, product, ranges, weighted_rows
+from pyml_cluster._algebra.products import (
+    SPARSE_COST,
+    Floats,
+    padded,
+    product,
+    ranges,
+    weighted_rows,
+)
 
 _SPARE = 5
 _MOST_GROWTH = 12.0  # the logarithm of what one filter may amplify by, lest vectors merge
@@ -27,7 +34,12 @@ def block_width(count: int) -> int:
 
 
 def filtered_eigenpairs(
-    matrix: Any, known: Floats, count: int, rng: np.random.Generator, tolerance: float, budget: float
+    matrix: Any,
+    known: Floats,
+    count: int,
+    rng: np.random.Generator,
+    tolerance: float,
+    budget: float,
 ) -> Eigenpairs:
     """Return the `count` largest eigenpairs after the `known` ones, of a spectrum in [-1, 1].
 

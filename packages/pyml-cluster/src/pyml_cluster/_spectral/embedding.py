@@ -34,7 +34,9 @@ def embedding(graph: Graph, count: int, rng: np.random.Generator, tolerance: flo
     volumes = np.bincount(graph.parts, graph.roots**2)
     largest = np.argsort(-np.bincount(graph.parts) * (volumes > 0), kind="stable")
     largest = largest[: min(count, np.count_nonzero(volumes))]
-    require_memory(32 * graph.size * count, f"An embedding in {count:,} dimensions", "Ask for fewer.")
+    require_memory(
+        32 * graph.size * count, f"An embedding in {count:,} dimensions", "Ask for fewer."
+    )
     places = (graph.parts[:, np.newaxis] == largest) / np.sqrt(volumes[largest])
     if len(largest) in (0, count):
         return np.pad(places, ((0, 0), (0, count - len(largest))))
@@ -42,11 +44,13 @@ def embedding(graph: Graph, count: int, rng: np.random.Generator, tolerance: flo
     # Dividing by the roots will magnify the errors at weakly joined nodes.
     tolerance *= max(roots[roots > 0].min() / roots.max(), _FAINT)
     with one_blas_thread(graph.size):
-        values, vectors, converged = _eigenpairs(graph, places * roots, count - len(largest), rng, tolerance)
+        values, vectors, converged = _eigenpairs(
+            graph, places * roots, count - len(largest), rng, tolerance
+        )
     if not converged:
         message = f"the graph's eigenvectors did not converge, so clusters may be off. {_WAY_OUT}"
         warnings.warn(message, also_sklearn(ConvergenceWarning), stacklevel=4)
-    vectors = np.array(vectors)
+    vectors = without(vectors, places * roots)
     faint, slow = np.flatnonzero(graph.roots < _FAINT * graph.roots.max()), values > 0.1
     if len(faint) and slow.any():  # such a node's entry follows from its neighbours' entries
         rows = graph.matrix[faint]
@@ -55,7 +59,9 @@ def embedding(graph: Graph, count: int, rng: np.random.Generator, tolerance: flo
     return np.hstack([places, vectors / np.where(roots > 0, roots, np.inf)])
 
 
-def _eigenpairs(graph: Graph, known: Floats, count: int, rng: np.random.Generator, tolerance: float) -> Eigenpairs:
+def _eigenpairs(
+    graph: Graph, known: Floats, count: int, rng: np.random.Generator, tolerance: float
+) -> Eigenpairs:
     """Return the largest eigenpairs after the `known` ones, whose eigenvalues are 1."""
     matrix, size = graph.matrix, graph.size
     if size <= max(_FEW_NODES, 6 * block_width(count) + known.shape[1]):
@@ -70,13 +76,17 @@ def _eigenpairs(graph: Graph, known: Floats, count: int, rng: np.random.Generato
         return without(product(matrix, block) + block, known)
 
     passes = max(20, size // 100)  # as long as factorising would take
-    values, vectors, converged = leading_eigenpairs(shifted, (size, count), rng, tolerance / 1e4, passes, block_width(count) - count)
+    values, vectors, converged = leading_eigenpairs(
+        shifted, (size, count), rng, tolerance / 1e4, passes, block_width(count) - count
+    )
     if converged:
         return Eigenpairs(values - 1, vectors)
     return _by_inverse(_dense_inverse(matrix), known, count, rng, tolerance)
 
 
-def _sparse_eigenpairs(matrix: Any, known: Floats, count: int, rng: np.random.Generator, tolerance: float) -> Eigenpairs:
+def _sparse_eigenpairs(
+    matrix: Any, known: Floats, count: int, rng: np.random.Generator, tolerance: float
+) -> Eigenpairs:
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     # In this order neighbours lie close in memory, and the band shows how thin the graph is.
@@ -93,7 +103,9 @@ def _sparse_eigenpairs(matrix: Any, known: Floats, count: int, rng: np.random.Ge
     return found._replace(vectors=found.vectors[places])
 
 
-def _by_inverse(solve: Operator, known: Floats, count: int, rng: np.random.Generator, tolerance: float) -> Eigenpairs:
+def _by_inverse(
+    solve: Operator, known: Floats, count: int, rng: np.random.Generator, tolerance: float
+) -> Eigenpairs:
     def apply(block: Floats) -> Floats:
         return without(solve(without(block, known)), known)
 

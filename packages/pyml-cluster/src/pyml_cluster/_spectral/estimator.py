@@ -84,7 +84,11 @@ class SpectralClustering(Estimator):
             self._forget()
             features, rng = self._learn_columns(X), generator(self.random_state)
             count = _at_most_rows(self.n_clusters, "n_clusters", features)
-            dimensions = count if self.n_components is None else _at_most_rows(self.n_components, "n_components", features)
+            dimensions = (
+                count
+                if self.n_components is None
+                else _at_most_rows(self.n_components, "n_components", features)
+            )
             method = choice(self.assign_labels, "assign_labels", _ASSIGNMENTS)
             choice(self.eigen_solver, "eigen_solver", (None, "arpack", "lobpcg", "amg"))
             whole(self.n_init, "n_init", 1)
@@ -99,9 +103,15 @@ class SpectralClustering(Estimator):
             places = embedding(graph, dimensions if method == "kmeans" else count, rng, tolerance)
             places /= np.abs(places).max() or 1
             if method == "kmeans":
-                self.labels_ = KMeans(count, n_init=self.n_init, random_state=rng).fit(places).labels_.astype(np.intp)
+                self.labels_ = (
+                    KMeans(count, n_init=self.n_init, random_state=rng)
+                    .fit(places)
+                    .labels_.astype(np.intp)
+                )
             else:
-                self.labels_ = by_pivots(places) if method == "cluster_qr" else by_rotation(places, rng)
+                self.labels_ = (
+                    by_pivots(places) if method == "cluster_qr" else by_rotation(places, rng)
+                )
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> Labels:
@@ -133,14 +143,21 @@ class SpectralClustering(Estimator):
     def _check_connections(self, graph: Graph, count: int) -> None:
         alone = int(np.count_nonzero(graph.roots == 0))
         parts = int(graph.parts.max()) + 1 - alone
-        advice = "Raise n_neighbors" if "neighbors" in str(self.affinity) else "Check the scale of X and gamma"
+        advice = (
+            "Raise n_neighbors"
+            if "neighbors" in str(self.affinity)
+            else "Check the scale of X and gamma"
+        )
         advice = "" if self.affinity == "precomputed" else f". {advice}"
         if count > 1 and not parts:
-            raise InputError(f"no two rows have any similarity, so there is nothing to cluster by{advice}")
+            raise InputError(
+                f"no two rows have any similarity, so there is nothing to cluster by{advice}"
+            )
         if count > 1 and (alone or parts > count):
             warnings.warn(
                 f"Graph is not fully connected: it has {counted(parts, 'part')} and "
-                f"{counted(alone, 'lone row')} for {count} clusters, so some labels are arbitrary{advice}",
+                f"{counted(alone, 'lone row')} for {count} clusters, so some labels are "
+                f"arbitrary{advice}",
                 stacklevel=3,
             )
 
@@ -149,7 +166,10 @@ class SpectralClustering(Estimator):
 
         super()._check_learnt()
         labels, matrix = self.labels_, self.affinity_matrix_
-        require(isinstance(labels, np.ndarray) and labels.ndim == 1 and labels.dtype.kind == "i", "labels_")
+        require(
+            isinstance(labels, np.ndarray) and labels.ndim == 1 and labels.dtype.kind == "i",
+            "labels_",
+        )
         if isinstance(matrix, tuple):
             self.affinity_matrix_ = Features(csr_array(matrix, shape=labels.shape * 2)).sparse
         require(self.affinity_matrix_.shape == labels.shape * 2, "affinity_matrix_")

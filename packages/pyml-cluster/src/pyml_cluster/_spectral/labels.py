@@ -43,7 +43,9 @@ def by_rotation(places: Floats, rng: np.random.Generator) -> Labels:
     return labels
 
 
-def by_bisection(similarities: Any, count: int, rng: np.random.Generator, tolerance: float) -> Labels:
+def by_bisection(
+    similarities: Any, count: int, rng: np.random.Generator, tolerance: float
+) -> Labels:
     """Halve the loosest cluster until there are `count` (the min-max cut of Ding and others)."""
     labels = np.zeros(similarities.shape[0], np.intp)
     cohesions = [0.0]
@@ -55,7 +57,11 @@ def by_bisection(similarities: Any, count: int, rng: np.random.Generator, tolera
             side = graph.parts == np.bincount(graph.parts).argmax()
         else:
             fiedler = embedding(graph, 2, rng, tolerance)[:, 1]
-            side = fiedler > 0 if fiedler.min() < 0 < fiedler.max() else np.arange(len(nodes)) == np.abs(fiedler).argmax()
+            side = (
+                fiedler > 0
+                if fiedler.min() < 0 < fiedler.max()
+                else np.arange(len(nodes)) == np.abs(fiedler).argmax()
+            )
         del graph
         moved = side != side[0]
         labels[nodes[moved]] = len(cohesions)
