@@ -109,7 +109,7 @@ def comparisons() -> Iterator[Comparison]:
     def blobs(rows: int) -> Make:
         return partial(dataset, "make_blobs", rows, 10, centers=8, cluster_std=3.5, random_state=0)
 
-    moons = partial(dataset, "make_moons", 30_000, noise=0.09, random_state=0)
+    moons = partial(dataset, "make_moons", 30_000, noise=0.08, random_state=0)
     yield spectral("neighbours, 5,000 blobs", blobs(5000), 8, "arpack", "lobpcg", "amg", **_NEIGHBORS)
     yield spectral("neighbours, 30,000 blobs", blobs(30_000), 8, "lobpcg", **_NEIGHBORS)
     yield spectral("neighbours, 30,000 moons", moons, 2, "arpack", "amg", **_NEIGHBORS)

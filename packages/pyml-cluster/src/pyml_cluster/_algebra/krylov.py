@@ -58,7 +58,7 @@ def leading_eigenpairs(
             vectors = product(basis[:, :used], turns[:, :kept])
             mapped = product(images[:, :used], turns[:, :kept])
             residuals = mapped[:, :width] - vectors[:, :width] * values[:width]
-            allowed = tolerance * np.abs(values[:width]) + _ROUNDING * abs(values[0])
+            allowed = tolerance * np.abs(values[:width]) + _ROUNDING * np.abs(values).max()
             unsettled = column_norms(residuals) > allowed + noise * np.abs(values[:width]) ** 0.5
             if not unsettled[:count].any():
                 break

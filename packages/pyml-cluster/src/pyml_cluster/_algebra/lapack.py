@@ -54,3 +54,11 @@ def eigenpairs(matrix: Floats, count: int | None = None) -> tuple[Floats, Floats
         else:
             values, vectors = np.linalg.eigh(matrix)
     return values[::-1], vectors[:, ::-1]
+
+
+def gram_schmidt(block: Floats) -> Floats:
+    """Return unit columns, each the part of one that is at right angles to those before it."""
+    with one_blas_thread(len(block)):
+        if block.size * block.shape[1] > _QUICK**3:
+            return interruptible(lambda: np.linalg.qr(block).Q)
+        return np.linalg.qr(block).Q

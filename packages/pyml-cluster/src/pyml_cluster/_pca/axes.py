@@ -18,7 +18,7 @@ from pyml_cluster._algebra.krylov import (
     orthonormal,
     without,
 )
-from pyml_cluster._algebra.lapack import eigenpairs
+from pyml_cluster._algebra.lapack import eigenpairs, gram_schmidt
 from pyml_cluster._algebra.products import Floats, product
 from pyml_cluster._algebra.scatter import gram
 from pyml_cluster._pca.centring import Centred
@@ -122,10 +122,8 @@ def _axes(table: Centred, squares: Floats, vectors: Floats, iteration: Iteration
     axes = table.transposed_times(vectors)
     axes /= np.maximum(column_norms(axes), np.finfo(float).tiny)
     strong = int(np.count_nonzero(squares > _WEAK * squares[0]))
-    real = int(np.count_nonzero(squares > _NOTHING * squares[0]))
-    for index in range(strong, real):  # one by one, since each must stay the axis that it is
-        axes[:, [index]] = orthonormal(axes[:, [index]], axes[:, :index], iteration.rng)
-    if real < len(squares):
-        anywhere = iteration.rng.normal(size=(len(axes), len(squares) - real))
-        axes[:, real:] = orthonormal(anywhere, axes[:, :real], iteration.rng)
+    empty = squares <= _NOTHING * squares[0]
+    axes[:, empty] = iteration.rng.normal(size=(len(axes), np.count_nonzero(empty)))
+    for _ in range(2 if strong < len(squares) else 0):
+        axes[:, strong:] = gram_schmidt(without(axes[:, strong:], axes[:, :strong]))
     return axes

@@ -10,6 +10,7 @@ from pyml_array.errors import InputError
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
+from pyml_cluster._algebra.lapack import interruptible
 from pyml_cluster._algebra.products import Floats, centred_product, product
 from pyml_cluster._algebra.scatter import gram, scatter
 from pyml_cluster._algebra.tables import dense_table, sparse_table
@@ -165,7 +166,7 @@ class Shifted(Centred):
         table = self._table if np.all(self.scale == 1) else self._table * (1 / self.scale)
         table = table if rows >= columns else table.T
         products: Floats = (
-            gram(table) if self.features.sparse is None else (table.T @ table).toarray()
+            gram(table) if self.features.sparse is None else interruptible(lambda: table.T @ table).toarray()
         )
         if rows >= columns:
             products -= rows * np.outer(self._rest / self.scale, self._rest / self.scale)

@@ -20,6 +20,7 @@ from pyml_cluster._spectral.graph import Graph
 TOLERANCE = 1e-5
 _FEW_NODES = 250
 _SHIFT = 1e-8  # makes the Laplacian invertible
+_MARGIN = 1e-4  # errors are judged beside the Laplacian's eigenvalues, plus this
 _FAINT = 1e-4  # the root of a degree, beside the largest
 _POLISHES = 5
 _WAY_OUT = "Lower gamma or raise n_neighbors, so that the graph is better connected."
@@ -73,14 +74,15 @@ def _eigenpairs(
         return _sparse_eigenpairs(matrix, known, count, rng, tolerance)
 
     def shifted(block: Floats) -> Floats:
-        return without(product(matrix, block) + block, known)
+        mapped = product(matrix, block) - (1 + _MARGIN) * block
+        return mapped - 2 * product(known, product(known.T, block))
 
     passes = max(20, size // 100)  # as long as factorising would take
     values, vectors, converged = leading_eigenpairs(
-        shifted, (size, count), rng, tolerance / 1e4, passes, block_width(count) - count
+        shifted, (size, count), rng, tolerance, passes, block_width(count) - count
     )
     if converged:
-        return Eigenpairs(values - 1, vectors)
+        return Eigenpairs(values + 1 + _MARGIN, vectors)
     return _by_inverse(_dense_inverse(matrix), known, count, rng, tolerance)
 
 
