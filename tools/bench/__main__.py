@@ -8,7 +8,7 @@ import sys
 
 from bench.harness import describe_machine, report
 
-PACKAGES = ("bp", "graphs", "rnn", "opt", "data", "trees", "rules", "easy", "cuda")
+PACKAGES = ("bp", "graphs", "rnn", "opt", "data", "trees", "rules", "distances", "easy", "cuda")
 
 if __name__ == "__main__":
     if not set(sys.argv[1:2]) <= set(PACKAGES):

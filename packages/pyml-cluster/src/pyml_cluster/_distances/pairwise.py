@@ -6,13 +6,23 @@ import numpy as np
 
 from pyml_array.errors import InputError
 from pyml_array.jit import kernel
-from pyml_array.machine.pointers import advance
-from pyml_array.memory import require_memory
+from pyml_array.machine.pointers import advance, prefetch
+from pyml_array.machine.vector import load, native, store
+from pyml_array.memory import aligned_zeros, require_memory
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.slices import in_slices
-from pyml_cluster._distances.tiles import PANEL, Floats, Norm, as_panels, readable, to_panels
+from pyml_cluster._distances.tiles import (
+    LANES,
+    MANY,
+    PANEL,
+    Floats,
+    Norm,
+    as_panels,
+    finish,
+    many_to_panel,
+    readable,
+)
 
-_CACHED_CELLS = 2**12
 _SQUARE = 256  # rows and columns of a block that is compared with its mirror image
 
 
@@ -98,23 +108,36 @@ def _fill(
     norm, rows = metric.norm(rows.shape[1]), readable(rows)
 
     def fill(a: int, b: int) -> None:
-        _fill_rows(norm, out, starts[a:b], firsts[a:b], rows[a:b], panels, count)
+        room = aligned_zeros(MANY * PANEL, np.float64)
+        _fill_rows(norm, out, starts, firsts, rows, np.arange(a, b), panels, count, room)
 
-    in_slices(len(rows), count * rows.shape[1] / 2, fill)
+    in_slices(len(rows), count * rows.shape[1] / 2, fill, MANY)
 
 
 @kernel
 def _fill_rows(
-    norm: Norm, out: Floats, starts: Any, firsts: Any, rows: Floats, panels: Floats, count: int
+    norm: Norm,
+    out: Floats,
+    starts: Any,
+    firsts: Any,
+    rows: Floats,
+    which: Any,
+    panels: Floats,
+    count: int,
+    room: Floats,
 ) -> None:
     """Set `out[starts[i] + j]` to the distance of row i and slot j, for j from `firsts[i]` on."""
-    width = max(1, _CACHED_CELLS // (PANEL * norm.columns)) * PANEL
-    found = np.empty(width)
-    for left in range(firsts[0] // PANEL * PANEL, count, width):
-        some, right = advance(panels, left * norm.columns), min(count, left + width)
-        for i in range(len(rows)):
-            to_panels(norm, advance(found, 0), advance(rows, i * norm.columns), some, right - left)
-            first = max(left, firsts[i])
-            target, source = advance(out, starts[i] + first), advance(found, first - left)
-            for j in range(right - first):
-                target[j] = source[j]
+    found = advance(room, 0)
+    for top in range(0, len(which), MANY):
+        some, height = advance(which, top), min(MANY, len(which) - top)
+        for left in range(firsts[some[0]] // PANEL * PANEL, count, PANEL):
+            panel = advance(panels, left * norm.columns)
+            many_to_panel(norm, found, advance(rows, 0), some, height, panel)
+            finish(norm, found, height * PANEL)
+            for i in range(height):
+                first, start = max(left, firsts[some[i]]), starts[some[i]]
+                prefetch(out, start + left + 2 * PANEL)
+                for j in range(first, min(count, left + PANEL), LANES):
+                    wanted = min(count, left + PANEL) - j
+                    values = load(native(room), found, i * PANEL + j - left, wanted)
+                    store(out, start + j, values, wanted)

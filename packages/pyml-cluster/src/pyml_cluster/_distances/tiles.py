@@ -22,6 +22,8 @@ from pyml_array.memory import aligned_zeros
 Floats = NDArray[np.float64]
 LANES = VECTOR_BYTES // 8
 PANEL = 4 * LANES
+MANY = 32  # rows that `many_to_panel` is best given at once
+_CACHED_COLUMNS = 2**11 // PANEL
 FARTHEST = float(np.finfo(np.float64).max)  # all but the padding of a panel lies within it
 
 
@@ -75,32 +77,51 @@ def slot_start(slot: int, columns: int) -> int:
 def to_panel(norm: Norm, out: Pointer, row: Pointer, panel: Pointer) -> None:
     """Write the `PANEL` reduced distances from `row` to a panel."""
     if norm.is_plain and norm.power == 2:
-        kind = native(out)
-        a = b = c = d = splat(kind, 0.0)
-        for column in range(norm.columns):
-            value, start = splat(kind, row[column]), column * PANEL
-            e = load(kind, panel, start, LANES) - value
-            f = load(kind, panel, start + LANES, LANES) - value
-            g = load(kind, panel, start + 2 * LANES, LANES) - value
-            h = load(kind, panel, start + 3 * LANES, LANES) - value
-            a, b, c, d = a + e * e, b + f * f, c + g * g, d + h * h
-        _store_four(out, a, b, c, d)
+        _sum_gaps(out, row, panel, (0, norm.columns), True)
     elif norm.is_plain and norm.power == 1:
-        _absolute_sums(norm.columns, out, row, panel)
+        _sum_gaps(out, row, panel, (0, norm.columns), False)
     else:
         to_boxes(norm, out, row, panel, panel)
 
 
 @subroutine
-def _absolute_sums(columns: int, out: Pointer, row: Pointer, panel: Pointer) -> None:
+def many_to_panel(
+    norm: Norm, out: Pointer, rows: Pointer, which: Pointer, count: int, panel: Pointer
+) -> None:
+    """Do `to_panel` for `count` rows. They share each piece of a wide panel while it is cached."""
+    step = _CACHED_COLUMNS if norm.is_plain and norm.power in (1.0, 2.0) else norm.columns
+    for first in range(0, norm.columns, step):
+        piece = first, min(norm.columns, first + step)
+        for place in range(count):
+            found, row = advance(out, place * PANEL), advance(rows, which[place] * norm.columns)
+            if step >= norm.columns:
+                to_panel(norm, found, row, panel)
+            elif norm.power == 2:
+                _sum_gaps(found, row, panel, piece, True)
+            else:
+                _sum_gaps(found, row, panel, piece, False)
+
+
+@inlined
+def _sum_gaps(
+    out: Pointer, row: Pointer, panel: Pointer, columns: tuple[int, int], squares: bool
+) -> None:
+    """Sum over a range of columns. If it is not the first, go on from the sums in `out`."""
     kind = native(out)
     a = b = c = d = splat(kind, 0.0)
-    for column in range(columns):
+    if columns[0]:
+        a, b = load(kind, out, 0, LANES), load(kind, out, LANES, LANES)
+        c, d = load(kind, out, 2 * LANES, LANES), load(kind, out, 3 * LANES, LANES)
+    for column in range(columns[0], columns[1]):
         value, start = splat(kind, row[column]), column * PANEL
-        a += abs(load(kind, panel, start, LANES) - value)
-        b += abs(load(kind, panel, start + LANES, LANES) - value)
-        c += abs(load(kind, panel, start + 2 * LANES, LANES) - value)
-        d += abs(load(kind, panel, start + 3 * LANES, LANES) - value)
+        e = load(kind, panel, start, LANES) - value
+        f = load(kind, panel, start + LANES, LANES) - value
+        g = load(kind, panel, start + 2 * LANES, LANES) - value
+        h = load(kind, panel, start + 3 * LANES, LANES) - value
+        if squares:
+            a, b, c, d = a + e * e, b + f * f, c + g * g, d + h * h
+        else:
+            a, b, c, d = a + abs(e), b + abs(f), c + abs(g), d + abs(h)
     _store_four(out, a, b, c, d)
 
 

@@ -24,7 +24,7 @@ from pyml_cluster._neighbors.tree import Ints, Tree, build_tree, spread_least, w
 
 _GONE = 2**62
 _NARROW = 16  # columns
-_SMALL_TREE = 8 * PANEL  # is not worth building anew
+_SMALL_TREE = 16 * PANEL  # is not worth building anew
 
 
 class _Clusters(NamedTuple):

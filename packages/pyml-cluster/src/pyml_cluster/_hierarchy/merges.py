@@ -27,7 +27,9 @@ def room_for_merges(rows: int) -> Merges:
 def linkage_matrix(merges: Merges, by_height: bool) -> Floats:
     """Number the clusters of merges, taken in their own order or `by_height`."""
     count = len(merges.heights)
-    order = np.argsort(merges.heights, kind="stable") if by_height else np.arange(count)
+    order = np.argsort(merges.heights) if by_height else np.arange(count)
+    if by_height and not np.diff(merges.heights[order]).all():
+        order = np.argsort(merges.heights, kind="stable")  # which is several times slower
     matrix = np.empty((count, 4))
     _number_clusters(merges, order, np.arange(2 * count + 1), matrix)
     return matrix

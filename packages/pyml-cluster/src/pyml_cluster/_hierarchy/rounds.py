@@ -12,12 +12,22 @@ from pyml_array.machine.vector import load, native, store
 from pyml_array.memory import aligned_zeros, round_up
 from pyml_cluster._distances.lanes import without_lowest
 from pyml_cluster._distances.slices import in_slices
-from pyml_cluster._distances.tiles import LANES, PANEL, Floats, Norm, as_panels, to_panel
+from pyml_cluster._distances.tiles import (
+    LANES,
+    MANY,
+    PANEL,
+    Floats,
+    Norm,
+    as_panels,
+    many_to_panel,
+    readable,
+)
 from pyml_cluster._hierarchy.merges import Merges
 from pyml_cluster._neighbors.best import within
 from pyml_cluster._neighbors.tree import Ints
 
-_SEARCHES_PER_MERGE = 24  # a round that needs more ends the rounds
+_SEARCHES_PER_MERGE = 16  # rounds that need more use up the credit
+_CREDIT = 1000
 _SEARCHES_PER_ROUND = 32  # what arranging a round costs
 
 
@@ -28,22 +38,25 @@ def merge_in_rounds(
 
     The arrays are by row, and a row that names no cluster has size 0.
     """
-    names, grown = np.flatnonzero(sizes), sizes != 1
-    while len(names) > 1:
-        stale = names[grown[names] | grown[partners[names]]]
+    names, is_stale, credit = np.flatnonzero(sizes), (sizes != 1) | (sizes[partners] != 1), _CREDIT
+    while len(names) > 1 and credit > 0:
+        # A stale key is a lower bound, and the partner of a far cluster would only change again.
+        rank = min(len(names) - 1, len(names) // 8 + 2 * MANY)
+        stale = names[is_stale[names] & (keys[names] <= np.partition(keys[names], rank)[rank])]
         _search(norm, centres, sizes, names, stale, keys, partners)
-        searches = len(stale) + _SEARCHES_PER_ROUND
+        is_stale[stale] = False
         kept = names[(partners[partners[names]] == names) & (names < partners[names])]
-        if searches > _SEARCHES_PER_MERGE * len(kept):
-            return
-        gone, joined, done = partners[kept], len(kept), len(sizes) - len(names)
+        kept = kept[~is_stale[kept] & ~is_stale[partners[kept]]]
+        gone, done = partners[kept], len(sizes) - len(names)
         for column, values in zip(merges, (kept, gone, keys[kept]), strict=True):
-            column[done : done + joined] = values
+            column[done : done + len(kept)] = values
         sizes[kept] += sizes[gone]
         centres[kept] += (sizes[gone] / sizes[kept])[:, None] * (centres[gone] - centres[kept])
-        sizes[gone], grown[:] = 0, False
-        grown[kept] = grown[gone] = True
+        sizes[gone] = 0
+        is_stale |= np.isin(partners, (kept, gone), kind="table")
         names = names[sizes[names] > 0]
+        credit += _SEARCHES_PER_MERGE * len(kept) - len(stale) - _SEARCHES_PER_ROUND
+    _search(norm, centres, sizes, names, names[is_stale[names]], keys, partners)
 
 
 def _search(
@@ -53,10 +66,12 @@ def _search(
     tags[: len(names)], keys[stale] = 0.5 / sizes[names], np.inf
 
     def search(start: int, stop: int) -> None:
-        room = aligned_zeros(PANEL, np.float64)
-        _scan(norm, panels, tags, names, centres, sizes, stale[start:stop], keys, found, room)
+        room = aligned_zeros(MANY * PANEL, np.float64)
+        for top in range(start, stop, MANY):
+            some = stale[top : top + MANY]
+            _scan(norm, panels, tags, names, readable(centres), sizes, some, keys, found, room)
 
-    in_slices(len(stale), panels.size, search, 16)
+    in_slices(len(stale), panels.size, search, MANY)
 
 
 @kernel
@@ -72,11 +87,14 @@ def _scan(
     partners: Ints,
     room: Floats,
 ) -> None:
-    found, kind = advance(room, 0), native(room)
+    kind = native(room)
     for first in range(0, len(names), PANEL):
         panel = advance(panels, first * norm.columns)
-        for own in stale:
-            to_panel(norm, found, advance(centres, own * norm.columns), panel)
+        many_to_panel(
+            norm, advance(room, 0), advance(centres, 0), advance(stale, 0), len(stale), panel
+        )
+        for place, own in enumerate(stale):
+            found = advance(room, place * PANEL)
             for start in range(0, PANEL, LANES):
                 both = load(kind, tags, first + start, LANES) + 0.5 / sizes[own]
                 store(found, start, load(kind, found, start, LANES) / both, LANES)

@@ -16,7 +16,7 @@ from pyml_cluster._neighbors.search import Walk, nearest_tagged, new_walk, read_
 from pyml_cluster._neighbors.tree import Ints, Tree
 
 _ALWAYS_PRIM = 1000  # rows
-_WORTH_A_TREE = 0.04  # the share of the leaves that a query measures
+_WORTH_A_TREE = 0.1  # the share of the leaves that two queries measure
 _MIXED = -1.0
 
 
@@ -39,7 +39,7 @@ class _Forest(NamedTuple):
 def spanning_merges(metric: Metric, X: Floats, count: int) -> Merges:
     """Return the edges for `count` prepared rows, or for a matrix of their distances."""
     index = Index(metric, X) if metric.is_compiled and count > _ALWAYS_PRIM else None
-    if index is not None and index.share_measured(2) < _WORTH_A_TREE:
+    if index is not None and _suits_tree(index):
         merges = _boruvka(index)
     else:
         order, reach, predecessor = expand(metric, X, np.zeros(count), np.inf, "linkage")
@@ -47,6 +47,13 @@ def spanning_merges(metric: Metric, X: Floats, count: int) -> Merges:
     if metric.is_compiled:
         metric.finished(merges.heights, X.shape[1])
     return merges
+
+
+def _suits_tree(index: Index) -> bool:
+    """Late edges cross the voids between clusters, so probe those too, halfway between rows."""
+    rows = index.rows[:: len(index.rows) // 24]
+    voids = (rows + np.roll(rows, 7, axis=0)) / 2
+    return index.share_measured(2) + index.share_measured(2, voids) < _WORTH_A_TREE
 
 
 def _boruvka(index: Index) -> Merges:

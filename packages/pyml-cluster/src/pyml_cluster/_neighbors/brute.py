@@ -10,23 +10,31 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.formula import minimum
+from pyml_array.formula import maximum, minimum, where
 from pyml_array.jit import inlined, kernel
 from pyml_array.machine.bits import lowest_one
 from pyml_array.machine.pointers import Pointer, advance
-from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS, multiply_tile
-from pyml_array.machine.vector import load, native, splat
+from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS, multiply_tile, transpose_square
+from pyml_array.machine.vector import lanes, load, native, splat, store, total
 from pyml_array.memory import aligned_zeros, round_up
 from pyml_cluster._distances.lanes import true_lanes, without_lowest
 from pyml_cluster._distances.slices import in_slices
-from pyml_cluster._distances.tiles import FARTHEST, LANES, PANEL, Floats, Norm, to_panel
+from pyml_cluster._distances.tiles import (
+    FARTHEST,
+    LANES,
+    MANY,
+    PANEL,
+    Floats,
+    Norm,
+    many_to_panel,
+    to_panel,
+)
 from pyml_cluster._neighbors.best import offer, replace_farthest, sort_heap, within
 from pyml_cluster._neighbors.tree import Ints
 
 Singles = NDArray[np.float32]
 _SINGLE_LANES = 2 * LANES
 _WIDTH = TILE_VECTORS * _SINGLE_LANES
-_CACHED_CELLS = 2**11
 _QUERY_BLOCK = 16 * TILE_ROWS
 _UNDERFLOW, _OVERFLOW = 1e-30, 1e30
 
@@ -45,20 +53,22 @@ def scan(
 ) -> None:
     """Fill rows `which` of `values` and `rows` with the nearest among `panels`."""
     values[which], rows[which] = FARTHEST, np.inf
-    _scan(norm, panels, queries, which, values, rows, aligned_zeros(PANEL, np.float64))
+    _scan(norm, panels, queries, which, values, rows, aligned_zeros(MANY * PANEL, np.float64))
 
 
 @kernel
 def _scan(
     norm: Norm, panels: Any, queries: Any, which: Ints, values: Floats, rows: Floats, room: Floats
 ) -> None:
-    k, found, step = values.shape[1], advance(room, 0), max(1, _CACHED_CELLS // panels[0].size)
-    for first in range(0, len(panels), step):
-        for query in which:
-            row = advance(queries, query * norm.columns)
-            best, ids = advance(values, query * k), advance(rows, query * k)
-            for start in range(first * PANEL, min(first + step, len(panels)) * PANEL, PANEL):
-                to_panel(norm, found, row, advance(panels, start * norm.columns))
+    k, asked = values.shape[1], advance(queries, 0)
+    for top in range(0, len(which), MANY):
+        some, height = advance(which, top), min(MANY, len(which) - top)
+        for start in range(0, len(panels) * PANEL, PANEL):
+            panel = advance(panels, start * norm.columns)
+            many_to_panel(norm, advance(room, 0), asked, some, height, panel)
+            for place in range(height):
+                best, ids = advance(values, some[place] * k), advance(rows, some[place] * k)
+                found = advance(room, place * PANEL)
                 close = within(found, best[0])
                 while close:
                     lane, close = lowest_one(close), without_lowest(close)
@@ -75,33 +85,52 @@ def build_screen(rows: Floats) -> Screen:
     centre = np.median(sample, axis=0)
     spread = float(np.abs(sample - centre).max())
     scale = 1 / spread if spread > 1e-100 else 1.0
-    panels = aligned_zeros((round_up(count, _WIDTH) // _WIDTH, columns + 1, _WIDTH), np.float32)
-    panels[-1, -1] = np.inf
-    screen = Screen(panels, centre, scale, (columns + 8) * 2.0**-23)
-    in_slices(count, 32 * columns, lambda a, b: _pack(screen, rows, a, b), _WIDTH)
+    shape = round_up(count, _WIDTH) // _WIDTH, round_up(columns + 1, _SINGLE_LANES), _WIDTH
+    screen = Screen(aligned_zeros(shape, np.float32), centre, scale, (columns + 8) * 2.0**-23)
+
+    def fill(start: int, stop: int) -> None:
+        _pack(screen, rows, start, stop, aligned_zeros((_WIDTH, columns + 1), np.float32))
+
+    in_slices(count, 32 * columns, fill, _WIDTH)
     return screen
 
 
 @kernel
-def _pack(screen: Screen, rows: Floats, start: int, stop: int) -> None:
+def _pack(screen: Screen, rows: Floats, start: int, stop: int, room: Singles) -> None:
     columns = rows.shape[1]
-    for row in range(start, stop):
-        cells = advance(screen.panels, row // _WIDTH * _WIDTH * (columns + 1) + row % _WIDTH)
-        square = _convert(screen, advance(rows, row * columns), cells, _WIDTH, screen.scale)
-        cells[columns * _WIDTH] = (0.5 - screen.error) * square
-        if not square < _OVERFLOW:  # a bound that is always too low keeps the row a candidate
-            for column in range(columns):
-                cells[column * _WIDTH] = 0
-            cells[columns * _WIDTH] = -np.inf
+    for top in range(start, stop, _WIDTH):
+        for row in range(top, top + _WIDTH):
+            cells, square = advance(room, (row - top) * (columns + 1)), np.inf
+            if row < stop:
+                square = _convert(screen, advance(rows, row * columns), cells, screen.scale)
+            cells[columns] = (0.5 - screen.error) * square
+            if not square < _OVERFLOW:  # a row too far out is always a candidate, and padding never
+                for column in range(columns):
+                    cells[column] = 0
+                cells[columns] = -np.inf if row < stop else np.inf
+        panel = advance(screen.panels, top * screen.panels.shape[1])
+        _transpose(panel, _WIDTH, advance(room, 0), _WIDTH, columns + 1)
 
 
 @inlined
-def _convert(screen: Screen, row: Pointer, out: Pointer, step: int, scale: float) -> float:
-    square = 0.0
-    for column in range(len(screen.centre)):
-        value = (row[column] - screen.centre[column]) * scale
-        out[column * step] = value
-        square += value * value
+def _transpose(target: Pointer, width: int, source: Pointer, rows: int, columns: int) -> None:
+    """Write rows as columns of `target`, in whole squares."""
+    size = lanes(native(target))
+    for top in range(0, rows, size):
+        for left in range(0, columns, size):
+            out, square = advance(target, left * width + top), advance(source, top * columns + left)
+            transpose_square(out, square, (width, columns), (rows - top, columns - left))
+
+
+@inlined
+def _convert(screen: Screen, row: Pointer, out: Pointer, scale: float) -> float:
+    kind, squares = native(row), splat(native(row), 0.0)
+    for start in range(0, len(screen.centre), LANES):
+        count = len(screen.centre) - start
+        values = (load(kind, row, start, count) - load(kind, screen.centre, start, count)) * scale
+        store(out, start, values, count)
+        squares += values * values
+    square: float = total(squares)
     return square
 
 
@@ -115,8 +144,9 @@ def screened(
     candidates: int,
 ) -> Ints:
     """Do as `scan` does, keeping so many `candidates`. Returns the queries that are not settled."""
-    bounds = np.full((len(which), candidates), np.inf)
-    picks, offsets = np.full_like(bounds, np.inf), np.empty(len(which))
+    bounds = np.full((len(which), 1 + round_up(candidates, LANES)), np.inf)
+    bounds[:, 0] = -np.inf  # every place then has one below it
+    picks, offsets = np.zeros_like(bounds), np.empty(len(which))
     singles = np.ones((round_up(len(which), TILE_ROWS), norm.columns + 1), np.float32)
     limits = np.full(len(singles), -np.inf, np.float32)
     _convert_queries(screen, queries, which, singles, offsets, limits)
@@ -124,11 +154,11 @@ def screened(
     _sift(screen.panels, singles, limits, bounds, picks, tile)
     values, rows = out
     values[which], rows[which] = FARTHEST, np.inf
-    room = aligned_zeros((norm.columns + 2, PANEL), np.float64)
+    room = aligned_zeros((2 + norm.columns + round_up(norm.columns, LANES), PANEL), np.float64)
     _measure_picks(norm, known, queries, which, picks, values, rows, room)
     with np.errstate(over="ignore"):
         farthest = values[which, -1] * (screen.scale**2 / 2)
-    is_settled = (farthest < bounds[:, 0] + offsets) & (bounds[:, 0] < np.inf)
+    is_settled = (farthest < bounds[:, -1] + offsets) & (bounds[:, -1] < np.inf)
     return which[~is_settled]
 
 
@@ -138,7 +168,7 @@ def _convert_queries(
 ) -> None:
     for place in range(len(which)):
         row = advance(queries, which[place] * queries.shape[1])
-        square = _convert(screen, row, advance(singles, place * singles.shape[1]), 1, -screen.scale)
+        square = _convert(screen, row, advance(singles, place * singles.shape[1]), -screen.scale)
         offsets[place] = (0.5 - screen.error) * square - _UNDERFLOW
         limits[place] = np.inf if square < _OVERFLOW else -np.inf
 
@@ -147,12 +177,12 @@ def _convert_queries(
 def _sift(
     panels: Singles, queries: Singles, limits: Singles, bounds: Floats, picks: Floats, tile: Singles
 ) -> None:
-    """Keep a heap of the lowest bounds for each query, with its top in `limits`."""
-    depth, keep, kind, out = queries.shape[1], bounds.shape[1], native(tile), advance(tile, 0)
+    """Keep each query's lowest bounds in order, with the highest of them in `limits`."""
+    depth, size, kind, out = queries.shape[1], bounds.shape[1], native(tile), advance(tile, 0)
     strides, shape = (_WIDTH, depth, 1, _WIDTH), (TILE_ROWS, _WIDTH, depth)
     for block in range(0, len(queries), _QUERY_BLOCK):
         for left in range(0, len(panels) * _WIDTH, _WIDTH):
-            panel = advance(panels, left * depth)
+            panel = advance(panels, left * panels.shape[1])
             for top in range(block, min(len(queries), block + _QUERY_BLOCK), TILE_ROWS):
                 multiply_tile(out, advance(queries, top * depth), panel, strides, shape, False)
                 hits = np.uint64(0)
@@ -164,41 +194,54 @@ def _sift(
                     hits |= np.uint64(is_hit) << np.uint64(i)
                 while hits:
                     i, hits = lowest_one(hits), without_lowest(hits)
-                    heap = advance(bounds, (top + i) * keep), advance(picks, (top + i) * keep)
-                    limits[top + i] = _take(heap, keep, advance(out, i * _WIDTH), left)
+                    values, rows = (
+                        advance(bounds, (top + i) * size),
+                        advance(picks, (top + i) * size),
+                    )
+                    limits[top + i] = _take(values, rows, size - 1, advance(out, i * _WIDTH), left)
 
 
 @inlined
-def _take(heap: tuple[Pointer, Pointer], keep: int, found: Pointer, left: int) -> float:
-    (values, rows), kind, close = heap, native(found), np.uint64(0)
+def _take(values: Pointer, rows: Pointer, keep: int, found: Pointer, left: int) -> float:
+    """Insert what is low enough among the values `found`, and return the highest that is kept."""
+    singles, doubles, close = native(found), native(values), np.uint64(0)
     for j in range(0, _WIDTH, _SINGLE_LANES):
-        is_low = load(kind, found, j, _SINGLE_LANES) < splat(kind, values[0])
+        is_low = load(singles, found, j, _SINGLE_LANES) < splat(singles, values[keep])
         close |= true_lanes(is_low) << np.uint64(j)
     while close:
         lane, close = lowest_one(close), without_lowest(close)
-        if found[lane] < values[0]:
-            replace_farthest(values, rows, keep, np.float64(found[lane]), float(left + lane))
-    top: float = values[0]
-    return top
+        value, row = splat(doubles, found[lane]), splat(doubles, left + lane)
+        for start in range(keep + 1 - LANES, 0, -LANES):
+            own, below = (
+                load(doubles, values, start, LANES),
+                load(doubles, values, start - 1, LANES),
+            )
+            moved = where(below <= value, row, load(doubles, rows, start - 1, LANES))
+            store(rows, start, where(own <= value, load(doubles, rows, start, LANES), moved), LANES)
+            store(values, start, minimum(own, maximum(below, value)), LANES)
+    highest: float = values[keep]
+    return highest
 
 
 @kernel
 def _measure_picks(
     norm: Norm, known: Any, queries: Any, which: Ints, picks: Any, values: Any, rows: Any, room: Any
 ) -> None:
-    k, found, ids, panel = values.shape[1], advance(room, 0), room[1], advance(room, 2 * PANEL)
+    k, columns, found, ids = values.shape[1], norm.columns, advance(room, 0), advance(room, PANEL)
+    gathered, panel = advance(room, 2 * PANEL), advance(room, (2 + columns) * PANEL)
     for place in range(len(which)):
-        row = advance(queries, which[place] * norm.columns)
         best, nearest = advance(values, which[place] * k), advance(rows, which[place] * k)
-        for first in range(0, picks.shape[1], PANEL):
-            for lane in range(PANEL):
-                ids[lane] = picks[place, first + lane] if first + lane < picks.shape[1] else np.inf
-                if ids[lane] == np.inf:
-                    panel[lane] = np.inf
-                    continue
-                source = advance(known, int(ids[lane]) * norm.columns)
-                for column in range(norm.columns):
-                    panel[column * PANEL + lane] = source[column]
-            to_panel(norm, found, row, panel)
-            offer(best, nearest, k, found, advance(ids, 0))
+        for first in range(1, picks.shape[1], PANEL):
+            count = min(PANEL, picks.shape[1] - first)
+            for lane in range(count):
+                ids[lane] = picks[place, first + lane]
+                source = advance(known, int(ids[lane]) * columns)
+                for start in range(0, columns, LANES):
+                    part = load(native(room), source, start, columns - start)
+                    store(gathered, lane * columns + start, part, columns - start)
+            _transpose(panel, PANEL, gathered, count, columns)
+            to_panel(norm, found, advance(queries, which[place] * columns), panel)
+            for lane in range(count, PANEL):
+                found[lane] = np.inf
+            offer(best, nearest, k, found, ids)
         sort_heap(best, nearest, k)

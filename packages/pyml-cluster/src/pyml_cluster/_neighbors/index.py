@@ -11,7 +11,7 @@ from pyml_array.memory import require_memory
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.slices import in_slices
-from pyml_cluster._distances.tiles import PANEL, Floats, as_panels, readable
+from pyml_cluster._distances.tiles import MANY, PANEL, Floats, as_panels, readable
 from pyml_cluster._neighbors.brute import Screen, build_screen, scan, screened
 from pyml_cluster._neighbors.search import find_leaves, new_walk, search_tree
 from pyml_cluster._neighbors.tree import Ints, Tree, build_tree
@@ -90,9 +90,11 @@ class Index:
 
     def _search(self, queries: Floats, values: Floats, rows: Floats, is_own: bool) -> None:
         norm, k, cells = self.norm, values.shape[1], self.rows.size
-        candidates = k + _SPARE_CANDIDATES + k // 8
+        candidates = k + _SPARE_CANDIDATES + k // 16
         can_screen = norm.is_plain and norm.power == 2 and norm.columns in _SCREENED_COLUMNS
-        can_screen &= len(queries) >= _WORTH_A_SCREEN and 32 * candidates < len(self.rows)
+        can_screen &= len(queries) >= _WORTH_A_SCREEN and 32 * candidates < min(
+            len(self.rows), 2**13
+        )
         if self._suits_tree(queries, k, can_screen):
             tree = self.spatial[0]
             order = self.spatial[1] if is_own else self._by_leaf(queries)
@@ -103,18 +105,13 @@ class Index:
             in_slices(len(queries), cells / 64 + 256 * k, descend)
             return
         left = np.arange(len(queries))
-        for keep in (candidates, 8 * candidates) if can_screen else ():
+        for keep in (candidates, 4 * candidates) if can_screen else ():
             if len(left) >= _WORTH_A_SCREEN:
                 left = self._screened(queries, left, (values, rows), keep)
         if len(left):
-            panels = self._panels
+            state = norm, self._panels, queries
             work = cells + 256 * k
-            in_slices(
-                len(left),
-                work,
-                lambda a, b: scan(norm, panels, queries, left[a:b], values, rows),
-                8,
-            )
+            in_slices(len(left), work, lambda a, b: scan(*state, left[a:b], values, rows), MANY)
 
     def _screened(self, queries: Floats, which: Ints, out: tuple[Any, Any], keep: int) -> Ints:
         screen, left = self._screen, []

@@ -76,11 +76,15 @@ def _next_panel(
         level, panel = 1, panel // PANEL
     while level <= tree.top:
         children = advance(bounds, level * PANEL)
-        least = -largest(-least_of_four(children, 0))
-        if least <= value:
-            lane = lowest_one(within(children, least))
+        close = within(children, value)
+        if close:
+            if without_lowest(close):
+                close = within(children, 0.0)
+                if not close:
+                    close = within(children, -largest(-least_of_four(children, 0)))
+            lane = lowest_one(close)
+            least, child = children[lane], panel * PANEL + lane
             _strike(children, lane)
-            child = panel * PANEL + lane
             if least < value or tree.ids[tree.starts[level] + child] < row:
                 return level - 1, child
         else:
@@ -123,7 +127,11 @@ def search_tree(
                 worst, worst_row = best[0], ids[0]
             elif level == 0 and within(found, worst):
                 few, few_rows = advance(walk.values, side), advance(walk.rows, side)
-                close = within(found, worst)
+                bound = worst
+                if k == 1 or (count == 0 and k <= LANES):  # no more of the leaf can be needed
+                    least = least_of_four(found, 0)
+                    bound = min(worst, -largest(-least) if k == 1 else largest(least))
+                close = within(found, bound)
                 while close:
                     lane, close = lowest_one(close), without_lowest(close)
                     few[count], few_rows[count] = found[lane], tree.ids[panel * PANEL + lane]
@@ -170,8 +178,8 @@ def nearest_tagged(
             values, tag = load(kind, found, start, LANES), load(kind, tags, entry + start, LANES)
             values = values / (tag + own) if divides else where(equal(tag, own), np.inf, values)
             store(found, start, values, LANES)
-        least = -largest(-least_of_four(found, 0))
-        if level == 0 and least <= bound:
+        if level == 0 and within(found, bound):
+            least = -largest(-least_of_four(found, 0))
             close = within(found, least)
             while close:
                 place, close = entry + lowest_one(close), without_lowest(close)
