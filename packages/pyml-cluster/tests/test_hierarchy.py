@@ -214,6 +214,11 @@ def test_bad_input_is_named(call, message):
         call()
 
 
+def test_a_matrix_of_distances_taken_for_points_gets_a_warning():
+    with pytest.warns(UserWarning, match="precomputed"):
+        linkage(squareform([1, 2, 3]))
+
+
 def test_the_dendrogram_matches_scipys():
     Z = linkage(np.random.default_rng(0).normal(size=(90, 2)), "ward")
     ax = plot_dendrogram(Z, n_clusters=3, max_leaves=30, ax=Figure().subplots())

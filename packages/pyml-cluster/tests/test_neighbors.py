@@ -245,6 +245,8 @@ def test_one_model_serves_several_threads():
         ({"metric": "precomputed"}, np.ones((4, 2)), "square"),
         ({"weights": lambda d: d[0]}, HOMES, "weights must return"),
         ({"categorical_features": [2]}, HOMES, "categorical_features"),
+        ({"p": 400}, HOMES, "unless it is infinity"),
+        ({"normalize": True}, [[0], [1], [-1e308], [1e308]], "too large to normalize"),
         ({"n_jobs": 0}, HOMES, "n_jobs"),
         ({}, HOMES.assign(area=[1, 2, None, 4]), "row 2, column 'area'"),
         ({}, [[0], [1], [2], [1e200]], "too large"),

@@ -72,7 +72,7 @@ def expand(metric: Metric, X: Floats, floors: Floats, radius: float, label: str)
             cells[others] = distance_block(metric, X[visits.order[turn : turn + 1]], X[others])
             _visit(norm, given, waiting, visits, floors, radius, turn, turn + 1)
 
-    in_turns(count, count * (len(row) + 4), visit, label)
+    in_turns(count, count * (len(row) * metric.cost + 4), visit, label)
     return visits
 
 

@@ -24,6 +24,7 @@ _LEFT_TO_SCIPY = (
 )
 _BUILT_IN = (*_POWERS, "minkowski", "precomputed", *_ALIASES, *_LEFT_TO_SCIPY)
 _LARGEST_SUM = 1e290  # leaves room for Ward's factor, which is up to the number of rows
+_SAFE_POWERS = 0.1, 50  # beyond these, ordinary distances overflow or vanish
 _registered: dict[str, Callable[..., Any]] = {}
 
 
@@ -92,6 +93,8 @@ class Metric:
         power = _POWERS.get(name, 0.0)
         if name == "minkowski":
             power = real(given.pop("p", p), "p", 0, np.inf, "(]")
+            if power < np.inf:
+                real(power, "p, unless it is infinity,", *_SAFE_POWERS, "[]")
             name = _MINKOWSKI.get(power, name)
         if name in _LEFT_TO_SCIPY or (given and name != "precomputed"):
             given |= {"p": power} if name == "minkowski" else {}
@@ -106,6 +109,11 @@ class Metric:
     def is_precomputed(self) -> bool:
         return self.name == "precomputed"
 
+    @property
+    def cost(self) -> int:
+        """Roughly how many times slower than a Euclidean distance kernels are at it."""
+        return 1 if self.power in (1, 2, np.inf) else 16
+
     def read(self, features: Features) -> Floats:
         """Return `dense_rows`, unless that would make a gap in a matrix a distance of 0."""
         if self.is_precomputed and features.sparse is not None:
@@ -118,7 +126,7 @@ class Metric:
             return readable(_directions(rows, centred=self.name == "correlation"))
         if self.is_compiled:
             exponent = 1 if self.power == np.inf else max(self.power, 1)
-            limit = (_LARGEST_SUM / rows.shape[1]) ** (1 / exponent) / 2
+            limit = (_LARGEST_SUM / rows.shape[1] ** max(1, 1 / self.power)) ** (1 / exponent) / 2
             if max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) > limit:
                 row, column = np.argwhere(np.abs(rows) > limit)[0]
                 raise InputError(

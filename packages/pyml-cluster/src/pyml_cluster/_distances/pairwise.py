@@ -111,7 +111,7 @@ def _fill(
         room = aligned_zeros(MANY * PANEL, np.float64)
         _fill_rows(norm, out, starts, firsts, rows, np.arange(a, b), panels, count, room)
 
-    in_slices(len(rows), count * rows.shape[1] / 2, fill, MANY)
+    in_slices(len(rows), count * rows.shape[1] * metric.cost / 2, fill, MANY)
 
 
 @kernel

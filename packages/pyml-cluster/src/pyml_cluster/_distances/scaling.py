@@ -2,18 +2,24 @@
 
 import numpy as np
 
+from pyml_array.errors import InputError
 from pyml_cluster._distances.tiles import Floats
 
 
 def column_ranges(rows: Floats) -> Floats:
     """Return each column's least value and its span. A constant column gets 0 and 1."""
     lows = rows.min(axis=0)
-    spans = rows.max(axis=0) - lows
+    with np.errstate(over="ignore"):
+        spans = rows.max(axis=0) - lows
     return np.array([np.where(spans > 0, lows, 0), np.where(spans > 0, spans, 1)])
 
 
 def in_ranges(rows: Floats, ranges: Floats) -> Floats:
     """Return rows scaled so that each column's range is from 0 to 1."""
-    scaled: Floats = rows - ranges[0]
-    scaled /= ranges[1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        scaled: Floats = rows - ranges[0]
+        scaled /= ranges[1]
+    if not np.isfinite(scaled).all():
+        row, column = np.argwhere(~np.isfinite(scaled))[0]
+        raise InputError(f"X is too large to normalize at row {row}, column {column}")
     return scaled

@@ -15,7 +15,7 @@ class Stored(NamedTuple):
     """A flat matrix of distances: square, with rows `stride` apart, or else condensed."""
 
     cells: Floats
-    count: int
+    rows: int
     stride: int
     is_condensed: bool
 
@@ -43,7 +43,7 @@ def stored_distance(matrix: Stored, row: int, other: int) -> float:
     """Return the distance between two different rows."""
     place = row * matrix.stride + other
     if matrix.is_condensed:
-        place = pair_place(matrix.count, min(row, other), max(row, other))
+        place = pair_place(matrix.rows, min(row, other), max(row, other))
     distance: float = matrix.cells[place]
     return distance
 
@@ -53,10 +53,10 @@ def read_row(matrix: Stored, row: int, out: Pointer) -> None:
     """Write the distances from a row to all the others."""
     first, start = 0, row * matrix.stride
     if matrix.is_condensed:
-        first, start = row + 1, pair_place(matrix.count, row, 0)
+        first, start = row + 1, pair_place(matrix.rows, row, 0)
         for other in range(row):
-            prefetch(matrix.cells, pair_place(matrix.count, other + _AHEAD, row))
-            out[other] = matrix.cells[pair_place(matrix.count, other, row)]
+            prefetch(matrix.cells, pair_place(matrix.rows, other + _AHEAD, row))
+            out[other] = matrix.cells[pair_place(matrix.rows, other, row)]
     cells = advance(matrix.cells, start)
-    for other in range(first, matrix.count):
+    for other in range(first, matrix.rows):
         out[other] = cells[other]

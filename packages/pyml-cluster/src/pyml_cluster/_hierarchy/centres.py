@@ -50,7 +50,8 @@ def centre_merges(rows: Floats, method: str) -> Merges:
     count, metric = len(rows), Metric.of("euclidean")
     centres = rows - np.sort(rows[:: max(1, count // 32)], axis=0)[min(count, 32) // 2]
     index, merges = Index(metric, centres), room_for_merges(count)
-    keys, partners = (found.ravel() for found in index.reduced_query(None, 1))
+    distances, nearest = index.reduced_query(None, 1)
+    keys, partners = distances.ravel(), nearest.ravel()
     sizes = _merge_equal_rows(keys, partners, merges)
     is_ward, is_median = method == "ward", method == "median"
     changed = np.array(sizes > 1, np.int64)

@@ -1,5 +1,6 @@
 """Building the tree of merges."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -73,8 +74,19 @@ def read_points(X: Any, metric: Metric) -> tuple[Metric, Floats, int]:
         if len(data) < 2:
             raise InputError("X has 1 sample, and it takes 2 rows to merge any")
         if not metric.is_precomputed:
+            _warn_if_distances(data)
             return metric, metric.prepared(data), len(data)
         require_distance_matrix(data)
     if data.max() > _LARGEST:
         raise InputError(f"X holds the distance {data.max():g}, which is too large. Scale it")
-    return metric, data, stored(data).count
+    return metric, data, stored(data).rows
+
+
+def _warn_if_distances(rows: Floats) -> None:
+    is_hollow = rows.shape[0] == rows.shape[1] and not rows.diagonal().any()
+    if is_hollow and rows[0].any() and rows.min() >= 0 and np.allclose(rows[0], rows[:, 0]):
+        warnings.warn(
+            "X looks like a matrix of distances, but its rows are taken as points. If it is one, "
+            "pass metric='precomputed'.",
+            stacklevel=4,
+        )

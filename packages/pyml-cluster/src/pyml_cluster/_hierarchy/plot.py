@@ -68,7 +68,7 @@ def plot_dendrogram(
     ticks = [names[leaf] if leaf < rows else f"({sizes[leaf]:,})" for leaf in leaves]
     ticks = ticks if len(ticks) <= _MOST_LABELS else []
     is_crowded = len(ticks) * max(map(len, ticks), default=0) > 70
-    style = {"rotation": 90, "fontsize": min(9, 480 / len(ticks))} if is_crowded else {}
+    style: dict[str, Any] = {"rotation": 90, "fontsize": min(9, 480 / len(ticks))} if is_crowded else {}
     ax.set_xticks(range(len(ticks)), ticks, **style)
     ax.set(xlim=(-0.7, len(leaves) - 0.3), ylim=(0, 1.05 * y.max() or 1), ylabel="height")
     return ax

@@ -9,14 +9,15 @@ from pyml_array.machine.pointers import advance, unpacked
 from pyml_cluster._distances.expansion import expand
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.slices import in_slices
-from pyml_cluster._distances.tiles import FARTHEST, PANEL, Floats, Norm
+from pyml_cluster._distances.tiles import FARTHEST, PANEL, Floats, Norm, readable
 from pyml_cluster._hierarchy.merges import Merges, room_for_merges, root_of
 from pyml_cluster._neighbors.index import Index
-from pyml_cluster._neighbors.search import Walk, nearest_tagged, new_walk, read_slot
-from pyml_cluster._neighbors.tree import Ints, Tree
+from pyml_cluster._neighbors.search import Walk, nearest_tagged, new_walk, read_slot, search_tree
+from pyml_cluster._neighbors.tree import Ints, Tree, spread_least
 
-_ALWAYS_PRIM = 1000  # rows
-_WORTH_A_TREE = 0.1  # the share of the leaves that two queries measure
+_ALWAYS_PRIM = 1500  # rows
+_LISTED = 6  # neighbours, found at once, which spare most searches of the first rounds
+_WORTH_A_TREE = 0.35  # the share of the leaves that two queries measure
 _MIXED = -1.0
 
 
@@ -24,6 +25,7 @@ class _Forest(NamedTuple):
     """By slot: each row's nearest in another component, or -1 and a lower bound on its distance.
 
     Attributes:
+        near_slots, near_distances: Each row's nearest few, in whichever component.
         tags: For each entry of the tree, the component that has all its rows, if one does.
         bounds: For each component, the shortest edge out of it that is known so far.
     """
@@ -34,13 +36,15 @@ class _Forest(NamedTuple):
     distances: Floats
     bounds: Floats
     winners: Ints
+    near_slots: Floats
+    near_distances: Floats
 
 
 def spanning_merges(metric: Metric, X: Floats, count: int) -> Merges:
     """Return the edges for `count` prepared rows, or for a matrix of their distances."""
     index = Index(metric, X) if metric.is_compiled and count > _ALWAYS_PRIM else None
-    if index is not None and _suits_tree(index):
-        merges = _boruvka(index)
+    if index is not None and (share := _share_measured(index)) < _WORTH_A_TREE:
+        merges = _boruvka(index, X.size * metric.cost * (2 * share + 1 / 64) + 256)
     else:
         order, reach, predecessor = expand(metric, X, np.zeros(count), np.inf, "linkage")
         merges = Merges(predecessor[order[1:]], order[1:], reach[order[1:]])
@@ -49,25 +53,33 @@ def spanning_merges(metric: Metric, X: Floats, count: int) -> Merges:
     return merges
 
 
-def _suits_tree(index: Index) -> bool:
+def _share_measured(index: Index) -> float:
     """Late edges cross the voids between clusters, so probe those too, halfway between rows."""
     rows = index.rows[:: len(index.rows) // 24]
     voids = (rows + np.roll(rows, 7, axis=0)) / 2
-    return index.share_measured(2) + index.share_measured(2, voids) < _WORTH_A_TREE
+    return index.share_measured(2) + index.share_measured(2, voids)
 
 
-def _boruvka(index: Index) -> Merges:
+def _boruvka(index: Index, work_each: float) -> Merges:
     (tree, order), count = index.spatial, len(index.rows)
     tags, none = np.full(len(tree.ids), _MIXED), np.full(count, -1)
-    forest = _Forest(np.arange(count), tags, none, np.zeros(count), np.empty(count), none.copy())
+    lengths, near = np.zeros((2, count)), np.empty((2, count, _LISTED))
+    forest = _Forest(np.arange(count), tags, none, lengths[0], lengths[1], none.copy(), *near)
+    rows, slots = readable(np.take(index.rows, order, axis=0)), np.arange(count)
+    tree.ids[:count] = slots  # so that searches answer with slots
+    spread_least(tree, tree.ids)
     merges, done = room_for_merges(count), 0
+
+    def list_near(start: int, stop: int) -> None:
+        search_tree(index.norm, tree, new_walk(tree), rows, slots[start:stop], near[1], near[0])
 
     def look_out(start: int, stop: int) -> None:
         _look_out(index.norm, tree, new_walk(tree), forest, start, stop)
 
+    in_slices(count, work_each, list_near)
     while done < count - 1:
         _tag_components(tree.starts, forest)
-        in_slices(count, index.rows.size / 64 + 256, look_out)
+        in_slices(count, work_each, look_out)
         done = _join_components(forest, merges, done)
     return Merges(order[merges.first], order[merges.second], merges.heights)
 
@@ -79,9 +91,17 @@ def _tag_components(starts: Ints, forest: _Forest) -> None:
         tags[slot], forest.bounds[slot] = root_of(forest.parents, slot), FARTHEST
     for slot in range(count):
         own, target = int(tags[slot]), forest.targets[slot]
-        is_foreign = (target >= 0) & (tags[target] != own)
-        forest.targets[slot] = target if is_foreign else -1
-        known = forest.distances[slot] if is_foreign else FARTHEST
+        distance, near = forest.distances[slot], advance(forest.near_slots, slot * _LISTED)
+        near_distances = advance(forest.near_distances, slot * _LISTED)
+        target = target if (target >= 0) & (tags[target] != own) else -1
+        if distance <= near_distances[_LISTED - 1]:
+            distance = near_distances[_LISTED - 1] if target < 0 else distance
+            for place in range(_LISTED - 1, -1, -1):
+                is_foreign = tags[int(near[place])] != own
+                target = int(near[place]) if is_foreign else target
+                distance = near_distances[place] if is_foreign else distance
+        forest.targets[slot], forest.distances[slot] = target, distance
+        known = distance if target >= 0 else FARTHEST
         forest.bounds[own] = min(forest.bounds[own], known)
     for level in range(1, len(starts) - 1):
         for node in range((starts[level] - starts[level - 1]) // PANEL):

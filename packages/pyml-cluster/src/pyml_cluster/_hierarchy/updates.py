@@ -45,7 +45,7 @@ class _Work(NamedTuple):
 
     rule: int
     squares: bool
-    count: int
+    rows: int
     width: int
     counters: Ints
     panels: Floats
@@ -80,11 +80,24 @@ def updated_merges(metric: Metric, X: Floats, count: int, method: str) -> Merges
     matrix = stored(np.empty(0) if is_narrow else X)
     panels, merges = as_panels(X if is_narrow else np.empty((1, 0))), room_for_merges(count)
     work = _Work(
-        *(_RULES[method], method in SQUARED, count, width, np.array([0, held, 0, 0])),
-        *(panels, np.empty(panels.shape[1]), aligned_zeros(width * held, np.float64)),
-        *(np.arange(held)[::-1].copy(), np.full(count, -1), np.zeros(count, np.int64)),
-        *(np.ones(count), *merges, np.empty(count), np.empty(count)),
-        *(np.zeros(count + 1, np.int64), np.full(width, np.inf), np.zeros(count, np.int64)),
+        rule=_RULES[method],
+        squares=method in SQUARED,
+        rows=count,
+        width=width,
+        counters=np.array([0, held, 0, 0]),
+        panels=panels,
+        row=np.empty(panels.shape[1]),
+        pool=aligned_zeros(width * held, np.float64),
+        free=np.arange(held)[::-1].copy(),
+        places=np.full(count, -1),
+        stamps=np.zeros(count, np.int64),
+        sizes=np.ones(count),
+        left=np.empty(count),
+        right=np.empty(count),
+        links=np.zeros(count + 1, np.int64),
+        keys=np.full(width, np.inf),
+        marks=np.zeros(count, np.int64),
+        **merges._asdict(),
     )
     step = _follow_chain
     if method in ("centroid", "median"):
@@ -102,7 +115,7 @@ def _follow_chain(norm: Norm, matrix: Stored, packed: _Work, turns: int) -> None
     """Go from each cluster to its nearest, and merge two that are each other's (Murtagh 1983)."""
     work = unpacked(packed)
     counters, chain = work.counters, work.links
-    while turns > 0 and counters[_DONE] < work.count - 1:
+    while turns > 0 and counters[_DONE] < work.rows - 1:
         turns -= 1
         if counters[_LENGTH] == 0:
             while work.sizes[counters[_FIRST_ALIVE]] == 0:
@@ -129,7 +142,7 @@ def _follow_chain(norm: Norm, matrix: Stored, packed: _Work, turns: int) -> None
 def _take_closest(norm: Norm, matrix: Stored, packed: _Work, turns: int) -> None:
     """Merge the closest pair each time, for rules under which a merge can bring others nearer."""
     work = unpacked(packed)
-    while turns > 0 and work.counters[_DONE] < work.count - 1:
+    while turns > 0 and work.counters[_DONE] < work.rows - 1:
         turns -= 1
         own = first_least(work.keys, work.width)
         partner = work.links[own]
@@ -168,12 +181,12 @@ def _current_row(norm: Norm, matrix: Stored, work: _Work, own: int) -> Pointer:
         for column in range(norm.columns):
             work.row[column] = work.panels[slot_start(own, norm.columns) + column * PANEL]
         if norm.columns:
-            to_panels(norm, row, work.row, work.panels, work.count)
+            to_panels(norm, row, work.row, work.panels, work.rows)
         else:
             read_row(matrix, own, row)
-        for other in range(work.count if work.squares else 0):
+        for other in range(work.rows if work.squares else 0):
             row[other] *= row[other]
-        for other in range(work.count, work.width):
+        for other in range(work.rows, work.width):
             row[other] = np.inf
         row[own] = np.inf
     rule, size = work.rule, work.sizes[own]
@@ -195,7 +208,7 @@ def _merge(norm: Norm, matrix: Stored, work: _Work, gone: int, kept: int, gap: f
         left = right = 0.5
     elif rule != _WARD:
         left, right = left / (left + right), right / (left + right)
-    for other in range(work.count):
+    for other in range(work.rows):
         y[other] = _updated(rule, x[other], y[other], left, right, gap, sizes[other])
     work.first[step], work.second[step], work.heights[step] = gone, kept, gap
     work.left[step], work.right[step] = left, right

@@ -159,7 +159,7 @@ def screened(
     with np.errstate(over="ignore"):
         farthest = values[which, -1] * (screen.scale**2 / 2)
     is_settled = (farthest < bounds[:, -1] + offsets) & (bounds[:, -1] < np.inf)
-    return which[~is_settled]
+    return np.compress(~is_settled, which)
 
 
 @kernel

@@ -46,13 +46,16 @@ def mixed_columns(X: Any, wish: Any) -> list[Column] | None:
     if listed.ndim == 1 and (listed.dtype.kind in "OU" or not listed.size):
         listed = np.array(match_columns(listed.tolist(), names.tolist()), int)
     try:
-        kinds: dict[str, Kind | None] = dict.fromkeys(names.tolist())
-        kinds.update(dict.fromkeys(names[listed].tolist() if listed.ndim == 1 else 0, "category"))
-    except (IndexError, TypeError):
+        chosen = names[listed] if listed.ndim == 1 else None
+    except IndexError:
+        chosen = None
+    if chosen is None:
         raise InputError(
             f"categorical_features must be 'from_dtype', or list some of the {len(names)} columns "
             f"by name, by position or as booleans; got {wish!r}"
-        ) from None
+        )
+    kinds: dict[str, Kind | None] = dict.fromkeys(names.tolist())
+    kinds.update(dict.fromkeys(chosen.tolist(), "category"))
     return read_columns(X, kinds) if is_frame(X) else array_columns(X, kinds, "X")
 
 
@@ -65,7 +68,7 @@ def coded(schema: Schema, columns: Sequence[Column]) -> Floats:
     if not len(columns[0].values):
         raise InputError("X has no rows")
     rows = schema.raw(columns)
-    for place in np.flatnonzero(category_mask(schema)):
+    for place in np.flatnonzero(category_mask(schema)).tolist():
         lacking = np.where(columns[place].present, UNSEEN, MISSING)
         rows[:, place] = np.where(np.isnan(rows[:, place]), lacking, rows[:, place])
     return np.asarray(as_floats(rows, "X", columns=list(schema.kinds)), np.float64)

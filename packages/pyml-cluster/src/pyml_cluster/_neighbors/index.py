@@ -74,10 +74,10 @@ class Index:
             self._search(asked, values, rows, is_own=queries is None)
         else:
             self._sort_blocks(asked, values, rows)
-        values, numbers = values.reshape(-1), rows.view(np.int64).reshape(-1)
-        _number_rows(values, rows.reshape(-1), numbers, width, k)
+        cells, numbers = values.reshape(-1), rows.view(np.int64).reshape(-1)
+        _number_rows(cells, rows.reshape(-1), numbers, width, k)
         shape, size = (len(asked), k), len(asked) * k
-        return values[:size].reshape(shape), numbers[:size].reshape(shape)
+        return cells[:size].reshape(shape), numbers[:size].reshape(shape)
 
     def share_measured(self, k: int, queries: Floats | None = None) -> float:
         """Estimate what share of the tree's leaves a query for `k` neighbours has to measure."""
@@ -95,14 +95,15 @@ class Index:
         can_screen &= len(queries) >= _WORTH_A_SCREEN and 32 * candidates < min(
             len(self.rows), 2**13
         )
-        if self._suits_tree(queries, k, can_screen):
+        cells *= self.metric.cost
+        if (share := self._share_if_tree(queries, k, can_screen)) is not None:
             tree = self.spatial[0]
             order = self.spatial[1] if is_own else self._by_leaf(queries)
 
             def descend(start: int, stop: int) -> None:
                 search_tree(norm, tree, new_walk(tree), queries, order[start:stop], values, rows)
 
-            in_slices(len(queries), cells / 64 + 256 * k, descend)
+            in_slices(len(queries), cells * (4 * share + 1 / 64) + 256 * k, descend)
             return
         left = np.arange(len(queries))
         for keep in (candidates, 4 * candidates) if can_screen else ():
@@ -123,16 +124,20 @@ class Index:
         in_slices(len(which), self.rows.size / 8 + 256 * keep, sift, 8 * TILE_ROWS)
         return np.concatenate(left)
 
-    def _suits_tree(self, queries: Floats, k: int, can_screen: bool) -> bool:
-        columns = self.norm.columns
-        if self.algorithm != "auto":
-            return self.algorithm != "brute"
-        if not _ALWAYS_TREE < columns <= _NEVER_TREE or len(queries) < _WORTH_A_SCREEN:
-            return columns <= _NEVER_TREE
+    def _share_if_tree(self, queries: Floats, k: int, can_screen: bool) -> float | None:
+        """Return the share of the tree that a query will measure, or None for brute force."""
+        columns, is_free = self.norm.columns, self.algorithm == "auto"
+        if self.algorithm == "brute" or (is_free and columns > _NEVER_TREE):
+            return None
+        if len(queries) < _WORTH_A_SCREEN:
+            return 1.0
+        if columns <= _ALWAYS_TREE:
+            return 0.0
+        share = self.share_measured(k, queries)
         # Roughly the cycles that a panel takes each way.
         in_tree, in_turn = 4 * columns + 60, (1 if can_screen else 2) * (columns + 4)
         overhead = 600 * k * PANEL / len(self.rows)
-        return self.share_measured(k, queries) * in_tree < in_turn + overhead
+        return None if is_free and share * in_tree > in_turn + overhead else share
 
     def _by_leaf(self, queries: Floats) -> Ints:
         """Order queries so that each finds in the cache what the one before has read."""
