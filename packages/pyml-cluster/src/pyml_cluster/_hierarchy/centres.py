@@ -24,7 +24,7 @@ from pyml_cluster._neighbors.tree import Ints, Tree, build_tree, spread_least, w
 
 _GONE = 2**62
 _NARROW = 16  # columns
-_SMALL_TREE = 8 * PANEL  # is not worth building anew
+_SMALL_TREE = 16 * PANEL  # is not worth building anew
 
 
 class _Clusters(NamedTuple):
@@ -50,7 +50,8 @@ def centre_merges(rows: Floats, method: str) -> Merges:
     count, metric = len(rows), Metric.of("euclidean")
     centres = rows - np.sort(rows[:: max(1, count // 32)], axis=0)[min(count, 32) // 2]
     index, merges = Index(metric, centres), room_for_merges(count)
-    keys, partners = (found.ravel() for found in index.reduced_query(None, 1))
+    distances, nearest = index.reduced_query(None, 1)
+    keys, partners = distances.ravel(), nearest.ravel()
     sizes = _merge_equal_rows(keys, partners, merges)
     is_ward, is_median = method == "ward", method == "median"
     changed = np.array(sizes > 1, np.int64)
