@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.checks import as_weights
 from pyml_array.errors import InputError
 from pyml_array.estimator import Estimator
 from pyml_array.features import Features
@@ -74,3 +75,9 @@ def squarable(rows: NDArray[Any], name: str) -> NDArray[Any]:
             "large to be squared. Scale the data"
         )
     return rows
+
+
+def row_weights(sample_weight: Any, rows: int) -> Floats:
+    """Return checked weights, which are all 1 by default."""
+    weights = as_weights(sample_weight, rows)
+    return np.ones(rows) if weights is None else weights

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.checks import as_weights, saved_array
+from pyml_array.checks import saved_array
 from pyml_array.errors import ConvergenceWarning, InputError, also_sklearn, counted
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
@@ -15,7 +15,7 @@ from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_array.scaling import Scaling
 from pyml_cluster._centres.assignment import Labels, nearest, weighted_sum
-from pyml_cluster._centres.base import CentreModel, float_rows, squarable
+from pyml_cluster._centres.base import CentreModel, float_rows, row_weights, squarable
 from pyml_cluster._centres.lloyd import Adjustment, Lloyd, Outcome, few_distinct
 from pyml_cluster._centres.penalties import Penalties
 from pyml_cluster._centres.screening import MOST_CENTRES
@@ -172,7 +172,7 @@ class KMeans(CentreModel):
         choice(self.algorithm, "algorithm", ("lloyd", "elkan"))
         self.metric_ = choice(self.metric, "metric", Space.METRICS)
         features = self._learn_columns(X)
-        weights = _weights(sample_weight, features.shape[0])
+        weights = row_weights(sample_weight, features.shape[0])
         self.scaling_, self.n_steps_, self.n_iter_ = None, 0, 0
         if flag(self.standardize, "standardize"):
             plain, n = Scaling.of(Features(float_rows(features)), weights), max(weights.sum(), 2)
@@ -184,7 +184,7 @@ class KMeans(CentreModel):
 
     def _measured(self, X: Any, sample_weight: Any) -> tuple[NDArray[Any], Floats]:
         features = self._known_columns(X)
-        return self._space().rows(features), _weights(sample_weight, features.shape[0])
+        return self._space().rows(features), row_weights(sample_weight, features.shape[0])
 
     def _given(self, centres: Any) -> Floats:
         shape = self._count(), self.n_features_in_
@@ -272,8 +272,3 @@ class KMeans(CentreModel):
         whole(self.n_steps_, "n_steps_", 0)
         if self.scaling_ is not None and self.scaling_.mean.shape != centres.shape[1:]:
             raise InputError(f"scaling_ must describe {centres.shape[1]} columns")
-
-
-def _weights(sample_weight: Any, rows: int) -> Floats:
-    weights = as_weights(sample_weight, rows)
-    return np.ones(rows) if weights is None else weights

@@ -1,0 +1,1 @@
+"""Indices of how good a clustering is."""
