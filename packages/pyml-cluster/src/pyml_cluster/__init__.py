@@ -13,8 +13,17 @@ from pyml_cluster._maps.som import SelfOrganizingMap
 from pyml_cluster._mixture.estimator import DirichletProcessMixture
 from pyml_cluster._neighbors.base import NearestNeighbors
 from pyml_cluster._neighbors.estimators import KNeighborsClassifier, KNeighborsRegressor
+from pyml_cluster._nmf.corpus import Corpus
+from pyml_cluster._nmf.estimator import NMF
+from pyml_cluster._nmf.search import nmf_search
+from pyml_cluster._nmf.sparseness import sparseness
+from pyml_cluster._nmf.stability import rho_k
 from pyml_cluster._optics.estimator import OPTICS
 from pyml_cluster._optics.plot import plot_reachability
+from pyml_cluster._pca.classifiers import EigenfaceClassifier, SubspaceClassifier
+from pyml_cluster._pca.estimator import PCA
+from pyml_cluster._pca.plot import plot_scree
+from pyml_cluster._spectral.estimator import SpectralClustering
 from pyml_cluster._validity.comparison import compare_cluster_counts
 from pyml_cluster._validity.indices import (
     ball_hall_score,
@@ -27,14 +36,20 @@ from pyml_cluster._validity.plot import plot_silhouette
 from pyml_cluster._validity.silhouette import silhouette_samples, silhouette_score
 
 __all__ = [
+    "NMF",
     "OPTICS",
+    "PCA",
     "AgglomerativeClustering",
+    "Corpus",
     "DirichletProcessMixture",
+    "EigenfaceClassifier",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "NearestNeighbors",
     "SelfOrganizingMap",
+    "SpectralClustering",
+    "SubspaceClassifier",
     "ball_hall_score",
     "calinski_harabasz_score",
     "compare_cluster_counts",
@@ -45,12 +60,16 @@ __all__ = [
     "dunn_score",
     "hartigan_score",
     "linkage",
+    "nmf_search",
     "plot_dendrogram",
     "plot_map",
     "plot_reachability",
+    "plot_scree",
     "plot_silhouette",
     "register_distance",
+    "rho_k",
     "sammon_map",
     "silhouette_samples",
     "silhouette_score",
+    "sparseness",
 ]
