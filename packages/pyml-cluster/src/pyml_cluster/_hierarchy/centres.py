@@ -62,7 +62,7 @@ def centre_merges(rows: Floats, method: str) -> Merges:
     done = count - len(names)
     asked, slots = np.zeros((2, count), np.int64)
     queue = names[np.argsort(keys[names], kind="stable")]
-    clusters = _Clusters(-keys[queue], -1.0 * queue, partners, changed, asked, sizes, slots)
+    clusters = _Clusters(-keys[queue], -queue.astype(float), partners, changed, asked, sizes, slots)
     with progress(count - 1, "linkage", "merge") as advanced:
         while len(names) > 1:
             tree, order = build_tree(index.norm, centres[names]) if done else index.spatial
