@@ -76,28 +76,38 @@ def product_seconds(make: Make) -> float:
 def pca(title: str, make: Make, count: int, is_tall: bool = False) -> Comparison:
     kinds = {"pyml": "pyml_cluster", "scikit-learn": "sklearn.decomposition"}
     kinds |= {"intelex": "sklearnex.decomposition"} if is_tall else {}
-    jobs: dict[str, Callable[[], Job]] = {who: partial(job, f"{module}.PCA", make, count, {}) for who, module in kinds.items()}
+    jobs: dict[str, Callable[[], Job]] = {
+        who: partial(job, f"{module}.PCA", make, count, {}) for who, module in kinds.items()
+    }
     limit = partial(product_seconds, make) if is_tall else None
     return Comparison(f"PCA: {count} components, {title}", "variance explained", jobs, limit=limit)
 
 
 def nmf(title: str, make: Make, count: int, **options: Any) -> Comparison:
     kinds = {"pyml": "pyml_cluster.NMF", "scikit-learn": "sklearn.decomposition.NMF"}
-    jobs: dict[str, Callable[[], Job]] = {who: partial(job, kind, make, count, options) for who, kind in kinds.items()}
+    jobs: dict[str, Callable[[], Job]] = {
+        who: partial(job, kind, make, count, options) for who, kind in kinds.items()
+    }
     return Comparison(f"NMF: {count} components, {title}", "error", jobs)
 
 
 def spectral(title: str, make: Make, count: int, *solvers: str, **options: Any) -> Comparison:
-    jobs: dict[str, Callable[[], Job]] = {"pyml": partial(job, "pyml_cluster.SpectralClustering", make, count, options)}
+    jobs: dict[str, Callable[[], Job]] = {
+        "pyml": partial(job, "pyml_cluster.SpectralClustering", make, count, options)
+    }
     for solver in solvers:
         theirs = {"eigen_solver": solver, "n_jobs": -1, **options}
-        jobs[f"scikit-learn {solver}"] = partial(job, "sklearn.cluster.SpectralClustering", make, count, theirs)
+        jobs[f"scikit-learn {solver}"] = partial(
+            job, "sklearn.cluster.SpectralClustering", make, count, theirs
+        )
     return Comparison(f"spectral: {count} clusters, {title}", "adjusted Rand index", jobs)
 
 
 def comparisons() -> Iterator[Comparison]:
     yield pca("100,000 x 500", partial(low_rank, 100_000, 500), 20, is_tall=True)
-    yield pca("100,000 x 500, float32", partial(low_rank, 100_000, 500, "float32"), 20, is_tall=True)
+    yield pca(
+        "100,000 x 500, float32", partial(low_rank, 100_000, 500, "float32"), 20, is_tall=True
+    )
     yield pca("digits", digits, 10, is_tall=True)
     yield pca("3,000 x 6,000", partial(low_rank, 3000, 6000), 20)
     yield nmf("4,000 x 1,000 counts", partial(poisson, 4000), 20)
@@ -110,7 +120,9 @@ def comparisons() -> Iterator[Comparison]:
         return partial(dataset, "make_blobs", rows, 10, centers=8, cluster_std=3.5, random_state=0)
 
     moons = partial(dataset, "make_moons", 30_000, noise=0.08, random_state=0)
-    yield spectral("neighbours, 5,000 blobs", blobs(5000), 8, "arpack", "lobpcg", "amg", **_NEIGHBORS)
+    yield spectral(
+        "neighbours, 5,000 blobs", blobs(5000), 8, "arpack", "lobpcg", "amg", **_NEIGHBORS
+    )
     yield spectral("neighbours, 30,000 blobs", blobs(30_000), 8, "lobpcg", **_NEIGHBORS)
     yield spectral("neighbours, 30,000 moons", moons, 2, "arpack", "amg", **_NEIGHBORS)
     yield spectral("RBF, 3,000 blobs", blobs(3000), 8, "arpack", "lobpcg", gamma=0.02)

@@ -166,7 +166,9 @@ class Shifted(Centred):
         table = self._table if np.all(self.scale == 1) else self._table * (1 / self.scale)
         table = table if rows >= columns else table.T
         products: Floats = (
-            gram(table) if self.features.sparse is None else interruptible(lambda: table.T @ table).toarray()
+            gram(table)
+            if self.features.sparse is None
+            else interruptible(lambda: table.T @ table).toarray()
         )
         if rows >= columns:
             products -= rows * np.outer(self._rest / self.scale, self._rest / self.scale)
