@@ -121,6 +121,13 @@ def test_a_matrix_of_zeros(form, options):
     assert np.isfinite(model.transform(X)).all()
 
 
+@pytest.mark.parametrize("offset", [1e9, 1e9 * (np.arange(100) == 0)])
+def test_values_near_a_billion_leave_only_the_noise(offset):
+    noise = np.random.default_rng(0).random((1000, 100))
+    model = NMF(3, random_state=0).fit(noise + offset)
+    assert model.reconstruction_err_ < 1.05 * np.linalg.norm(noise - 0.5)
+
+
 def test_the_manuals_matrix_reaches_the_bound():
     X = [[5, 33, 13, 29], [55, 84, 74, 96], [11, 69, 92, 48], [15, 86, 36, 89]]
     for solver in "cd", "mu":

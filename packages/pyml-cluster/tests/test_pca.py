@@ -90,6 +90,12 @@ def test_large_float32_tables(scale, offset):
     assert_allclose(PCA().fit(X).explained_variance_, expected, rtol=1e-6)
 
 
+def test_the_truncated_solver_finds_every_copy_of_a_variance():
+    sizes = np.append(np.full(20, 3.0), np.linspace(2.9, 1, 380))
+    X = sparse.vstack([sparse.diags_array(sizes), sparse.diags_array(-sizes)])
+    assert_allclose(PCA(21).fit(X).singular_values_, np.sqrt(2) * sizes[:21])
+
+
 def test_the_randomized_solver_is_as_good_as_scikit_learns():
     X = np.random.default_rng(0).normal(size=(500, 400))
     ours, theirs = (

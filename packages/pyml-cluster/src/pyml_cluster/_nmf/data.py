@@ -27,14 +27,14 @@ class Data:
         total: The sum of the scaled entries.
     """
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, features: Features, largest_unit: float = math.inf) -> None:
         self.table, self.shape = nonnegative_table(features), features.shape
         self.is_sparse = features.sparse is not None
         self.values = self.table.data if self.is_sparse else self.table
         peak = float(self.values.max(initial=0))
         if peak > 1e150 or 0 < peak < 1e-150:
             raise InputError(f"X's largest value, {peak:g}, can't be squared. Scale the data")
-        self.unit = 2.0 ** math.ceil(math.frexp(peak)[1] / 2)
+        self.unit = min(2.0 ** math.ceil(math.frexp(peak)[1] / 2), largest_unit)
         self.total = float(self.values.sum(dtype=float)) / self.unit**2
 
     def side(self, axis: int, count: int, dtype: Any) -> Side:

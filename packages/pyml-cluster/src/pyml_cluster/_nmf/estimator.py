@@ -1,7 +1,7 @@
 """Non-negative matrix factorisation."""
 
+import math
 import warnings
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from pyml_array.checks import saved_array
 from pyml_array.errors import ConvergenceWarning, InputError, also_sklearn
 from pyml_array.features import Features
 from pyml_array.parameters import choice, generator, real, whole
-from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_cluster._algebra.products import Floats, product
 from pyml_cluster._algebra.tables import dense_table, nonnegative_table
@@ -20,13 +19,13 @@ from pyml_cluster._nmf.factor import Factor, Terms, with_sparseness
 from pyml_cluster._nmf.mixins import ScaledMixins, mixins_on
 from pyml_cluster._nmf.ranking import Ranking, row_names, strongest
 from pyml_cluster._nmf.sides import Side
-from pyml_cluster._nmf.solvers import extrapolated_descent, monotone_updates, settle
+from pyml_cluster._nmf.solvers import extrapolated_descent, monotone_updates, run, settle
 from pyml_cluster._nmf.starts import random_start, singular_start
 from pyml_cluster._transformer import Transformer
 
 _INITS = None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom"
 _WORTH_FLOAT32 = 2**16  # stored entries
-_FINEST_TOL_IN_FLOAT32 = 1e-5
+_FLOAT32_LIMIT = 1e-5  # a tolerance or a relative error below this needs float64
 
 
 @register("cluster.NMF")
@@ -143,56 +142,77 @@ class NMF(Transformer):
             tol, given = real(self.tol, "tol", 0), self._given_start(data, W, H)
             count = self._count(data, given)
             terms = [self._terms(data, axis, rule) for axis in (0, 1)]
-            # Rounding to float32 is far below such a tolerance.
-            is_rough = tol >= _FINEST_TOL_IN_FLOAT32 or data.values.dtype == np.float32
-            are_simple = all(each.are_simple for each in terms)
-            is_single = is_rough and are_simple and data.values.size >= _WORTH_FLOAT32
-            sides = [data.side(axis, count, np.float32 if is_single else float) for axis in (0, 1)]
-            starts = given or self._start(data, sides, count)
-            w, h = map(Factor, sides, map(_constrained, starts, terms), terms)
-            if rule == "cd" and are_simple:
-                self.n_iter_ = self._run(extrapolated_descent(w, h, tol))
-                h.drop_momentum()
-                settle(w, h, 20, tol / 100)
-            else:
-                self.n_iter_ = self._run(monotone_updates(data, w, h, rule, tol))
-            W = np.multiply(w.values.T, data.unit, dtype=float, order="C")
-            H = np.multiply(h.values, data.unit, dtype=float)
-            if not (np.isfinite(W).all() and np.isfinite(H).all()):
-                raise InputError("the factors overflowed. Scale the start, or weaken the penalties")
-            self.components_, self.n_components_ = H, count
-            self.reconstruction_err_ = data.error(W, H, rule == "kl")
-            self.row_labels_, self.column_labels_ = W.argmax(axis=1), H.argmax(axis=0)
-        return W  # type: ignore[no-any-return]
+            is_rough = tol >= _FLOAT32_LIMIT or data.values.dtype == np.float32
+            is_plain = all(each.are_simple for each in terms)
+            is_single = is_rough and is_plain and data.values.size >= _WORTH_FLOAT32
+            limit, self.n_iter_ = whole(self.max_iter, "max_iter", 1), 0
+            W, converged = self._train(
+                data, terms, given or count, np.float32 if is_single else float, limit
+            )
+            size = data.total * data.unit**2 / math.sqrt(math.prod(data.shape))
+            if (
+                rule == "cd"
+                and is_plain
+                and self.n_iter_ < limit
+                and 0 < self.reconstruction_err_ < _FLOAT32_LIMIT * size
+            ):
+                # What is left may be all that matters, as in data far from zero.
+                start = [W.T / data.unit, self.components_ / data.unit]
+                W, _ = self._train(data, terms, start, float, limit - self.n_iter_)
+            self._warn_unless(converged)
+            self.n_components_ = count
+            self.row_labels_, self.column_labels_ = (
+                W.argmax(axis=1),
+                self.components_.argmax(axis=0),
+            )
+        return W
+
+    def _train(
+        self, data: Data, terms: list[Terms], start: list[Floats] | int, dtype: Any, limit: int
+    ) -> tuple[Floats, bool]:
+        """Learn `components_` from a start, or a count of them. Returns W, and if it converged."""
+        rule, count = self._rule(), start if isinstance(start, int) else len(start[0])
+        sides = [data.side(axis, count, dtype) for axis in (0, 1)]
+        start = self._start(data, sides, count) if isinstance(start, int) else start
+        w, h = map(Factor, sides, map(_constrained, start, terms), terms)
+        if rule == "cd" and all(each.are_simple for each in terms):
+            done, converged = run(extrapolated_descent(w, h, self.tol), limit)
+            h.drop_momentum()
+            settle(w, h, 20, self.tol / 100)
+        else:
+            done, converged = run(monotone_updates(data, w, h, rule, self.tol), limit)
+        W = np.multiply(w.values.T, data.unit, dtype=float, order="C")
+        H = np.multiply(h.values, data.unit, dtype=float)
+        if not (np.isfinite(W).all() and np.isfinite(H).all()):
+            raise InputError("the factors overflowed. Scale the start, or weaken the penalties")
+        self.components_, self.n_iter_ = H, self.n_iter_ + done
+        self.reconstruction_err_ = data.error(W, H, rule == "kl")
+        return W, converged
 
     def _weights(self, X: Any) -> Floats:
-        data, rule, count = Data(self._known_columns(X)), self._rule(), self.n_components_
+        features, rule, count = self._known_columns(X), self._rule(), self.n_components_
+        data = Data(features, 2.0 ** math.frexp(self.components_.max())[1])
+        limit = whole(self.max_iter, "max_iter", 1)
         terms = self._terms(data, 0, rule, is_training=False)
         start = np.full((count, data.shape[0]), float(rule != "cd"))
         w = Factor(data.side(0, count, float), start, terms)
         h = Factor(Side(data.shape[1], 0, count, float), self.components_ / data.unit, Terms())
         if rule != "kl" and terms.are_simple:
-            settle(w, h, 5 * whole(self.max_iter, "max_iter", 1), 1e-11)
+            settle(w, h, 5 * limit, 1e-11)
         else:
             w.assign(start * data.total / len(start.T) / (h.values.sum() or 1))
             tol = real(self.tol, "tol", 0)
-            self._run(monotone_updates(data, w, h, rule, tol, fits_h=False))
+            self._warn_unless(run(monotone_updates(data, w, h, rule, tol, fits_h=False), limit)[1])
         return np.multiply(w.values.T, data.unit, order="C")
 
-    def _run(self, iterations: Iterator[bool]) -> int:
-        limit = whole(self.max_iter, "max_iter", 1)
-        with progress(limit, "NMF", "iteration") as advance:
-            for done, converged in zip(range(1, limit + 1), iterations, strict=False):
-                if converged:
-                    return done
-                advance(1)
-        if self.tol > 0:
+    def _warn_unless(self, converged: bool) -> None:
+        if self.tol > 0 and not converged:
             warnings.warn(
-                f"NMF was still improving after max_iter={limit} iterations. Raise max_iter or tol",
+                f"NMF was still improving after max_iter={self.max_iter} iterations. Raise "
+                "max_iter or tol",
                 also_sklearn(ConvergenceWarning),
                 stacklevel=4,
             )
-        return limit
 
     def _rule(self) -> str:
         solver = choice(self.solver, "solver", ("cd", "mu"))

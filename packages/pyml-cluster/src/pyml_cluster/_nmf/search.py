@@ -62,7 +62,13 @@ def related(
         raise InputError(f"give exactly one of {' and '.join(query)}")
     axis, kind, name = asked[0]
     if (np.iterable(name) and not isinstance(name, str | tuple)) or name not in names[axis]:
-        raise InputError(f"there is no {kind} {name!r}. {suggestion(name, names[axis])}")
+        is_numbered = names[axis] == list(range(len(names[axis])))
+        hint = (
+            f"They are numbered 0 to {names[axis][-1]}"
+            if is_numbered
+            else suggestion(name, names[axis])
+        )
+        raise InputError(f"there is no {kind} {name!r}. {hint}")
     table, place = table.T if axis else table, names[axis].index(name)
     table = table / np.float64(table.max() or 1)
     sums = table.sum(axis=1)
@@ -87,6 +93,7 @@ def _singular_pair(table: Any) -> list[Floats]:
         np.random.default_rng(0),
         tolerance=1e-13,
         passes=500,
+        width=8,
     ).vectors
     pair = product(forward, np.abs(right))[:, 0], np.abs(right)[:, 0]
     # What shares nothing with the query, however indirectly, is left with rounding alone.

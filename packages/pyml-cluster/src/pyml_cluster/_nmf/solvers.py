@@ -7,11 +7,22 @@ from functools import partial
 
 import numpy as np
 
+from pyml_array.progress import progress
 from pyml_cluster._nmf.data import Data
 from pyml_cluster._nmf.factor import Factor
 
 _CHECKED_EVERY = 10
 _SWEEPS_A_CALL = 20
+
+
+def run(solver: Iterator[bool], limit: int) -> tuple[int, bool]:
+    """Return how many iterations were made, up to `limit`, and whether the solver converged."""
+    with progress(limit, "NMF", "iteration") as advance:
+        for done, converged in zip(range(1, limit + 1), solver, strict=False):
+            if converged:
+                return done, True
+            advance(1)
+    return limit, False
 
 
 def extrapolated_descent(w: Factor, h: Factor, tol: float) -> Iterator[bool]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from pyml_array.checks import as_array, as_floats
 from pyml_array.errors import InputError
+from pyml_array.parameters import whole
 from pyml_cluster._algebra.products import Floats
 
 
@@ -18,7 +19,10 @@ def sparseness(x: Any, axis: int = -1) -> Any:
     array([0., 1.])
     """
     array = as_array(x, "x")
-    if not -array.ndim <= axis < array.ndim or array.shape[axis] < 2:
+    if (
+        whole(axis, "axis", -max(array.ndim, 1)) not in range(-array.ndim, array.ndim)
+        or array.shape[axis] < 2
+    ):
         raise InputError(
             f"x needs at least 2 entries along axis {axis}, but has shape {array.shape}"
         )

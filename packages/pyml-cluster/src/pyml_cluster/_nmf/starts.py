@@ -51,6 +51,8 @@ def _singular_pairs(sides: list[Side], count: int, rng: np.random.Generator) -> 
     def apply(block: Floats) -> Floats:
         return short.times(long.times(short.factor(block.T)))[:, : short.items].T.astype(float)
 
-    vectors = leading_eigenpairs(apply, (short.items, count), rng, 1e-3, _PASSES, _SPARE).vectors.T
+    vectors = leading_eigenpairs(
+        apply, (short.items, count), rng, 1e-3, _PASSES, count + _SPARE
+    ).vectors.T
     mapped = long.times(short.factor(vectors))[:, : long.items].astype(float)
     return [vectors, mapped] if short is sides[0] else [mapped, vectors]

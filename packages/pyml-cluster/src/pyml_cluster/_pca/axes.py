@@ -23,7 +23,8 @@ from pyml_cluster._algebra.products import Floats, product
 from pyml_cluster._algebra.scatter import gram
 from pyml_cluster._pca.centring import Centred
 
-MOST_PASSES = 1000
+MOST_PASSES = 3000
+DENSE_WIDTH, SPARSE_WIDTH = 16, 8  # so many columns are multiplied about as quickly as one
 _WEAK, _WEAK_IN_FLOAT32 = 1e-6, 1e-3  # of the largest sum of squares
 _NOTHING = 1e-28  # likewise; what rounding leaves of zero
 _WORTH_ITERATING = 1000  # rows of a Gram matrix
@@ -35,7 +36,7 @@ class Iteration(NamedTuple):
     rng: np.random.Generator
     tolerance: float
     passes: int
-    spare: int
+    width: int
 
 
 def direct_axes(
@@ -58,6 +59,7 @@ def direct_axes(
             iteration.rng,
             1e-10,
             200,
+            DENSE_WIDTH,
         )
         squares, vectors = (squares * unit, vectors) if converged else eigenpairs(matrix)
     else:
@@ -81,7 +83,7 @@ def truncated_axes(table: Centred, count: int, iteration: Iteration) -> tuple[Fl
 
     while len(squares) < count:
         values, vectors, converged = leading_eigenpairs(
-            apply, (size, count - len(squares)), *iteration, noise=_NOTHING**0.5
+            apply, (size, count - len(squares)), *iteration
         )
         if not converged and iteration.passes == MOST_PASSES:
             warnings.warn(

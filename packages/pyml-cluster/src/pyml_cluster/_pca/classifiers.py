@@ -112,7 +112,7 @@ class EigenfaceClassifier(_NearestClass):
         return metric
 
     def _distances(self, features: Features) -> Floats:
-        metric, scores = self._metric(), np.ascontiguousarray(self.pca_._scores(features))
+        metric, scores = self._metric(), self.pca_._scores(features)
         return distance_block(metric, metric.prepared(scores), metric.prepared(self.centroids_))
 
     def _check_learnt(self) -> None:

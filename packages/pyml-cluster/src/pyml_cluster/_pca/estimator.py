@@ -15,7 +15,14 @@ from pyml_array.parameters import choice, flag, generator, real, whole
 from pyml_array.registry import register
 from pyml_cluster._algebra.products import Floats, centred_product, product
 from pyml_cluster._algebra.tables import dense_table, sparse_table
-from pyml_cluster._pca.axes import MOST_PASSES, Iteration, direct_axes, truncated_axes
+from pyml_cluster._pca.axes import (
+    DENSE_WIDTH,
+    MOST_PASSES,
+    SPARSE_WIDTH,
+    Iteration,
+    direct_axes,
+    truncated_axes,
+)
 from pyml_cluster._pca.centring import Centred, Shifted, Tall
 from pyml_cluster._pca.counts import count_for_share, likeliest_count
 from pyml_cluster._transformer import Transformer
@@ -40,7 +47,7 @@ class PCA(Transformer):
             "auto" takes the quicker of the two. "randomized" stops after `iterated_power` further
             passes, and is the only one that approximates.
         tol: The relative residual at which iterating stops. 0 means 1e-8.
-        n_oversamples: How many more directions than components are iterated on.
+        n_oversamples: How many more directions than components "randomized" iterates on.
         copy: Has no effect, since X is never changed.
         random_state: Seeds the start of the iteration. None is taken as 0.
 
@@ -91,7 +98,8 @@ class PCA(Transformer):
             divisor = rows - whole(self.ddof, "ddof", 0, 1)
             if not divisor:
                 raise InputError("X has 1 sample, and a variance needs at least 2")
-            wanted, iteration = self._wanted(features.shape), self._iteration()
+            wanted = self._wanted(features.shape)
+            iteration = self._iteration(features, wanted)
             truncated = self._is_truncated(features, wanted)
             if not truncated:
                 job = f"Finding components from a {size:,} by {size:,} matrix"
@@ -177,26 +185,29 @@ class PCA(Transformer):
             )
         return int(wish)
 
-    def _iteration(self) -> Iteration:
+    def _iteration(self, features: Features, wanted: object) -> Iteration:
+        rng = generator(0 if self.random_state is None else self.random_state)
+        tolerance = real(self.tol, "tol", 0) or _TOLERANCE
         power = (
             5 if self.iterated_power == "auto" else whole(self.iterated_power, "iterated_power", 0)
         )
+        spare = whole(self.n_oversamples, "n_oversamples", 1)
+        if self.svd_solver == "randomized" and isinstance(wanted, int):
+            return Iteration(rng, tolerance, power + 1, wanted + spare)
         return Iteration(
-            generator(0 if self.random_state is None else self.random_state),
-            real(self.tol, "tol", 0) or _TOLERANCE,
-            power + 1 if self.svd_solver == "randomized" else MOST_PASSES,
-            whole(self.n_oversamples, "n_oversamples", 1),
+            rng, tolerance, MOST_PASSES, DENSE_WIDTH if features.sparse is None else SPARSE_WIDTH
         )
 
     def _is_truncated(self, features: Features, wanted: object) -> bool:
         solver = choice(self.svd_solver, "svd_solver", _SOLVERS)
         if not isinstance(wanted, int) or solver in ("full", "covariance_eigh"):
             return False
-        # A pass takes as long as a Gram matrix of four columns for each that it iterates on.
-        passes = 3 if solver == "randomized" else 10
-        if features.sparse is not None or solver == "arpack":
-            passes = 2
-        return min(features.shape) > 4 * passes * (wanted + self.n_oversamples)
+        size, length = sorted(features.shape)
+        if features.sparse is not None or solver != "auto":
+            return size > 8 * (wanted + 10)
+        # A Gram matrix and its eigenvectors take about as long as so many passes over the data.
+        direct = size / 200 + min(size, 1000) ** 2 / (22 * length)
+        return direct > 12 + wanted
 
     def _keep(self, table: Centred, squares: Floats, axes: Floats, divisor: int) -> None:
         count, size = axes.shape[1], min(table.shape)
@@ -219,7 +230,7 @@ class PCA(Transformer):
         scores, variances = self._projected(features), self.explained_variance_
         if self.whiten:
             scores /= np.sqrt(np.where(variances > _NO_VARIANCE * variances[0], variances, np.inf))
-        return scores
+        return np.ascontiguousarray(scores)
 
     def _projected(self, features: Features) -> Floats:
         require_memory(

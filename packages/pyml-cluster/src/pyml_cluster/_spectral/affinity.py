@@ -44,7 +44,9 @@ def measured(features: Features, affinity: Any, gamma: float) -> Floats:
     try:
         matrix = distance_block(metric, rows, rows)
     except InputError as error:
-        raise InputError(f"affinity can't be used: as a {error}") from error
+        raise InputError(
+            str(error).replace("metric", "affinity", 1).replace("distances", "values", 1)
+        ) from error
     if metric.name == "function":
         return _symmetric(matrix, "affinity")
     if metric.name == "cosine":

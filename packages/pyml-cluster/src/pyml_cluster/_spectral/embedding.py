@@ -79,7 +79,7 @@ def _eigenpairs(
 
     passes = max(20, size // 100)  # as long as factorising would take
     values, vectors, converged = leading_eigenpairs(
-        shifted, (size, count), rng, tolerance, passes, block_width(count) - count
+        shifted, (size, count), rng, tolerance, passes, block_width(count)
     )
     if converged:
         return Eigenpairs(values + 1 + _MARGIN, vectors)
@@ -112,7 +112,9 @@ def _by_inverse(
         return without(solve(without(block, known)), known)
 
     # Rounding in the factors, magnified by the small shift, sets a floor.
-    found = leading_eigenpairs(apply, (len(known), count), rng, max(tolerance, 1e-7), 100, spare=3)
+    found = leading_eigenpairs(
+        apply, (len(known), count), rng, max(tolerance, 1e-7), 100, count + 3
+    )
     return found._replace(values=1 + _SHIFT - 1 / found.values)
 
 
