@@ -10,6 +10,7 @@ from pyml_array.errors import InputError, suggestion
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.parameters import real
+from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import Floats, Norm, finish_all, readable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -114,11 +115,11 @@ class Metric:
         """Roughly how many times slower than a Euclidean distance kernels are at it."""
         return 1 if self.power in (1, 2, np.inf) else 16
 
-    def read(self, features: Features) -> Floats:
+    def read(self, features: Features, copy: bool = False) -> Floats:
         """Return `dense_rows`, unless that would make a gap in a matrix a distance of 0."""
         if self.is_precomputed and features.sparse is not None:
             raise InputError(f"with metric='precomputed', {features.name} must not be sparse")
-        return dense_rows(features)
+        return dense_rows(features, copy)
 
     def prepared(self, rows: Floats) -> Floats:
         """Return finite rows as `norm` measures them, read-only."""
@@ -127,7 +128,7 @@ class Metric:
         if self.is_compiled:
             exponent = 1 if self.power == np.inf else max(self.power, 1)
             limit = (_LARGEST_SUM / rows.shape[1] ** max(1, 1 / self.power)) ** (1 / exponent) / 2
-            if max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) > limit:
+            if _exceeds(rows, limit):
                 row, column = np.argwhere(np.abs(rows) > limit)[0]
                 raise InputError(
                     f"X holds {rows[row, column]:g} at row {row}, column {column}, which is too "
@@ -148,14 +149,29 @@ class Metric:
         return reduced
 
 
-def dense_rows(features: Features) -> Floats:
-    """Return all rows as finite, C-ordered float64. It may be the caller's own array."""
+def dense_rows(features: Features, copy: bool = False) -> Floats:
+    """Return all rows as finite, C-ordered float64. Unless a `copy`, it may be the caller's."""
     rows, columns = features.shape
-    if (plain := features.in_place()) is None or plain.dtype != np.float64 or features.is_on_gpu:
-        job = f"{features.name} as {rows:,} dense rows of {columns:,} numbers"
-        require_memory(8 * rows * columns, job, "Use fewer rows, or reduce the columns first.")
-        return np.ascontiguousarray(features.block(0, rows), np.float64)
-    return np.asarray(plain, np.float64)
+    if not copy and not features.is_on_gpu:
+        plain = features.in_place()
+        if plain is not None and plain.dtype == np.float64:
+            return np.asarray(plain, np.float64)
+    job = f"{features.name} as {rows:,} dense rows of {columns:,} numbers"
+    require_memory(8 * rows * columns, job, "Use fewer rows, or reduce the columns first.")
+    dense = np.empty((rows, columns))
+    features.map_blocks(lambda start, block: np.copyto(dense[start : start + len(block)], block))
+    return dense
+
+
+def _exceeds(rows: Floats, limit: float) -> bool:
+    peaks = []
+
+    def look(start: int, stop: int) -> None:
+        some = rows[start:stop]
+        peaks.append(max(np.fmax.reduce(some, None), -np.fmin.reduce(some, None)))
+
+    in_slices(len(rows), 8 * rows.shape[1], look)
+    return bool(max(peaks) > limit)
 
 
 def _directions(rows: Floats, centred: bool) -> Floats:

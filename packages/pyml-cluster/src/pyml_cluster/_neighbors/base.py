@@ -105,9 +105,8 @@ class NeighborsModel(Estimator):
         whole(self.n_neighbors, "n_neighbors", 1)
         self.schema_ = self.ranges_ = None
         if (columns := mixed_columns(X, self.categorical_features)) is None:
-            rows = Metric.of(self.metric, self.p, self.metric_params).read(self._learn_columns(X))
-            is_shared = rows is X or not rows.flags.owndata or not isinstance(X, np.ndarray)
-            self.rows_ = rows.copy() if is_shared else rows
+            metric = Metric.of(self.metric, self.p, self.metric_params)
+            self.rows_ = metric.read(self._learn_columns(X), copy=True)
         else:
             self.schema_, self.n_features_in_ = Schema.learn(columns, raw_only=True), len(columns)
             if is_frame(X):
