@@ -10,7 +10,8 @@ import numpy as np
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._mixture.moments import Moments
 
-LEAST_VARIANCE = 1e-10  # beside the standardised columns' 1
+_LEAST_VARIANCE = 1e-10  # beside the standardised columns' 1
+_FIRMER = 2, 8, 32  # multiples of the least degrees of freedom
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +78,9 @@ class PriorWishes:
             spare = moments.sizes.sum() - len(moments.sizes)
             pooled = moments.scatters.sum(axis=0) / max(spare, 1)
             doubt = columns / (spare + columns)  # too few rows say little of correlations
-            expected = (1 - doubt) * pooled + np.diag(doubt * pooled.diagonal() + LEAST_VARIANCE)
+            expected = (1 - doubt) * pooled + np.diag(doubt * pooled.diagonal() + _LEAST_VARIANCE)
             shrinkings = [1.0, 0.1, 0.01]
-        freedoms = [columns + 1 + extra for extra in (1, columns + 1, 4 * (columns + 1))]
+        freedoms = [columns + 2, *(times * (columns + 1) for times in _FIRMER)]
         freedoms = freedoms if self.freedom is None else [self.freedom]
         precision = columns / float(np.linalg.solve(expected, self.spread).trace())
         options = [(1.0, freedom) for freedom in freedoms[1:]]

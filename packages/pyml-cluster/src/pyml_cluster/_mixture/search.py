@@ -17,8 +17,9 @@ from pyml_cluster._mixture.gibbs import Chain
 from pyml_cluster._mixture.moments import Moments, compacted
 from pyml_cluster._mixture.prior import Prior, PriorWishes
 
-_MARGIN = 3.0  # the log odds that a cluster needs in order to stay apart
+_LEAST_MARGIN, _MARGIN_PER_PARAMETER = 2.0, 0.1
 _MOST_ROUNDS = 12
+_UNCHANGED = 0.1  # of a cluster's size
 _MOST_FIRST_CLUSTERS = 256
 _ROWS_PER_FIRST_CLUSTER = 3
 _SETTLING_SWEEPS = 4
@@ -63,14 +64,14 @@ def _burnt_in(rows: Floats, wishes: PriorWishes, rng: np.random.Generator) -> Ch
     def chain_from(labels: Labels) -> Chain:
         return Chain(rows, labels, wishes.fitted(Moments.of(rows, *compacted(labels)))[0])
 
-    labels = _first_partition(rows, wishes, rng)
+    labels, refused = _first_partition(rows, wishes, rng), np.zeros(len(rows))
     for _ in range(_MOST_ROUNDS):
         chain = chain_from(labels)
         count = labels.max()
         for _ in range(_SETTLING_SWEEPS):
             chain.sweep(rng)
         merged = _merged(chain)
-        labels = _split(rows, merged, chain.prior, rng)
+        labels = _split(rows, merged, refused, chain.prior, rng)
         if labels.max() == merged.max() >= count:
             break
     return chain_from(labels)
@@ -99,6 +100,15 @@ def _first_partition(rows: Floats, wishes: PriorWishes, rng: np.random.Generator
     return best
 
 
+def _margin(prior: Prior) -> float:
+    """Return the log odds that a cluster needs in order to stay apart.
+
+    A prior that was fitted to the data flatters small clusters, the more so the more they learn.
+    """
+    columns = len(prior.mean)
+    return _LEAST_MARGIN + _MARGIN_PER_PARAMETER * columns * (columns + 3) / 2
+
+
 def _merged(chain: Chain) -> Labels:
     """Join clusters pair by pair into one tree, and keep its likeliest cut.
 
@@ -111,7 +121,7 @@ def _merged(chain: Chain) -> Labels:
 
     def judge(a: int, others: Labels) -> None:
         joined = prior.evidence(moments.take([a]).joined(moments.take(others)))
-        gain = joined - evidence[a] - evidence[others] + overlaps[a, others] + _MARGIN
+        gain = joined - evidence[a] - evidence[others] + overlaps[a, others] + _margin(prior)
         gains[a, others] = gains[others, a] = gain
 
     roots = np.arange(count, dtype=np.int32)
@@ -135,12 +145,21 @@ def _merged(chain: Chain) -> Labels:
     return compacted(owners[chain.labels])[0]
 
 
-def _split(rows: Floats, labels: Labels, prior: Prior, rng: np.random.Generator) -> Labels:
-    """Return the labels after trying to split each cluster in two."""
+def _split(
+    rows: Floats, labels: Labels, refused: Floats, prior: Prior, rng: np.random.Generator
+) -> Labels:
+    """Return the labels after trying to split each cluster in two.
+
+    `refused` keeps the size at which each row's cluster last stayed whole, to spare it a repeat.
+    """
     labels, sizes = labels.copy(), np.bincount(labels)
     count = len(sizes)
     for members in np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1]):
-        if len(members) > 3 and (sides := _halves(rows[members], prior, rng)) is not None:
+        if len(members) < 4 or np.abs(refused[members] / len(members) - 1).mean() < _UNCHANGED:
+            continue
+        if (sides := _halves(rows[members], prior, rng)) is None:
+            refused[members] = len(members)
+        else:
             labels[members[sides > 0]] = count
             count += 1
     return labels
@@ -149,7 +168,7 @@ def _split(rows: Floats, labels: Labels, prior: Prior, rng: np.random.Generator)
 def _halves(rows: Floats, prior: Prior, rng: np.random.Generator) -> Labels | None:
     """Return each row's side, 0 or 1, if two clusters are likelier than one."""
     whole = Moments.of(rows, np.zeros(len(rows), np.int32), 1)
-    needed = prior.evidence(whole)[0] + _MARGIN
+    needed = prior.evidence(whole)[0] + _margin(prior)
 
     def gain(sides: Labels) -> float:
         return float(prior.evidence(Moments.of(rows, sides, 2)).sum() - needed)
