@@ -1,29 +1,29 @@
 """Blocks and matrices of distances, for any metric."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from pyml_array.errors import InputError
 from pyml_array.jit import kernel
-from pyml_array.machine.pointers import advance
-from pyml_array.memory import require_memory
-from pyml_array.threads import parallel_for, thread_count
+from pyml_array.machine.pointers import advance, prefetch
+from pyml_array.machine.vector import load, native, store
+from pyml_array.memory import aligned_zeros, require_memory
 from pyml_cluster._distances.metrics import Metric
-from pyml_cluster._distances.tiles import PANEL, Floats, Norm, as_panels, readable, to_panels
+from pyml_cluster._distances.slices import in_slices
+from pyml_cluster._distances.tiles import (
+    LANES,
+    MANY,
+    PANEL,
+    Floats,
+    Norm,
+    as_panels,
+    finish,
+    many_to_panel,
+    readable,
+)
 
-SLICE_WORK = 2**26  # pairs times columns; a kernel that has done so much returns, for Ctrl-C
-_CACHED_CELLS = 2**12
 _SQUARE = 256  # rows and columns of a block that is compared with its mirror image
-
-
-def in_slices(count: int, work_each: float, body: Callable[[int, int], object]) -> None:
-    """Call `body(start, stop)` over `count` items on all threads, in pieces that end soon."""
-    work_each = max(work_each, 1)
-    even = -(-count // (4 * thread_count()))
-    step = max(1, int(min(SLICE_WORK / work_each, max(even, SLICE_WORK / 64 / work_each))))
-    parallel_for(-(-count // step), lambda i: body(i * step, min(count, (i + 1) * step)))
 
 
 def distance_block(metric: Metric, rows: Floats, others: Floats) -> Floats:
@@ -75,9 +75,9 @@ def require_distance_matrix(matrix: Floats, name: str = "X") -> None:
             f"{matrix[row, row]:g} and not 0"
         )
 
-    def compare(index: int) -> None:
-        top = index * _SQUARE
-        for left in range(top, len(matrix), _SQUARE):
+    def compare(start: int, stop: int) -> None:
+        tops = range(start * _SQUARE, stop * _SQUARE, _SQUARE)
+        for top, left in ((i, j) for i in tops for j in range(i, len(matrix), _SQUARE)):
             down, across = slice(top, top + _SQUARE), slice(left, left + _SQUARE)
             gaps = matrix[down, across] - matrix[across, down].T
             if np.abs(gaps, out=gaps).max() > slack:
@@ -87,7 +87,7 @@ def require_distance_matrix(matrix: Floats, name: str = "X") -> None:
                     f"{name}[{j}, {i}] is {matrix[j, i]:g}"
                 )
 
-    parallel_for(-(-len(matrix) // _SQUARE), compare)
+    in_slices(-(-len(matrix) // _SQUARE), 16 * _SQUARE * len(matrix), compare)
 
 
 def _by_scipy(metric: Metric, rows: Floats, others: Floats) -> Floats:
@@ -108,23 +108,36 @@ def _fill(
     norm, rows = metric.norm(rows.shape[1]), readable(rows)
 
     def fill(a: int, b: int) -> None:
-        _fill_rows(norm, out, starts[a:b], firsts[a:b], rows[a:b], panels, count)
+        room = aligned_zeros(MANY * PANEL, np.float64)
+        _fill_rows(norm, out, starts, firsts, rows, np.arange(a, b), panels, count, room)
 
-    in_slices(len(rows), count * rows.shape[1] / 2, fill)
+    in_slices(len(rows), count * rows.shape[1] * metric.cost / 2, fill, MANY)
 
 
 @kernel
 def _fill_rows(
-    norm: Norm, out: Floats, starts: Any, firsts: Any, rows: Floats, panels: Floats, count: int
+    norm: Norm,
+    out: Floats,
+    starts: Any,
+    firsts: Any,
+    rows: Floats,
+    which: Any,
+    panels: Floats,
+    count: int,
+    room: Floats,
 ) -> None:
     """Set `out[starts[i] + j]` to the distance of row i and slot j, for j from `firsts[i]` on."""
-    width = max(1, _CACHED_CELLS // (PANEL * norm.columns)) * PANEL
-    found = np.empty(width)
-    for left in range(firsts[0] // PANEL * PANEL, count, width):
-        some, right = advance(panels, left * norm.columns), min(count, left + width)
-        for i in range(len(rows)):
-            to_panels(norm, advance(found, 0), advance(rows, i * norm.columns), some, right - left)
-            first = max(left, firsts[i])
-            target, source = advance(out, starts[i] + first), advance(found, first - left)
-            for j in range(right - first):
-                target[j] = source[j]
+    found = advance(room, 0)
+    for top in range(0, len(which), MANY):
+        some, height = advance(which, top), min(MANY, len(which) - top)
+        for left in range(firsts[some[0]] // PANEL * PANEL, count, PANEL):
+            panel = advance(panels, left * norm.columns)
+            many_to_panel(norm, found, advance(rows, 0), some, height, panel)
+            finish(norm, found, height * PANEL)
+            for i in range(height):
+                first, start = max(left, firsts[some[i]]), starts[some[i]]
+                prefetch(out, start + left + 2 * PANEL)
+                for j in range(first, min(count, left + PANEL), LANES):
+                    wanted = min(count, left + PANEL) - j
+                    values = load(native(room), found, i * PANEL + j - left, wanted)
+                    store(out, start + j, values, wanted)
