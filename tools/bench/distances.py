@@ -88,7 +88,7 @@ def _searches() -> Iterator[Comparison]:
     trees, brutes = ["pykdtree"], ["sklearnex.neighbors"]
     inputs: dict[str, tuple[Make, int, list[str]]] = {
         "2,000 x 3": (partial(uniform, 4000, 3), 2000, trees),
-        "300,000 x 3": (partial(uniform, 600_000, 3), 300_000, trees + brutes),
+        "300,000 x 3": (partial(uniform, 600_000, 3), 300_000, trees),
         "50,000 x 8": (partial(uniform, 70_000, 8), 50_000, trees),
         "50,000 x 32, float32": (partial(blobs, 60_000, 32, 64, 6, "float32"), 50_000, brutes),
         "50,000 x 32, float64": (partial(blobs, 60_000, 32, 64, 6), 50_000, brutes),
@@ -98,7 +98,7 @@ def _searches() -> Iterator[Comparison]:
         inputs["Letter"] = partial(real, "Letter", 16_000), 12_000, brutes
     for title, (make, known, peers) in inputs.items():
         limit = partial(products, make, known) if "float" in title else None
-        usual = ["sklearn.neighbors"] * title.startswith(("2,000", "50,000 x 32, float32"))
+        usual = ["sklearn.neighbors"] * (title == "50,000 x 32, float32")
         contenders = _contenders(search, peers + usual, make, known)
         yield Comparison(f"k-NN: {title}", "mean distance", contenders, limit=limit)
 
@@ -116,7 +116,7 @@ def _linkages() -> Iterator[Comparison]:
             is_narrow = method in _FROM_VECTORS and title != "4,000 x 200"
             peers = ["fastcluster, vectors" if is_narrow else "fastcluster"] * ("100," not in title)
             peers += ["quitefastmst"] * (method == "single")
-            peers += ["scipy.cluster.hierarchy"] * (title == "1,000 x 4")
+            peers += ["scipy.cluster.hierarchy"] * (title == "1,000 x 4" and method == "ward")
             contenders = _contenders(link, peers, method, make)
             yield Comparison(f"{method} linkage: {title}", "sum of heights", contenders)
 
