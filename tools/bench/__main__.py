@@ -16,6 +16,7 @@ PACKAGES = (
     "data",
     "trees",
     "rules",
+    "centres",
     "distances",
     "factors",
     "easy",

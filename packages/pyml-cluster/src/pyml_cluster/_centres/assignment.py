@@ -16,7 +16,7 @@ from pyml_cluster._centres.screening import (
     move_targets,
     take_means,
 )
-from pyml_cluster._distances.pairwise import in_slices
+from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import Floats, readable
 
 Labels = NDArray[np.int32]

@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 from pyml_array.checks import as_weights
 from pyml_array.errors import InputError
-from pyml_array.estimator import Estimator
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_cluster._distances.metrics import dense_rows
 from pyml_cluster._distances.tiles import Floats
+from pyml_cluster._transformer import Transformer
 
 _LARGEST = 1e140  # its square can be summed over any table
 
 
-class CentreModel(Estimator):
+class CentreModel(Transformer):
     """A clusterer whose `transform` gives the distances to its centres."""
 
     cluster_centers_: Floats
@@ -30,33 +30,29 @@ class CentreModel(Estimator):
         self.fit(X, y, **options)
         return self.labels_
 
-    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Floats:
+    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Any:
         """Fit, and return `transform(X)`."""
         self.fit(X, y, **options)
         return self.transform(X)
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Any:
         """Return the distance from each row to each centre, shape (rows, centres)."""
         features = self._known_columns(X)
         cells = features.shape[0] * len(self.cluster_centers_)
         require_memory(8 * cells, f"a table of {cells:,} distances", "Pass fewer rows at a time.")
-        return self._distances(features)
+        return self._output(self._distances(features), X)
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Return names for the columns of `transform`."""
-        self._require_fitted()
-        prefix = type(self).__name__.lower()
-        return np.array([f"{prefix}{j}" for j in range(len(self.cluster_centers_))], dtype=object)
+    @property
+    def n_components_(self) -> int:  # type: ignore[override]
+        """The number of centres."""
+        return len(self.cluster_centers_)
 
     def _distances(self, features: Features) -> Floats:
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import TransformerTags
-
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.transformer_tags = "clusterer", TransformerTags()
-        tags.input_tags.sparse = True
+        tags.estimator_type, tags.input_tags.sparse = "clusterer", True
         return tags
 
 

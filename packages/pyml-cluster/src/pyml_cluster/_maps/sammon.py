@@ -13,7 +13,8 @@ from pyml_array.parameters import real, whole
 from pyml_array.progress import progress
 from pyml_array.threads import without_blas_threads
 from pyml_cluster._distances.metrics import Metric, dense_rows
-from pyml_cluster._distances.pairwise import distance_block, in_slices
+from pyml_cluster._distances.pairwise import distance_block
+from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import LANES, Floats
 from pyml_cluster._maps.principal import principal_axes
 

@@ -1,5 +1,6 @@
 """Kohonen's two ways to train a map: row by row, and from all rows at once."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from pyml_array.memory import aligned_zeros, round_up
 from pyml_array.progress import progress
 from pyml_cluster._centres.assignment import Assignment
 from pyml_cluster._distances.lanes import first_least
-from pyml_cluster._distances.pairwise import SLICE_WORK
+from pyml_cluster._distances.slices import in_turns
 from pyml_cluster._distances.tiles import LANES, PANEL, Floats, readable
 from pyml_cluster._maps.grid import SLACK, Grid
 
@@ -67,12 +68,8 @@ def train_online(
     units, places = (aligned_zeros((size, padded), float) for size in (rows.shape[1], 3))
     units[:, : grid.units], places[:2, : grid.units] = codebook.T, grid.positions.T
     places[2, grid.units :] = np.inf
-    step = 1 + SLICE_WORK // (padded * (rows.shape[1] + 8))
-    with progress(schedule.steps, "map", "step") as advanced:
-        for start in range(0, schedule.steps, step):
-            stop = min(schedule.steps, start + step)
-            _take_steps(units, places, readable(rows), pulls, order, schedule, start, stop)
-            advanced(stop - start)
+    take_steps = partial(_take_steps, units, places, readable(rows), pulls, order, schedule)
+    in_turns(schedule.steps, padded * (rows.shape[1] + 8), take_steps, "map")
     return np.ascontiguousarray(units[:, : grid.units].T)
 
 

@@ -16,7 +16,7 @@ from pyml_array.machine.pointers import Pointer, advance, unpacked
 from pyml_array.machine.vector import largest, load, native, splat, store, total
 from pyml_array.memory import require_memory, round_up
 from pyml_cluster._centres.assignment import Labels
-from pyml_cluster._distances.pairwise import SLICE_WORK
+from pyml_cluster._distances.slices import SLICE_WORK
 from pyml_cluster._distances.tiles import LANES, Floats, readable
 from pyml_cluster._mixture.moments import Moments, compacted
 from pyml_cluster._mixture.prior import Prior, log_determinants

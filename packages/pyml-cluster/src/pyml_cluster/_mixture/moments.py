@@ -8,7 +8,7 @@ from pyml_array.jit import kernel
 from pyml_array.machine.vector import load, native, store
 from pyml_array.memory import require_memory
 from pyml_cluster._centres.assignment import Labels
-from pyml_cluster._distances.pairwise import SLICE_WORK
+from pyml_cluster._distances.slices import SLICE_WORK
 from pyml_cluster._distances.tiles import LANES, Floats, readable
 
 

@@ -1,0 +1,71 @@
+"""What k-means, maps and mixtures promise as estimators."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import ClusterMixin, clone
+from sklearn.datasets import make_blobs
+from sklearn.utils.estimator_checks import check_estimator
+
+from pyml_array import InputError, load, save, set_threads
+from pyml_cluster import DirichletProcessMixture, KMeans, SelfOrganizingMap, silhouette_samples
+
+X = make_blobs(12_000, 6, centers=5, cluster_std=3, random_state=0)[0]
+MODELS = [
+    KMeans(20, random_state=0),
+    KMeans(4, metric="manhattan", standardize=True, random_state=0),
+    KMeans(4, metric="cosine", init="random", n_init=2, random_state=0),
+    SelfOrganizingMap(random_state=0),
+    DirichletProcessMixture(n_sweeps=3, random_state=0),
+]
+
+
+class ClusteringKMeans(KMeans, ClusterMixin):
+    """Only a subclass of the mixin gets the clustering checks."""
+
+
+class ClusteringMixture(DirichletProcessMixture, ClusterMixin):
+    pass
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "model", [ClusteringKMeans(), SelfOrganizingMap((3, 3)), ClusteringMixture(n_sweeps=5)]
+)
+def test_scikit_learns_checks(model):
+    results = check_estimator(model, on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    # A random start depends on the order of the rows. scikit-learn's KMeans fails these too.
+    assert {name: error for name, error in failed.items() if "equivalence" not in name} == {}
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_survives_files_and_matches_columns_by_name(model, tmp_path):
+    frame = pd.DataFrame(X[:500], columns=list("abcdef"))
+    model = clone(model).fit(frame)
+    save(model, tmp_path / "model")
+    for copy in load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
+        assert_array_equal(copy.predict(frame.iloc[:, ::-1]), model.labels_)
+    name = "means_" if hasattr(model, "means_") else "cluster_centers_"
+    setattr(model, name, getattr(model, name)[:, :2])
+    save(model, tmp_path / "model")
+    with pytest.raises(InputError, match="must have shape"):
+        load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_threads_change_no_bit_and_nothing_changes_the_input(model):
+    outcomes, rows = [], X.copy()
+    try:
+        for threads in 1, 3:
+            set_threads(threads)
+            fitted = clone(model).fit(rows)
+            widths = silhouette_samples(rows[:3000], fitted.labels_[:3000])
+            outcomes.append(np.r_[fitted.labels_, fitted.score(rows), widths])
+    finally:
+        set_threads(None)
+    assert_array_equal(*outcomes)
+    assert_array_equal(rows, X)
