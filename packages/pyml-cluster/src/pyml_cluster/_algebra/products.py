@@ -45,7 +45,7 @@ def product(left: Any, right: NDArray[Any]) -> Floats:
     (rows, depth), columns = left.shape, right.shape[1]
     is_dense = isinstance(left, np.ndarray)
     if is_dense and rows * depth * max(columns, 32 * (min(rows, columns) == 1)) <= SMALL_PRODUCT:
-        return np.matmul(left, right, dtype=np.float64)
+        return np.asarray(np.matmul(left, right, dtype=np.float64))
     right = padded(right)
     if is_dense:
         left = np.asarray(left, np.float64)
@@ -116,8 +116,8 @@ def _dense_rows(
             (rows, columns, min(step, depth - front)),
             front > 0,
             advance(scratch, 0),
-            np.int64(0),
-            np.int64(1),
+            widened(0),
+            widened(1),
         )
 
 
@@ -131,7 +131,7 @@ def _centred_rows(
         for i in range(rows):
             for j in range(depth):
                 block[i, j] = table[top + i, j] - mean[j]
-        left = np.int64(block.ctypes.data), depth, np.int64(1)
+        left = widened(block.ctypes.data), depth, widened(1)
         _dense_rows(result[top : top + rows], left, depth, right, scratch)
 
 

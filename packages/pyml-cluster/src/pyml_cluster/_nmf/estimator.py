@@ -61,6 +61,9 @@ class NMF(Transformer):
     array([[3., 6.]])
     """
 
+    row_labels_: NDArray[np.intp]
+    column_labels_: NDArray[np.intp]
+
     def __init__(
         self,
         n_components: int | str | None = "auto",
@@ -203,7 +206,7 @@ class NMF(Transformer):
             w.assign(start * data.total / len(start.T) / (h.values.sum() or 1))
             tol = real(self.tol, "tol", 0)
             self._warn_unless(run(monotone_updates(data, w, h, rule, tol, fits_h=False), limit)[1])
-        return np.multiply(w.values.T, data.unit, order="C")
+        return np.ascontiguousarray(w.values.T * data.unit)
 
     def _warn_unless(self, converged: bool) -> None:
         if self.tol > 0 and not converged:

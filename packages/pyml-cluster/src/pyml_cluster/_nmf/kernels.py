@@ -41,12 +41,12 @@ def _times_panel(c: Matrix, a: Matrix, b: Matrix, shape: tuple[int, int, int], a
 
 @subroutine
 def _columns(factor: Array, first: int) -> Matrix:
-    return Matrix(advance(factor, first), factor.shape[1], np.int64(1))
+    return Matrix(advance(factor, first), factor.shape[1], widened(1))
 
 
 @subroutine
 def _rows(data: Pointer, width: int) -> Matrix:
-    return Matrix(data, np.int64(width), np.int64(1))
+    return Matrix(data, widened(width), widened(1))
 
 
 @kernel
@@ -86,8 +86,8 @@ def dense_ratio_products(
         count = min(width, span[1] - first)
         for front in range(0, depth, _DEPTH):
             deep, block = min(_DEPTH, depth - front), _rows(advance(ratios, 0), width)
-            weights = Matrix(advance(other, front), np.int64(1), other.shape[1])
-            _times_panel(block, weights, _columns(own, first), (deep, count, len(own)), np.bool_(0))
+            weights = Matrix(advance(other, front), widened(1), other.shape[1])
+            _times_panel(block, weights, _columns(own, first), (deep, count, len(own)), False)
             data, terms = advance(panels, first * depth + front * width), splat(kind, 0.0)
             for k in range(0, deep * width, size):
                 values = load(kind, data, k, size)
@@ -157,7 +157,7 @@ def descend(
             excess = splat(kind, -1.0)
             for t in range(count):
                 _times_panel(
-                    pull, _columns(gram, t * count), panel, (np.int64(1), items, count), np.bool_(0)
+                    pull, _columns(gram, t * count), panel, (widened(1), items, count), False
                 )
                 step = 1 / gram[t, t] if gram[t, t] > FLOOR else 0.0
                 for j in range(0, items, size):
@@ -173,9 +173,7 @@ def descend(
             if largest(excess) <= 0:
                 break
         for t in range(count):
-            _times_panel(
-                pull, _columns(gram, t * count), panel, (np.int64(1), items, count), np.bool_(0)
-            )
+            _times_panel(pull, _columns(gram, t * count), panel, (widened(1), items, count), False)
             for j in range(0, items, size):
                 place, new = t * stride + first + j, load(kind, scratch, t * width + j, size)
                 target = load(kind, products, place, items - j) - l1
@@ -208,7 +206,7 @@ def _add_gram(factor: Array, span: tuple[int, int], scratch: Array, gram: Array)
                 _columns(factor, first),
                 _rows(turned, width),
                 shape,
-                np.bool_(0),
+                False,
             )
             for t in range(count):
                 for j in range(wide):

@@ -15,7 +15,7 @@ from pyml_cluster._hierarchy.cophenetic import cophenetic_correlation
 from pyml_cluster._hierarchy.linkage import linkage
 from pyml_cluster._nmf.estimator import NMF
 
-_RUN = {"init": "random", "solver": "mu", "max_iter": 100, "tol": 0}
+_RUN: dict[str, Any] = {"init": "random", "solver": "mu", "max_iter": 100, "tol": 0}
 
 
 def rho_k(

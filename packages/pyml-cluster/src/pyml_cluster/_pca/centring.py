@@ -116,6 +116,8 @@ class Tall(Centred):
 class Shifted(Centred):
     """Any table, dense or sparse. The mean's share is taken out of each product afterwards."""
 
+    _table: Any
+
     def __init__(self, features: Features) -> None:
         super().__init__(features)
         if features.sparse is None:

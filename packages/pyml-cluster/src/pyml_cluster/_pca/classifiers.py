@@ -26,7 +26,7 @@ _NO_VARIANCE = 1e-20  # beside a class's first component
 class _NearestClass(Classifier):
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the nearest class of each row."""
-        nearest = self.class_distances(X).argmin(axis=1)
+        nearest: NDArray[np.intp] = self.class_distances(X).argmin(axis=1)
         return self.classes_[nearest]
 
     def decision_function(self, X: Any) -> Floats:

@@ -46,7 +46,7 @@ class Graph:
         factors = self._learn_degrees(degrees)
         in_slices(self.size, 8 * self.size, scale)
         self.matrix: Any = matrix
-        self.parts = _dense_parts(matrix)
+        self.parts: NDArray[Any] = _dense_parts(matrix)
 
     def _take_sparse(self, similarities: Any, has_loops: bool) -> None:
         from scipy.sparse.csgraph import connected_components

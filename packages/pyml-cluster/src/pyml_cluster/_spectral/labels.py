@@ -36,7 +36,7 @@ def by_rotation(places: Floats, rng: np.random.Generator) -> Labels:
     labels: Labels = product(units, units[chosen].T).argmax(axis=1)
     with one_blas_thread(count):
         for _ in range(_MOST_ROTATIONS):
-            sums = np.array([np.bincount(labels, column, count) for column in units.T])
+            sums = np.array([np.bincount(labels, column, count) for column in units.T], float)
             before, labels = labels, product(units, _nearest_rotation(sums)).argmax(axis=1)
             if np.array_equal(before, labels):
                 break
