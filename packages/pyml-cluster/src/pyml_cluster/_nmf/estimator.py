@@ -206,7 +206,8 @@ class NMF(Transformer):
             w.assign(start * data.total / len(start.T) / (h.values.sum() or 1))
             tol = real(self.tol, "tol", 0)
             self._warn_unless(run(monotone_updates(data, w, h, rule, tol, fits_h=False), limit)[1])
-        return np.ascontiguousarray(w.values.T * data.unit)
+        W: Floats = np.multiply(w.values.T, data.unit, order="C")
+        return W
 
     def _warn_unless(self, converged: bool) -> None:
         if self.tol > 0 and not converged:

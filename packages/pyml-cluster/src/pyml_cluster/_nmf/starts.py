@@ -7,7 +7,7 @@ from pyml_cluster._algebra.products import Floats
 from pyml_cluster._nmf.data import Data
 from pyml_cluster._nmf.sides import Side
 
-_PASSES = 3
+_PASSES = 6
 _SPARE = 4
 
 
