@@ -125,7 +125,9 @@ def test_a_row_of_zeros_has_no_direction():
     assert (sorted(model.cluster_centers_.tolist()), model.inertia_) == ([[0, 1], [1, 0]], 1)
 
 
-@pytest.mark.parametrize(("metric", "tolerance"), zip(SCIPY, (1e-12, 0.05, 1e-3), strict=True))
+@pytest.mark.parametrize(
+    ("metric", "tolerance"), [("euclidean", 1e-12), ("manhattan", 0.05), ("cosine", 1e-3)]
+)
 def test_chunks_reach_the_centres_of_one_fit(metric, tolerance):
     model = KMeans(5, metric=metric, random_state=0)
     for chunk in np.split(X, 20):
@@ -156,6 +158,7 @@ def test_a_strong_mixin_does_not_diverge_and_one_not_due_does_nothing():
     [
         ({}, X[:3], "n_samples=3 should be >= n_clusters=8"),
         ({}, X * 1e200, "too large"),
+        ({}, X * 1e-200, "too small"),
         ({"n_init": 0}, X, "n_init"),
         ({"init": X[:3]}, X, r"init must have shape \(8, 6\)"),
         ({"metric": "cosine"}, X * 0, "no direction"),

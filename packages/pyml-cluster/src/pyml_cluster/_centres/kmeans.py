@@ -23,6 +23,8 @@ from pyml_cluster._centres.seeding import random_seeds, spread_seeds
 from pyml_cluster._centres.space import Space
 from pyml_cluster._distances.tiles import Floats
 
+_TINY = np.float64(1e-140)
+
 
 @register("cluster.KMeans")
 class KMeans(CentreModel):
@@ -201,6 +203,8 @@ class KMeans(CentreModel):
             raise InputError(f"n_samples={len(rows)} should be >= n_clusters={count}")
         if not weights.any():
             raise InputError("all rows of X are zero, so they have no direction for a cosine")
+        if np.abs(rows[0]).max() < _TINY and 0 < np.abs(rows).max() < _TINY:
+            raise InputError("the values of X are too small to be squared. Scale the data")
         job = f"finding {count:,} centres of {rows.shape[1]:,} columns"
         require_memory(80 * count * rows.shape[1] + 48 * len(rows), job, "Lower n_clusters.")
         max_iter, rng = whole(self.max_iter, "max_iter", 1), generator(self.random_state)
@@ -233,7 +237,7 @@ class KMeans(CentreModel):
 
         def objective(run: Outcome) -> float:
             mean_cost = run.cost * space.cost_of_square / weights.sum()
-            return float(mean_cost + penalties.value(run.centres, 0))
+            return float(mean_cost + penalties.value(run.centres, 1))
 
         with progress(None, "k-means", "iteration") as advance:
             runs = (

@@ -38,14 +38,14 @@ def spread_seeds(
     All rows are then measured only a few times, yet a few distant ones are still found.
     """
     norm = Metric.of("manhattan" if manhattan else "sqeuclidean").norm(rows.shape[1])
-    trials = 2 + int(math.log(count))
+    trials, weights = 2 + int(math.log(count)), weights / weights.max()
     seeds = np.empty((count, rows.shape[1]))
     seeds[0] = rows[_drawn(weights, rng.random(1))[0]]
     costs, measured, chosen = np.full(len(rows), np.inf), 0, 1
     while chosen < count:
         np.minimum(costs, nearest(rows, seeds[measured:chosen], manhattan).costs(), out=costs)
         measured = chosen
-        if not weighted_sum(costs, weights) > 0:  # the rows differ by less than can be squared
+        if not weighted_sum(costs, weights) > 0:  # every row is a seed already
             seeds[chosen:] = seeds[0]
             break
         if len(rows) <= 2 * _POOL:

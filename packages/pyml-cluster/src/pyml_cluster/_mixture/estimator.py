@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyml_array.checks import as_array, saved_array
 from pyml_array.errors import InputError
 from pyml_array.estimator import Estimator
+from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.parameters import generator, real, whole
 from pyml_array.progress import progress
@@ -83,7 +84,7 @@ class DirichletProcessMixture(Estimator):
         with self._all_or_nothing(), without_blas_threads():
             self._forget()
             sweeps, rng = whole(self.n_sweeps, "n_sweeps", 1), generator(self.random_state)
-            rows = squarable(dense_rows(self._learn_columns(X)), "X")
+            rows = _dense(self._learn_columns(X))
             if len(rows) < 2:
                 raise InputError("a mixture needs at least 2 rows, but X has 1 sample")
             require_memory(48 * rows.size + 96 * len(rows), "sampling X", "Use fewer rows.")
@@ -134,11 +135,11 @@ class DirichletProcessMixture(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.input_tags.sparse = "clusterer", True
+        tags.estimator_type = "clusterer"
         return tags
 
     def _rows(self, X: Any) -> Floats:
-        return squarable(dense_rows(self._known_columns(X)), "X")
+        return _dense(self._known_columns(X))
 
     def _wishes(self, frame: Frame) -> PriorWishes:
         columns, freedom = self.n_features_in_, self.degrees_of_freedom_prior
@@ -203,6 +204,12 @@ class DirichletProcessMixture(Estimator):
         saved_array(self.means_, "means_", (count, columns))
         shape = count, columns, columns
         _roots(saved_array(self.covariances_, "covariances_", shape), "covariances_")
+
+
+def _dense(features: Features) -> Floats:
+    if features.sparse is not None:
+        raise InputError("a mixture needs dense X, not a sparse matrix. Reduce it with PCA first")
+    return squarable(dense_rows(features), "X")
 
 
 def _covariance(given: Any, name: str, columns: int) -> Floats:

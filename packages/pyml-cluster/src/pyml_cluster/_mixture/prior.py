@@ -1,7 +1,7 @@
 """The normal-inverse-Wishart distribution from which clusters are drawn, and its estimation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -91,6 +91,11 @@ class PriorWishes:
         ]
         judged = ((prior, float(prior.evidence(moments).sum())) for prior in priors)
         return max(judged, key=lambda pair: pair[1])
+
+    def loosened(self, prior: Prior) -> Prior:
+        """Return a fitted prior that does not insist on the covariance it has come to expect."""
+        loose = min(prior.freedom, _FIRMER[0] * (len(self.mean) + 1))
+        return replace(prior, freedom=float(loose)) if self.freedom is None else prior
 
 
 def log_determinants(matrices: Floats) -> Any:

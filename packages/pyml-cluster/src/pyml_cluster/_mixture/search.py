@@ -64,14 +64,14 @@ def _burnt_in(rows: Floats, wishes: PriorWishes, rng: np.random.Generator) -> Ch
     def chain_from(labels: Labels) -> Chain:
         return Chain(rows, labels, wishes.fitted(Moments.of(rows, *compacted(labels)))[0])
 
-    labels, refused = _first_partition(rows, wishes, rng), np.zeros(len(rows))
+    labels, tried = _first_partition(rows, wishes, rng), np.zeros(len(rows))
     for _ in range(_MOST_ROUNDS):
         chain = chain_from(labels)
         count = labels.max()
         for _ in range(_SETTLING_SWEEPS):
             chain.sweep(rng)
         merged = _merged(chain)
-        labels = _split(rows, merged, refused, chain.prior, rng)
+        labels = _split(rows, merged, tried, wishes.loosened(chain.prior), rng)
         if labels.max() == merged.max() >= count:
             break
     return chain_from(labels)
@@ -146,20 +146,19 @@ def _merged(chain: Chain) -> Labels:
 
 
 def _split(
-    rows: Floats, labels: Labels, refused: Floats, prior: Prior, rng: np.random.Generator
+    rows: Floats, labels: Labels, tried: Floats, prior: Prior, rng: np.random.Generator
 ) -> Labels:
     """Return the labels after trying to split each cluster in two.
 
-    `refused` keeps the size at which each row's cluster last stayed whole, to spare it a repeat.
+    `tried` keeps the size at which each row's cluster was last tried, to spare it a repeat.
     """
     labels, sizes = labels.copy(), np.bincount(labels)
     count = len(sizes)
     for members in np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1]):
-        if len(members) < 4 or np.abs(refused[members] / len(members) - 1).mean() < _UNCHANGED:
+        if len(members) < 4 or np.abs(tried[members] / len(members) - 1).mean() < _UNCHANGED:
             continue
-        if (sides := _halves(rows[members], prior, rng)) is None:
-            refused[members] = len(members)
-        else:
+        tried[members] = len(members)
+        if (sides := _halves(rows[members], prior, rng)) is not None:
             labels[members[sides > 0]] = count
             count += 1
     return labels
