@@ -1,4 +1,4 @@
-"""The base of the clusterers that take any `metric`."""
+"""The bases of the models that take any `metric`."""
 
 from typing import Any
 
@@ -9,10 +9,26 @@ from pyml_array.estimator import Estimator
 from pyml_cluster._distances.metrics import saved_metric
 
 
-class DistanceClusterer(Estimator):
-    """An estimator whose `fit` gives each row a label in `labels_`."""
+class MetricModel(Estimator):
+    """An estimator whose `metric` is a name, "precomputed" or a function."""
 
     metric: Any
+
+    def to_saved(self) -> dict[str, Any]:
+        saved = super().to_saved()
+        saved["parameters"]["metric"] = saved_metric(self.metric)
+        return saved
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.metric != "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+
+class DistanceClusterer(MetricModel):
+    """An estimator whose `fit` gives each row a label in `labels_`."""
+
     labels_: NDArray[np.int64]
 
     def fit(self, X: Any, y: Any = None) -> Any:
@@ -23,13 +39,7 @@ class DistanceClusterer(Estimator):
         self.fit(X)
         return self.labels_
 
-    def to_saved(self) -> dict[str, Any]:
-        saved = super().to_saved()
-        saved["parameters"]["metric"] = saved_metric(self.metric)
-        return saved
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.input_tags.sparse = "clusterer", self.metric != "precomputed"
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.estimator_type = "clusterer"
         return tags

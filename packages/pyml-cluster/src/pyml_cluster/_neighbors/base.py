@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from pyml_array.checks import saved_array
 from pyml_array.errors import InputError
-from pyml_array.estimator import Estimator
 from pyml_array.parameters import choice, flag, whole
 from pyml_array.registry import register
 from pyml_array.schema import Schema, array_columns, require
-from pyml_cluster._distances.metrics import Metric, saved_metric
+from pyml_cluster._distances.clusterer import MetricModel
+from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import require_nonnegative
 from pyml_cluster._distances.scaling import column_ranges, in_ranges
 from pyml_cluster._distances.slices import limited_to, thread_limit
@@ -29,7 +29,7 @@ from pyml_cluster._neighbors.index import ALGORITHMS, Index
 _FOR_CATEGORIES = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "hamming")
 
 
-class NeighborsModel(Estimator):
+class NeighborsModel(MetricModel):
     """A model that keeps its training rows.
 
     Attributes:
@@ -40,7 +40,6 @@ class NeighborsModel(Estimator):
 
     n_neighbors: int
     algorithm: str
-    metric: Any
     p: float
     metric_params: dict[str, Any] | None
     n_jobs: int | None
@@ -87,17 +86,6 @@ class NeighborsModel(Estimator):
         """The number of training rows."""
         self._require_fitted()
         return len(self.rows_)
-
-    def to_saved(self) -> dict[str, Any]:
-        saved = super().to_saved()
-        saved["parameters"]["metric"] = saved_metric(self.metric)
-        return saved
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.metric != "precomputed"
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        return tags
 
     def _learn_rows(self, X: Any) -> None:
         self._forget()
