@@ -314,6 +314,14 @@ def test_bad_input_is_named(options, X, message):
         NMF(**options).fit(X)
 
 
+def test_sparse_words_converge_to_balanced_factors():
+    X = sparse.random_array((2000, 3000), density=0.012, rng=0).tocsr()
+    model = NMF(4, random_state=0)
+    W = model.fit_transform(X * (1 / np.arange(1, 3001) ** 0.5))
+    assert model.n_iter_ < 100
+    assert_allclose(np.linalg.norm(W, axis=0), np.linalg.norm(model.components_, axis=1))
+
+
 def test_running_out_of_iterations_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         NMF(4, max_iter=2).fit(counts())

@@ -19,7 +19,7 @@ from pyml_cluster._nmf.factor import Factor, Terms, with_sparseness
 from pyml_cluster._nmf.mixins import ScaledMixins, mixins_on
 from pyml_cluster._nmf.ranking import Ranking, row_names, strongest
 from pyml_cluster._nmf.sides import Side
-from pyml_cluster._nmf.solvers import extrapolated_descent, monotone_updates, run, settle
+from pyml_cluster._nmf.solvers import balance, extrapolated_descent, monotone_updates, run, settle
 from pyml_cluster._nmf.starts import random_start, singular_start
 from pyml_cluster._transformer import Transformer
 
@@ -188,6 +188,8 @@ class NMF(Transformer):
         H = np.multiply(h.values, data.unit, dtype=float)
         if not (np.isfinite(W).all() and np.isfinite(H).all()):
             raise InputError("the factors overflowed. Scale the start, or weaken the penalties")
+        if rule == "cd" and terms == [Terms(), Terms()]:
+            balance(W, H)
         self.components_, self.n_iter_ = H, self.n_iter_ + done
         self.reconstruction_err_ = data.error(W, H, rule == "kl")
         return W, converged

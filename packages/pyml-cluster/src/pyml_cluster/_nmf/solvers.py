@@ -8,6 +8,8 @@ from functools import partial
 import numpy as np
 
 from pyml_array.progress import progress
+from pyml_cluster._algebra.krylov import column_norms
+from pyml_cluster._algebra.products import Floats
 from pyml_cluster._nmf.data import Data
 from pyml_cluster._nmf.factor import Factor
 
@@ -28,22 +30,35 @@ def run(solver: Iterator[bool], limit: int) -> tuple[int, bool]:
 def extrapolated_descent(w: Factor, h: Factor, tol: float) -> Iterator[bool]:
     """Run coordinate descent with the momentum of Ang and Gillis (2019); yield if converged.
 
-    It has converged when the projected gradient is `tol` times what it first was.
+    It has converged when the projected gradient is `tol` times what it first was. Each factor's is
+    taken relative to its terms, since scale drifts from one factor to the other.
     """
-    momentum, ceiling, lowest, first = 0.5, 1.0, math.inf, 0.0
+    momentum, ceiling, first = 0.5, 1.0, 0.0
+    last_cost = last_violation = math.inf
     rounding = float(np.finfo(w.side.dtype).eps)
     for step in itertools.count():
         push = momentum if step else 0.0
-        left, right = w.descend(h, w.side.sweeps, push), h.descend(w, h.side.sweeps, push)
-        cost, violation = right.cost + w.penalty(), left.violation + right.violation
-        if cost > lowest + rounding * abs(cost):
+        descents = w.descend(h, w.side.sweeps, push), h.descend(w, h.side.sweeps, push)
+        cost = descents[1].cost + w.penalty()
+        violation = sum(each.violation / (each.mass or 1) for each in descents)
+        # Where rounding hides the change in cost, the gradient tells.
+        is_hidden = abs(cost - last_cost) <= rounding * abs(cost)
+        if violation > last_violation if is_hidden else cost > last_cost:
             w.drop_momentum()
             h.drop_momentum()
             momentum, ceiling = momentum / 1.5, momentum
         else:
             momentum, ceiling = min(ceiling, 1.05 * momentum), min(1.0, 1.01 * ceiling)
-        lowest, first = cost, first or violation
-        yield tol > 0 and violation <= max(tol * first, 2 * rounding * (left.mass + right.mass))
+        last_cost, last_violation, first = cost, violation, first or violation
+        yield tol > 0 and violation <= max(tol * first, 4 * rounding)
+
+
+def balance(W: Floats, H: Floats) -> None:
+    """Make each column of W as long as its row of H, so that components' weights compare."""
+    left, right = column_norms(W), column_norms(H.T)
+    shift = np.sqrt(np.divide(right, left, out=np.ones_like(left), where=left * right > 0))
+    W *= shift
+    H /= shift[:, np.newaxis]
 
 
 def settle(w: Factor, h: Factor, sweeps: int, enough: float) -> None:
