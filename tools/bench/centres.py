@@ -72,7 +72,10 @@ def silhouette(module: str, make: Make, dtype: str) -> Job:
 
 
 def som(who: str, make: Make, side: int) -> Job:
-    """Gaussian maps on a rectangular grid. Each ends at a deviation of half a step."""
+    """Gaussian maps on a rectangular grid. pyml and somoclu end at a deviation of half a step.
+
+    pyml's batch map takes twice the epochs, which it needs to reach somoclu's error.
+    """
     X = make()
     X = ((X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-9)).astype(np.float32)
 
@@ -89,7 +92,8 @@ def som(who: str, make: Make, side: int) -> Job:
 
         algorithm = "online" if "online" in who else "batch"
         model = SelfOrganizingMap((side, side), topology="rectangular", algorithm=algorithm)
-        model.set_params(n_epochs=_EPOCHS, final_radius=0.5, random_state=0)
+        epochs = _EPOCHS * (2 if algorithm == "batch" else 1)
+        model.set_params(n_epochs=epochs, final_radius=0.5, random_state=0)
         return model.fit(rows).cluster_centers_
 
     def error(codebook: Any) -> float:

@@ -114,6 +114,7 @@ def test_concentration_opens_clusters():
         {"n_sweeps": 0},
         {"mean_prior": [0]},
         {"covariance_prior": -np.eye(3)},
+        {"covariance_prior": 1e-30},
         {"mean_spread_prior": np.tri(3)},
         {"degrees_of_freedom_prior": 4},
         {"weight_concentration_prior": 0},

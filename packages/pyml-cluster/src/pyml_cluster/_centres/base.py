@@ -14,6 +14,7 @@ from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._transformer import Transformer
 
 _LARGEST = 1e140  # its square can be summed over any table
+_SMALLEST = np.float64(1e-140)
 
 
 class CentreModel(Transformer):
@@ -70,6 +71,13 @@ def squarable(rows: NDArray[Any], name: str) -> NDArray[Any]:
             f"{name} holds {rows[row, column]:g} at row {row}, column {column}, which is too "
             "large to be squared. Scale the data"
         )
+    return rows
+
+
+def not_tiny(rows: NDArray[Any]) -> NDArray[Any]:
+    """Return training rows, unless all are so small that squared distances would vanish."""
+    if np.abs(rows[0]).max() < _SMALLEST and 0 < np.abs(rows).max() < _SMALLEST:
+        raise InputError("the values of X are too small to be squared. Scale the data")
     return rows
 
 

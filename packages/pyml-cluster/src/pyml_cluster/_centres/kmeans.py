@@ -15,7 +15,7 @@ from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_array.scaling import Scaling
 from pyml_cluster._centres.assignment import Labels, nearest, weighted_sum
-from pyml_cluster._centres.base import CentreModel, float_rows, row_weights, squarable
+from pyml_cluster._centres.base import CentreModel, float_rows, not_tiny, row_weights, squarable
 from pyml_cluster._centres.lloyd import Adjustment, Lloyd, Outcome, few_distinct
 from pyml_cluster._centres.penalties import Penalties
 from pyml_cluster._centres.screening import MOST_CENTRES
@@ -23,7 +23,6 @@ from pyml_cluster._centres.seeding import random_seeds, spread_seeds
 from pyml_cluster._centres.space import Space
 from pyml_cluster._distances.tiles import Floats
 
-_TINY = np.float64(1e-140)
 
 
 @register("cluster.KMeans")
@@ -96,7 +95,7 @@ class KMeans(CentreModel):
             self.cluster_centers_ = space.centres_out(best.centres)
             self.labels_, self.n_iter_ = best.labels, best.iterations
             self.inertia_ = space.inertia(best.cost, rows, weights)
-            self.cluster_weights_ = np.bincount(best.labels, weights, len(best.centres))
+            self.cluster_weights_ = np.bincount(best.labels, weights, len(best.centres)).astype(float)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -176,13 +175,15 @@ class KMeans(CentreModel):
         features = self._learn_columns(X)
         weights = row_weights(sample_weight, features.shape[0])
         self.scaling_, self.n_steps_, self.n_iter_ = None, 0, 0
+        real(self.tol, "tol", 0)
+        plain = Scaling.of(features, weights, centred=True)
         if flag(self.standardize, "standardize"):
-            plain, n = Scaling.of(Features(float_rows(features)), weights), max(weights.sum(), 2)
+            n = max(weights.sum(), 2)
             self.scaling_ = Scaling(n, plain.mean, plain.spread * np.sqrt(n / (n - 1)))
-        rows = self._space().rows(features)
-        if not real(self.tol, "tol", 0):
-            return rows, weights, 0.0
-        return rows, weights, float(np.mean(Scaling.of(Features(rows), weights).spread ** 2))
+        rows = not_tiny(self._space().rows(features))
+        if self.standardize or self._space().is_cosine:
+            plain = Scaling.of(Features(rows), weights)
+        return rows, weights, float(np.mean(plain.spread**2))
 
     def _measured(self, X: Any, sample_weight: Any) -> tuple[NDArray[Any], Floats]:
         features = self._known_columns(X)
@@ -203,8 +204,6 @@ class KMeans(CentreModel):
             raise InputError(f"n_samples={len(rows)} should be >= n_clusters={count}")
         if not weights.any():
             raise InputError("all rows of X are zero, so they have no direction for a cosine")
-        if np.abs(rows[0]).max() < _TINY and 0 < np.abs(rows).max() < _TINY:
-            raise InputError("the values of X are too small to be squared. Scale the data")
         job = f"finding {count:,} centres of {rows.shape[1]:,} columns"
         require_memory(80 * count * rows.shape[1] + 48 * len(rows), job, "Lower n_clusters.")
         max_iter, rng = whole(self.max_iter, "max_iter", 1), generator(self.random_state)

@@ -172,9 +172,12 @@ def _screen(found: Pointer, scores: Pointer, panel: Pointer, width: int, targets
     slack = (4 * columns + 32) * _ROUNDING  # bounds the error, as a share of length plus distance
     for lane in range(0, width, _LANES):
         length = splat(kind, 0.0)
-        for column in range(columns):
-            value = load(kind, panel, column * _WIDTH + lane, _LANES)
-            length += abs(value) if targets.manhattan else value * value
+        for left in range(0, columns, 4):  # in short sums that overlap; the padding is zero
+            some = splat(kind, 0.0)
+            for step in range(4):
+                value = load(kind, panel, (left + step) * _WIDTH + lane, _LANES)
+                some += abs(value) if targets.manhattan else value * value
+            length += some
         best = load(kind, found, _WIDTH + lane, _LANES)
         second = minimum(load(kind, found, 2 * _WIDTH + lane, _LANES), 1e30)
         if not targets.manhattan:

@@ -71,7 +71,7 @@ def spread_seeds(
 def _drawn(chances: Floats, uniforms: Floats) -> NDArray[np.intp]:
     running = np.cumsum(chances)
     places = np.minimum(uniforms * running[-1], np.nextafter(running[-1], 0))
-    return np.searchsorted(running, places, side="right")
+    return np.asarray(running.searchsorted(places, side="right"))
 
 
 @kernel

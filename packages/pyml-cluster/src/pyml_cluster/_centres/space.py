@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
-from pyml_cluster._centres.assignment import weighted_sum
 from pyml_cluster._centres.base import float_rows, squarable
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
@@ -70,7 +69,7 @@ class Space:
 
     def inertia(self, cost: float, rows: NDArray[Any], weights: Floats) -> float:
         """Return the metric's total, given what the search measured for the rows that count."""
-        return cost / 2 + weighted_sum(1.0 - rows.any(axis=1), weights) if self.is_cosine else cost
+        return cost / 2 + float(weights[~rows.any(axis=1)].sum()) if self.is_cosine else cost
 
     def distances(self, features: Features, centres: Floats) -> Floats:
         """Return the distances from rows to centres, both given in the data's units."""

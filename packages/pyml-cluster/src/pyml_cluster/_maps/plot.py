@@ -13,6 +13,8 @@ from pyml_cluster._maps.som import SelfOrganizingMap, grid_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_LETTER_WIDTH = 0.6  # of the font's size
+
 
 def plot_map(
     som: SelfOrganizingMap,
@@ -55,8 +57,11 @@ def plot_map(
         lines = list(places[np.column_stack(grid.edges())])
         ax.add_collection(LineCollection(lines, colors="0.75", linewidths=0.5, zorder=1))
         shaded = ax.scatter(places[:, 0], places[:, 1], s=14, c=values, zorder=2)
-    style = {"ha": "center", "va": "center", "fontsize": min(9, 150 / grid.columns)}
-    outline = [withStroke(linewidth=2, foreground="white")]
+    letters = max((len(str(name)) for own in names for name in own), default=1)
+    points = ax.bbox.width * 72 / ax.figure.dpi / (grid.columns + 1)  # for one cell
+    fitting = np.clip(points / (_LETTER_WIDTH * max(letters, 1)), 5, 10)
+    style = {"ha": "center", "va": "center", "fontsize": fitting}
+    outline = [withStroke(linewidth=fitting / 4, foreground="white")]
     for (x, y), own in zip(places, names, strict=True):
         if own:
             ax.text(x, y, "\n".join(map(str, own)), style, path_effects=outline, parse_math=False)

@@ -44,8 +44,8 @@ def sammon_map(X: Any, *, max_iter: int = 300, tol: float = 1e-7) -> SammonMap:
     options = {"maxiter": whole(max_iter, "max_iter", 1), "ftol": real(tol, "tol", 0), "gtol": 0}
     metric = Metric.of("euclidean")
     given = metric.prepared(dense_rows(Features(X)))
-    rows, owners, copies = np.unique(given, axis=0, return_inverse=True, return_counts=True)
-    count, copies = len(rows), copies.astype(np.float64)
+    rows, owners, repeats = np.unique(given, axis=0, return_inverse=True, return_counts=True)
+    count, copies = len(rows), repeats.astype(np.float64)
     require_memory(8 * count**2, f"a Sammon map of {count:,} rows", "Map a sample of them.")
     wanted = distance_block(metric, rows, rows)
     mean = np.einsum("i,ij,j", copies, wanted, copies) / len(given) ** 2

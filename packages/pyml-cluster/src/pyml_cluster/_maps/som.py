@@ -13,7 +13,7 @@ from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.registry import register
 from pyml_array.targets import as_labels, class_codes, distinct
 from pyml_cluster._centres.assignment import Assignment, Labels, nearest, weighted_sum
-from pyml_cluster._centres.base import CentreModel, float_rows, row_weights, squarable
+from pyml_cluster._centres.base import CentreModel, float_rows, not_tiny, row_weights, squarable
 from pyml_cluster._distances.metrics import Metric, dense_rows
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.tiles import Floats
@@ -93,7 +93,7 @@ class SelfOrganizingMap(CentreModel):
         with self._all_or_nothing():
             self._forget()
             grid, rng = Grid.of(self.shape, self.topology), generator(self.random_state)
-            rows = float_rows(self._learn_columns(X))
+            rows = not_tiny(float_rows(self._learn_columns(X)))
             weights = row_weights(sample_weight, len(rows))
             is_online = choice(self.algorithm, "algorithm", ("batch", "online")) == "online"
             schedule = self._schedule(grid, int(np.count_nonzero(weights)), is_online)
@@ -107,7 +107,8 @@ class SelfOrganizingMap(CentreModel):
                 won = train_batch(rows, weights, codebook, grid, schedule)
             self.shape_, self.topology_ = (grid.rows, grid.columns), str(self.topology)
             self.cluster_centers_, self.positions_ = won.centres, grid.positions
-            self.labels_, self.hits_ = won.labels, np.bincount(won.labels, weights, grid.units)
+            self.labels_ = won.labels
+            self.hits_ = np.bincount(won.labels, weights, grid.units).astype(float)
             self.quantization_error_ = _mean_distance(won, weights)
         return self
 

@@ -16,7 +16,7 @@ from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_array.threads import without_blas_threads
 from pyml_cluster._centres.assignment import Labels
-from pyml_cluster._centres.base import squarable
+from pyml_cluster._centres.base import not_tiny, squarable
 from pyml_cluster._distances.metrics import dense_rows
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._mixture.frame import Frame, unrounded
@@ -25,6 +25,7 @@ from pyml_cluster._mixture.prior import Prior, PriorWishes
 from pyml_cluster._mixture.search import sample_partition
 
 _BLOCK_CELLS = 2**16
+_LEAST_PRIOR_VARIANCE = 1e-12  # of a standardised column; less would be lost in rounding
 
 
 @register("cluster.DirichletProcessMixture")
@@ -84,7 +85,7 @@ class DirichletProcessMixture(Estimator):
         with self._all_or_nothing(), without_blas_threads():
             self._forget()
             sweeps, rng = whole(self.n_sweeps, "n_sweeps", 1), generator(self.random_state)
-            rows = _dense(self._learn_columns(X))
+            rows = not_tiny(_dense(self._learn_columns(X)))
             if len(rows) < 2:
                 raise InputError("a mixture needs at least 2 rows, but X has 1 sample")
             require_memory(48 * rows.size + 96 * len(rows), "sampling X", "Use fewer rows.")
@@ -103,7 +104,7 @@ class DirichletProcessMixture(Estimator):
 
     def predict(self, X: Any) -> Labels:
         """Return each row's likeliest cluster."""
-        return self._log_densities(self._rows(X)).argmax(axis=1).astype(np.int32)
+        return np.asarray(self._log_densities(self._rows(X)).argmax(axis=1), np.int32)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each cluster's probability for each row."""
@@ -154,6 +155,8 @@ class DirichletProcessMixture(Estimator):
             for name in ("mean_spread_prior", "covariance_prior")
             for given in [getattr(self, name)]
         )
+        if covariance is not None and np.linalg.eigvalsh(covariance)[0] < _LEAST_PRIOR_VARIANCE:
+            raise InputError("covariance_prior is too small beside the data's variance. Raise it")
         wish = real(self.weight_concentration_prior, "weight_concentration_prior", 0, ends="()")
         return PriorWishes(
             wish, mean, frame.spread if spread is None else spread, covariance, freedom

@@ -44,7 +44,7 @@ class Frame:
 
     def covariances_out(self, covariances: Floats) -> Floats:
         full = self._outward @ covariances @ self._outward.T + self._flat_covariance
-        return np.asarray(full + full.swapaxes(-1, -2)) / 2
+        return np.asarray((full + full.swapaxes(-1, -2)) / 2)
 
 
 def unrounded(rows: Floats, rng: np.random.Generator) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from pyml_array.formula import equal, exp, log, maximum, softplus, where
 from pyml_array.jit import inlined, kernel, subroutine
-from pyml_array.machine.pointers import Pointer, advance, unpacked
+from pyml_array.machine.pointers import Pointer, advance, unpacked, widened
 from pyml_array.machine.vector import largest, load, native, splat, store, total
 from pyml_array.memory import require_memory, round_up
 from pyml_cluster._centres.assignment import Labels
@@ -43,7 +43,7 @@ class _Slots(NamedTuple):
     cells: Floats
     blank: Floats
     levels: Floats
-    count: int
+    size: int
     depth: int
     columns: int
     precision: float
@@ -82,8 +82,9 @@ class Chain:
         triangles = np.linalg.inv(scales)[:, down, across] * np.where(down == across, 1, 2)
         table = np.hstack([facts, means, triangles[some]])
         cells = np.ascontiguousarray(table.reshape(-1, LANES, table.shape[1]).swapaxes(1, 2))
+        sizes = count, int(table.shape[1]), int(columns)
         numbers = prior.precision, prior.freedom, self._log_opening
-        self._slots = _Slots(cells, table[-1].copy(), self._levels, *table.shape, columns, *numbers)
+        self._slots = _Slots(cells, table[-1].copy(), self._levels, *sizes, *numbers)
 
     def sweep(self, rng: np.random.Generator) -> None:
         """Draw each row's cluster in turn, given all the others'."""
@@ -95,7 +96,7 @@ class Chain:
         It numbers the clusters anew.
         """
         self.renew()
-        count, clusters = self._slots.count, int(self.labels.max()) + 1
+        count, clusters = self._slots.size, int(self.labels.max()) + 1
         require_memory(
             40 * count**2, f"comparing {clusters:,} clusters", "Lower the concentration."
         )
@@ -136,18 +137,18 @@ def _visit(
     Returns the next row, and False if the slots are full or have lost precision.
     """
     slots, kind = unpacked(shared), native(draws)
-    room = np.empty(slots.count + slots.columns * (LANES + 2))
-    chances, scratch = advance(room, 0), advance(room, slots.count)
+    room = np.empty(slots.size + slots.columns * (LANES + 2))
+    chances, scratch = advance(room, 0), advance(room, slots.size)
     spare, reach = _describe(slots)
     for i in range(start, stop):
-        row, own = advance(rows, i * slots.columns), np.int64(labels[i])
+        row, own = advance(rows, i * slots.columns), widened(labels[i])
         top = _log_chances(chances, scratch, slots, row, own, reach)
         is_alone = _cells(slots, own)[_SIZE * LANES] == 1
         if len(draws) == 0:
             mine = chances[spare if is_alone else own]
             for j in range(0, reach, LANES):
                 loss = softplus(maximum(load(kind, chances, j, LANES) - mine, _NEGLIGIBLE))
-                cell = own * slots.count + j
+                cell = own * slots.size + j
                 store(overlaps, cell, load(kind, overlaps, cell, LANES) - loss, LANES)
             continue
         sums = splat(kind, 0.0)
@@ -214,7 +215,7 @@ def _fact(cells: Pointer, fact: int, is_own: Any) -> Any:
 def _describe(slots: Any) -> tuple[int, int]:
     """Work out all slots' facts. Returns the first empty slot or -1, and how many are in play."""
     spare, reach = -1, 0
-    for slot in range(slots.count):
+    for slot in range(slots.size):
         cells = _cells(slots, slot)
         _describe_one(slots, cells)
         if cells[_SIZE * LANES] > 0:

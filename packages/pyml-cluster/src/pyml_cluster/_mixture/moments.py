@@ -30,7 +30,7 @@ class Moments(NamedTuple):
         )
         rows, step = readable(rows), 1 + SLICE_WORK // columns**2
         for start in range(0, len(rows), step):
-            _add_rows(*moments, rows[start : start + step], labels[start : start + step])
+            _add_rows(moments, rows[start : start + step], labels[start : start + step])
         return moments
 
     def take(self, clusters: Any) -> "Moments":
@@ -51,8 +51,9 @@ def compacted(labels: Any) -> tuple[Labels, int]:
 
 
 @kernel
-def _add_rows(sizes: Floats, means: Floats, scatters: Floats, rows: Floats, labels: Labels) -> None:
+def _add_rows(moments: Moments, rows: Floats, labels: Labels) -> None:
     """Welford's update, which does not cancel however far a cluster is from zero."""
+    sizes, means, scatters = moments
     kind, columns = native(means), rows.shape[1]
     gaps = np.empty(columns)
     for i in range(len(rows)):

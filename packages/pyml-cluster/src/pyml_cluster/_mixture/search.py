@@ -175,7 +175,11 @@ def _halves(rows: Floats, prior: Prior, rng: np.random.Generator) -> Labels | No
     # k-means would cut across two long clusters that lie side by side, unless they are made round.
     variances, axes = np.linalg.eigh(prior.updated(whole)[1][0])
     rounded = rows @ (axes / np.sqrt(np.maximum(variances, variances[-1] * 1e-15)))
-    starts = [_k_means(points, 2, rng) for points in (rows, rounded, rounded)]
+    rounded -= rounded.mean(axis=0)
+    # Two humps have shorter tails than one, so also cut where the fourth moment is least.
+    tails = (rounded * np.square(rounded).sum(axis=1, keepdims=True)).T @ rounded
+    starts = [compacted(1 * (rounded @ np.linalg.eigh(tails)[1][:, 0] > 0))]
+    starts += [_k_means(points, 2, rng) for points in (rows, rounded)]
     judged = [(gain(sides), sides) for sides, found in starts if found == 2]
     if not judged:
         return None

@@ -33,10 +33,10 @@ class Extents:
             case "complete":
                 return self._over_pairs(GREATEST, GREATEST)
             case "average":
-                return self._over_pairs(SUM, SUM) / np.outer(sizes, sizes)
+                return np.asarray(self._over_pairs(SUM, SUM) / np.outer(sizes, sizes))
             case "hausdorff":
                 directed = self._over_pairs(LEAST, GREATEST)
-                return np.maximum(directed, directed.T)
+                return np.asarray(np.maximum(directed, directed.T))
             case "centroid":
                 return distance_block(self._partition.metric, self._centroids, self._centroids)
         sums, rows = np.zeros((len(sizes), len(sizes))), self._rows
@@ -44,7 +44,7 @@ class Extents:
         for code, members in enumerate(np.split(rows, self._partition.bounds[1:-1])):
             for some in np.split(members, range(step, len(members), step)):
                 sums[code] += distance_block(self._partition.metric, self._centroids, some).sum(1)
-        return (sums + sums.T) / np.add.outer(sizes, sizes)
+        return np.asarray((sums + sums.T) / np.add.outer(sizes, sizes))
 
     def diameters(self, kind: str) -> Floats:
         """Return each cluster's width."""
@@ -52,7 +52,8 @@ class Extents:
         if kind == "complete":
             return self._over_pairs(GREATEST, GREATEST).diagonal()
         if kind == "average":
-            return self._over_pairs(SUM, SUM).diagonal() / np.maximum(sizes * (sizes - 1), 1)
+            pairs = np.maximum(sizes * (sizes - 1), 1)
+            return np.asarray(self._over_pairs(SUM, SUM).diagonal() / pairs)
         centroids = self._centroids[:, np.newaxis]
         clusters = zip(centroids, np.split(self._rows, self._partition.bounds[1:-1]), strict=True)
         radii = np.array([distance_block(metric, *cluster).mean() for cluster in clusters])
