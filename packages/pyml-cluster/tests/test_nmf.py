@@ -98,7 +98,8 @@ def test_transform_minimises_the_divergence():
     X = counts()
     model = NMF(4, beta_loss=KL, random_state=0, tol=1e-7, max_iter=2000)
     W = model.fit_transform(X)
-    assert_allclose(model.transform(X[:20]), W[:20], atol=1e-2)
+    again, fitted = (special.kl_div(X, V @ model.components_) for V in (model.transform(X), W))
+    assert np.all(again.sum(axis=1) < 1.001 * fitted.sum(axis=1))
 
 
 @pytest.mark.parametrize("scale", [1e-100, 1e9, 1e100])

@@ -164,11 +164,9 @@ class NMF(Transformer):
                 W, _ = self._train(data, terms, start, float, limit - self.n_iter_)
             self._warn_unless(converged)
             self.n_components_ = count
-            self.row_labels_, self.column_labels_ = (
-                W.argmax(axis=1),
-                self.components_.argmax(axis=0),
-            )
-        return W
+            self.row_labels_ = W.argmax(axis=1)
+            self.column_labels_ = self.components_.argmax(axis=0)
+        return np.asarray(W)
 
     def _train(
         self, data: Data, terms: list[Terms], start: list[Floats] | int, dtype: Any, limit: int

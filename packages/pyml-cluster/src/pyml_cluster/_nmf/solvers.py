@@ -30,10 +30,10 @@ def run(solver: Iterator[bool], limit: int) -> tuple[int, bool]:
 def extrapolated_descent(w: Factor, h: Factor, tol: float) -> Iterator[bool]:
     """Run coordinate descent with the momentum of Ang and Gillis (2019); yield if converged.
 
-    It has converged when the projected gradient is `tol` times what it first was. Each factor's is
-    taken relative to its terms, since scale drifts from one factor to the other.
+    It has converged when the projected gradient is `tol` times what it first was: either as it is,
+    or relative to its terms, which a drift of scale between the factors does not affect.
     """
-    momentum, ceiling, first = 0.5, 1.0, 0.0
+    momentum, ceiling, first, first_size = 0.5, 1.0, 0.0, 0.0
     last_cost = last_violation = math.inf
     rounding = float(np.finfo(w.side.dtype).eps)
     for step in itertools.count():
@@ -50,7 +50,9 @@ def extrapolated_descent(w: Factor, h: Factor, tol: float) -> Iterator[bool]:
         else:
             momentum, ceiling = min(ceiling, 1.05 * momentum), min(1.0, 1.01 * ceiling)
         last_cost, last_violation, first = cost, violation, first or violation
-        yield tol > 0 and violation <= max(tol * first, 4 * rounding)
+        size = descents[0].violation + descents[1].violation
+        first_size = first_size or size
+        yield tol > 0 and (violation <= max(tol * first, 4 * rounding) or size <= tol * first_size)
 
 
 def balance(W: Floats, H: Floats) -> None:
