@@ -52,7 +52,7 @@ def extrapolated_descent(w: Factor, h: Factor, tol: float) -> Iterator[bool]:
         last_cost, last_violation, first = cost, violation, first or violation
         size = descents[0].violation + descents[1].violation
         first_size = first_size or size
-        yield tol > 0 and (violation <= max(tol * first, 4 * rounding) or size <= tol * first_size)
+        yield tol > 0 and (violation <= max(tol * first, 64 * rounding) or size <= tol * first_size)
 
 
 def balance(W: Floats, H: Floats) -> None:
