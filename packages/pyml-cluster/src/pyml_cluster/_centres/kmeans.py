@@ -24,7 +24,6 @@ from pyml_cluster._centres.space import Space
 from pyml_cluster._distances.tiles import Floats
 
 
-
 @register("cluster.KMeans")
 class KMeans(CentreModel):
     """Divides rows among `n_clusters` centres, so that each row is near its own.
@@ -95,7 +94,9 @@ class KMeans(CentreModel):
             self.cluster_centers_ = space.centres_out(best.centres)
             self.labels_, self.n_iter_ = best.labels, best.iterations
             self.inertia_ = space.inertia(best.cost, rows, weights)
-            self.cluster_weights_ = np.bincount(best.labels, weights, len(best.centres)).astype(float)
+            self.cluster_weights_ = np.bincount(best.labels, weights, len(best.centres)).astype(
+                float
+            )
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
