@@ -57,7 +57,7 @@ class Extents:
         centroids = self._centroids[:, np.newaxis]
         clusters = zip(centroids, np.split(self._rows, self._partition.bounds[1:-1]), strict=True)
         radii = np.array([distance_block(metric, *cluster).mean() for cluster in clusters])
-        return radii if kind == "radius" else 2 * radii
+        return np.asarray(radii if kind == "radius" else 2 * radii)
 
     @cached_property
     def _centroids(self) -> Floats:
