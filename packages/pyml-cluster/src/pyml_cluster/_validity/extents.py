@@ -57,7 +57,7 @@ class Extents:
         centroids = self._centroids[:, np.newaxis]
         clusters = zip(centroids, np.split(self._rows, self._partition.bounds[1:-1]), strict=True)
         radii = np.array([distance_block(metric, *cluster).mean() for cluster in clusters])
-        return np.asarray(radii if kind == "radius" else 2 * radii)
+        return radii if kind == "radius" else 2 * radii
 
     @cached_property
     def _centroids(self) -> Floats:
@@ -65,7 +65,8 @@ class Extents:
 
     @cached_property
     def _rows(self) -> Floats:
-        return self._partition.metric.prepared(self._partition.rows)[self._partition.order]
+        partition = self._partition
+        return np.asarray(partition.metric.prepared(partition.rows)[partition.order])
 
     def _over_pairs(self, inner: int, outer: int) -> Floats:
         """Return at (a, b) the `outer` over b's rows of the `inner` of their distances to a's."""
