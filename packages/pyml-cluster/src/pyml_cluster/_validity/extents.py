@@ -65,7 +65,8 @@ class Extents:
 
     @cached_property
     def _rows(self) -> Floats:
-        return self._partition.metric.prepared(self._partition.rows)[self._partition.order]
+        partition = self._partition
+        return np.asarray(partition.metric.prepared(partition.rows)[partition.order])
 
     def _over_pairs(self, inner: int, outer: int) -> Floats:
         """Return at (a, b) the `outer` over b's rows of the `inner` of their distances to a's."""
