@@ -14,6 +14,8 @@ PACKAGES = (
     "rnn",
     "opt",
     "data",
+    "metrics",
+    "linear",
     "trees",
     "rules",
     "centres",

@@ -57,7 +57,7 @@ def words(rows: int) -> list[Any]:
     rng, chances, total = np.random.default_rng(0), 1 / np.arange(1, 50_001), rows + 2000
     drawn = rng.choice(50_000, 40 * total, p=chances / chances.sum())
     X = csr_matrix((np.ones(len(drawn), np.float32), (np.arange(len(drawn)) // 40, drawn)))
-    votes = X[:, :200] @ rng.normal(size=200)
+    votes = np.asarray(X[:, :200] @ rng.normal(size=200))
     y = (votes > np.median(votes)).astype(int)
     return [X[:rows], X[rows:], y[:rows], y[rows:]]
 
@@ -99,7 +99,8 @@ def comparisons() -> Iterator[Comparison]:
         jobs: dict[str, Callable[[], Job]] = {
             name: partial(job, each, inputs[data], regresses, action) for name, each in who.items()
         }
-        return Comparison(f"{family}: {action}, {data}", "RMSE" if regresses else "accuracy", jobs)
+        quality, rounds = "RMSE" if regresses else "accuracy", 2 if "1,000,000" in data else 5
+        return Comparison(f"{family}: {action}, {data}", quality, jobs, rounds=rounds)
 
     usual = [f"{kind}, 20,000 rows" for kind in ("binary", "7 classes", "regression")]
     small, sparse = "binary, 500 rows", "sparse words, 10,000 rows"

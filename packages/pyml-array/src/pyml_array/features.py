@@ -11,6 +11,7 @@ from pyml_array.checks import as_array, as_floats, is_sparse, match_columns, unu
 from pyml_array.cuda.arrays import on_gpu
 from pyml_array.cuda.device import require_gpu
 from pyml_array.errors import InputError
+from pyml_array.memory import require_memory
 from pyml_array.threads import parallel_for
 
 _Result = TypeVar("_Result")
@@ -45,16 +46,7 @@ class Features:
         else:
             self._source = values if is_sparse(values) else as_array(values, name)
         self.shape: tuple[int, int] = self._source.shape
-        if len(self.shape) != 2:
-            raise InputError(
-                f"{name} must have rows and columns, got shape {self.shape}. Reshape your data: "
-                "reshape(-1, 1) makes one column, and reshape(1, -1) one row"
-            )
-        if 0 in self.shape:
-            what = "feature(s)" if self.shape[0] else "sample(s)"
-            raise InputError(
-                f"{name} has 0 {what} (shape={self.shape}) while a minimum of 1 is required."
-            )
+        require_table_shape(self.shape, name)
         if is_sparse(values):
             self.sparse = self._source = _checked_csr(values, name, gaps)
 
@@ -95,8 +87,29 @@ class Features:
         if not self._is_plain():
             return None
         if not self._checked and not (self.is_on_gpu and _has_finite_norm(source)):
-            self.map_blocks(lambda start, block: None)
+            self.require_finite()
         return source  # type: ignore[no-any-return]
+
+    def as_matrix(self) -> NDArray[np.floating[Any]]:
+        """Return dense rows as one array in C or Fortran order, the caller's own if it can be.
+
+        It may be unchecked: if a result is not finite, `require_finite` names the cause.
+        """
+        table = self._source if self.names is None else self._source.to_numpy()
+        is_dense = type(table) is np.ndarray and table.flags.forc and table.flags.aligned
+        if is_dense and table.dtype in (np.float32, np.float64):
+            return table  # type: ignore[no-any-return]
+        require_memory(8 * math.prod(self.shape), f"converting {self.name}", "Use fewer rows.")
+        if self.names is not None or math.prod(self.shape) <= _BLOCK_CELLS:
+            return as_floats(as_array(table, self.name), self.name, 0, self.names)
+        matrix = np.empty(self.shape, self.block(0, 1).dtype)
+        self.map_blocks(lambda start, block: np.copyto(matrix[start : start + len(block)], block))
+        return matrix
+
+    def require_finite(self) -> None:
+        """Raise `InputError` with the place of the first value that is not finite, if any."""
+        if self.sparse is None:
+            self.map_blocks(lambda start, block: None)
 
     def _is_plain(self) -> bool:
         source = self._source
@@ -121,6 +134,18 @@ class Features:
             if dtype.is_temporal():
                 raise InputError(f"{self.name} must hold numbers: column {column!r} is {dtype}")
         return frame
+
+
+def require_table_shape(shape: tuple[int, ...], name: str) -> None:
+    """Raise `InputError` unless there are rows and columns."""
+    if len(shape) != 2:
+        raise InputError(
+            f"{name} must have rows and columns, got shape {shape}. Reshape your data: "
+            "reshape(-1, 1) makes one column, and reshape(1, -1) one row"
+        )
+    if 0 in shape:
+        what = "feature(s)" if shape[0] else "sample(s)"
+        raise InputError(f"{name} has 0 {what} (shape={shape}) while a minimum of 1 is required.")
 
 
 def _has_finite_norm(table: Any) -> bool:

@@ -11,6 +11,8 @@ from pyml_array.checks import as_array, as_floats, as_weights, is_sparse
 from pyml_array.errors import DataConversionWarning, InputError, also_sklearn, quoted
 from pyml_array.parameters import real
 
+_MOST_COUNTED_VALUES = 2**16
+
 
 def as_targets(y: Any, rows: int, name: str = "y") -> NDArray[Any]:
     """Return finite numbers of shape (rows,) or (rows, outputs)."""
@@ -65,6 +67,20 @@ def class_codes(labels: NDArray[Any], classes: NDArray[Any], name: str = "y") ->
             f"{quoted(classes)}"
         )
     return codes
+
+
+def coded(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return the sorted classes, and each label's position among them."""
+    if labels.dtype.kind != "O" and np.can_cast(labels.dtype, np.intp):
+        low, high = int(labels.min()), int(labels.max())
+        if high - low < _MOST_COUNTED_VALUES:
+            codes: Any = labels.astype(np.intp, copy=False)
+            codes = codes - low if low else codes
+            is_used = np.bincount(codes) > 0 if high - low > 1 else np.ones(high - low + 1, bool)
+            classes = (np.flatnonzero(is_used) + low).astype(labels.dtype)
+            return classes, codes if is_used.all() else (np.cumsum(is_used) - 1)[codes]
+    classes = distinct(labels)
+    return classes, class_codes(labels, classes)
 
 
 def class_weights(
