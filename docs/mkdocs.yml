@@ -33,6 +33,10 @@ nav:
   - features.md
   - trees.md
   - rules.md
+  - centres.md
+  - hierarchies.md
+  - factors.md
+  - neighbors.md
   - networks.md
   - digits.md
   - graphs.md

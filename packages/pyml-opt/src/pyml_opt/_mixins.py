@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from pyml_array import InputError
+from pyml_array import InputError, register
 from pyml_array.cuda.arrays import on_gpu, to_host
 from pyml_array.formula import (
     Expr,
@@ -21,6 +21,7 @@ from pyml_array.formula import (
     where,
 )
 from pyml_array.parameters import choice, whole
+from pyml_array.schema import Record
 from pyml_opt._optimizer import Segment
 from pyml_opt._patterns import Patterns
 from pyml_opt._settings import Configured, NonNegative, Share
@@ -29,7 +30,7 @@ _TINY = 1e-30  # keeps zero out of divisions and logarithms
 
 
 @dataclass(frozen=True)
-class Mixin(Configured):
+class Mixin(Configured, Record):
     """Adds `strength * score(matrix)` to the cost. A subclass gives `score` and `compute`.
 
     Args:
@@ -80,6 +81,7 @@ def _values(matrix: Value) -> Value:
     return array if array.dtype.kind == "f" else array.astype(np.float64)
 
 
+@register("opt.L1")
 @dataclass(frozen=True)
 class L1(Mixin):
     """The sum of magnitudes.
@@ -97,6 +99,7 @@ class L1(Mixin):
         return sign(_values(matrix))
 
 
+@register("opt.L2")
 @dataclass(frozen=True)
 class L2(Mixin):
     """The sum of squares."""
@@ -132,6 +135,7 @@ class _OnFactors(Mixin):
         return -1 if self.factors == "rows" else 0
 
 
+@register("opt.CosineSim")
 @dataclass(frozen=True)
 class CosineSim(_OnFactors):
     """The sum of the cosines between all pairs of factors. It drives them apart.
@@ -154,6 +158,7 @@ class CosineSim(_OnFactors):
         return units, total(units, -1 - self._along), shortening
 
 
+@register("opt.Perplexity")
 @dataclass(frozen=True)
 class Perplexity(_OnFactors):
     """The sum of the factors' log perplexities. It concentrates each on fewer terms.
@@ -176,6 +181,7 @@ class Perplexity(_OnFactors):
         return -total(shares * logs, self._along), logs, mass
 
 
+@register("opt.Top")
 @dataclass(frozen=True)
 class Top(_OnFactors):
     """L1 on all but the strongest terms of each factor. `factors` is as in `CosineSim`.

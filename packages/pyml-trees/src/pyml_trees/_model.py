@@ -7,25 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import scores
-from pyml_array.checks import as_weights, is_sparse
+from pyml_array.checks import as_weights
 from pyml_array.errors import InputError
 from pyml_array.estimator import Classifier, Estimator
 from pyml_array.parameters import generator, whole
 from pyml_array.schema import (
-    Columns,
-    Kind,
     Schema,
     array_columns,
-    column_names,
-    has_only_numbers,
-    read_columns,
+    is_frame,
+    mixed_columns,
     require,
 )
 from pyml_array.targets import as_labels, as_targets, class_weights, coded
 from pyml_array.threads import thread_limit
 from pyml_trees._ensemble import Trees
 from pyml_trees._nodes import FLAG_BITS, MOST_COLUMNS, MOST_ROWS
-from pyml_trees._table import Table, named_categories
+from pyml_trees._table import Table
 from pyml_trees._tree import Tree
 
 
@@ -129,13 +126,9 @@ class TreeModel(Estimator):
     def _learn_table(self, X: Any) -> Table:
         """Check training input, and remember its columns."""
         self.schema_ = None
-        is_frame = _is_frame(X)
-        wish = self.categorical_features
-        lists_some = not (wish is None or (isinstance(wish, str) and wish == "from_dtype"))
-        if (lists_some and np.size(wish)) or (is_frame and not has_only_numbers(X)):
-            columns = _training_columns(X, wish if lists_some else [])
+        if (columns := mixed_columns(X, self.categorical_features)) is not None:
             self.schema_, self.n_features_in_ = Schema.learn(columns, raw_only=True), len(columns)
-            if is_frame:
+            if is_frame(X):
                 self.feature_names_in_ = np.array(list(self.schema_.kinds), dtype=object)
             table = self._coded(self.schema_, columns)
         else:
@@ -153,7 +146,7 @@ class TreeModel(Estimator):
         schema = self.schema_
         if schema is None:
             return Table.of_numbers(self._known_columns(X, name), self._most_threads())
-        if _is_frame(X) and hasattr(self, "feature_names_in_"):
+        if is_frame(X) and hasattr(self, "feature_names_in_"):
             columns = schema.read(X)
         else:
             columns = array_columns(X, schema.kinds, name)
@@ -163,8 +156,7 @@ class TreeModel(Estimator):
         return self._coded(schema, columns)
 
     def _coded(self, schema: Schema, columns: Any) -> Table:
-        is_category = np.array([kind == "category" for kind in schema.kinds.values()])
-        return Table(schema.raw(columns), is_category, self._most_threads())
+        return Table(schema.raw(columns), schema.is_category, self._most_threads())
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
@@ -197,21 +189,3 @@ def learn_classes(
 def shares_of(amounts: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return `amounts` over their sum, unless that is 0."""
     return np.asarray(amounts / (amounts.sum() or 1))
-
-
-def _is_frame(X: Any) -> bool:
-    return isinstance(X, Columns) or (not isinstance(X, np.ndarray) and hasattr(X, "columns"))
-
-
-def _training_columns(X: Any, wish: Any) -> Any:
-    if is_sparse(X):
-        raise InputError("a sparse X can't have categorical_features: give a data frame")
-    if _is_frame(X):
-        names = column_names(X)
-    else:
-        X = np.asarray(X, None if isinstance(X, np.ndarray) else object)
-        names = [f"x{index}" for index in range(X.shape[1] if X.ndim == 2 else 1)]
-    kinds: dict[str, Kind | None] = dict.fromkeys(names)
-    for position in named_categories(wish, names):
-        kinds[names[position]] = "category"
-    return read_columns(X, kinds) if _is_frame(X) else array_columns(X, kinds, "X")

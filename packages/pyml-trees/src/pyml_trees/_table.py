@@ -1,14 +1,12 @@
 """The input of a tree model, as one checked matrix."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.checks import as_array, is_sparse, match_columns
-from pyml_array.errors import InputError
+from pyml_array.checks import is_sparse
 from pyml_array.features import Features
 
 
@@ -50,19 +48,3 @@ class Table:
 
     def take(self, rows: NDArray[Any]) -> Self:
         return replace(self, matrix=self.matrix[rows])
-
-
-def named_categories(wish: object, names: Sequence[str]) -> list[int]:
-    """Return the positions of the columns that `categorical_features` lists."""
-    listed = as_array(wish, "categorical_features")
-    kind = listed.dtype.kind if listed.ndim == 1 else ""
-    if kind and (kind in "OU" or not listed.size):
-        return match_columns(listed.tolist(), names)
-    if kind == "b" and len(listed) == len(names):
-        return np.flatnonzero(listed).tolist()
-    if kind in ("i", "u") and listed.min() >= 0 and listed.max() < len(names):
-        return listed.tolist()  # type: ignore[no-any-return]
-    raise InputError(
-        "categorical_features must be 'from_dtype', or list columns by name, by position from 0 "
-        f"to {len(names) - 1}, or as {len(names)} booleans; got {wish!r}"
-    )

@@ -10,9 +10,9 @@ from pyml_array.schema._frames import (
     Columns,
     array_columns,
     column_names,
-    has_only_numbers,
     read_columns,
 )
+from pyml_array.schema._mixed import is_frame, mixed_columns
 from pyml_array.schema._record import Record, require
 from pyml_array.schema._schema import Schema, UnseenCategoryWarning
 
@@ -26,8 +26,9 @@ __all__ = [
     "UnseenCategoryWarning",
     "array_columns",
     "column_names",
-    "has_only_numbers",
+    "is_frame",
     "label_positions",
+    "mixed_columns",
     "read_columns",
     "require",
 ]

@@ -64,6 +64,11 @@ class Schema(Record):
         return {name: coding.kind for name, coding in self.codings.items()}
 
     @property
+    def is_category(self) -> NDArray[np.bool_]:
+        """Which columns hold categories."""
+        return np.array([coding.kind == "category" for coding in self.codings.values()])
+
+    @property
     def width(self) -> int:
         """The number of columns that `dense` returns."""
         return sum(coding.width for coding in self.codings.values())

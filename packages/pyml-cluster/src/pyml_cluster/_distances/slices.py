@@ -4,23 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from pyml_array.errors import InputError
 from pyml_array.memory import round_up
-from pyml_array.parameters import whole
 from pyml_array.progress import progress
-from pyml_array.threads import parallel_for, thread_count
+from pyml_array.threads import parallel_for, thread_count, thread_limit
 
 SLICE_WORK = 2**26  # in pairs times columns
 _WORTH_A_THREAD = 2**20
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
-
-
-def thread_limit(n_jobs: object) -> int:
-    """Read `n_jobs`. None and -1 are all threads, and -2 is all but one."""
-    jobs = -1 if n_jobs is None else whole(n_jobs, "n_jobs", -(2**31))
-    if not jobs:
-        raise InputError("n_jobs must not be 0; None or -1 uses all cores")
-    return max(1, jobs if jobs > 0 else thread_count() + 1 + jobs)
 
 
 @contextmanager

@@ -10,18 +10,16 @@ from pyml_array.checks import saved_array
 from pyml_array.errors import InputError
 from pyml_array.parameters import choice, flag, whole
 from pyml_array.registry import register
-from pyml_array.schema import Schema, array_columns, require
+from pyml_array.schema import Schema, array_columns, is_frame, mixed_columns, require
+from pyml_array.threads import thread_limit
 from pyml_cluster._distances.clusterer import MetricModel
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import require_nonnegative
 from pyml_cluster._distances.scaling import column_ranges, in_ranges
-from pyml_cluster._distances.slices import limited_to, thread_limit
+from pyml_cluster._distances.slices import limited_to
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._neighbors.columns import (
-    category_mask,
     coded,
-    is_frame,
-    mixed_columns,
     with_profiles,
 )
 from pyml_cluster._neighbors.index import ALGORITHMS, Index
@@ -130,7 +128,7 @@ class NeighborsModel(MetricModel):
         return []
 
     def _is_category(self) -> NDArray[np.bool_]:
-        return category_mask(self.schema_) if self.schema_ else np.zeros(self.n_features_in_, bool)
+        return self.schema_.is_category if self.schema_ else np.zeros(self.n_features_in_, bool)
 
     def _placed(self, metric: Metric, rows: Floats) -> Floats:
         """Return coded rows as the index takes them."""

@@ -1,66 +1,20 @@
 """Tables with category columns, as rows of numbers."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.checks import as_array, as_floats, is_sparse, match_columns
+from pyml_array.checks import as_floats
 from pyml_array.errors import InputError
 from pyml_array.memory import require_memory
 from pyml_array.schema import (
     Column,
-    Kind,
     Schema,
-    array_columns,
-    column_names,
-    has_only_numbers,
-    read_columns,
 )
 from pyml_cluster._distances.tiles import Floats
 
 MISSING, UNSEEN = -1, -2  # the codes that are no label's
-
-
-def is_frame(X: Any) -> bool:
-    return not isinstance(X, np.ndarray) and hasattr(X, "columns")
-
-
-def mixed_columns(X: Any, wish: Any) -> list[Column] | None:
-    """Return the columns of training input, or None if it is all numbers.
-
-    `wish` is the argument `categorical_features`.
-    """
-    is_default = wish is None or (isinstance(wish, str) and wish == "from_dtype")
-    listed = as_array([] if is_default else wish, "categorical_features")
-    if not listed.size and (not is_frame(X) or has_only_numbers(X)):
-        return None
-    if is_sparse(X):
-        raise InputError("a sparse X can't have categorical_features: give a data frame")
-    if is_frame(X):
-        names = np.array(column_names(X))
-    else:
-        X = np.asarray(X, None if isinstance(X, np.ndarray) else object)
-        names = np.array([f"x{place}" for place in range(X.shape[1] if X.ndim == 2 else 1)])
-    if listed.ndim == 1 and (listed.dtype.kind in "OU" or not listed.size):
-        listed = np.array(match_columns(listed.tolist(), names.tolist()), int)
-    try:
-        chosen = names[listed] if listed.ndim == 1 else None
-    except IndexError:
-        chosen = None
-    if chosen is None:
-        raise InputError(
-            f"categorical_features must be 'from_dtype', or list some of the {len(names)} columns "
-            f"by name, by position or as booleans; got {wish!r}"
-        )
-    kinds: dict[str, Kind | None] = dict.fromkeys(names.tolist())
-    kinds.update(dict.fromkeys(chosen.tolist(), "category"))
-    return read_columns(X, kinds) if is_frame(X) else array_columns(X, kinds, "X")
-
-
-def category_mask(schema: Schema) -> NDArray[np.bool_]:
-    return np.array([kind == "category" for kind in schema.kinds.values()])
 
 
 def coded(schema: Schema, columns: Sequence[Column]) -> Floats:
@@ -68,7 +22,7 @@ def coded(schema: Schema, columns: Sequence[Column]) -> Floats:
     if not len(columns[0].values):
         raise InputError("X has no rows")
     rows = schema.raw(columns)
-    for place in np.flatnonzero(category_mask(schema)).tolist():
+    for place in np.flatnonzero(schema.is_category).tolist():
         lacking = np.where(columns[place].present, UNSEEN, MISSING)
         rows[:, place] = np.where(np.isnan(rows[:, place]), lacking, rows[:, place])
     return np.asarray(as_floats(rows, "X", columns=list(schema.kinds)), np.float64)

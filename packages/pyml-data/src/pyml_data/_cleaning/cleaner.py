@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array import Estimator, InputError, register
+from pyml_array import InputError, register
 from pyml_array.checks import match_columns, saved_array
 from pyml_array.features import require_table_shape
 from pyml_array.parameters import choice
 from pyml_array.schema import require
+from pyml_array.transformer import Transformer
 from pyml_data._cleaning.rules import FILL_METHODS, OUTLIER_METHODS, Rule, outlier_setting
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def impute(data: Any, method: Any = "auto") -> Any:
 
 
 @register("data.Cleaner")
-class Cleaner(Estimator):
+class Cleaner(Transformer):
     """Turns outliers into gaps and fills all gaps, with limits and values from the training rows.
 
     It takes frames or matrices, and returns the same kind. Columns that it has not learnt pass
@@ -96,19 +97,7 @@ class Cleaner(Estimator):
     def transform(self, X: Any) -> Any:
         """Return a cleaned copy of `X`."""
         cleaned = _cleaned(*self._matched(X))
-        library = getattr(self, "_sklearn_output_config", {}).get("transform", "default")
-        if library == "default" or hasattr(cleaned, "columns"):
-            return cleaned
-        import narwhals
-
-        names = self.get_feature_names_out().tolist()
-        return narwhals.from_numpy(cleaned, names, backend=library).to_native()
-
-    def set_output(self, *, transform: str | None = None) -> Self:
-        """Have arrays come out as "pandas" or "polars" frames. A frame stays what it is."""
-        if choice(transform, "transform", (None, "default", "pandas", "polars")):
-            self._sklearn_output_config = {"transform": transform}  # which `clone` copies
-        return self
+        return cleaned if hasattr(cleaned, "columns") else self._output(cleaned, X)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Learn from `X`, and return a cleaned copy of it."""
@@ -152,10 +141,8 @@ class Cleaner(Estimator):
         return np.array(own if input_features is None else input_features, dtype=object)
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import TransformerTags
-
         tags = super().__sklearn_tags__()
-        tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.allow_nan = True
         return tags
 
