@@ -69,3 +69,19 @@ def test_threads_change_no_bit_and_nothing_changes_the_input(model):
         set_threads(None)
     assert_array_equal(*outcomes)
     assert_array_equal(rows, X)
+
+
+@pytest.mark.parametrize("model", [KMeans(4), SelfOrganizingMap((2, 2), n_epochs=1)])
+def test_a_frame_of_first_centres_is_matched_by_name_and_saved(model, tmp_path):
+    frame = pd.DataFrame(X[:300], columns=list("abcdef"))
+    expected = clone(model).set_params(init=X[:4]).fit(frame).cluster_centers_
+    model = clone(model).set_params(init=frame.iloc[:4, ::-1]).fit(frame)
+    assert_array_equal(model.cluster_centers_, expected)
+    save(model, tmp_path / "model.pyml")
+    assert_array_equal(load(tmp_path / "model.pyml").fit(frame).cluster_centers_, expected)
+
+
+@pytest.mark.parametrize("model", [KMeans(4), SelfOrganizingMap((2, 2))])
+def test_tiny_rows_can_be_measured_against_ordinary_centres(model):
+    model = clone(model).fit(X[:300])
+    assert_array_equal(model.transform(X[:3] * 1e-170), model.transform(X[:3] * 0))

@@ -169,3 +169,44 @@ def test_a_strong_mixin_does_not_diverge_and_one_not_due_does_nothing():
 def test_bad_input(options, rows, message):
     with pytest.raises(InputError, match=message):
         KMeans(**options).fit(rows)
+
+
+def magnitudes(strength):
+    return SimpleNamespace(strength=strength, score=lambda m: abs(m).sum(), compute=np.sign)
+
+
+@pytest.mark.parametrize("strength", [0.05, 0.3, 1])
+def test_l1_reaches_the_soft_threshold(strength):
+    groups = np.arange(600) % 3
+    rows = np.random.default_rng(0).normal(size=(600, 6)) + 10 * np.eye(6)[groups]
+    means = np.array([rows[groups == group].mean(axis=0) for group in range(3)])
+    expected = np.sign(means) * np.maximum(abs(means) - 1.5 * strength, 0)
+    for fit in KMeans.fit, KMeans.partial_fit:
+        model = fit(KMeans(3, init=rows[:3], mixins=magnitudes(strength), tol=0), rows)
+        assert_allclose(model.cluster_centers_, expected, rtol=1e-9)
+    strong = KMeans(3, init=rows[:3], metric="cosine", mixins=magnitudes(9 * strength)).fit(rows)
+    assert_allclose(strong.cluster_centers_, np.eye(6)[:3])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_multiples_are_one_direction(dtype):
+    lengths = np.random.default_rng(0).uniform(1, 9, (120, 1))
+    rows = (lengths * X[np.arange(120) % 3]).astype(dtype)
+    with pytest.warns(Warning, match="only 3 distinct points"):
+        model = KMeans(4, metric="cosine", random_state=0).fit(rows)
+    assert np.bincount(model.labels_).tolist() == [40] * 3
+    assert len(model.partial_fit(rows * 3).cluster_centers_) == 3
+    assert len(model.partial_fit(X[:9]).cluster_centers_) == 4
+    repeated = KMeans(3, metric="cosine", init=rows[[0, 3, 1]]).fit(rows)
+    assert np.bincount(repeated.labels_).tolist() == [40] * 3
+
+
+@pytest.mark.parametrize("weight", [1, 0.1, 1 / 6, 0.3, 0.7, 1 / 600])
+def test_the_size_of_equal_weights_changes_nothing(weight):
+    for rows in np.c_[[0.0, 1, 2, 10, 11, 12]], X:
+        weights = np.full(len(rows), weight)
+        model = KMeans(1, metric="manhattan").fit(rows, sample_weight=weights)
+        assert_allclose(model.cluster_centers_[0], np.median(rows, axis=0))
+        model = KMeans(1, standardize=True).fit(rows, sample_weight=weights)
+        scores = (rows - rows.mean(axis=0)) / rows.std(axis=0, ddof=1)
+        assert_allclose(model.transform(rows)[:, 0], np.linalg.norm(scores, axis=1))

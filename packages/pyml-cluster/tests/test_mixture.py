@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal, multivariate_t
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_iris, make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import BayesianGaussianMixture
 
@@ -18,6 +18,9 @@ from pyml_cluster._mixture.prior import Prior
 X, Y = make_blobs(900, 3, centers=4, cluster_std=0.6, random_state=1)
 NOISE, SIDE = np.random.default_rng(0).normal(size=(2000, 2)), np.arange(2000) % 2
 CELL = np.arange(2000) % 25
+GRID, ONE = np.round(NOISE[:1000] * 1.5), np.zeros(1000, int)
+ODD, DRAWN = SIDE[:1000, None], np.random.default_rng(0).integers(150, size=1000)
+OVERSAMPLED = np.repeat(np.arange(300), np.where(Y[:300] == 0, 12, 1))
 PLANTED = {
     "blobs": (X, Y),
     "few rows": (X[:40], Y[:40]),
@@ -29,6 +32,20 @@ PLANTED = {
     "rounded": (X.round(), Y),
     "flat columns, far from zero": (np.c_[X, 2 * X[:, 0], np.ones(900)] + 1.7e9, Y),
     "an outlier": (np.r_[X, [[1e4, 0, 0]]], np.r_[Y, 4]),
+    "a row off the grid": (np.r_[GRID[1:], [GRID.mean(axis=0)]], ONE),
+    "a tenth off the grid": (np.r_[GRID[:900], NOISE[900:1000] * 1.5], ONE),
+    "rounded in two ways": (np.where(ODD, GRID * 0.1, GRID / 10), ONE),
+    "half through float32": (np.where(ODD, np.float32(GRID / 10), GRID / 10), ONE),
+    "rounded differences": ((GRID / 10 + NOISE[1000:] * 50) - NOISE[1000:] * 50, ONE),
+    "each row 5 times": (NOISE[:100].repeat(5, axis=0), ONE[:500]),
+    "one column 5 times": (NOISE[:100, :1].repeat(5, axis=0), ONE[:500]),
+    "rounded, 10 times": (GRID[:100].repeat(10, axis=0), ONE),
+    "resampled": (X[DRAWN], Y[DRAWN]),
+    "one cluster oversampled": (X[OVERSAMPLED], Y[OVERSAMPLED]),
+    "a spike": (np.r_[NOISE[:600], np.ones((300, 2))], np.arange(900) >= 600),
+    "a sentinel": (np.r_[X, [[999999999] * 3]], np.r_[Y, 4]),
+    "two sentinels": (np.r_[X, [[3e38] * 3, [0, -1e9, 0]]], np.r_[Y, 4, 5]),
+    "far groups": (np.r_[X, X + 1e9], np.r_[Y, Y + 4]),
     "duplicates": ([[0], [0], [0], [5], [5], [5]], [0, 0, 0, 1, 1, 1]),
 }
 
@@ -123,3 +140,22 @@ def test_concentration_opens_clusters():
 def test_bad_settings_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         DirichletProcessMixture(**options).fit(X)
+
+
+def test_resampled_irises_have_the_clusters_of_the_irises():
+    rows, model = load_iris().data, DirichletProcessMixture(random_state=0)
+    expected = model.fit_predict(rows)[DRAWN]
+    assert adjusted_rand_score(expected, model.fit_predict(rows[DRAWN])) > 0.9
+    assert model.cluster_sizes_.sum() == 1000
+
+
+def test_equal_rows_still_count_where_rounding_explains_them():
+    rows = np.round(2 * (NOISE + np.outer(SIDE, [3, 0])))
+    model = DirichletProcessMixture(random_state=0).fit(rows)
+    assert_allclose(np.sort(model.means_[:, 0]), [0, 6], atol=0.4)
+
+
+def test_far_clusters_are_described_where_they_are():
+    model = DirichletProcessMixture(n_sweeps=10, random_state=0).fit(np.r_[X, X[:450] - 1e9])
+    assert_allclose(model.means_, model.cluster_means_, rtol=0, atol=0.01)
+    assert_allclose(model.covariances_, [0.36 * np.eye(3)] * 8, atol=0.1)

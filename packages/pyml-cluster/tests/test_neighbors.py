@@ -261,3 +261,50 @@ def test_bad_input_is_named(options, X, message):
 @pytest.mark.parametrize("kind", [NearestNeighbors, KNeighborsClassifier, KNeighborsRegressor])
 def test_scikit_learns_checks(kind):
     check_estimator(kind())
+
+
+@pytest.mark.parametrize("size", [1, 2.0**70])
+def test_normalizing_ignores_a_column_that_is_constant_but_for_rounding(size):
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+    column = size * np.where(np.arange(200) % 2, 0.3, 0.1 + 0.2)
+    model = NearestNeighbors(normalize=True)
+    expected = model.fit(rows).kneighbors()[1]
+    assert_array_equal(model.fit(np.c_[rows, column]).kneighbors()[1], expected)
+    assert_allclose(model.fit([[1e-12], [3e-12]]).kneighbors(None, 1)[0], 1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"metric": "cosine"},
+        {"p": 1},
+        {"metric_params": {"p": 3}},
+        {"algorithm": "none"},
+        {"category_distance": "value_difference"},
+    ],
+)
+def test_a_file_holds_the_measure_that_was_fitted(change, tmp_path):
+    model = KNeighborsClassifier(3).fit(HOMES, [0, 1, 1, 0])
+    expected = model.kneighbors(HOMES)
+    save(model.set_params(**change), tmp_path / "model.pyml")
+    loaded = load(tmp_path / "model.pyml")
+    assert_array_equal(loaded.kneighbors(HOMES), expected)
+    assert loaded.get_params() == model.get_params()
+
+
+@pytest.mark.parametrize(("p", "scale"), [(50, 1e-7), (50, 1e9), (8, 1e-45), (2, 1e-170)])
+@pytest.mark.parametrize("options", [{}, {"w": np.arange(1.0, 6)}])
+def test_powers_of_gaps_neither_vanish_nor_overflow(p, scale, options):
+    rows = np.random.default_rng(0).normal(size=(300, 5))
+    matrix = cdist(rows[:40], rows[40:], "minkowski", p=p, **options)
+    for algorithm in ALGORITHMS:
+        model = NearestNeighbors(p=p, algorithm=algorithm, metric_params=options)
+        distances, found = model.fit(rows[40:] * scale).kneighbors(rows[:40] * scale)
+        assert_allclose(distances, np.sort(matrix)[:, :5] * scale, rtol=1e-12)
+        assert_allclose(np.take_along_axis(matrix, found, 1) * scale, distances, rtol=1e-12)
+
+
+def test_a_steep_power_keeps_small_gaps_beside_large_ones():
+    distances, rows = NearestNeighbors(2, p=50).fit([[3e-9], [1e-9], [5]]).kneighbors([[0]])
+    assert_allclose(distances, [[1e-9, 3e-9]])
+    assert rows.tolist() == [[1, 0]]

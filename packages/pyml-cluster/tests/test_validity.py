@@ -153,3 +153,27 @@ def test_plot_shows_each_cluster_and_the_mean():
     widths = [shape.get_paths()[0].vertices[:, 0].max() for shape in ax.collections]
     assert_allclose(widths, [values[label == Y].max() for label in range(4)])
     assert_allclose(ax.lines[0].get_xdata(), values.mean())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sample_keeps_a_tiny_cluster(seed):
+    rows = np.r_[X, [[1e4] * 5]]
+    found = ours.compare_cluster_counts(rows, [2], sample_size=50, random_state=seed)
+    assert found.scores["silhouette"][0] == pytest.approx(0.98, abs=0.002)
+
+
+def test_keywords_of_the_silhouette():
+    assert_allclose(ours.silhouette_score(X, Y, n_jobs=2), metrics.silhouette_score(X, Y))
+    assert_allclose(ours.silhouette_samples(X, Y, n_jobs=-1), metrics.silhouette_samples(X, Y))
+    with pytest.raises(InputError, match=r"no parameter 'jobs'\. It takes 'w'$"):
+        ours.silhouette_score(X, Y, jobs=2)
+    with pytest.raises(InputError, match=r"metric failed[^\n]*$"):
+        ours.silhouette_score(X, Y, w=[1, 2])
+
+
+def test_tiny_values_are_measured_or_refused():
+    for index in ours.silhouette_score, ours.dunn_score, ours.davies_bouldin_score:
+        assert_allclose(index(X * 1e-170, Y), index(X, Y))
+    for refused in ours.calinski_harabasz_score, lambda rows, _: ours.linkage(rows):
+        with pytest.raises(InputError, match="too small"):
+            refused(X * 1e-170, Y)

@@ -20,6 +20,7 @@ _SMALLEST = np.float64(1e-140)
 class CentreModel(Transformer):
     """A clusterer whose `transform` gives the distances to its centres."""
 
+    init: Any
     cluster_centers_: Floats
     labels_: NDArray[np.int32]
 
@@ -47,6 +48,16 @@ class CentreModel(Transformer):
     def n_components_(self) -> int:  # type: ignore[override]
         """The number of centres."""
         return len(self.cluster_centers_)
+
+    def to_saved(self) -> dict[str, Any]:
+        saved = super().to_saved()
+        if saved["learnt"]:
+            saved["parameters"]["init"] = self._in_column_order(self.init)
+        return saved
+
+    def _in_column_order(self, init: Any) -> Any:
+        """Return a frame of centres as an array, matched to the fitted columns by name."""
+        return float_rows(self._known_columns(init, "init")) if hasattr(init, "columns") else init
 
     def _distances(self, features: Features) -> Floats:
         raise NotImplementedError

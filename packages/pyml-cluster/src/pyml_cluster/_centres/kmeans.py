@@ -15,7 +15,7 @@ from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_array.scaling import Scaling
 from pyml_cluster._centres.assignment import Labels, nearest, weighted_sum
-from pyml_cluster._centres.base import CentreModel, float_rows, not_tiny, row_weights, squarable
+from pyml_cluster._centres.base import CentreModel, not_tiny, row_weights, squarable
 from pyml_cluster._centres.lloyd import Adjustment, Lloyd, Outcome, few_distinct
 from pyml_cluster._centres.penalties import Penalties
 from pyml_cluster._centres.screening import MOST_CENTRES
@@ -108,9 +108,9 @@ class KMeans(CentreModel):
         with self._all_or_nothing():
             penalties = self._penalties()
             if hasattr(self, "cluster_centers_"):
-                rows, weights = self._measured(X, sample_weight)
-                space, seen = self._space(), self.cluster_weights_
-                centres = self._completed(space.centres_in(self.cluster_centers_), rows, weights)
+                features, space, seen = self._known_columns(X), self._space(), self.cluster_weights_
+                rows, weights = space.rows(features), row_weights(sample_weight, features.shape[0])
+                centres = self._completed(features, rows, weights)
             else:
                 rows, weights, spread = self._begin(X, sample_weight)
                 space, seen = self._space(), np.zeros(0)
@@ -130,9 +130,7 @@ class KMeans(CentreModel):
             if penalties:
                 stiffness = seen / weights.sum() * space.cost_of_square
                 anchors = space.projected(centres)
-                centres = penalties.pulled(
-                    anchors, anchors, stiffness, self.n_steps_, space.projected
-                )
+                centres = penalties.pulled(anchors, anchors, stiffness, self.n_steps_, space)
             assignment.move(space.projected(centres))
             assignment.assign()
             self.cluster_centers_ = space.centres_out(assignment.centres)
@@ -149,7 +147,8 @@ class KMeans(CentreModel):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the inertia of `X`, negated so that more is better."""
-        (rows, weights), space = self._measured(X, sample_weight), self._space()
+        features, space = self._known_columns(X), self._space()
+        rows, weights = space.rows(features), row_weights(sample_weight, features.shape[0])
         costs = nearest(rows, space.centres_in(self.cluster_centers_), space.is_manhattan).costs()
         return -space.inertia(weighted_sum(costs, space.counted(rows, weights)), rows, weights)
 
@@ -179,23 +178,17 @@ class KMeans(CentreModel):
         real(self.tol, "tol", 0)
         plain = Scaling.of(features, weights, centred=True)
         if flag(self.standardize, "standardize"):
-            n = max(weights.sum(), 2)
+            n = max(weights.sum(), np.count_nonzero(weights), 2)  # shares are no counts of copies
             self.scaling_ = Scaling(n, plain.mean, plain.spread * np.sqrt(n / (n - 1)))
-        rows = not_tiny(self._space().rows(features))
+        rows = not_tiny(self._space().training_rows(features))
         if self.standardize or self._space().is_cosine:
             plain = Scaling.of(Features(rows), weights)
         return rows, weights, float(np.mean(plain.spread**2))
 
-    def _measured(self, X: Any, sample_weight: Any) -> tuple[NDArray[Any], Floats]:
-        features = self._known_columns(X)
-        return self._space().rows(features), row_weights(sample_weight, features.shape[0])
-
     def _given(self, centres: Any) -> Floats:
         shape = self._count(), self.n_features_in_
-        if hasattr(centres, "columns"):
-            centres = float_rows(self._known_columns(centres, "init"))
-        checked = squarable(saved_array(centres, "init", shape).astype(np.float64), "init")
-        return self._space().centres_in(checked)
+        checked = saved_array(self._in_column_order(centres), "init", shape).astype(np.float64)
+        return self._space().centres_in(squarable(checked, "init"))
 
     def _best_run(
         self, rows: NDArray[Any], weights: Floats, variance: float, penalties: Penalties
@@ -252,18 +245,20 @@ class KMeans(CentreModel):
             return (lambda middles, *_: space.projected(middles)) if space.is_cosine else None
         unit = space.cost_of_square / weights.sum()
         return lambda middles, masses, centres, step: penalties.pulled(
-            centres, middles, masses * unit, step, space.projected
+            centres, middles, masses * unit, step, space
         )
 
-    def _completed(self, centres: Floats, rows: NDArray[Any], weights: Floats) -> Floats:
-        """Add the centres for which earlier chunks had too few distinct rows."""
+    def _completed(self, features: Features, rows: NDArray[Any], weights: Floats) -> Floats:
+        """Return the centres, with those for which earlier chunks had too few distinct rows."""
         space = self._space()
+        centres = space.centres_in(self.cluster_centers_)
         while len(centres) < self._count():
-            costs = nearest(rows, centres, space.is_manhattan).costs()
-            costs *= space.counted(rows, weights)
-            if not costs.max() > 0:
+            found = nearest(rows, centres, space.is_manhattan)
+            costs = found.costs() * space.counted(rows, weights)
+            row = costs.argmax()
+            if costs[row] == 0 or space.coincide(rows[row], centres[found.labels[row]], features):
                 break
-            centres = np.vstack([centres, rows[costs.argmax()]])
+            centres = np.vstack([centres, rows[row]])
         return centres
 
     def _check_learnt(self) -> None:

@@ -12,6 +12,8 @@ from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import Floats
 
 _WORK_PER_CELL = 16
+_EPSILON = float(np.finfo(np.float64).eps)
+_MOST_ROUNDINGS = 2**24  # allowing for more could swallow a whole row's weight
 
 
 class Medians:
@@ -51,11 +53,14 @@ def _walk(
     halves: Floats,
 ) -> None:
     """Where the weight splits evenly between two values, the median is halfway between them."""
-    missing = halves.copy()
+    missing, slacks = halves.copy(), halves * (_EPSILON * min(len(order) + 4, _MOST_ROUNDINGS))
     for i in order:
         label = labels[i]
-        before = missing[label]
+        before, slack = missing[label], slacks[label]
         missing[label] = after = before - weights[i]
-        if (after <= 0) & (before >= 0) & (weights[i] > 0):
+        if (after <= slack) & (before >= -slack):
             value = np.float64(rows[i, column])
-            medians[label, column] = value if before else (medians[label, column] + value) / 2
+            if before > slack:
+                medians[label, column] = value
+            elif after < -slack:
+                medians[label, column] = (medians[label, column] + value) / 2

@@ -1,16 +1,17 @@
 """Mixins on the centres: terms such as pyml-opt's `L1`, known here only by what they offer."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from pyml_array.errors import InputError
 from pyml_array.parameters import real
+from pyml_cluster._centres.space import Space
 from pyml_cluster._distances.tiles import Floats
 
 _STEPS = 10
 _HALVINGS = 20
+_BESIDE_ZERO = 1e-100
 
 
 class Penalties:
@@ -46,27 +47,40 @@ class Penalties:
         anchors: Floats,
         stiffness: Floats,
         step: int,
-        project: Callable[[Floats], Floats],
+        space: Space,
     ) -> Floats:
         """Descend from `start` on the mixins plus `stiffness` times each squared gap to an anchor.
 
-        Steps are halved until they gain, so no strength can make the centres diverge.
+        Steps are halved until they gain, so no strength can make the centres diverge. A mixin may
+        have a kink at 0, so an entry stops there, and leaves only if the slope beyond leads on.
         """
 
         def cost(centres: Floats) -> float:
             held = (stiffness * np.square(centres - anchors).sum(axis=1)).sum()
             return float(held) + self.value(centres, step)
 
-        centres = min(start, project(anchors), key=cost)
-        lowest = cost(centres)
-        give = np.divide(0.5, stiffness, out=np.zeros_like(stiffness), where=stiffness > 0)
-        for _ in range(_STEPS):
+        def aim(centres: Floats) -> Floats:
             pull = sum(strength * mixin.compute(centres) for strength, mixin in self._due(step))
             if np.shape(pull) not in ((), centres.shape) or not np.isfinite(pull).all():
                 raise InputError("a mixin's compute must return a finite number for each entry")
-            change = anchors - give[:, np.newaxis] * pull - centres
+            return np.asarray(anchors - give[:, np.newaxis] * pull)
+
+        centres = min(start, space.projected(anchors), key=cost)
+        lowest = cost(centres)
+        give = np.divide(0.5, stiffness, out=np.zeros_like(stiffness), where=stiffness > 0)
+        for _ in range(_STEPS):
+            target = aim(centres)
+            sides = np.sign(np.where(centres == 0, target, centres))
+            if not centres.all():
+                target = aim(np.where(centres == 0, sides * _BESIDE_ZERO, centres))
             for halving in range(_HALVINGS):
-                trial = project(centres + change / 2**halving)
+                moved = centres + (target - centres) / 2**halving
+                trial = np.where(moved * sides > 0, moved, 0.0)
+                if space.is_cosine:  # a direction needs an entry, so the least opposed one stays
+                    lost = np.flatnonzero(~trial.any(axis=1))
+                    last = np.where(sides != 0, moved * sides, -np.inf)[lost].argmax(axis=1)
+                    trial[lost, last] = sides[lost, last]
+                trial = space.projected(trial)
                 if (reached := cost(trial)) < lowest:
                     break
             else:

@@ -12,6 +12,7 @@ from pyml_array.scaling import Scaling
 from pyml_cluster._centres.base import float_rows, squarable
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
+from pyml_cluster._distances.scaling import ROUNDING
 from pyml_cluster._distances.tiles import Floats
 
 
@@ -63,6 +64,21 @@ class Space:
             return points
         return np.ascontiguousarray(Metric.of("cosine").prepared(points)[:, :-1])
 
+    def training_rows(self, features: Features) -> NDArray[Any]:
+        """Return `rows`, with directions that differ only by rounding made the same."""
+        rows = self.rows(features)
+        if self.is_cosine:
+            _unify(rows, _slack(features))
+        return rows
+
+    def coincide(self, row: NDArray[Any], centre: Floats, features: Features) -> bool:
+        """Return whether one of these measured rows differs from a centre only by rounding."""
+        size = np.abs(centre)
+        if self.scaling is not None:
+            size = size + np.abs(self.scaling.mean) * self.scaling.factor
+        slack = _slack(features) if self.is_cosine else ROUNDING
+        return bool(np.all(np.abs(row - centre) <= slack * size))
+
     def counted(self, rows: NDArray[Any], weights: Floats) -> Floats:
         """Return the weights with which rows pull on centres."""
         return weights * rows.any(axis=1) if self.is_cosine else weights
@@ -74,4 +90,25 @@ class Space:
     def distances(self, features: Features, centres: Floats) -> Floats:
         """Return the distances from rows to centres, both given in the data's units."""
         metric, rows = Metric.of(self.metric), np.asarray(self.rows(features), np.float64)
-        return distance_block(metric, *map(metric.prepared, (rows, self.centres_in(centres))))
+        sides = (metric.prepared(side, whole=False) for side in (rows, self.centres_in(centres)))
+        return distance_block(metric, *sides)
+
+
+def _slack(features: Features) -> float:
+    """Return by what share the entries of two unit vectors can differ for one direction."""
+    given = 2 * float(np.finfo(features.block(0, 1).dtype).eps)
+    return float(given + ROUNDING * (1 + features.shape[1] ** 0.5 / 8))
+
+
+def _unify(units: Floats, slack: float) -> None:
+    """Give unit vectors that are alike within `slack` the same values, in place."""
+    axis = np.random.default_rng(0).normal(size=units.shape[1])
+    shadows = np.einsum("ij,j->i", units, axis / np.linalg.norm(axis))
+    is_near = np.diff(np.sort(shadows)) <= 2 * slack
+    if not is_near.any():
+        return
+    order, places = np.argsort(shadows), np.flatnonzero(is_near) + 1
+    firsts = np.maximum.accumulate(np.where(np.r_[False, is_near], 0, np.arange(len(order))))
+    some, leaders = order[places], units[order[firsts[places]]]
+    is_alike = np.all(np.abs(units[some] - leaders) <= slack * np.abs(leaders), axis=1)
+    units[some[is_alike]] = leaders[is_alike]

@@ -1,7 +1,7 @@
 """What a `metric` argument means."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -26,6 +26,8 @@ _LEFT_TO_SCIPY = (
 _BUILT_IN = (*_POWERS, "minkowski", "precomputed", *_ALIASES, *_LEFT_TO_SCIPY)
 _LARGEST_SUM = 1e290  # leaves room for Ward's factor, which is up to the number of rows
 _SAFE_POWERS = 0.1, 50  # beyond these, ordinary distances overflow or vanish
+_STEEP_POWER = 8  # above it, the powers of quite ordinary gaps vanish
+_LEAST_SUM, _FINEST_GAP = 1e-300, 1e-10  # the gap is a share of the largest value
 _registered: dict[str, Callable[..., Any]] = {}
 
 
@@ -65,6 +67,7 @@ class Metric:
         power: That of its `Norm`, or 0 if kernels can't compute it.
         function: What SciPy's `cdist` takes in that case, with `parameters`.
         categories: How many of the last columns hold codes, which are 0 or 1 apart.
+        is_relative: As for `Norm`.
     """
 
     name: str
@@ -72,6 +75,7 @@ class Metric:
     function: Any = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
     categories: int = 0
+    is_relative: bool = False
 
     @classmethod
     def of(cls, metric: object, p: object = 2, parameters: object = None) -> Self:
@@ -91,16 +95,17 @@ class Metric:
         name = _ALIASES.get(metric, metric)
         if (needed := _NEEDED_PARAMETERS.get(name)) and needed not in given:
             raise InputError(f"metric={name!r} needs metric_params={{{needed!r}: ...}}")
+        _require_known(given, name)
         power = _POWERS.get(name, 0.0)
         if name == "minkowski":
             power = real(given.pop("p", p), "p", 0, np.inf, "(]")
             if power < np.inf:
                 real(power, "p, unless it is infinity,", *_SAFE_POWERS, "[]")
             name = _MINKOWSKI.get(power, name)
-        if name in _LEFT_TO_SCIPY or (given and name != "precomputed"):
+        if name in _LEFT_TO_SCIPY or given:
             given |= {"p": power} if name == "minkowski" else {}
             return cls(name, function=name.replace("manhattan", "cityblock"), parameters=given)
-        return cls(name, power)
+        return cls(name, power, is_relative=_STEEP_POWER < power < np.inf)
 
     @property
     def is_compiled(self) -> bool:
@@ -113,7 +118,7 @@ class Metric:
     @property
     def cost(self) -> int:
         """Roughly how many times slower than a Euclidean distance kernels are at it."""
-        return 1 if self.power in (1, 2, np.inf) else 16
+        return 1 if self.power in (1, 2, np.inf) and not self.is_relative else 16
 
     def read(self, features: Features, copy: bool = False) -> Floats:
         """Return `dense_rows`, unless that would make a gap in a matrix a distance of 0."""
@@ -121,12 +126,25 @@ class Metric:
             raise InputError(f"with metric='precomputed', {features.name} must not be sparse")
         return dense_rows(features, copy)
 
-    def prepared(self, rows: Floats) -> Floats:
-        """Return finite rows as `norm` measures them, read-only."""
+    def suited_to(self, rows: Floats) -> Self:
+        """Return the metric in a form in which the gaps between these rows don't vanish."""
+        if not self._vanishes(rows):
+            return self
+        if self.name == "sqeuclidean":
+            raise self._too_small()
+        return replace(self, is_relative=True)
+
+    def prepared(self, rows: Floats, whole: bool = True) -> Floats:
+        """Return finite rows as `norm` measures them, read-only.
+
+        They may be tiny if they are not the `whole` data, but are to be compared with other rows.
+        """
+        if whole and self._vanishes(rows):
+            raise self._too_small()
         if self.is_compiled and self.name in ("cosine", "correlation"):
             return readable(_directions(rows, centred=self.name == "correlation"))
         if self.is_compiled:
-            exponent = 1 if self.power == np.inf else max(self.power, 1)
+            exponent = 1 if self.power == np.inf or self.is_relative else max(self.power, 1)
             limit = (_LARGEST_SUM / rows.shape[1] ** max(1, 1 / self.power)) ** (1 / exponent) / 2
             if _exceeds(rows, limit):
                 row, column = np.argwhere(np.abs(rows) > limit)[0]
@@ -140,13 +158,41 @@ class Metric:
         """Return what kernels need, for prepared rows of so many columns."""
         scale = {"cosine": 0.5, "correlation": 0.5, "hamming": 1 / columns}.get(self.name, 1.0)
         numeric = 0 if self.name == "hamming" else columns - self.categories
-        rooted = self.name in ("euclidean", "minkowski")
-        return Norm(self.power, rooted, scale, columns, numeric, numeric == columns)
+        rooted = self.name in ("euclidean", "minkowski") and not self.is_relative
+        is_plain = numeric == columns and not self.is_relative
+        return Norm(self.power, rooted, scale, columns, numeric, is_plain, self.is_relative)
 
     def finished(self, reduced: Floats, columns: int) -> Floats:
         """Turn contiguous reduced distances into real ones, in place."""
         finish_all(self.norm(columns), reduced.reshape(-1))
         return reduced
+
+    def _vanishes(self, rows: Floats) -> bool:
+        if (
+            self.is_relative
+            or not 1 < self.power < np.inf
+            or self.name in ("cosine", "correlation")
+        ):
+            return False
+        least = _LEAST_SUM ** (1 / self.power) / _FINEST_GAP
+        if any(abs(value) > least for value in rows[0, :8].tolist()):
+            return False
+        return not _exceeds(rows, least) and bool(np.any(np.abs(rows - rows[0]) > 0))
+
+    def _too_small(self) -> InputError:
+        return InputError(
+            f"the values of X are too small for {self.name} distances. Scale the data"
+        )
+
+
+def _require_known(parameters: Mapping[str, Any], metric: str) -> None:
+    known = [] if metric in ("precomputed", "jensenshannon") else ["w"]
+    known = [_NEEDED_PARAMETERS[metric]] if metric in _NEEDED_PARAMETERS else known
+    known += ["p"] * (metric == "minkowski")
+    for name in parameters:
+        if name not in known:
+            takes = " and ".join(map(repr, known)) or "none"
+            raise InputError(f"metric={metric!r} has no parameter {name!r}. It takes {takes}")
 
 
 def dense_rows(features: Features, copy: bool = False) -> Floats:

@@ -24,6 +24,7 @@ from pyml_cluster._distances.tiles import (
 )
 
 _SQUARE = 256  # rows and columns of a block that is compared with its mirror image
+_SMALL_POWER = 1e-30
 
 
 def distance_block(metric: Metric, rows: Floats, others: Floats) -> Floats:
@@ -93,13 +94,31 @@ def require_distance_matrix(matrix: Floats, name: str = "X") -> None:
 def _by_scipy(metric: Metric, rows: Floats, others: Floats) -> Floats:
     from scipy.spatial.distance import cdist
 
+    unit = _unit(metric, rows, others)
+    if unit != 1:
+        rows, others = rows / unit, others / unit
     try:
         block: Floats = cdist(rows, others, metric.function, **metric.parameters)
     except (TypeError, ValueError) as error:
-        raise InputError(f"metric failed on a pair of rows: {error}") from error
+        cause = str(error).partition("\n")[0]  # SciPy goes on to print the data
+        origin = error if callable(metric.function) else None
+        raise InputError(f"metric failed on a pair of rows: {cause}") from origin
     for value in block[~((block >= 0) & (block < np.inf))][:1]:
         raise InputError(f"metric must give finite distances of at least 0, but gave {value}")
-    return block
+    return block if unit == 1 else block * unit
+
+
+def _unit(metric: Metric, rows: Floats, others: Floats) -> float:
+    """Return a power of 2 in whose multiples SciPy's powers of gaps stay in range."""
+    if metric.name not in ("euclidean", "minkowski"):
+        return 1.0
+    least = _SMALL_POWER ** (1 / max(metric.parameters.get("p", 2), 1))
+    if least < np.abs(rows).max() < 1 / least:
+        return 1.0
+    peak = max(np.abs(rows).max(), np.abs(others).max())
+    return (
+        float(2.0 ** (np.frexp(peak)[1] - 1)) if peak > 0 and not least < peak < 1 / least else 1.0
+    )
 
 
 def _fill(

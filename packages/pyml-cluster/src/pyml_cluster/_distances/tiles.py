@@ -34,6 +34,8 @@ class Norm(NamedTuple):
         power: Infinity stands for the largest gap.
         numeric: How many columns come first and hold numbers. In the others, a gap is 0 or 1.
         is_plain: Whether all columns hold numbers, and no row has NaN for a column to be skipped.
+        is_relative: Whether each pair's gaps are divided by their largest, so that no power
+            vanishes or overflows. Reduced distances are then real ones.
     """
 
     power: float
@@ -42,6 +44,7 @@ class Norm(NamedTuple):
     columns: int
     numeric: int
     is_plain: bool
+    is_relative: bool
 
 
 def as_panels(rows: Floats, order: NDArray[np.int64] | None = None) -> Floats:
@@ -128,6 +131,9 @@ def _sum_gaps(
 @subroutine
 def to_boxes(norm: Norm, out: Pointer, row: Pointer, lows: Pointer, highs: Pointer) -> None:
     """Write the reduced distances from `row` to boxes, whose corners are two panels."""
+    if norm.is_relative:
+        _relative_to_boxes(norm, out, row, lows, highs)
+        return
     kind = native(out)
     a = b = c = d = splat(kind, 0.0)
     for column in range(norm.columns):
@@ -150,6 +156,34 @@ def to_boxes(norm: Norm, out: Pointer, row: Pointer, lows: Pointer, highs: Point
             a, b = a + load(kind, out, 0, LANES), b + load(kind, out, LANES, LANES)
             c, d = c + load(kind, out, 2 * LANES, LANES), d + load(kind, out, 3 * LANES, LANES)
     _store_four(out, a, b, c, d)
+
+
+@subroutine
+def _relative_to_boxes(
+    norm: Norm, out: Pointer, row: Pointer, lows: Pointer, highs: Pointer
+) -> None:
+    kind = native(out)
+    for lane in range(0, PANEL, LANES):
+        unit = sums = splat(kind, 0.0)
+        for column in range(norm.columns):
+            unit = maximum(unit, _column_gap(norm, row, lows, highs, column, lane))
+        unit = where((unit > 0.0) & (unit < np.inf), unit, 1.0)
+        for column in range(norm.columns):
+            sums += _raised(_column_gap(norm, row, lows, highs, column, lane) / unit, norm.power)
+        store(out, lane, unit * _raised(sums, 1 / norm.power), LANES)
+
+
+@inlined
+def _column_gap(
+    norm: Norm, row: Pointer, lows: Pointer, highs: Pointer, column: int, lane: int
+) -> Any:
+    gap = _gap(splat(native(lows), row[column]), lows, highs, column * PANEL + lane)
+    return _mismatch(gap) if column >= norm.numeric else gap
+
+
+@inlined
+def _raised(base: Any, exponent: float) -> Any:
+    return where((base > 0.0) & (base < np.inf), power(base, exponent), base)
 
 
 @inlined
@@ -176,8 +210,7 @@ def _store_four(out: Pointer, a: Any, b: Any, c: Any, d: Any) -> None:
 def _raise(values: Pointer, count: int, exponent: float) -> None:
     for start in range(0, count, LANES):
         base = load(native(values), values, start, count - start)
-        raised = where((base > 0.0) & (base < np.inf), power(base, exponent), base)
-        store(values, start, raised, count - start)
+        store(values, start, _raised(base, exponent), count - start)
 
 
 @subroutine

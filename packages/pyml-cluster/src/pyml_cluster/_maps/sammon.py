@@ -42,8 +42,9 @@ def sammon_map(X: Any, *, max_iter: int = 300, tol: float = 1e-7) -> SammonMap:
     from scipy.optimize import minimize
 
     options = {"maxiter": whole(max_iter, "max_iter", 1), "ftol": real(tol, "tol", 0), "gtol": 0}
-    metric = Metric.of("euclidean")
-    given = metric.prepared(dense_rows(Features(X)))
+    given = dense_rows(Features(X))
+    metric = Metric.of("euclidean").suited_to(given)
+    given = metric.prepared(given)
     rows, owners, repeats = np.unique(given, axis=0, return_inverse=True, return_counts=True)
     count, copies = len(rows), repeats.astype(np.float64)
     require_memory(8 * count**2, f"a Sammon map of {count:,} rows", "Map a sample of them.")

@@ -170,7 +170,8 @@ class SelfOrganizingMap(CentreModel):
 
     def _distances(self, features: Features) -> Floats:
         metric = Metric.of("euclidean")
-        return distance_block(metric, metric.prepared(dense_rows(features)), self.cluster_centers_)
+        rows = metric.prepared(dense_rows(features), whole=False)
+        return distance_block(metric, rows, self.cluster_centers_)
 
     def _schedule(self, grid: Grid, rows: int, is_online: bool) -> Schedule:
         is_bubble = choice(self.neighborhood, "neighborhood", ("gaussian", "bubble")) == "bubble"
@@ -196,7 +197,7 @@ class SelfOrganizingMap(CentreModel):
         self, rows: NDArray[Any], weights: Floats, grid: Grid, rng: np.random.Generator
     ) -> Floats:
         if not isinstance(self.init, str):
-            given = as_array(self.init, "init")
+            given = as_array(self._in_column_order(self.init), "init")
             if given.shape[:-1] == (grid.rows, grid.columns):
                 given = given.reshape(grid.units, -1)
             given = saved_array(given, "init", (grid.units, rows.shape[1]))

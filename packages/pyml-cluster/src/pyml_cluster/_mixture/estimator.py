@@ -19,7 +19,8 @@ from pyml_cluster._centres.assignment import Labels
 from pyml_cluster._centres.base import not_tiny, squarable
 from pyml_cluster._distances.metrics import dense_rows
 from pyml_cluster._distances.tiles import Floats
-from pyml_cluster._mixture.frame import Frame, unrounded
+from pyml_cluster._mixture.frame import Frame
+from pyml_cluster._mixture.levels import closed_up, unrounded, without_copies
 from pyml_cluster._mixture.moments import Moments, compacted
 from pyml_cluster._mixture.prior import Prior, PriorWishes
 from pyml_cluster._mixture.search import sample_partition
@@ -88,12 +89,16 @@ class DirichletProcessMixture(Estimator):
             rows = not_tiny(_dense(self._learn_columns(X)))
             if len(rows) < 2:
                 raise InputError("a mixture needs at least 2 rows, but X has 1 sample")
-            require_memory(48 * rows.size + 96 * len(rows), "sampling X", "Use fewer rows.")
-            frame = Frame(rows)
-            wishes, points = self._wishes(frame), frame.points_in(unrounded(rows, rng))
+            require_memory(64 * rows.size + 96 * len(rows), "sampling X", "Use fewer rows.")
+            closed, pieces = closed_up(rows)
+            frame, (kept, stand_ins) = Frame(closed), without_copies(closed)
+            wishes, points = self._wishes(frame), frame.points_in(unrounded(closed[kept], rng))
             with progress(sweeps, "mixture", "sweep") as advance:
                 draw = sample_partition(points, wishes, sweeps, rng, advance)
-            self._describe(rows, frame, draw.labels, draw.prior)
+            labels = draw.labels[stand_ins]
+            if pieces.any():
+                labels = np.unique(pieces * len(rows) + labels, return_inverse=True)[1]
+            self._describe(rows, closed, frame, labels, draw.prior)
             self.n_components_trace_ = np.array(draw.counts)
             self.log_posterior_trace_ = draw.log_posteriors
         return self
@@ -162,16 +167,21 @@ class DirichletProcessMixture(Estimator):
             wish, mean, frame.spread if spread is None else spread, covariance, freedom
         )
 
-    def _describe(self, rows: Floats, frame: Frame, labels: Labels, prior: Prior) -> None:
+    def _describe(
+        self, rows: Floats, closed: Floats, frame: Frame, labels: Labels, prior: Prior
+    ) -> None:
         """Set the learnt state. A cluster that is the likeliest for no row is left out."""
-        points, (labels, count) = frame.points_in(rows), compacted(labels)
+        points, (labels, count) = frame.points_in(closed), compacted(labels)
         while True:
             moments = Moments.of(points, labels, count)
-            moments = moments.take(np.argsort(-moments.sizes, kind="stable"))
+            order = np.argsort(-moments.sizes, kind="stable")
+            moments = moments.take(order)
             means, scales = prior.updated(moments)
             divisors = prior.freedom + moments.sizes - frame.columns - 1
             self.n_components_, self.weights_ = count, moments.sizes / len(rows)
             self.means_ = frame.points_out(means)
+            if closed is not rows:
+                self.means_ += Moments.of(rows - closed, labels, count).means[order]
             self.covariances_ = frame.covariances_out(scales / divisors[:, None, None])
             labels, count = compacted(self._log_densities(rows).argmax(axis=1))
             if count == self.n_components_:

@@ -9,7 +9,6 @@ from pyml_cluster._mixture.moments import Moments
 
 _FLAT = 1e-12  # a direction with so little variance holds only rounding
 _FLAT_VARIANCE = 1e-6
-_FEWEST_LEVELS = 5
 
 
 class Frame:
@@ -45,17 +44,3 @@ class Frame:
     def covariances_out(self, covariances: Floats) -> Floats:
         full = self._outward @ covariances @ self._outward.T + self._flat_covariance
         return np.asarray((full + full.swapaxes(-1, -2)) / 2)
-
-
-def unrounded(rows: Floats, rng: np.random.Generator) -> Floats:
-    """Spread the values of each rounded column evenly over one step.
-
-    Otherwise each value could become a flat cluster of its own. Columns with very few values, such
-    as flags, stay as they are.
-    """
-    spread = rows.copy()
-    for column in spread.T:
-        levels = np.unique(column)
-        if _FEWEST_LEVELS <= len(levels) < len(column):
-            column += np.diff(levels).min() * rng.uniform(-0.5, 0.5, len(column))
-    return spread

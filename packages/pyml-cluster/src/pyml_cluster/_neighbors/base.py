@@ -1,5 +1,6 @@
 """What the neighbour models share: remembering rows, and finding the nearest."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from pyml_array.registry import register
 from pyml_array.schema import Schema, array_columns, is_frame, mixed_columns, require
 from pyml_array.threads import thread_limit
 from pyml_cluster._distances.clusterer import MetricModel
-from pyml_cluster._distances.metrics import Metric
+from pyml_cluster._distances.metrics import Metric, saved_metric
 from pyml_cluster._distances.pairwise import require_nonnegative
 from pyml_cluster._distances.scaling import column_ranges, in_ranges
 from pyml_cluster._distances.slices import limited_to
@@ -34,6 +35,7 @@ class NeighborsModel(MetricModel):
         rows_: The training rows, with a code for each label.
         schema_: If any column holds categories or dates, how they are numbered; else None.
         ranges_: With `normalize`, the least value and the span of each column; else None.
+        measure_: The parameters that say how rows are measured, as they were at `fit`.
     """
 
     n_neighbors: int
@@ -46,6 +48,8 @@ class NeighborsModel(MetricModel):
     rows_: Floats
     schema_: Schema | None
     ranges_: Floats | None
+    measure_: dict[str, Any]
+    _measure_parameters: tuple[str, ...] = ("metric", "p", "metric_params", "algorithm")
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -85,14 +89,24 @@ class NeighborsModel(MetricModel):
         self._require_fitted()
         return len(self.rows_)
 
+    def to_saved(self) -> dict[str, Any]:
+        saved = super().to_saved()
+        if measure := saved["learnt"].get("measure_"):
+            saved["learnt"]["measure_"] = measure | {"metric": saved_metric(measure["metric"])}
+        return saved
+
+    def _metric(self) -> Metric:
+        return Metric.of(*(self.measure_[name] for name in ("metric", "p", "metric_params")))
+
     def _learn_rows(self, X: Any) -> None:
         self._forget()
         thread_limit(self.n_jobs)
         whole(self.n_neighbors, "n_neighbors", 1)
         self.schema_ = self.ranges_ = None
+        self.measure_ = {name: getattr(self, name) for name in self._measure_parameters}
+        self.measure_["metric_params"] = copy(self.metric_params)
         if (columns := mixed_columns(X, self.categorical_features)) is None:
-            metric = Metric.of(self.metric, self.p, self.metric_params)
-            self.rows_ = metric.read(self._learn_columns(X), copy=True)
+            self.rows_ = self._metric().read(self._learn_columns(X), copy=True)
         else:
             self.schema_, self.n_features_in_ = Schema.learn(columns, raw_only=True), len(columns)
             if is_frame(X):
@@ -103,7 +117,7 @@ class NeighborsModel(MetricModel):
             self.ranges_[:, self._is_category()] = [[0], [1]]
 
     def _build_index(self) -> None:
-        metric = Metric.of(self.metric, self.p, self.metric_params)
+        metric = self._metric()
         categories = int(self._is_category().sum())
         if metric.is_precomputed:
             if self.rows_.shape[0] != self.rows_.shape[1] or self.ranges_ is not None:
@@ -120,8 +134,9 @@ class NeighborsModel(MetricModel):
             )
         self._profiles = self._label_profiles(metric) if categories else []
         metric = replace(metric, categories=categories)
-        algorithm = choice(self.algorithm, "algorithm", ALGORITHMS)
-        self._index = Index(metric, self._placed(metric, self.rows_), algorithm)
+        algorithm = choice(self.measure_["algorithm"], "algorithm", ALGORITHMS)
+        rows = self._placed(metric, self.rows_)
+        self._index = Index(metric.suited_to(rows), rows, algorithm)
 
     def _label_profiles(self, metric: Metric) -> list[Floats]:
         """Return, for each category column, the numbers that stand for its labels, if any do."""
@@ -138,7 +153,7 @@ class NeighborsModel(MetricModel):
             codes = rows[:, self._is_category()]
             codes = with_profiles(codes, self._profiles) if self._profiles else codes
             rows = np.ascontiguousarray(np.hstack([rows[:, ~self._is_category()], codes]))
-        return metric.prepared(rows)
+        return metric.prepared(rows, whole=False)
 
     def _queries(self, X: Any) -> Floats:
         if (schema := self.schema_) is None:
@@ -163,6 +178,8 @@ class NeighborsModel(MetricModel):
             require(bool(np.all(self.ranges_[1] > 0)), "ranges_")
         codes = self.rows_[:, self._is_category()]
         require(bool(np.all((codes >= -1) & (codes < len(codes)))), "the labels' codes")
+        is_dict = isinstance(self.measure_, dict)
+        require(is_dict and set(self.measure_) == set(self._measure_parameters), "measure_")
         self._check_targets()
         self._build_index()
 

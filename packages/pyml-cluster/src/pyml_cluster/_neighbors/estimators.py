@@ -138,6 +138,8 @@ class KNeighborsClassifier(_Voting, Classifier):
     array(['c'], dtype='<U1')
     """
 
+    _measure_parameters = (*_Voting._measure_parameters, "category_distance")
+
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -200,7 +202,7 @@ class KNeighborsClassifier(_Voting, Classifier):
         return tags
 
     def _label_profiles(self, metric: Metric) -> list[Floats]:
-        if self.category_distance == "overlap":
+        if self.measure_["category_distance"] == "overlap":
             return []
         if self.codes_.ndim == 2 or not metric.is_compiled or metric.name == "hamming":
             raise InputError(

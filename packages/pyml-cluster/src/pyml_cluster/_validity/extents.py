@@ -61,7 +61,7 @@ class Extents:
 
     @cached_property
     def _centroids(self) -> Floats:
-        return self._partition.metric.prepared(self._partition.centroids)
+        return self._partition.metric.prepared(self._partition.centroids, whole=False)
 
     @cached_property
     def _rows(self) -> Floats:

@@ -9,7 +9,7 @@ from pyml_array.errors import InputError, counted
 from pyml_array.features import Features
 from pyml_array.targets import as_labels, class_codes, distinct
 from pyml_cluster._centres.assignment import costs_at
-from pyml_cluster._centres.base import squarable
+from pyml_cluster._centres.base import not_tiny, squarable
 from pyml_cluster._distances.metrics import Metric, dense_rows
 from pyml_cluster._distances.pairwise import require_distance_matrix
 from pyml_cluster._distances.tiles import Floats
@@ -29,7 +29,7 @@ class Partition:
         labels = as_labels(labels, len(rows), "labels")
         if labels.ndim != 1:
             raise InputError(f"labels must have shape ({len(rows)},), got {labels.shape}")
-        self.rows, self.metric, self.names = rows, metric, distinct(labels)
+        self.rows, self.metric, self.names = rows, metric.suited_to(rows), distinct(labels)
         if not 1 < len(self.names) < len(rows):
             raise InputError(
                 f"labels name {counted(len(self.names), 'cluster')} for "
@@ -66,7 +66,7 @@ class Partition:
     @cached_property
     def within(self) -> float:
         """The sum of the squared distances from rows to their centroids."""
-        return float(costs_at(self.rows, self.codes, self.centroids, False).sum())
+        return float(costs_at(not_tiny(self.rows), self.codes, self.centroids, False).sum())
 
     @cached_property
     def between(self) -> float:
