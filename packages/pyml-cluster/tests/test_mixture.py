@@ -155,6 +155,12 @@ def test_equal_rows_still_count_where_rounding_explains_them():
     assert_allclose(np.sort(model.means_[:, 0]), [0, 6], atol=0.4)
 
 
+@pytest.mark.parametrize("wild", [np.outer([1e3, 1e5, 1e7, 1e9], [1, 1, 1]), X[:30] * 1e9])
+def test_wild_rows_at_many_distances_leave_the_clusters_apart(wild):
+    model = DirichletProcessMixture(n_sweeps=10, random_state=0).fit(np.r_[X, wild])
+    assert adjusted_rand_score(Y, model.labels_[:900]) == 1
+
+
 def test_far_clusters_are_described_where_they_are():
     model = DirichletProcessMixture(n_sweeps=10, random_state=0).fit(np.r_[X, X[:450] - 1e9])
     assert_allclose(model.means_, model.cluster_means_, rtol=0, atol=0.01)

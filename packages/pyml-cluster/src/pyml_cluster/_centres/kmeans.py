@@ -178,7 +178,8 @@ class KMeans(CentreModel):
         real(self.tol, "tol", 0)
         plain = Scaling.of(features, weights, centred=True)
         if flag(self.standardize, "standardize"):
-            n = max(weights.sum(), np.count_nonzero(weights), 2)  # shares are no counts of copies
+            # Weights that add up to less than their rows are shares, and not counts of copies.
+            n = float(max(weights.sum(), np.count_nonzero(weights), 2))
             self.scaling_ = Scaling(n, plain.mean, plain.spread * np.sqrt(n / (n - 1)))
         rows = not_tiny(self._space().training_rows(features))
         if self.standardize or self._space().is_cosine:

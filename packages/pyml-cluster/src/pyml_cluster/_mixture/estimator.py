@@ -92,14 +92,20 @@ class DirichletProcessMixture(Estimator):
             require_memory(64 * rows.size + 96 * len(rows), "sampling X", "Use fewer rows.")
             closed, pieces = closed_up(rows)
             frame, (kept, stand_ins) = Frame(closed), without_copies(closed)
-            wishes, points = self._wishes(frame), frame.points_in(unrounded(closed[kept], rng))
+            # A row alone in its piece is a cluster anyway, and would only widen the prior.
+            has_company = np.bincount(pieces[kept])[pieces[kept]] > 1
+            is_drawn = has_company | ~has_company.any()
+            points = frame.points_in(unrounded(closed[kept[is_drawn]], rng))
             with progress(sweeps, "mixture", "sweep") as advance:
-                draw = sample_partition(points, wishes, sweeps, rng, advance)
-            labels = draw.labels[stand_ins]
+                draw = sample_partition(points, self._wishes(frame), sweeps, rng, advance)
+            labels = np.zeros(len(kept), np.int32)
+            labels[is_drawn] = draw.labels
+            labels = labels[stand_ins]
             if pieces.any():
-                labels = np.unique(pieces * len(rows) + labels, return_inverse=True)[1]
+                pairs = pieces * len(rows) + labels
+                labels = np.unique(pairs, return_inverse=True)[1].astype(np.int32)
             self._describe(rows, closed, frame, labels, draw.prior)
-            self.n_components_trace_ = np.array(draw.counts)
+            self.n_components_trace_ = np.array(draw.counts) + np.count_nonzero(~is_drawn)
             self.log_posterior_trace_ = draw.log_posteriors
         return self
 

@@ -16,6 +16,7 @@ _FEWEST_DISTINCT = 10
 _FEWEST_ISOLATED = 5
 _SPIKE_SHARE, _SPIKE_TIMES = 0.05, 10  # of all rows, and of the usual number of copies
 _FAR, _CLOSED = 1000, 100  # times the summed widths of the pieces that such gaps part
+_CORE, _WIDEST = 0.8, 1e6  # the share of gaps that make the core, and a range in such cores
 
 
 class _Levels(NamedTuple):
@@ -107,7 +108,7 @@ def without_copies(rows: Floats) -> tuple[Ints, Ints]:
 
 def _strides(rows: Floats) -> NDArray[np.int64]:
     """Return a factor for each column, with which a row of whole numbers sums to its hash."""
-    return np.random.default_rng(0).integers(2**62, size=rows.shape[1]) * 2 + 1
+    return np.asarray(np.random.default_rng(0).integers(2**62, size=rows.shape[1]) * 2 + 1)
 
 
 def _surrounded(rows: Floats, described: list[_Levels]) -> NDArray[np.bool_]:
@@ -137,19 +138,29 @@ def closed_up(rows: Floats) -> tuple[Floats, Ints]:
     for place, column in enumerate(rows.T):
         values = _Levels.of(column).values
         gaps = np.diff(values)
-        rising = np.sort(gaps)
-        widths = rising.cumsum()[:-1]
-        far = np.flatnonzero(rising[1:] > _FAR * widths)
-        far = far[2 * (far + 1) >= len(gaps)]  # the least few gaps may be small by chance
-        if not len(far):
+        if not (longest := _longest_gap(gaps)):
             continue
-        ends = np.flatnonzero(gaps > widths[far[0]])
+        ends = np.flatnonzero(gaps > longest)
         lows = values[np.r_[0, ends + 1]]
         spans = values[np.r_[ends, -1]] - lows
-        starts = np.r_[0, np.cumsum(spans[:-1] + _CLOSED * widths[far[0]])]
+        starts = np.r_[0, np.cumsum(spans[:-1] + longest)]
         starts = starts - starts[spans.argmax()] + lows[spans.argmax()]
         own = lows.searchsorted(column, side="right") - 1
         closed = rows.copy() if closed is rows else closed
         closed[:, place] = column - lows[own] + starts[own]
         pieces = np.unique(pieces * len(lows) + own, return_inverse=True)[1]
     return closed, pieces
+
+
+def _longest_gap(gaps: Floats) -> float:
+    """Return the length to which a column's longer gaps are cut, or 0 to leave it as it is."""
+    rising = np.sort(gaps)
+    widths = rising.cumsum()
+    far = np.flatnonzero(rising[1:] > _FAR * widths[:-1])
+    far = far[2 * (far + 1) >= len(gaps)]  # the least few gaps may be small by chance
+    if not len(gaps):
+        return 0.0
+    width, core = widths[far[0] if len(far) else -1], widths[int(_CORE * len(gaps))]
+    if width > _WIDEST * core:  # far values at many distances, so that no one gap stands out
+        return float(_CLOSED * core)
+    return float(_CLOSED * width) if len(far) else 0.0
