@@ -18,6 +18,9 @@ PACKAGES = (
     "linear",
     "trees",
     "rules",
+    "centres",
+    "distances",
+    "factors",
     "easy",
     "cuda",
 )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pyml import array as array
     from pyml import bp as bp
+    from pyml import cluster as cluster
     from pyml import data as data
     from pyml import easy as easy
     from pyml import opt as opt
@@ -25,6 +26,42 @@ if TYPE_CHECKING:
     from pyml_bp import MLPRegressor as MLPRegressor
     from pyml_bp import Network as Network
     from pyml_bp import lumps as lumps
+    from pyml_cluster import NMF as NMF
+    from pyml_cluster import OPTICS as OPTICS
+    from pyml_cluster import PCA as PCA
+    from pyml_cluster import AgglomerativeClustering as AgglomerativeClustering
+    from pyml_cluster import Corpus as Corpus
+    from pyml_cluster import DirichletProcessMixture as DirichletProcessMixture
+    from pyml_cluster import EigenfaceClassifier as EigenfaceClassifier
+    from pyml_cluster import KMeans as KMeans
+    from pyml_cluster import KNeighborsClassifier as KNeighborsClassifier
+    from pyml_cluster import KNeighborsRegressor as KNeighborsRegressor
+    from pyml_cluster import NearestNeighbors as NearestNeighbors
+    from pyml_cluster import SelfOrganizingMap as SelfOrganizingMap
+    from pyml_cluster import SpectralClustering as SpectralClustering
+    from pyml_cluster import SubspaceClassifier as SubspaceClassifier
+    from pyml_cluster import ball_hall_score as ball_hall_score
+    from pyml_cluster import calinski_harabasz_score as calinski_harabasz_score
+    from pyml_cluster import compare_cluster_counts as compare_cluster_counts
+    from pyml_cluster import cophenetic_correlation as cophenetic_correlation
+    from pyml_cluster import cophenetic_distances as cophenetic_distances
+    from pyml_cluster import cut_tree as cut_tree
+    from pyml_cluster import davies_bouldin_score as davies_bouldin_score
+    from pyml_cluster import dunn_score as dunn_score
+    from pyml_cluster import hartigan_score as hartigan_score
+    from pyml_cluster import linkage as linkage
+    from pyml_cluster import nmf_search as nmf_search
+    from pyml_cluster import plot_dendrogram as plot_dendrogram
+    from pyml_cluster import plot_map as plot_map
+    from pyml_cluster import plot_reachability as plot_reachability
+    from pyml_cluster import plot_scree as plot_scree
+    from pyml_cluster import plot_silhouette as plot_silhouette
+    from pyml_cluster import register_distance as register_distance
+    from pyml_cluster import rho_k as rho_k
+    from pyml_cluster import sammon_map as sammon_map
+    from pyml_cluster import silhouette_samples as silhouette_samples
+    from pyml_cluster import silhouette_score as silhouette_score
+    from pyml_cluster import sparseness as sparseness
     from pyml_data import BinaryErrors as BinaryErrors
     from pyml_data import CategoricalErrors as CategoricalErrors
     from pyml_data import Cleaner as Cleaner
@@ -146,6 +183,7 @@ else:
     _HOMES = {
         "array": "array",
         "bp": "bp",
+        "cluster": "cluster",
         "data": "data",
         "easy": "easy",
         "opt": "opt",
@@ -164,6 +202,42 @@ else:
         "MLPRegressor": "bp",
         "Network": "bp",
         "lumps": "bp",
+        "NMF": "cluster",
+        "OPTICS": "cluster",
+        "PCA": "cluster",
+        "AgglomerativeClustering": "cluster",
+        "Corpus": "cluster",
+        "DirichletProcessMixture": "cluster",
+        "EigenfaceClassifier": "cluster",
+        "KMeans": "cluster",
+        "KNeighborsClassifier": "cluster",
+        "KNeighborsRegressor": "cluster",
+        "NearestNeighbors": "cluster",
+        "SelfOrganizingMap": "cluster",
+        "SpectralClustering": "cluster",
+        "SubspaceClassifier": "cluster",
+        "ball_hall_score": "cluster",
+        "calinski_harabasz_score": "cluster",
+        "compare_cluster_counts": "cluster",
+        "cophenetic_correlation": "cluster",
+        "cophenetic_distances": "cluster",
+        "cut_tree": "cluster",
+        "davies_bouldin_score": "cluster",
+        "dunn_score": "cluster",
+        "hartigan_score": "cluster",
+        "linkage": "cluster",
+        "nmf_search": "cluster",
+        "plot_dendrogram": "cluster",
+        "plot_map": "cluster",
+        "plot_reachability": "cluster",
+        "plot_scree": "cluster",
+        "plot_silhouette": "cluster",
+        "register_distance": "cluster",
+        "rho_k": "cluster",
+        "sammon_map": "cluster",
+        "silhouette_samples": "cluster",
+        "silhouette_score": "cluster",
+        "sparseness": "cluster",
         "BinaryErrors": "data",
         "CategoricalErrors": "data",
         "Cleaner": "data",

@@ -1,0 +1,44 @@
+"""The base of the models that make new columns."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import transformer
+from pyml_array.errors import InputError
+from pyml_array.features import Features
+from pyml_array.memory import require_memory
+from pyml_cluster._algebra.tables import dense_table
+
+
+class Transformer(transformer.Transformer):
+    """An estimator whose `transform` returns `n_components_` columns, named after the class."""
+
+    n_components_: int
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Return the names of the new columns, such as "pca0" and "pca1"."""
+        self._require_fitted()
+        if input_features is not None:
+            if len(input_features) != self.n_features_in_:
+                raise InputError(
+                    f"input_features should have length equal to {self.n_features_in_}"
+                )
+            if list(input_features) != list(getattr(self, "feature_names_in_", input_features)):
+                raise InputError("input_features is not equal to feature_names_in_")
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{index}" for index in range(self.n_components_)], dtype=object)
+
+    def _read_scores(self, X: Any) -> NDArray[Any]:
+        """Check the input of `inverse_transform`."""
+        self._require_fitted()
+        scores = dense_table(Features(X))
+        if scores.shape[1] != self.n_components_:
+            raise InputError(
+                f"X has {scores.shape[1]} columns, but there are {self.n_components_} components"
+            )
+        require_memory(
+            8 * len(scores) * self.n_features_in_, "The result", "Pass fewer rows at a time."
+        )
+        return scores
