@@ -204,3 +204,64 @@ def test_the_scree_plot_shows_shares_and_their_sum():
     assert plot_scree(model, ax=ax) is ax
     assert_allclose([bar.get_height() for bar in ax.patches], model.explained_variance_ratio_)
     assert_allclose(ax.lines[0].get_ydata()[-1], 1)
+
+
+def with_a_huge_column(shape, scale):
+    rng = np.random.default_rng(0)
+    B, huge = rng.normal(size=shape), rng.random(shape[0])
+    B *= abs(B) > 1
+    known = np.column_stack([np.ones(len(B)), huge])
+    rest = B - known @ np.linalg.lstsq(known, B)[0]
+    variances = np.linalg.svd(rest, compute_uv=False) ** 2 / (len(B) - 1)
+    return np.insert(B, 7, scale * huge, axis=1), variances
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("solver", ["full", "arpack"])
+@pytest.mark.parametrize("shape", [(300, 150), (150, 300)])
+@pytest.mark.parametrize(("scale", "count"), [(1e9, 1), (1e9, 3), (1e11, 1), (1e11, 3)])
+def test_scores_and_noise_beside_a_huge_column(form, solver, shape, scale, count):
+    X, variances = with_a_huge_column(shape, scale)
+    model = PCA(count, svd_solver=solver)
+    scores = model.fit_transform(form(X))
+    assert_allclose(scores.var(axis=0, ddof=1)[1:], variances[: count - 1], rtol=1e-6)
+    noise = variances[count - 1 :].sum() / (min(X.shape) - count)
+    assert_allclose(model.noise_variance_, noise, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("f4", 1), ("f4", 300), ("f8", 1e7)])
+def test_faint_noise_is_counted_and_measured(dtype, scale):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120_000, 3)) @ rng.normal(size=(3, 20)) * scale
+    X = (X + 0.01 * rng.normal(size=X.shape)).astype(dtype)
+    values = np.linalg.svd(X - X.mean(axis=0, dtype=float), compute_uv=False)
+    for wanted in 3, "mle":
+        model = PCA(wanted).fit(X)
+        assert model.n_components_ == 3
+        assert_allclose(model.noise_variance_, np.mean(values[3:] ** 2) / (len(X) - 1), rtol=1e-6)
+
+
+def test_minkas_count_beside_a_huge_column():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 12)) + 0.1 * rng.normal(size=(500, 12))
+    assert PCA("mle").fit(np.column_stack([X, 1e9 * rng.random(500)])).n_components_ == 4
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("dtype", "offset"), [("f8", 1e4), ("f8", 1e9), ("f4", 0), ("f4", 1e3)])
+def test_the_inputs_rounding_is_not_variance(dtype, offset, form, standardize):
+    B = (np.random.default_rng(0).normal(size=(200, 3)) + offset).astype(dtype)
+    X = form(np.column_stack([B, B.sum(axis=1), B[:, 0] + B[:, 1]]))
+    model = PCA(whiten=True, standardize=standardize).fit(X)
+    assert_allclose(model.transform(X).std(axis=0, ddof=1), [1, 1, 1, 0, 0], atol=1e-6)
+    assert PCA("mle", standardize=standardize).fit(X).n_components_ == 3
+    for count in 3, 4, 5:
+        with pytest.raises(InputError, match="no density"):
+            PCA(count, standardize=standardize).fit(X).score(X)
+
+
+def test_a_subspace_takes_no_direction_from_rounding():
+    X = np.outer(np.random.default_rng(0).normal(size=40), [1, 2, 3]) + 1e9
+    model = SubspaceClassifier(2).fit(X, np.arange(40) % 2)
+    assert [len(axes) for axes in model.components_] == [1, 1]

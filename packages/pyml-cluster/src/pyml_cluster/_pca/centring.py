@@ -19,6 +19,7 @@ _WORTH_FLOAT32 = 2**21  # cells
 _SAFE_IN_FLOAT32 = 1e-20, 1e30  # sums of squares
 _FAR = 100  # deviations from zero, beyond which a mean must be subtracted before multiplying
 _LARGEST_SQUARES = 1e300
+_ROUNDINGS = 2  # epsilons by which a computed column may be off
 
 
 class Centred:
@@ -26,12 +27,13 @@ class Centred:
 
     Attributes:
         squares: Each column's sum of squares about its mean, before scaling.
-        rounding: The relative error of `gram`.
+        is_rough: Whether `gram` has only the precision of float32.
     """
 
     mean: Floats
     squares: Floats
-    rounding = float(np.finfo(np.float64).eps)
+    is_rough = False
+    _given_type: Any
 
     def __init__(self, features: Features) -> None:
         self.features, self.shape = features, features.shape
@@ -41,6 +43,25 @@ class Centred:
     def total(self) -> float:
         """The sum of all squares, after scaling."""
         return float(np.sum(self.squares / self.scale**2))
+
+    @property
+    def rounding(self) -> Floats:
+        """The sum of squares that the input's own rounding may give each column, after scaling."""
+        error = _ROUNDINGS * float(np.finfo(self._given_type).eps)
+        sizes = np.hypot(np.sqrt(self.squares), np.sqrt(self.shape[0]) * self.mean)
+        return np.square(np.where(self.squares > 0, error * sizes / self.scale, 0))
+
+    def rounding_along(self, axes: Floats) -> Floats:
+        """Return the same for each column of `axes`."""
+        return np.einsum("i,ij,ij->j", self.rounding, axes, axes)  # type: ignore[no-any-return]
+
+    def measure_exactly(self) -> None:
+        """Make `gram` as precise as float64, if it `is_rough`."""
+        raise NotImplementedError
+
+    def columns(self, chosen: NDArray[np.intp]) -> Floats:
+        """Return some columns as a dense matrix."""
+        raise NotImplementedError
 
     def standardize(self, divisor: int) -> None:
         """Give each column a variance of 1."""
@@ -87,17 +108,23 @@ class Tall(Centred):
             if is_plain and given.flags.c_contiguous and given.flags.aligned
             else dense_table(features)
         )
+        self._given_type = table.dtype
         if table.dtype == np.float32 and table.size >= _WORTH_FLOAT32:
             self._measure(table)
             low, high = _SAFE_IN_FLOAT32
             tiny = np.flatnonzero(self.squares <= low)
             if np.all(self.squares < high) and not np.ptp(table[:, tiny], axis=0).any():
-                self.rounding = float(np.finfo(np.float32).eps)
+                self.is_rough = True
                 return
         self._measure(table.astype(np.float64, copy=False))
         if not np.isfinite(self.squares).all():
             dense_table(features)
         self._check_squares()
+
+    def measure_exactly(self) -> None:
+        require_memory(8 * self._table.size, "A float64 copy of X", "Use fewer rows.")
+        self._measure(self._table.astype(np.float64))
+        self.is_rough = False
 
     def _measure(self, table: NDArray[Any]) -> None:
         self._table = table
@@ -130,6 +157,7 @@ class Shifted(Centred):
         scaling = Scaling.of(self.features)
         self.mean, self.squares = scaling.mean, scaling.spread**2 * self.shape[0]
         self._table, self._rest = dense_table(self.features), self.mean
+        self._given_type = self._table.dtype
         if self._table.dtype != np.float64 or np.any(abs(self.mean) > _FAR * scaling.spread):
             require_memory(8 * self._table.size, "A centred copy of X", "Use fewer rows.")
             self._table = self._table - self.mean
@@ -137,6 +165,7 @@ class Shifted(Centred):
 
     def _take_sparse(self) -> None:
         table = self._table = sparse_table(self.features)
+        self._given_type = np.float32 if self.features.sparse.dtype == np.float32 else np.float64
         rows, columns = self.shape
         stored = np.bincount(table.indices, minlength=columns)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -152,6 +181,11 @@ class Shifted(Centred):
     @cached_property
     def _transposed(self) -> Any:
         return self._table.T if self.features.sparse is None else self._table.T.tocsr()
+
+    def columns(self, chosen: NDArray[np.intp]) -> Floats:
+        rows = self._transposed[chosen]
+        rows = rows if self.features.sparse is None else rows.toarray()
+        return (rows.T - self._rest[chosen]) / self.scale[chosen]  # type: ignore[no-any-return]
 
     def times(self, block: Floats) -> Floats:
         block = block / self.scale[:, np.newaxis]

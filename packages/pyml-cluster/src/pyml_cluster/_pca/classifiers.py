@@ -20,8 +20,6 @@ from pyml_cluster._distances.metrics import Metric, saved_metric
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._pca.estimator import PCA, is_share, squared_residuals
 
-_NO_VARIANCE = 1e-20  # beside a class's first component
-
 
 class _NearestClass(Classifier):
     def predict(self, X: Any) -> NDArray[Any]:
@@ -182,8 +180,8 @@ class SubspaceClassifier(_NearestClass):
         pca = PCA(
             self.n_components if is_share(self.n_components) else min(self.n_components, most)
         )
-        variances = pca.fit(table).explained_variance_[:most]
-        return pca.mean_, pca.components_[:most][variances > _NO_VARIANCE * variances[0]]
+        varies = pca.fit(table)._varies()[:most]
+        return pca.mean_, pca.components_[:most][varies]
 
     def _distances(self, features: Features) -> Floats:
         subspaces = list(zip(self.means_, self.components_, strict=True))

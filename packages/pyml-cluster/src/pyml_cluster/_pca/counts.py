@@ -4,6 +4,8 @@ import numpy as np
 
 from pyml_cluster._algebra.products import Floats
 
+_NO_VARIANCE = 1e-24  # beside the first component's
+
 
 def count_for_share(variances: Floats, share: float) -> int:
     """Return the fewest components whose share of the variance reaches `share`.
@@ -20,7 +22,7 @@ def likeliest_count(variances: Floats, rows: int) -> int:
     from scipy.special import gammaln
 
     size = len(variances)
-    rank = int(np.count_nonzero(variances > 1e-14 * variances[0]))
+    rank = int(np.count_nonzero(variances > _NO_VARIANCE * variances[0]))
     if rank < max(size, 2) or size == 1:
         return max(rank, 1)  # with no noise at all, the evidence is infinite
     variances = variances / variances[0]

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml_array.checks import saved_array
 from pyml_array.errors import InputError
@@ -21,6 +22,7 @@ from pyml_cluster._pca.axes import (
     SPARSE_WIDTH,
     Iteration,
     direct_axes,
+    squares_left_out,
     truncated_axes,
 )
 from pyml_cluster._pca.centring import Centred, Shifted, Tall
@@ -56,6 +58,8 @@ class PCA(Transformer):
         explained_variance_: The eigenvalues, largest first.
         explained_variance_ratio_: Their shares of the whole variance.
         noise_variance_: The mean of the eigenvalues left out.
+        rounding_variance_: For each component, what the rounding of X's values could give it. One
+            with no more than that counts as having no variance.
         mean_: Each column's mean.
         scale_: What each column is divided by; 1 without `standardize`.
 
@@ -216,20 +220,25 @@ class PCA(Transformer):
         sizes = np.abs(components)
         leaders = np.argmax(sizes >= (1 - 1e-9) * sizes.max(axis=1, keepdims=True), axis=1)
         components *= np.sign(components[np.arange(count), leaders])[:, np.newaxis]
-        rest = (
-            squares[count:].sum() if len(squares) == size else table.total - squares[:count].sum()
-        )
         self.components_, self.n_components_ = components, count
         self.mean_, self.scale_, self.n_samples_ = table.mean, table.scale, table.shape[0]
         self.singular_values_ = np.sqrt(squares[:count])
         self.explained_variance_ = squares[:count] / divisor
         self.explained_variance_ratio_ = squares[:count] / (table.total or 1)
-        self.noise_variance_ = max(float(rest), 0) / divisor / max(size - count, 1)
+        self.noise_variance_ = (
+            squares_left_out(table, squares, axes) / divisor / max(size - count, 1)
+        )
+        self.rounding_variance_ = table.rounding_along(axes) / divisor
+
+    def _varies(self) -> NDArray[np.bool_]:
+        """Return which components have more variance than rounding could give them."""
+        variances = self.explained_variance_
+        return variances > np.maximum(self.rounding_variance_, _NO_VARIANCE * variances[0])  # type: ignore[no-any-return]
 
     def _scores(self, features: Features) -> Floats:
         scores, variances = self._projected(features), self.explained_variance_
         if self.whiten:
-            scores /= np.sqrt(np.where(variances > _NO_VARIANCE * variances[0], variances, np.inf))
+            scores /= np.sqrt(np.where(self._varies(), variances, np.inf))
         return np.ascontiguousarray(scores)
 
     def _projected(self, features: Features) -> Floats:
@@ -245,7 +254,7 @@ class PCA(Transformer):
         self._require_fitted()
         is_whole = self.n_components_ == self.n_features_in_
         least = self.explained_variance_[-1] if is_whole else self.noise_variance_
-        if least <= _NO_VARIANCE * self.explained_variance_[0]:
+        if least <= _NO_VARIANCE * self.explained_variance_[0] or not self._varies().all():
             raise InputError(
                 "the training rows have no variance in some direction, so the model has no "
                 "density. Lower n_components"
@@ -268,6 +277,7 @@ class PCA(Transformer):
             "components_": (count, columns),
             "mean_": (columns,),
             "scale_": (columns,),
+            "rounding_variance_": (count,),
         }
         for name in "explained_variance_", "explained_variance_ratio_", "singular_values_":
             shapes[name] = (count,)
