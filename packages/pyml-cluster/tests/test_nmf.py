@@ -326,3 +326,41 @@ def test_sparse_words_converge_to_balanced_factors():
 def test_running_out_of_iterations_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         NMF(4, max_iter=2).fit(counts())
+
+
+def planted(seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.gamma(0.5, size=(200, 5)) @ rng.gamma(0.5, size=(5, 30))
+
+
+@pytest.mark.parametrize("form", [*FORMS, sparse.csr_matrix, np.transpose])
+@pytest.mark.parametrize("scale", [1e2, 1e4, 1e6])
+def test_a_large_column_does_not_spoil_the_fit(form, scale):
+    X = form(planted() * np.where(np.arange(30) == 0, scale, 1))
+    model = NMF(5, random_state=0).fit(X)
+    assert model.reconstruction_err_ < 0.002 * np.linalg.norm(planted())
+    assert np.array_equal(model.predict(X), model.row_labels_)
+
+
+def test_the_fill_does_not_drown_weak_components():
+    X = planted() * np.where(np.arange(30) == 0, 1e4, 1)
+    filled, bare = (NMF(5, init=init, random_state=0).fit(X) for init in ("nndsvda", "nndsvd"))
+    assert filled.reconstruction_err_ < 1.01 * bare.reconstruction_err_
+
+
+@pytest.mark.parametrize("alpha", [0, 0.01])
+def test_weights_are_exact_for_components_that_are_alike(alpha):
+    X = planted() * np.where(np.arange(30) == 0, 1e3, 1)
+    model = NMF(5, init="random", alpha_W=alpha, alpha_H=0, random_state=0)
+    W = model.fit_transform(X)
+    matrix = np.vstack([model.components_.T, np.sqrt(30 * alpha) * np.eye(5)])
+    expected = [optimize.nnls(matrix, np.pad(row, (0, 5)))[0] for row in X]
+    assert_allclose([W, model.transform(X)], [expected] * 2, atol=1e-5 * W.max())
+
+
+@pytest.mark.parametrize("alpha", [0, 0.01])
+def test_weights_are_optimal_with_more_components_than_columns(alpha):
+    X = planted()[:, :4]
+    model = NMF(7, alpha_W=alpha, l1_ratio=1, random_state=0).fit(X)
+    W, H = model.transform(X), model.components_
+    assert abs(np.minimum(W, (W @ H - X) @ H.T + 4 * alpha)).max() < 1e-6

@@ -43,14 +43,17 @@ class Data:
         require_memory(64 * count * (sum(self.shape) + 8 * count), job, "Lower n_components.")
         return side_of(self.table.T if axis else self.table, self.unit**-2, count, dtype)
 
+    def block_rows(self, count: int) -> int:
+        """Return how many rows to take at once. Fewer would spend longer on copying H."""
+        return max(4 * count, _BLOCK_CELLS // self.shape[1])
+
     def error(self, W: Floats, H: Floats, is_kl: bool) -> float:
         """Return the root of twice the cost of unscaled factors. It is computed in float64."""
         cost = (self._sparse_cost if self.is_sparse else self._dense_cost)(W, H, is_kl)
         return math.sqrt(2 * max(cost, 0))
 
     def _dense_cost(self, W: Floats, H: Floats, is_kl: bool) -> float:
-        # Few rows at a time would spend longer on copying H than on multiplying.
-        starts = range(0, len(W), max(4 * len(H), _BLOCK_CELLS // self.shape[1]))
+        starts = range(0, len(W), self.block_rows(len(H)))
         costs = np.zeros(len(starts))
 
         def measure(index: int) -> None:

@@ -10,22 +10,25 @@ from numpy.typing import NDArray
 from pyml_array.checks import saved_array
 from pyml_array.errors import ConvergenceWarning, InputError, also_sklearn
 from pyml_array.features import Features
+from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.registry import register
 from pyml_cluster._algebra.products import Floats, product
 from pyml_cluster._algebra.tables import dense_table, nonnegative_table
 from pyml_cluster._nmf.data import IS_KL, Data
+from pyml_cluster._nmf.exact import condition, solve_rows
 from pyml_cluster._nmf.factor import Factor, Terms, with_sparseness
 from pyml_cluster._nmf.mixins import ScaledMixins, mixins_on
 from pyml_cluster._nmf.ranking import Ranking, row_names, strongest
 from pyml_cluster._nmf.sides import Side
 from pyml_cluster._nmf.solvers import balance, extrapolated_descent, monotone_updates, run, settle
-from pyml_cluster._nmf.starts import random_start, singular_start
+from pyml_cluster._nmf.starts import excesses, random_start, singular_start
 from pyml_cluster._transformer import Transformer
 
 _INITS = None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom"
 _WORTH_FLOAT32 = 2**16  # stored entries
 _FLOAT32_LIMIT = 1e-5  # a tolerance or a relative error below this needs float64
+_SLOW, _TOO_SLOW = 30, 300  # conditions beyond which 20 sweeps, and 200, do not settle W
 
 
 @register("cluster.NMF")
@@ -61,6 +64,8 @@ class NMF(Transformer):
     array([[3., 6.]])
     """
 
+    components_: Floats
+    reconstruction_err_: float
     row_labels_: NDArray[np.intp]
     column_labels_: NDArray[np.intp]
 
@@ -162,11 +167,35 @@ class NMF(Transformer):
                 # What is left may be all that matters, as in data far from zero.
                 start = [W.T / data.unit, self.components_ / data.unit]
                 W, _ = self._train(data, terms, start, float, limit - self.n_iter_)
+            if rule == "cd" and terms == [Terms(), Terms()] and self.init is None:
+                W, converged = self._try_levelled(data, W, converged)
             self._warn_unless(converged)
             self.n_components_ = count
             self.row_labels_ = W.argmax(axis=1)
             self.column_labels_ = self.components_.argmax(axis=0)
         return np.asarray(W)
+
+    def _try_levelled(self, data: Data, W: Floats, converged: bool) -> tuple[Floats, bool]:
+        """Fit again if a few rows or columns dwarf the rest, and keep the better fit.
+
+        Descent stalls on such data, so it starts from the factors of a copy with those shrunk.
+        """
+        left, right = W.T / data.unit, self.components_ / data.unit
+        rows, columns = excesses(left, right), excesses(right, left)
+        if rows.max() == columns.max() == 1:
+            return W, converged
+        first = self.components_, self.reconstruction_err_, self.n_iter_
+        terms, limit = [Terms(), Terms()], self.max_iter
+        require_memory(16 * data.values.size, "A rescaled copy of X", "Use fewer rows.")
+        levelled = Data(Features(data.table * (1 / columns) * (1 / rows[:, np.newaxis])))
+        start, _ = self._train(levelled, terms, len(left), float, limit)
+        factors = [start.T * rows / data.unit, self.components_ * columns / data.unit]
+        self.n_iter_ = 0
+        second, has_converged = self._train(data, terms, factors, float, limit)
+        if self.reconstruction_err_ < first[1]:
+            return second, converged or has_converged
+        self.components_, self.reconstruction_err_, self.n_iter_ = first
+        return W, converged
 
     def _train(
         self, data: Data, terms: list[Terms], start: list[Floats] | int, dtype: Any, limit: int
@@ -176,16 +205,20 @@ class NMF(Transformer):
         sides = [data.side(axis, count, dtype) for axis in (0, 1)]
         start = self._start(data, sides, count) if isinstance(start, int) else start
         w, h = map(Factor, sides, map(_constrained, start, terms), terms)
+        slowness = 1.0
         if rule == "cd" and all(each.are_simple for each in terms):
             done, converged = run(extrapolated_descent(w, h, self.tol), limit)
             h.drop_momentum()
-            settle(w, h, 20, self.tol / 100)
+            slowness = condition(h.gram)
+            settle(w, h, 200 if _SLOW < slowness <= _TOO_SLOW else 20, self.tol / 100)
         else:
             done, converged = run(monotone_updates(data, w, h, rule, self.tol), limit)
         W = np.multiply(w.values.T, data.unit, dtype=float, order="C")
         H = np.multiply(h.values, data.unit, dtype=float)
         if not (np.isfinite(W).all() and np.isfinite(H).all()):
             raise InputError("the factors overflowed. Scale the start, or weaken the penalties")
+        if slowness > _TOO_SLOW:
+            solve_rows(data, W, H, terms[0])
         if rule == "cd" and terms == [Terms(), Terms()]:
             balance(W, H)
         self.components_, self.n_iter_ = H, self.n_iter_ + done
@@ -200,13 +233,17 @@ class NMF(Transformer):
         start = np.full((count, data.shape[0]), float(rule != "cd"))
         w = Factor(data.side(0, count, float), start, terms)
         h = Factor(Side(data.shape[1], 0, count, float), self.components_ / data.unit, Terms())
+        is_too_slow = False
         if rule != "kl" and terms.are_simple:
-            settle(w, h, 5 * limit, 1e-11)
+            is_too_slow = condition(h.gram) > _TOO_SLOW
+            settle(w, h, 20 if is_too_slow else max(5 * limit, 1000), 1e-11)
         else:
             w.assign(start * data.total / len(start.T) / (h.values.sum() or 1))
             tol = real(self.tol, "tol", 0)
             self._warn_unless(run(monotone_updates(data, w, h, rule, tol, fits_h=False), limit)[1])
         W: Floats = np.multiply(w.values.T, data.unit, order="C")
+        if is_too_slow:
+            solve_rows(data, W, self.components_, terms)
         return W
 
     def _warn_unless(self, converged: bool) -> None:

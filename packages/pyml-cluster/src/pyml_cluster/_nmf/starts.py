@@ -3,12 +3,15 @@
 import numpy as np
 
 from pyml_cluster._algebra.krylov import leading_eigenpairs
-from pyml_cluster._algebra.products import Floats
+from pyml_cluster._algebra.products import Floats, product
+from pyml_cluster._algebra.scatter import gram
 from pyml_cluster._nmf.data import Data
 from pyml_cluster._nmf.sides import Side
 
 _PASSES = 6
 _SPARE = 4
+_FAINT = 1 / 50  # of the first singular value
+_DOMINANT = 0.99  # of the sum of squares
 
 
 def random_start(data: Data, count: int, rng: np.random.Generator) -> list[Floats]:
@@ -33,15 +36,32 @@ def singular_start(
     mean = data.total / np.prod(data.shape, dtype=float)
     # The data's own mean is the usual fill, but it is out of proportion for large or tiny data.
     factors, fill = [], np.clip(mean * data.unit, mean, np.sqrt(mean))
+    is_faint = chosen.prod(axis=0)[:, np.newaxis] < _FAINT * chosen.prod(axis=0).max()
     for up, down, scale in zip(*halves, scales, strict=True):
         factor = np.where(positive[:, np.newaxis], up, down) * scale[:, np.newaxis]
         empty = factor < 1e-7 * factor.max()
+        # A fill that suits the first component would drown one that is far weaker.
+        fills = np.where(is_faint, np.minimum(fill, factor.mean(axis=1, keepdims=True)), fill)
         if init == "nndsvdar":
-            factor[empty] = fill / 100 * np.abs(rng.standard_normal(np.count_nonzero(empty)))
+            noise = np.abs(rng.standard_normal(np.count_nonzero(empty)))
+            factor[empty] = np.broadcast_to(fills / 100, empty.shape)[empty] * noise
         else:
-            np.putmask(factor, empty, fill if init == "nndsvda" else 0)
+            np.copyto(factor, fills if init == "nndsvda" else 0, where=empty)
         factors.append(factor)
     return factors
+
+
+def excesses(own: Floats, other: Floats) -> Floats:
+    """Return by how much each item of a factor is too large, if a few dwarf all the rest; else 1.
+
+    Both factors have a row for each component.
+    """
+    squares = np.einsum("ij,ji->i", product(own.T, gram(other.T)), own)
+    ordered = np.sort(squares[squares > 0])[::-1]
+    few = min(len(own), len(ordered) // 2)
+    if not few or ordered[:few].sum() < _DOMINANT * ordered.sum():
+        return np.ones(len(squares))
+    return np.sqrt(np.maximum(squares / ordered[few], 1))  # type: ignore[no-any-return]
 
 
 def _singular_pairs(sides: list[Side], count: int, rng: np.random.Generator) -> list[Floats]:
