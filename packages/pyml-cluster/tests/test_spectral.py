@@ -89,16 +89,18 @@ def test_the_manuals_min_max_cut(shared_data, form):
     expected = np.zeros(500)
     expected[219] = 1
     expected[[45, 50, 55, 61, 73, 74, 86, 95, 111, 146, 157, 198, 257, 294, 376]] = 2
-    labels = SpectralClustering(3, affinity="precomputed", assign_labels="mcut").fit_predict(
-        form(W)
-    )
+    model = SpectralClustering(3, affinity="precomputed", assign_labels="mcut")
+    with pytest.warns(UserWarning, match="1 lone row"):
+        labels = model.fit_predict(form(W))
     assert adjusted_rand_score(labels, expected) == 1
     joined = np.delete(np.delete(W, 219, 0), 219, 1)
     assert_allclose(eigenvalues(form(joined), 2)[1], 0.0184768566, rtol=1e-6)
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("W", [np.zeros((5, 5)), np.ones((5, 5)), np.eye(5)])
+@pytest.mark.parametrize(
+    "W", [np.ones((5, 5)), linalg.block_diag(np.ones((2, 2)), np.ones((3, 3)))]
+)
 def test_the_min_max_cut_can_part_every_node(form, W):
     model = SpectralClustering(5, affinity="precomputed", assign_labels="mcut")
     assert sorted(model.fit_predict(form(W))) == [0, 1, 2, 3, 4]
@@ -149,3 +151,21 @@ def test_too_many_parts_are_reported_and_none_is_split(method):
 def test_bad_input_is_named(options, X, message):
     with pytest.raises(InputError, match=message):
         SpectralClustering(2, **options).fit(X)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_checks_the_connections(method):
+    model = SpectralClustering(3, assign_labels=method, random_state=0)
+    with pytest.raises(InputError, match="no two rows have any similarity"):
+        model.fit(datasets.load_wine().data * 1000)
+    with pytest.warns(UserWarning, match="4 parts"):
+        model.fit([[100 * (i // 2) + i % 2] for i in range(8)])
+
+
+def test_every_eigen_solver_gives_the_same_labels():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    labels = [
+        SpectralClustering(4, eigen_solver=solver, random_state=0).fit_predict(X).tolist()
+        for solver in (None, "arpack", "lobpcg", "amg")
+    ]
+    assert labels == [labels[0]] * 4

@@ -95,11 +95,12 @@ class SpectralClustering(Estimator):
             is_auto = isinstance(self.eigen_tol, str) and self.eigen_tol == "auto"
             tolerance = TOLERANCE if is_auto else real(self.eigen_tol, "eigen_tol", 0)
             self.affinity_matrix_ = self._similarities(features)
-            if method == "mcut":
-                self.labels_ = by_bisection(self.affinity_matrix_, count, rng, tolerance)
-                return self
             graph = Graph(self.affinity_matrix_, has_loops=False)
             self._check_connections(graph, count)
+            if method == "mcut":
+                del graph  # each cut builds its own
+                self.labels_ = by_bisection(self.affinity_matrix_, count, rng, tolerance)
+                return self
             places = embedding(graph, dimensions if method == "kmeans" else count, rng, tolerance)
             places /= np.abs(places).max() or 1
             if method == "kmeans":
