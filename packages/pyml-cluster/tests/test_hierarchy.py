@@ -237,3 +237,15 @@ def test_scikit_learns_checks():
 
 class Mixed(AgglomerativeClustering, ClusterMixin):
     """Only a subclass of the mixin gets the clustering checks."""
+
+
+@pytest.mark.parametrize(("columns", "rows"), [(1, 40), (3, 40), (3, 8)])
+def test_dendrogram_labels_are_literal_and_fit_the_axes(columns, rows):
+    Z, figure = linkage(np.random.default_rng(0).normal(size=(rows, 2))), Figure((9, 4))
+    names = ["$5-$10"] * (rows - 1) + ["$a^^b$"]
+    ax = plot_dendrogram(Z, labels=names, ax=figure.add_subplot(1, columns, 1))
+    figure.draw_without_rendering()
+    assert not any(label.get_parse_math() for label in ax.get_xticklabels())
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert len(boxes) == rows
+    assert all(boxes[i].x1 <= boxes[i + 1].x0 + 1 for i in range(rows - 1))

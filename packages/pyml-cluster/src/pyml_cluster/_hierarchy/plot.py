@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_LABELS = 150
+_LETTER_WIDTH = 0.72  # of the font size
 
 
 def plot_dendrogram(
@@ -35,6 +36,7 @@ def plot_dendrogram(
     """
     import matplotlib.pyplot as plt
     from matplotlib.collections import LineCollection
+    from matplotlib.font_manager import FontProperties
 
     children, heights = read_linkage(Z)
     rows = len(children) + 1
@@ -67,10 +69,10 @@ def plot_dendrogram(
         ax.axhline(height, color="0.2", linestyle="--", linewidth=1)
     ticks = [names[leaf] if leaf < rows else f"({sizes[leaf]:,})" for leaf in leaves]
     ticks = ticks if len(ticks) <= _MOST_LABELS else []
-    is_crowded = len(ticks) * max(map(len, ticks), default=0) > 70
-    style: dict[str, Any] = (
-        {"rotation": 90, "fontsize": min(9, 480 / len(ticks))} if is_crowded else {}
-    )
-    ax.set_xticks(range(len(ticks)), ticks, **style)
+    room = ax.bbox.width * 72 / ax.figure.dpi / (len(leaves) + 0.4)  # points for each leaf
+    size = FontProperties(size=plt.rcParams["xtick.labelsize"]).get_size_in_points()
+    is_crowded = _LETTER_WIDTH * size * max(map(len, ticks), default=0) > room
+    style: dict[str, Any] = {"rotation": 90, "fontsize": min(9, 0.9 * room)} if is_crowded else {}
+    ax.set_xticks(range(len(ticks)), ticks, parse_math=False, **style)
     ax.set(xlim=(-0.7, len(leaves) - 0.3), ylim=(0, 1.05 * y.max() or 1), ylabel="height")
     return ax
