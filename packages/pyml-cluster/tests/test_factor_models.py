@@ -1,9 +1,11 @@
 """What PCA, its classifiers, NMF and spectral clustering must all do."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import cluster, decomposition
 from sklearn.base import ClusterMixin, clone
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -81,3 +83,32 @@ def test_saving_and_loading(model, tmp_path):
     save(model, path)
     with pytest.raises(InputError, match="can't load"):
         load(path)
+
+
+@pytest.mark.parametrize("model", [PCA(3), NMF(3, random_state=0)], ids=repr)
+def test_inverse_transform_matches_the_outputs_names(model):
+    X, _ = table(60, 12)
+    scores = model.fit_transform(X)
+    frame, expected = pd.DataFrame(scores), model.inverse_transform(scores)
+    assert_allclose(model.inverse_transform(frame), expected)
+    frame.columns = model.get_feature_names_out()
+    assert_allclose(model.inverse_transform(frame.iloc[:, [2, 0, 1]]), expected)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "lacking"),
+    [
+        (PCA, decomposition.PCA, {"power_iteration_normalizer"}),
+        (NMF, decomposition.NMF, {"shuffle", "verbose"}),
+        (
+            SpectralClustering,
+            cluster.SpectralClustering,
+            {"coef0", "degree", "kernel_params", "verbose"},
+        ),
+    ],
+)
+def test_the_parameters_that_we_lack_are_refused(ours, theirs, lacking):
+    assert theirs().get_params().keys() - ours().get_params().keys() == lacking
+    for name in lacking:
+        with pytest.raises(TypeError, match=name):
+            ours(**{name: None})

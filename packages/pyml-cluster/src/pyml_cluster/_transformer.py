@@ -31,9 +31,11 @@ class Transformer(transformer.Transformer):
         return np.array([f"{prefix}{index}" for index in range(self.n_components_)], dtype=object)
 
     def _read_scores(self, X: Any) -> NDArray[Any]:
-        """Check the input of `inverse_transform`."""
-        self._require_fitted()
-        scores = dense_table(Features(X))
+        """Check the input of `inverse_transform`. Columns with the output's names go by name."""
+        features, names = Features(X), self.get_feature_names_out().tolist()
+        if features.names and sorted(features.names) == sorted(names):
+            features = Features(X, columns=names)
+        scores = dense_table(features)
         if scores.shape[1] != self.n_components_:
             raise InputError(
                 f"X has {scores.shape[1]} columns, but there are {self.n_components_} components"
