@@ -4,6 +4,7 @@ import copy
 import importlib
 import os
 import shutil
+import signal
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -143,3 +144,9 @@ def _do_without(missing: str) -> NoReturn:
     if os.environ.get("CI"):
         pytest.fail(f"{missing} is missing")
     pytest.skip(f"{missing} is missing")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _hearing_ctrl_c() -> None:
+    """A shell starts background jobs deaf to it, and the tests that send it would never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
