@@ -30,8 +30,9 @@ def plot_dendrogram(
 
     Args:
         labels: A name for each row.
-        n_clusters, height: A cut, as for `cut_tree`, whose clusters get colours. A model has its
+        n_clusters: A cut, as for `cut_tree`, whose clusters get colours. A model has its
             own.
+        height: The same, for a cut at this height.
         max_leaves: Only the last merges are drawn. A leaf of several rows shows how many.
     """
     import matplotlib.pyplot as plt

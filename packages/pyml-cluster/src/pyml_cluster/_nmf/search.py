@@ -36,8 +36,9 @@ def nmf_search(
     The query is scaled up until it dominates a factorisation of rank 1, whose entries are the
     scores. Only their ratios mean anything. Frames are searched by name, and all else by number.
 
-    >>> [name for name, _ in nmf_search([[1, 1, 0], [0, 0, 1], [0, 1, 0]], row=0).rows]
-    [0, 2]
+    Examples:
+        >>> [name for name, _ in nmf_search([[1, 1, 0], [0, 0, 1], [0, 1, 0]], row=0).rows]
+        [0, 2]
     """
     features = Features(X)
     table = nonnegative_table(features)
