@@ -17,6 +17,8 @@ from pyml_cluster._nmf.sides import Side, side_of
 
 IS_KL = {"frobenius": False, "kullback-leibler": True, 2: False, 1: True}  # by `beta_loss`
 _BLOCK_CELLS = 2**17
+_CANCELLED = 1e-10  # of the squares; a smaller difference of them is measured cell by cell
+_MOST_VISITED_CELLS = 2**30
 
 
 class Data:
@@ -59,6 +61,7 @@ class Data:
         def measure(index: int) -> None:
             rows = slice(starts[index], starts[index] + starts.step)
             model, values = product(W[rows], H), self.table[rows]
+            values = values.toarray() if self.is_sparse else values
             if is_kl:
                 costs[index] = model.sum() - values.sum(dtype=float)
                 ratios = values / np.maximum(model, FLOOR * self.unit**2, out=model)
@@ -78,7 +81,9 @@ class Data:
             modelled = float(np.sum(W.sum(axis=0) * H.sum(axis=1)))
             return _weighted_logs(table.data, ratios) + modelled - self.total * scale
         squares = np.square(table.data).sum() + np.sum(gram(W) * gram(H.T))
-        return float(squares / 2 - np.sum(product(table, H.T) * W))
+        cost = float(squares / 2 - np.sum(product(table, H.T) * W))
+        is_rounding = cost < _CANCELLED * squares and math.prod(self.shape) <= _MOST_VISITED_CELLS
+        return self._dense_cost(W, H, is_kl) if is_rounding else cost
 
 
 def _weighted_logs(values: Floats, ratios: Floats) -> float:
