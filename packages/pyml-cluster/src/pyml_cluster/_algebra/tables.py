@@ -7,12 +7,23 @@ from numpy.typing import NDArray
 
 from pyml_array.errors import InputError
 from pyml_array.features import Features
+from pyml_array.memory import require_memory
 
 
 def dense_table(features: Features) -> NDArray[Any]:
     """Return all rows as a finite, C-ordered array. It may be the caller's: don't write to it."""
-    table = features.in_place() if not features.is_on_gpu else None
-    return features.as_matrix() if table is None else table
+    if not features.is_on_gpu and (table := features.in_place()) is not None:
+        return table
+    rows, columns = features.shape
+    first = features.block(0, features.block_rows)
+    if len(first) == rows:
+        return first
+    require_memory(
+        rows * columns * first.itemsize, f"A dense copy of {features.name}", "Use fewer rows."
+    )
+    table = np.empty(features.shape, first.dtype)
+    features.map_blocks(lambda start, block: np.copyto(table[start : start + len(block)], block))
+    return table
 
 
 def sparse_table(features: Features) -> Any:
