@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.memory import round_up
+from pyml_array.memory import read_only, round_up
 from pyml_array.threads import parallel_for, threads_for
 from pyml_cluster._centres.screening import (
     Ledger,
@@ -17,7 +17,7 @@ from pyml_cluster._centres.screening import (
     take_means,
 )
 from pyml_cluster._distances.slices import in_slices
-from pyml_cluster._distances.tiles import Floats, readable
+from pyml_cluster._distances.tiles import Floats
 
 Labels = NDArray[np.int32]
 _MOST_PARTS = 64
@@ -34,7 +34,7 @@ class Assignment:
     def __init__(
         self, rows: NDArray[Any], weights: Floats, centres: Floats, manhattan: bool = False
     ) -> None:
-        self.rows, self.weights = readable(rows), readable(weights)
+        self.rows, self.weights = read_only(rows), read_only(weights)
         count, columns = centres.shape
         # A median, because one distant centre should not cost the others their precision.
         middle = np.partition(centres, count // 2, axis=0)[count // 2]
@@ -112,7 +112,7 @@ class Assignment:
 
 def costs_at(rows: NDArray[Any], labels: Labels, centres: Floats, manhattan: bool) -> Floats:
     """Return each row's Manhattan or squared Euclidean distance from `centres[label]`."""
-    costs, rows = np.empty(len(rows)), readable(rows)
+    costs, rows = np.empty(len(rows)), read_only(rows)
 
     def measure(start: int, stop: int) -> None:
         measure_rows(costs[start:stop], rows[start:stop], labels[start:stop], centres, manhattan)

@@ -9,7 +9,7 @@ from pyml_array.formula import equal, maximum, minimum, where
 from pyml_array.jit import inlined, kernel
 from pyml_array.machine.pointers import advance, unpacked
 from pyml_array.machine.vector import largest, load, native, splat, store
-from pyml_array.memory import aligned_zeros, round_up
+from pyml_array.memory import aligned_zeros, read_only, round_up
 from pyml_cluster._distances.lanes import least_of_four, true_lanes
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
@@ -21,7 +21,6 @@ from pyml_cluster._distances.tiles import (
     Floats,
     Norm,
     as_panels,
-    readable,
     slot_start,
     to_panel,
 )
@@ -66,7 +65,7 @@ def expand(metric: Metric, X: Floats, floors: Floats, radius: float, label: str)
             _visit(norm, matrix, waiting, visits, floors, radius, start, stop)
             return
         cells = np.zeros(count)
-        given = matrix._replace(cells=readable(cells), stride=0, is_condensed=False)
+        given = matrix._replace(cells=read_only(cells), stride=0, is_condensed=False)
         for turn in range(start, stop):
             others = ids[: count - turn].astype(np.intp)
             cells[others] = distance_block(metric, X[visits.order[turn : turn + 1]], X[others])

@@ -8,10 +8,10 @@ import numpy as np
 
 from pyml_array.errors import InputError, suggestion
 from pyml_array.features import Features
-from pyml_array.memory import require_memory
+from pyml_array.memory import read_only, require_memory
 from pyml_array.parameters import real
 from pyml_cluster._distances.slices import in_slices
-from pyml_cluster._distances.tiles import Floats, Norm, finish_all, readable
+from pyml_cluster._distances.tiles import Floats, Norm, finish_all
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
@@ -142,7 +142,7 @@ class Metric:
         if whole and self._vanishes(rows):
             raise self._too_small()
         if self.is_compiled and self.name in ("cosine", "correlation"):
-            return readable(_directions(rows, centred=self.name == "correlation"))
+            return read_only(_directions(rows, centred=self.name == "correlation"))
         if self.is_compiled:
             exponent = 1 if self.power == np.inf or self.is_relative else max(self.power, 1)
             limit = (_LARGEST_SUM / rows.shape[1] ** max(1, 1 / self.power)) ** (1 / exponent) / 2
@@ -152,7 +152,7 @@ class Metric:
                     f"X holds {rows[row, column]:g} at row {row}, column {column}, which is too "
                     f"large for {self.name} distances. Scale the data"
                 )
-        return readable(rows)
+        return read_only(rows)
 
     def norm(self, columns: int) -> Norm:
         """Return what kernels need, for prepared rows of so many columns."""

@@ -8,7 +8,7 @@ from pyml_array.errors import InputError
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance, prefetch
 from pyml_array.machine.vector import load, native, store
-from pyml_array.memory import aligned_zeros, require_memory
+from pyml_array.memory import aligned_zeros, read_only, require_memory
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import (
@@ -20,7 +20,6 @@ from pyml_cluster._distances.tiles import (
     as_panels,
     finish,
     many_to_panel,
-    readable,
 )
 
 _SQUARE = 256  # rows and columns of a block that is compared with its mirror image
@@ -124,7 +123,7 @@ def _unit(metric: Metric, rows: Floats, others: Floats) -> float:
 def _fill(
     metric: Metric, out: Floats, starts: Any, firsts: Any, rows: Floats, panels: Floats, count: int
 ) -> None:
-    norm, rows = metric.norm(rows.shape[1]), readable(rows)
+    norm, rows = metric.norm(rows.shape[1]), read_only(rows)
 
     def fill(a: int, b: int) -> None:
         room = aligned_zeros(MANY * PANEL, np.float64)

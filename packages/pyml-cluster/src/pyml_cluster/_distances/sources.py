@@ -6,7 +6,8 @@ import numpy as np
 
 from pyml_array.jit import inlined
 from pyml_array.machine.pointers import Pointer, advance, prefetch
-from pyml_cluster._distances.tiles import Floats, readable
+from pyml_array.memory import read_only
+from pyml_cluster._distances.tiles import Floats
 
 _AHEAD = 24  # rows of a condensed matrix whose cell is asked for early
 
@@ -24,7 +25,7 @@ def stored(distances: Floats) -> Stored:
     """Describe a contiguous square or condensed matrix."""
     is_condensed = distances.ndim == 1
     count = rows_of_pairs(len(distances)) if is_condensed else len(distances)
-    return Stored(readable(distances.reshape(-1)), count, count, is_condensed)
+    return Stored(read_only(distances.reshape(-1)), count, count, is_condensed)
 
 
 def rows_of_pairs(pairs: int) -> int:

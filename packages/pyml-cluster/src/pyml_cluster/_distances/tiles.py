@@ -17,7 +17,7 @@ from pyml_array.jit import inlined, kernel, subroutine
 from pyml_array.machine.host import VECTOR_BYTES
 from pyml_array.machine.pointers import Pointer, advance
 from pyml_array.machine.vector import load, native, splat, store
-from pyml_array.memory import aligned_zeros
+from pyml_array.memory import aligned_zeros, read_only
 
 Floats = NDArray[np.float64]
 LANES = VECTOR_BYTES // 8
@@ -52,15 +52,8 @@ def as_panels(rows: Floats, order: NDArray[np.int64] | None = None) -> Floats:
     order = np.arange(len(rows)) if order is None else order
     panels = aligned_zeros((-(-len(order) // PANEL), rows.shape[1], PANEL), np.float64)
     panels[-1] = np.inf
-    _fill_panels(panels, readable(rows), order)
+    _fill_panels(panels, read_only(rows), order)
     return panels
-
-
-def readable(array: NDArray[Any]) -> NDArray[Any]:
-    """Return a read-only view, so that a kernel is compiled once for any caller's array."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 @kernel

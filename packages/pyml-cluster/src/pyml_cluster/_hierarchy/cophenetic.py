@@ -6,13 +6,13 @@ import numpy as np
 
 from pyml_array.errors import InputError
 from pyml_array.jit import kernel
-from pyml_array.memory import require_memory
+from pyml_array.memory import read_only, require_memory
 from pyml_array.parameters import flag
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.sources import pair_place
-from pyml_cluster._distances.tiles import Floats, readable
+from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._hierarchy.linkage import read_points
 from pyml_cluster._hierarchy.merges import leaf_spans, read_linkage
 from pyml_cluster._neighbors.tree import Ints
@@ -82,7 +82,7 @@ def cophenetic_correlation(
                 block = distance_block(measure, data[row : row + step], data[row:])
             distances = block[row % step, row % step + 1 :]
         tree.write(row, row + 1, heights)
-        moments[row] = _moments(readable(distances), heights[: count - 1 - row])
+        moments[row] = _moments(read_only(distances), heights[: count - 1 - row])
     pairs = np.arange(count - 1, 0, -1)
     means = moments[:, :2] - moments[0, :2]
     x, y = (means - np.average(means, 0, pairs)).T

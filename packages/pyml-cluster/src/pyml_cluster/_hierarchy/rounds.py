@@ -9,7 +9,7 @@ from pyml_array.jit import kernel
 from pyml_array.machine.bits import lowest_one
 from pyml_array.machine.pointers import advance
 from pyml_array.machine.vector import load, native, store
-from pyml_array.memory import aligned_zeros, round_up
+from pyml_array.memory import aligned_zeros, read_only, round_up
 from pyml_cluster._distances.lanes import without_lowest
 from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import (
@@ -20,7 +20,6 @@ from pyml_cluster._distances.tiles import (
     Norm,
     as_panels,
     many_to_panel,
-    readable,
 )
 from pyml_cluster._hierarchy.merges import Merges
 from pyml_cluster._neighbors.best import within
@@ -69,7 +68,7 @@ def _search(
         room = aligned_zeros(MANY * PANEL, np.float64)
         for top in range(start, stop, MANY):
             some = stale[top : top + MANY]
-            _scan(norm, panels, tags, names, readable(centres), sizes, some, keys, found, room)
+            _scan(norm, panels, tags, names, read_only(centres), sizes, some, keys, found, room)
 
     in_slices(len(stale), panels.size, search, MANY)
 

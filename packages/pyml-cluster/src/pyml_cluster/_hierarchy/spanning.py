@@ -6,10 +6,11 @@ import numpy as np
 
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance, unpacked
+from pyml_array.memory import read_only
 from pyml_cluster._distances.expansion import expand
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.slices import in_slices
-from pyml_cluster._distances.tiles import FARTHEST, PANEL, Floats, Norm, readable
+from pyml_cluster._distances.tiles import FARTHEST, PANEL, Floats, Norm
 from pyml_cluster._hierarchy.merges import Merges, room_for_merges, root_of
 from pyml_cluster._neighbors.index import Index
 from pyml_cluster._neighbors.search import Walk, nearest_tagged, new_walk, read_slot, search_tree
@@ -65,7 +66,7 @@ def _boruvka(index: Index, work_each: float) -> Merges:
     tags, none = np.full(len(tree.ids), _MIXED), np.full(count, -1)
     lengths, near = np.zeros((2, count)), np.empty((2, count, _LISTED))
     forest = _Forest(np.arange(count), tags, none, lengths[0], lengths[1], none.copy(), *near)
-    rows, slots = readable(np.take(index.rows, order, axis=0)), np.arange(count)
+    rows, slots = read_only(np.take(index.rows, order, axis=0)), np.arange(count)
     tree.ids[:count] = slots  # so that searches answer with slots
     spread_least(tree, tree.ids)
     merges, done = room_for_merges(count), 0

@@ -10,12 +10,12 @@ from pyml_array.formula import exp, maximum, where
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.machine.vector import load, native, splat, store
-from pyml_array.memory import aligned_zeros, round_up
+from pyml_array.memory import aligned_zeros, read_only, round_up
 from pyml_array.progress import progress
 from pyml_cluster._centres.assignment import Assignment
 from pyml_cluster._distances.lanes import first_least
 from pyml_cluster._distances.slices import in_turns
-from pyml_cluster._distances.tiles import LANES, PANEL, Floats, readable
+from pyml_cluster._distances.tiles import LANES, PANEL, Floats
 from pyml_cluster._maps.grid import SLACK, Grid
 
 _NEGLIGIBLE = -300.0  # as an exponent; it keeps the products clear of denormals
@@ -68,7 +68,7 @@ def train_online(
     units, places = (aligned_zeros((size, padded), float) for size in (rows.shape[1], 3))
     units[:, : grid.units], places[:2, : grid.units] = codebook.T, grid.positions.T
     places[2, grid.units :] = np.inf
-    take_steps = partial(_take_steps, units, places, readable(rows), pulls, order, schedule)
+    take_steps = partial(_take_steps, units, places, read_only(rows), pulls, order, schedule)
     in_turns(schedule.steps, padded * (rows.shape[1] + 8), take_steps, "map")
     return np.ascontiguousarray(units[:, : grid.units].T)
 

@@ -14,10 +14,10 @@ from pyml_array.formula import equal, exp, log, maximum, softplus, where
 from pyml_array.jit import inlined, kernel, subroutine
 from pyml_array.machine.pointers import Pointer, advance, unpacked, widened
 from pyml_array.machine.vector import largest, load, native, splat, store, total
-from pyml_array.memory import require_memory, round_up
+from pyml_array.memory import read_only, require_memory, round_up
 from pyml_cluster._centres.assignment import Labels
 from pyml_cluster._distances.slices import SLICE_WORK
-from pyml_cluster._distances.tiles import LANES, Floats, readable
+from pyml_cluster._distances.tiles import LANES, Floats
 from pyml_cluster._mixture.moments import Moments, compacted
 from pyml_cluster._mixture.prior import Prior, log_determinants
 
@@ -57,7 +57,7 @@ class Chain:
     def __init__(self, rows: Floats, labels: Labels, prior: Prior, is_closed: bool = False) -> None:
         from scipy.special import gammaln
 
-        self.rows, self.labels, self.prior = readable(rows), labels, prior
+        self.rows, self.labels, self.prior = read_only(rows), labels, prior
         self._log_opening = _NEVER if is_closed else math.log(prior.concentration)
         sizes, columns = np.arange(len(rows) + 1.0), rows.shape[1]
         halves = (prior.freedom + sizes + 1) / 2

@@ -6,10 +6,10 @@ import numpy as np
 
 from pyml_array.jit import kernel
 from pyml_array.machine.vector import load, native, store
-from pyml_array.memory import require_memory
+from pyml_array.memory import read_only, require_memory
 from pyml_cluster._centres.assignment import Labels
 from pyml_cluster._distances.slices import SLICE_WORK
-from pyml_cluster._distances.tiles import LANES, Floats, readable
+from pyml_cluster._distances.tiles import LANES, Floats
 
 
 class Moments(NamedTuple):
@@ -28,7 +28,7 @@ class Moments(NamedTuple):
         moments = cls(
             np.zeros(count), np.zeros((count, columns)), np.zeros((count, columns, columns))
         )
-        rows, step = readable(rows), 1 + SLICE_WORK // columns**2
+        rows, step = read_only(rows), 1 + SLICE_WORK // columns**2
         for start in range(0, len(rows), step):
             _add_rows(moments, rows[start : start + step], labels[start : start + step])
         return moments

@@ -7,11 +7,11 @@ import numpy as np
 
 from pyml_array.jit import kernel
 from pyml_array.machine.tiles import TILE_ROWS
-from pyml_array.memory import require_memory
+from pyml_array.memory import read_only, require_memory
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.slices import in_slices
-from pyml_cluster._distances.tiles import MANY, PANEL, Floats, as_panels, readable
+from pyml_cluster._distances.tiles import MANY, PANEL, Floats, as_panels
 from pyml_cluster._neighbors.brute import Screen, build_screen, scan, screened
 from pyml_cluster._neighbors.search import find_leaves, new_walk, search_tree
 from pyml_cluster._neighbors.tree import Ints, Tree, build_tree
@@ -33,7 +33,7 @@ class Index:
     """
 
     def __init__(self, metric: Metric, rows: Floats, algorithm: str = "auto") -> None:
-        self.metric, self.rows, self.algorithm = metric, readable(rows), algorithm
+        self.metric, self.rows, self.algorithm = metric, read_only(rows), algorithm
         self.norm = metric.norm(rows.shape[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -65,7 +65,7 @@ class Index:
 
     def reduced_query(self, queries: Floats | None, k: int) -> tuple[Floats, Ints]:
         """Do as `query` does, but leave the distances of a compiled metric reduced."""
-        asked = self.rows if queries is None else readable(queries)
+        asked = self.rows if queries is None else read_only(queries)
         width = k + (queries is None)
         job = f"finding {k:,} neighbours for each of {len(asked):,} rows"
         require_memory(32 * len(asked) * width, job, "Ask for fewer, or for fewer rows at a time.")
@@ -82,7 +82,7 @@ class Index:
     def share_measured(self, k: int, queries: Floats | None = None) -> float:
         """Estimate what share of the tree's leaves a query for `k` neighbours has to measure."""
         queries = self.rows if queries is None else queries
-        sample = readable(queries[:: -(-len(queries) // _PROBES)].copy())
+        sample = read_only(queries[:: -(-len(queries) // _PROBES)].copy())
         tree, out = self.spatial[0], np.empty((2, len(sample), min(k, len(self.rows))))
         norm, which = self.norm, np.arange(len(sample))
         measured = search_tree(norm, tree, new_walk(tree), sample, which, out[0], out[1])

@@ -9,7 +9,7 @@ from pyml_array.formula import maximum, where
 from pyml_array.jit import inlined, kernel, subroutine
 from pyml_array.machine.pointers import Pointer, advance
 from pyml_array.machine.vector import largest, load, native, splat
-from pyml_array.memory import aligned_zeros, round_up
+from pyml_array.memory import aligned_zeros, read_only, round_up
 from pyml_cluster._distances.lanes import least_of_four
 from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import (
@@ -18,7 +18,6 @@ from pyml_cluster._distances.tiles import (
     Floats,
     Norm,
     as_panels,
-    readable,
     slot_start,
 )
 
@@ -47,7 +46,7 @@ class Tree(NamedTuple):
 
 def build_tree(norm: Norm, rows: Floats) -> tuple[Tree, Ints]:
     """Return a tree of prepared rows, and the row in each slot."""
-    order = _spatial_order(readable(rows), norm.numeric)
+    order = _spatial_order(read_only(rows), norm.numeric)
     sizes = [round_up(len(rows), PANEL)]
     while sizes[-1] > PANEL:
         sizes.append(round_up(sizes[-1] // PANEL, PANEL))
