@@ -8,10 +8,12 @@ import multiprocessing
 import os
 import resource
 import statistics
+import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,6 +46,7 @@ class Comparison:
         units: How many steps, rows or calls one run stands for; times are shown per unit.
         limit: Returns the seconds that the hardware needs for one run, measured now.
         on_gpu: All contenders then share this process, and one that is slow has fewer rounds.
+        own_packages: For a contender whose pins clash with ours, by its name, what to install.
     """
 
     title: str
@@ -53,6 +56,7 @@ class Comparison:
     limit: Callable[[], float] | None = None
     on_gpu: bool = False
     rounds: int = ROUNDS
+    own_packages: dict[str, str] = field(default_factory=dict)
 
 
 def describe_machine() -> str:
@@ -96,7 +100,8 @@ def _apart(comparison: Comparison) -> tuple[dict[str, list[Round]], list[float]]
     pipes = {}
     for name, set_up in comparison.contenders.items():
         pipes[name], theirs = context.Pipe()
-        context.Process(target=_serve, args=(set_up, theirs), daemon=True).start()
+        with _first_on_path(comparison.own_packages.get(name)):
+            context.Process(target=_serve, args=(set_up, theirs), daemon=True).start()
         theirs.close()
         pipes[name].recv()
     runs: dict[str, list[Round]] = {name: [] for name in pipes}
@@ -112,6 +117,27 @@ def _apart(comparison: Comparison) -> tuple[dict[str, list[Round]], list[float]]
     for pipe in pipes.values():
         pipe.send(False)
     return runs, limits
+
+
+def installed_apart(package: str) -> Path:
+    """Return a folder with a package and all that it needs, in the versions that it pins."""
+    folder = CACHE / "peers" / package
+    if not (folder / package).exists():
+        uv = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--no-config"]
+        subprocess.run([*uv, "--python", sys.executable, "--target", folder, package], check=True)
+    return folder
+
+
+@contextmanager
+def _first_on_path(package: str | None) -> Iterator[None]:
+    """A process that starts meanwhile inherits the path, and so the package's own versions."""
+    previous = sys.path[:]
+    if package is not None:
+        sys.path.insert(0, str(installed_apart(package)))
+    try:
+        yield
+    finally:
+        sys.path[:] = previous
 
 
 def _together(comparison: Comparison) -> tuple[dict[str, list[Round]], list[float]]:

@@ -8,7 +8,23 @@ from typing import Any, Protocol, Self, TypeVar
 from pyml_array.errors import InputError
 
 # A file can make `load` import these and nothing else.
-_PACKAGES = frozenset({"array", "bp", "cluster", "data", "easy", "opt", "rnn", "trees"})
+_PACKAGES = frozenset(
+    {
+        "array",
+        "bp",
+        "cluster",
+        "data",
+        "easy",
+        "graph",
+        "nlp",
+        "opt",
+        "reservoir",
+        "rnn",
+        "svm",
+        "trees",
+        "ts",
+    }
+)
 
 
 class Saveable(Protocol):

@@ -1,0 +1,3 @@
+"""Graphs and centralities."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Echo state networks and reservoir computers."""
+
+__all__: list[str] = []

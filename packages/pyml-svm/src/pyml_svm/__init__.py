@@ -1,0 +1,3 @@
+"""Support vector machines and Gaussian processes."""
+
+__all__: list[str] = []

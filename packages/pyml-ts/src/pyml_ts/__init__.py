@@ -1,0 +1,3 @@
+"""Time-series statistics, forecasting and anomaly detection."""
+
+__all__: list[str] = []
