@@ -28,8 +28,17 @@ def require_memory(size: int, job: str, way_out: str) -> None:
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Return zeros that start on a multiple of `ALIGNMENT`, with as much slack behind them."""
+    return _aligned(np.zeros, shape, dtype)
+
+
+def aligned_empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Like `aligned_zeros`, but the values are whatever the memory held."""
+    return _aligned(np.empty, shape, dtype)
+
+
+def _aligned(make: Any, shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 2 * ALIGNMENT, np.uint8)
+    raw: NDArray[Any] = make(size + 2 * ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % ALIGNMENT
     return raw[start : start + size].view(dtype).reshape(shape)
 

@@ -2,7 +2,7 @@
 
 import importlib
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Protocol, Self, TypeVar
 
 from pyml_array.errors import InputError
@@ -41,6 +41,7 @@ class Saveable(Protocol):
 
 
 _Class = TypeVar("_Class", bound=type)
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _classes: dict[str, type[Saveable]] = {}
 _names: dict[type, str] = {}
 
@@ -82,3 +83,37 @@ def class_named(name: str) -> type[Saveable]:
             "class is your own, import the module that registers it first"
         )
     return _classes[name]
+
+
+class FunctionNames:
+    """Users' own functions of one kind, which model files hold by name.
+
+    `decorator` is the public name of `register`, and `taken` are the built-in names.
+    """
+
+    def __init__(self, decorator: str, taken: Collection[str] = ()) -> None:
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._decorator, self._taken = decorator, taken
+
+    def register(self, name: str) -> Callable[[_Function], _Function]:
+        """Return a decorator that gives a function this name."""
+        if not isinstance(name, str) or name in self._taken:
+            raise InputError(f"name must be text, and not a built-in one, got {name!r}")
+
+        def decorate(function: _Function) -> _Function:
+            self.functions[name] = function
+            return function
+
+        return decorate
+
+    def saved(self, value: object, parameter: str) -> object:
+        """Return the name of a function, and anything else as it is."""
+        if not callable(value):
+            return value
+        for name, function in self.functions.items():
+            if function is value:
+                return name
+        raise InputError(
+            f"can't save a model whose {parameter} is an unnamed function. Decorate the function "
+            f'with @{self._decorator}("a.name")'
+        )

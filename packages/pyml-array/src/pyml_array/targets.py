@@ -106,6 +106,33 @@ def class_weights(
     return as_weights(combined, len(codes), "sample_weight times class_weight")
 
 
+def learn_classes(
+    y: Any, rows: int, sample_weight: Any, class_weight: Any
+) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np.float64] | None]:
+    """Return the classes, each row's number among them, and its whole weight."""
+    labels = as_labels(y, rows)
+    if labels.ndim > 1:
+        raise InputError(f"y must hold one label per row, but has shape {labels.shape}")
+    classes, codes = coded(labels)
+    return (
+        classes,
+        codes,
+        class_weights(class_weight, classes, codes, as_weights(sample_weight, rows)),
+    )
+
+
+def require_two_classes(
+    classes: NDArray[Any], codes: NDArray[Any], weights: NDArray[Any] | None
+) -> None:
+    """Raise `InputError` unless at least two classes have rows that count."""
+    counted = classes if weights is None else classes[np.bincount(codes, weights) > 0]
+    if len(counted) < 2:
+        raise InputError(
+            f"y has only one class{'' if weights is None else ' with a weight'}, "
+            f"{quoted(counted)}, and a classifier needs at least two"
+        )
+
+
 def _flattened(array: NDArray[Any], name: str) -> NDArray[Any]:
     if array.ndim == 1 or array.shape[1] > 1:
         return array

@@ -14,11 +14,11 @@ from pyml_array.checks import as_weights
 from pyml_array.estimator import Classifier, Regressor
 from pyml_array.parameters import choice, real, whole
 from pyml_array.schema import require
-from pyml_array.targets import as_targets
+from pyml_array.targets import as_targets, learn_classes
 from pyml_trees._cart.grower import Grower, training_data
 from pyml_trees._cart.work import ENTROPY, GINI, VARIANCE, Limits
 from pyml_trees._coding import encode, power_of_two_near
-from pyml_trees._model import TreeModel, learn_classes
+from pyml_trees._model import TreeModel
 from pyml_trees._pruning import pruned
 from pyml_trees._table import Table
 from pyml_trees._tree import Tree

@@ -18,7 +18,7 @@ from pyml_array.schema import (
     mixed_columns,
     require,
 )
-from pyml_array.targets import as_labels, as_targets, class_weights, coded
+from pyml_array.targets import as_labels, as_targets
 from pyml_array.threads import thread_limit
 from pyml_trees._ensemble import Trees
 from pyml_trees._nodes import FLAG_BITS, MOST_COLUMNS, MOST_ROWS
@@ -169,21 +169,6 @@ class TreeModel(Estimator):
             splits = tree.nodes["test"][~tree.is_leaf] >> FLAG_BITS
             agree = is_category[splits] == tree.is_categorical[~tree.is_leaf]
             require(bool(agree.all()), "the model's columns")
-
-
-def learn_classes(
-    y: Any, rows: int, sample_weight: Any, class_weight: Any
-) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np.float64] | None]:
-    """Return the classes, each row's number among them, and its whole weight."""
-    labels = as_labels(y, rows)
-    if labels.ndim > 1:
-        raise InputError(f"y must hold one label per row, but has shape {labels.shape}")
-    classes, codes = coded(labels)
-    return (
-        classes,
-        codes,
-        class_weights(class_weight, classes, codes, as_weights(sample_weight, rows)),
-    )
 
 
 def shares_of(amounts: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -10,6 +10,7 @@ from pyml_array.errors import InputError, suggestion
 from pyml_array.features import Features
 from pyml_array.memory import read_only, require_memory
 from pyml_array.parameters import real
+from pyml_array.registry import FunctionNames
 from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import Floats, Norm, finish_all
 
@@ -28,7 +29,7 @@ _LARGEST_SUM = 1e290  # leaves room for Ward's factor, which is up to the number
 _SAFE_POWERS = 0.1, 50  # beyond these, ordinary distances overflow or vanish
 _STEEP_POWER = 8  # above it, the powers of quite ordinary gaps vanish
 _LEAST_SUM, _FINEST_GAP = 1e-300, 1e-10  # the gap is a share of the largest value
-_registered: dict[str, Callable[..., Any]] = {}
+_named = FunctionNames("pyml_cluster.register_distance", _BUILT_IN)
 
 
 def register_distance(name: str) -> Callable[[_Function], _Function]:
@@ -36,27 +37,12 @@ def register_distance(name: str) -> Callable[[_Function], _Function]:
 
     The name then also serves as a `metric`.
     """
-    if not isinstance(name, str) or name in _BUILT_IN:
-        raise InputError(f"name must be text, and not that of a built-in metric, got {name!r}")
-
-    def decorate(function: _Function) -> _Function:
-        _registered[name] = function
-        return function
-
-    return decorate
+    return _named.register(name)
 
 
 def saved_metric(metric: object) -> object:
     """Return a `metric` argument as a model file can hold it."""
-    if not callable(metric):
-        return metric
-    for name, function in _registered.items():
-        if function is metric:
-            return name
-    raise InputError(
-        "can't save a model whose metric is an unnamed function. Decorate the function with "
-        '@pyml_cluster.register_distance("a.name")'
-    )
+    return _named.saved(metric, "metric")
 
 
 @dataclass(frozen=True)
@@ -85,12 +71,12 @@ class Metric:
         given = dict(parameters or {})
         if callable(metric):
             return cls("function", function=metric, parameters=given)
-        if isinstance(metric, str) and metric in _registered:
-            return cls("function", function=_registered[metric], parameters=given)
+        if isinstance(metric, str) and metric in _named.functions:
+            return cls("function", function=_named.functions[metric], parameters=given)
         if not isinstance(metric, str) or metric not in _BUILT_IN:
             raise InputError(
                 f"metric must be a function of two rows or a known name, got {metric!r}. "
-                + suggestion(metric, (*_BUILT_IN, *_registered))
+                + suggestion(metric, (*_BUILT_IN, *_named.functions))
             )
         name = _ALIASES.get(metric, metric)
         if (needed := _NEEDED_PARAMETERS.get(name)) and needed not in given:

@@ -10,11 +10,15 @@ from numpy.typing import NDArray
 
 from pyml_array import ConvergenceWarning, Estimator, InputError
 from pyml_array.checks import as_weights, saved_array
-from pyml_array.errors import also_sklearn, quoted
+from pyml_array.errors import also_sklearn
 from pyml_array.estimator import Classifier, Regressor
 from pyml_array.features import Features
 from pyml_array.parameters import flag
-from pyml_array.targets import as_labels, as_targets, class_weights, coded
+from pyml_array.targets import (
+    as_targets,
+    learn_classes,
+    require_two_classes,
+)
 from pyml_array.threads import thread_limit, without_blas_threads
 
 if TYPE_CHECKING:
@@ -137,19 +141,8 @@ class LinearClassifier(LinearModel, Classifier):
 
     def _codes(self, y: Any, rows: int, weights: Floats | None) -> tuple[NDArray[np.intp], Any]:
         """Learn the classes. Return each row's number among them, and its weight with theirs."""
-        labels = as_labels(y, rows)
-        if labels.ndim != 1:
-            raise InputError(f"y must hold one label for each row, got shape {labels.shape}")
-        self.classes_, codes = coded(labels)
-        weights = class_weights(self.class_weight, self.classes_, codes, weights)
-        counted = (
-            self.classes_ if weights is None else self.classes_[np.bincount(codes, weights) > 0]
-        )
-        if len(counted) < 2:
-            raise InputError(
-                f"y has only one class{'' if weights is None else ' with a weight'}, "
-                f"{quoted(counted)}, and a classifier needs at least two"
-            )
+        self.classes_, codes, weights = learn_classes(y, rows, weights, self.class_weight)
+        require_two_classes(self.classes_, codes, weights)
         return codes, weights
 
     def _check_learnt(self) -> None:

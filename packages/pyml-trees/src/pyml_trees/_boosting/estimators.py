@@ -16,13 +16,13 @@ from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_array.schema import require
-from pyml_array.targets import as_labels, as_target, class_codes
+from pyml_array.targets import as_labels, as_target, class_codes, learn_classes
 from pyml_trees._boosting.booster import Booster, new_problem
 from pyml_trees._boosting.losses import first_scores, mean_loss
 from pyml_trees._boosting.work import LOGISTIC, QUANTILE, SOFTMAX, SQUARED, Problem, Rules
 from pyml_trees._coding import power_of_two_near
 from pyml_trees._ensemble import Trees
-from pyml_trees._model import TreeModel, learn_classes
+from pyml_trees._model import TreeModel
 from pyml_trees._nodes import MOST_ROWS, MOST_TREES
 from pyml_trees._table import Table
 from pyml_trees._tree import Tree
