@@ -1,0 +1,1 @@
+"""Sets of rows, and the values of a kernel between two such sets."""

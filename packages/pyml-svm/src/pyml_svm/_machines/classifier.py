@@ -1,0 +1,253 @@
+"""Support vector classification, one class against one."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError, register
+from pyml_array.checks import saved_array
+from pyml_array.errors import quoted
+from pyml_array.estimator import Classifier
+from pyml_array.memory import require_memory
+from pyml_array.parameters import choice, flag, generator, real
+from pyml_array.targets import learn_classes, require_two_classes
+from pyml_array.threads import parallel_for
+from pyml_svm._gram.points import Floats, Indices, Mixture
+from pyml_svm._machines.base import Machine, bounds_of
+from pyml_svm._machines.probabilities import fit_slopes, probabilities
+from pyml_svm._solving.problem import Problem, Solution
+from pyml_svm._solving.training import Trainer
+
+_MOST_CLASSES = 1000
+_FOLDS = 5
+_HARD = 1e12  # the C of a hard margin, for kernel values near 1
+
+
+class _Duel(NamedTuple):
+    """The machine of two classes: its support rows, and its solution for only those."""
+
+    support: Indices
+    solution: Solution
+    slopes: tuple[float, float] | None
+
+
+@register("svm.SVC")
+class SVC(Machine, Classifier):
+    """A support vector classifier, with scikit-learn's parameters and attributes.
+
+    Args:
+        C: The penalty on rows inside the margin. `math.inf` asks for a hard margin.
+        kernel: "linear", "poly", "rbf", "sigmoid", "precomputed", one of `kernels`, or a function
+            of two tables that returns a value for each pair of rows.
+        gamma: A number, "scale" for 1 / (columns · variance of X), or "auto" for 1 / columns.
+        probability: Whether to offer `predict_proba`. It takes five more fits.
+        cache_size: The most MiB of kernel values to store, for each thread with several classes.
+        max_iter: The most steps for one pair of classes. -1 allows ten million, or 100 a row.
+
+    >>> SVC(kernel="linear").fit([[0], [1], [4], [5]], list("aabb")).predict([[2], [3]])
+    array(['a', 'b'], dtype='<U1')
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.C, self.kernel, self.degree, self.gamma, self.coef0 = C, kernel, degree, gamma, coef0
+        self.shrinking, self.probability, self.tol = shrinking, probability, tol
+        self.cache_size, self.class_weight, self.max_iter = cache_size, class_weight, max_iter
+        self.decision_function_shape, self.break_ties = decision_function_shape, break_ties
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from labelled rows. A row's weight multiplies its C."""
+        penalty = real(self.C, "C", 0, ends="(]")
+        self._by_pairs(), flag(self.break_ties, "break_ties")
+        rng = generator(self.random_state)
+        with self._training(X) as trainer:
+            rows = self.shape_fit_[0]
+            self.classes_, codes, weights = learn_classes(y, rows, sample_weight, self.class_weight)
+            require_two_classes(self.classes_, codes, weights)
+            self._require_room(rows)
+            order, folds = np.argsort(codes, kind="stable"), None
+            if flag(self.probability, "probability"):
+                folds = np.empty(rows, np.intp)
+                folds[np.lexsort((rng.permutation(rows), codes))] = np.arange(rows) % _FOLDS
+            members = np.split(order, np.bincount(codes).cumsum()[:-1])
+            duels = self._duels(trainer, members, self._row_weights(weights), penalty, folds)
+            self._keep_duels(trainer.rows, duels, codes, order)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class that wins most duels."""
+        winners = self._decided(X, self._winners)
+        return np.asarray(self.classes_[winners])
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return a value per row for two classes, which is above 0 for the second.
+
+        With more there is a column per class, or for "ovo" one per pair, above 0 for its first.
+        """
+        self._require_fitted()
+        if len(self.classes_) == 2:
+            return self._decided(X, lambda sums: sums[0])
+        return self._decided(X, np.transpose if self._by_pairs() else self._scores)
+
+    @property
+    def predict_proba(self) -> Callable[[Any], Floats]:
+        """With `probability`, each class's probability. The largest is that of `predict`'s."""
+        if not self.probability:
+            raise AttributeError("predict_proba needs SVC(probability=True)")
+        return self._predict_proba
+
+    @property
+    def predict_log_proba(self) -> Callable[[Any], Floats]:
+        """The logarithms of `predict_proba`."""
+        predict_proba = self.predict_proba
+        return lambda X: np.log(np.maximum(predict_proba(X), np.finfo(float).tiny))
+
+    def _predict_proba(self, X: Any) -> Floats:
+        self._require_fitted()
+        if not hasattr(self, "slopes_"):
+            raise InputError("this SVC was fitted without probability=True. Fit it again")
+        count = len(self.classes_)
+        return self._decided(
+            X, lambda sums: probabilities(sums, self.slopes_, self._winners(sums), count)
+        )
+
+    def _by_pairs(self) -> bool:
+        shape = choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
+        return shape == "ovo"
+
+    def _require_room(self, rows: int) -> None:
+        count = len(self.classes_)
+        if count > _MOST_CLASSES:
+            raise InputError(
+                f"y has {count:,} classes, and SVC takes at most {_MOST_CLASSES:,}, since it "
+                "trains a machine for each pair. If y holds amounts, use SVR"
+            )
+        coefficients = count**2 * self.n_features_in_ * (self.kernel_ == "linear")
+        size = 8 * (4 * count * rows + 2 * coefficients)
+        require_memory(size, f"training on {count:,} classes", "Use fewer rows or classes.")
+
+    def _duels(
+        self,
+        trainer: Trainer,
+        members: list[Indices],
+        weights: Floats,
+        penalty: float,
+        folds: Indices | None,
+    ) -> list[_Duel]:
+        pairs = np.transpose(np.triu_indices(len(members), 1)) if len(members) > 2 else [(1, 0)]
+        is_hard = penalty == np.inf
+        bounds = bounds_of(_HARD / (trainer.largest_value() or 1) if is_hard else penalty, weights)
+        duels: list[Any] = [None] * len(pairs)
+
+        def fight(index: int) -> None:
+            first, second = (members[code] for code in pairs[index])
+            subset = np.concatenate([first, second])
+            signs = np.repeat([1.0, -1.0], [len(first), len(second)])
+
+            def solve(reach: Floats) -> Solution:
+                low, high = np.minimum(signs * reach, 0), np.maximum(signs * reach, 0)
+                return trainer.solve(Problem(signs, low, high), subset)
+
+            solution, slopes = solve(bounds[subset]), None
+            if is_hard and not trainer.settings.stopped.is_set():
+                margins = signs * (signs - solution.residual + solution.intercept)
+                self._require_margin(margins[weights[subset] > 0], pairs[index])
+            if folds is not None:
+                decisions = np.empty(len(subset))
+                for is_held in (folds[subset] == fold for fold in range(_FOLDS)):
+                    rest = solve(np.where(is_held, 0, bounds[subset]))
+                    decisions[is_held] = (signs - rest.residual + rest.intercept)[is_held]
+                slopes = fit_slopes(decisions, signs, weights[subset])
+            used = np.flatnonzero(solution.beta)
+            brief = solution._replace(beta=solution.beta[used], residual=np.empty(0))
+            duels[index] = _Duel(subset[used], brief, slopes)
+
+        def stopping_others(index: int) -> None:
+            try:
+                fight(index)
+            except KeyboardInterrupt:
+                trainer.settings.stopped.set()
+                raise
+
+        try:
+            parallel_for(len(pairs), stopping_others)
+        finally:
+            trainer.settings.stopped.set()
+        return duels
+
+    def _require_margin(self, margins: Floats, pair: Any) -> None:
+        if not margins.min(initial=1) > max(0, 1 - 10 * self.tol):
+            raise InputError(
+                f"no hard margin was found between the classes {quoted(self.classes_[sorted(pair)])}: "
+                "they overlap, or the columns of X need scaling. Give a finite C"
+            )
+
+    def _keep_duels(self, rows: Any, duels: list[_Duel], codes: Indices, order: Indices) -> None:
+        count = len(self.classes_)
+        is_support = np.zeros(len(codes), bool)
+        is_support[np.concatenate([duel.support for duel in duels])] = True
+        support, places = order[is_support[order]], np.empty(len(codes), np.intp)
+        places[support] = np.arange(len(support))
+        dual = np.zeros((count - 1, len(support)))
+        for first, second, duel in zip(*np.triu_indices(count, 1), duels, strict=True):
+            opponents = np.where(codes[duel.support] == first, second - 1, first)
+            dual[opponents, places[duel.support]] = duel.solution.beta
+        self._keep(rows, support, dual, [duel.solution for duel in duels])
+        self.n_support_ = np.bincount(codes[support], minlength=count).astype(np.int32)
+        self.n_iter_ = np.array([duel.solution.steps for duel in duels])
+        if self.probability:
+            self.slopes_ = np.array([duel.slopes for duel in duels])
+
+    def _mixture(self) -> Mixture:
+        count = len(self.n_support_)
+        pair = np.zeros((count, count), np.intp)
+        pair[np.triu_indices(count, 1)] = np.arange(len(self.intercept_))
+        targets = (pair + pair.T)[~np.eye(count, dtype=bool)].reshape(count, -1)
+        return Mixture(self.dual_coef_, self.n_support_.cumsum(dtype=np.intp), targets)
+
+    def _winners(self, sums: Floats) -> Indices:
+        if len(self.classes_) == 2:
+            return (sums[0] > 0).astype(np.intp)
+        scores = self._scores(sums) if self.break_ties else self._tally(sums > 0, sums <= 0)
+        return np.asarray(scores.argmax(axis=1))
+
+    def _scores(self, sums: Floats) -> Floats:
+        """Return votes, plus less than a third of one for the sum of a class's decisions."""
+        confidence = self._tally(sums, -sums)
+        return self._tally(sums > 0, sums <= 0) + confidence / (3 * (np.abs(confidence) + 1))
+
+    def _tally(self, for_first: NDArray[Any], for_second: NDArray[Any]) -> Floats:
+        count, start = len(self.classes_), 0
+        totals = np.zeros((count, for_first.shape[1]))
+        for code in range(count - 1):
+            own = slice(start, start := start + count - 1 - code)
+            totals[code] += for_first[own].sum(axis=0)
+            totals[code + 1 :] += for_second[own]
+        return totals.T
+
+    def _check_learnt(self) -> None:
+        count = len(self.n_support_)
+        if not 2 <= count <= _MOST_CLASSES or np.shape(self.classes_) != (count,):
+            raise InputError("classes_ must hold a label for each entry of n_support_")
+        super()._check_learnt()
+        if hasattr(self, "slopes_"):
+            self.slopes_ = saved_array(self.slopes_, "slopes_", (len(self.intercept_), 2))

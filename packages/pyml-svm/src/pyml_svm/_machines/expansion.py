@@ -1,0 +1,95 @@
+"""Prediction: a machine's sums for new rows, a block at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_array.features import Features
+from pyml_svm._gram.points import Floats, Mixture, in_slices
+from pyml_svm._gram.space import Space
+
+_BLOCK_CELLS = 2**19
+_DENSE_UNIT, _SPARSE_UNIT = 64, 1024  # rows; a sparse block also pays for each column
+
+
+def whole_table(features: Features) -> Any:
+    """Return all rows as a checked, C-ordered array, or as a canonical float64 CSR matrix."""
+    if features.sparse is None:
+        return features.block(0, features.shape[0])
+    return _canonical(features.sparse)
+
+
+def _canonical(rows: Any) -> Any:
+    from scipy.sparse import csr_array
+
+    matrix = csr_array(rows, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    return matrix
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """`add(rows, sums)` takes sparse rows if `sparse` is True, dense ones if False, else either."""
+
+    add: Callable[[Any, Floats], None]
+    intercepts: Floats
+    cycles: float
+    sparse: bool | None = False
+
+    @classmethod
+    def linear(cls, coefficients: Floats, intercepts: Floats) -> Self:
+        def add(rows: Any, sums: Floats) -> None:
+            is_dense = isinstance(rows, np.ndarray)
+            sums += np.einsum("mk,nk", coefficients, rows) if is_dense else (rows @ columns).T
+
+        columns = np.ascontiguousarray(coefficients.T)
+        return cls(add, intercepts, min(coefficients.size, 100 * len(coefficients)), None)
+
+    @classmethod
+    def precomputed(cls, support: NDArray[Any], mixture: Mixture, intercepts: Floats) -> Self:
+        def add(rows: Any, sums: Floats) -> None:
+            starts = 0, *mixture.ends[:-1]
+            for start, end, targets in zip(starts, mixture.ends, mixture.targets, strict=True):
+                values = rows.take(support[start:end], 1)
+                sums[targets] += np.einsum("mk,nk", mixture.weights[:, start:end], values)
+
+        return cls(add, intercepts, mixture.weights.size)
+
+    @classmethod
+    def over(
+        cls, space: Space, vectors: Any, dtype: str, mixture: Mixture, intercepts: Floats
+    ) -> Self:
+        def add(rows: Any, sums: Floats) -> None:
+            space.points(rows, dtype).add_sums(support, rounded, sums)
+
+        support = space.points(vectors, dtype)
+        rounded = mixture._replace(weights=np.ascontiguousarray(mixture.weights, dtype))
+        cycles = len(support) * (support.cost + len(mixture.weights) / 32)
+        return cls(add, intercepts, cycles, not space.is_dense)
+
+    def apply(self, features: Features, then: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
+        """Return `then(sums)` for blocks of rows, joined. `sums` has a column for each row."""
+        count, columns = features.shape
+        stays_sparse = features.sparse is not None and self.sparse is not False
+        step = max(1, _BLOCK_CELLS // max(len(self.intercepts), 64 if stays_sparse else columns))
+        results: dict[int, NDArray[Any]] = {}
+
+        def run(start: int, stop: int) -> None:
+            for front in range(start, stop, step):
+                end = min(stop, front + step)
+                rows = features.sparse[front:end] if stays_sparse else features.block(front, end)
+                sums = np.zeros((len(self.intercepts), end - front))
+                with np.errstate(over="ignore", invalid="ignore"):
+                    self.add(_canonical(rows) if self.sparse else rows, sums)
+                if not np.isfinite(sums).all():
+                    row = front + np.argwhere(~np.isfinite(sums))[0, 1]
+                    raise InputError(f"row {row} of X is so large that the kernel overflows")
+                sums += self.intercepts[:, np.newaxis]
+                results[front] = then(sums)
+
+        in_slices(count, self.cycles, run, _SPARSE_UNIT if stays_sparse else _DENSE_UNIT)
+        return np.concatenate([results[front] for front in sorted(results)])

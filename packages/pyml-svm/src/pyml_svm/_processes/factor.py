@@ -1,0 +1,126 @@
+"""The Cholesky factor of a covariance matrix: building it, extending it and solving with it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from itertools import pairwise
+
+import numpy as np
+
+from pyml_array import InputError
+from pyml_array.memory import require_memory
+from pyml_array.threads import parallel_for, thread_count, without_blas_threads
+from pyml_svm._gram.points import Floats
+from pyml_svm._processes import blas
+from pyml_svm.kernels import Kernel
+
+_BLOCK_CELLS = 2**16  # of kernel values, whose temporary arrays then stay cached
+_JITTERS = 10.0 ** np.arange(-14, -3)  # times the mean variance
+_SOLVING_BLOCK = 64
+
+
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """The block in which all else here must be called."""
+    import_module("scipy.linalg")  # only a BLAS that is loaded can be limited
+    with without_blas_threads():
+        yield
+
+
+def block_size(rows: int) -> int:
+    return 128 if rows < 2000 else 256
+
+
+def row_blocks(start: int, stop: int, columns: int) -> list[slice]:
+    """Cut rows into blocks whose kernel values, with so many columns, are few enough."""
+    step = max(8, _BLOCK_CELLS // columns)
+    return [slice(top, min(stop, top + step)) for top in range(start, stop, step)]
+
+
+def require_room(rows: int) -> None:
+    require_memory(
+        8 * rows * (rows + 2 * block_size(rows) * thread_count()),
+        f"a Gaussian process on {rows:,} rows",
+        "Use a sample of the rows, or SVR.",
+    )
+
+
+def factorise(
+    kernel: Kernel, X: Floats, noise: Floats, known: Floats | None = None, out: Floats | None = None
+) -> tuple[Floats, float]:
+    """Return the lower factor of kernel(X) + diag(noise), and the jitter that it needed.
+
+    `known` is the factor for the first rows, which get no jitter. `out` is an earlier result.
+    """
+    count, first = len(X), 0 if known is None else len(known)
+    lower = np.zeros((count, count), order="F") if out is None else out
+    if known is not None:
+        lower[:first, :first] = known
+    blocks = row_blocks(0, first, max(1, count - first)) + row_blocks(first, count, count)
+    new = np.arange(first, count)
+
+    def fill(index: int) -> None:
+        own = blocks[index]
+        top = max(first, own.start)
+        values = kernel.values(X[own], X[top:], own.start >= first)
+        lower.T[own, top:] = values
+        if own.start >= first:
+            lower[own, own] = np.tril(lower[own, own])
+
+    scale = 0.0
+    for share in (0.0, *_JITTERS):
+        parallel_for(len(blocks), fill)
+        scale = scale or float(np.abs(lower[new, new]).mean()) or 1.0
+        lower[new, new] += noise[first:] + share * scale
+        if _eliminate(lower, first):
+            return lower, share * scale
+    raise InputError(f"{kernel!r} is not a covariance: its matrix is not positive definite")
+
+
+def _eliminate(lower: Floats, first: int) -> bool:
+    count, size = len(lower), block_size(len(lower))
+    for left, right in pairwise([*range(0, first, size), *range(first, count, size), count]):
+        own, earlier = lower[left:right, left:right], lower[left:right, :left]
+        if left >= first:
+            blas.subtract_product(own, earlier, earlier, "NT")
+            is_definite = blas.cholesky(own)
+            own[...] = np.tril(own)
+            if not is_definite:
+                return False
+        tops = range(max(right, first), count, size)
+        parallel_for(len(tops), partial(_finish_rows, lower, left, right, tops))
+    return True
+
+
+def _finish_rows(lower: Floats, left: int, right: int, tops: range, index: int) -> None:
+    rows = lower[tops[index] : tops[index] + tops.step]
+    blas.subtract_product(rows[:, left:right], rows[:, :left], lower[left:right, :left], "NT")
+    blas.divide(rows[:, left:right], lower[left:right, left:right], "R", "T")
+
+
+def whiten(lower: Floats, rows: Floats) -> Floats:
+    """Multiply column-ordered `rows` by the inverse of the factor's transpose, in place."""
+    for left in range(0, len(lower), _SOLVING_BLOCK):
+        own = slice(left, left + _SOLVING_BLOCK)
+        blas.subtract_product(rows[:, own], rows[:, :left], lower[own, :left], "NT")
+        blas.divide(rows[:, own], lower[own, own], "R", "T")
+    return rows
+
+
+def solve(lower: Floats, rows: Floats) -> Floats:
+    """Multiply column-ordered `rows` by the inverse of the covariance matrix, in place."""
+    whiten(lower, rows)
+    for left in reversed(range(0, len(lower), _SOLVING_BLOCK)):
+        own, rest = slice(left, left + _SOLVING_BLOCK), slice(left + _SOLVING_BLOCK, None)
+        blas.subtract_product(rows[:, own], rows[:, rest], lower[rest, own], "NN")
+        blas.divide(rows[:, own], lower[own, own], "R", "N")
+    return rows
+
+
+def solve_few(lower: Floats, columns: Floats) -> Floats:
+    """Return the inverse of the covariance matrix times a few columns."""
+    result = np.array(columns, order="F")
+    blas.divide(result, lower, "L", "N")
+    blas.divide(result, lower, "L", "T")
+    return result

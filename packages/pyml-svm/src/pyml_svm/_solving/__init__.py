@@ -1,0 +1,1 @@
+"""The one quadratic problem behind all support vector machines, and its solvers."""

@@ -1,0 +1,113 @@
+"""Choosing the solver and the precision for each problem on one table."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyml_svm._gram.dense import DensePoints
+from pyml_svm._gram.given import PrecomputedPoints
+from pyml_svm._gram.points import Indices, Mixture, Points
+from pyml_svm._gram.space import Space
+from pyml_svm._solving.decomposition import WHOLE, decompose
+from pyml_svm._solving.linear import solve_linear
+from pyml_svm._solving.problem import Problem, Settings, Solution
+
+_LEAST_SINGLE_ROWS = 500  # fewer take no time in float64 either
+_LARGEST_SINGLE = 1e4  # a bound or target beyond it would not pass the test for noise
+_FINEST_SINGLE_TOL, _MOST_NOISE = 1e-5, 1e-3
+_PROBED_ROWS = 32
+_LINEAR_PAIR_STEPS = 20_000  # take about as long as the linear solver does on few rows
+
+
+class Trainer:
+    """Solves problems on subsets of one table. Without a `space`, the table is the kernel's."""
+
+    def __init__(self, rows: Any, space: Space | None, is_linear: bool, settings: Settings) -> None:
+        self.rows, self.settings = rows, settings
+        self._space, self._is_linear = space, is_linear
+        self.report: Callable[[int], object] = lambda steps: None
+        wants_single = rows.shape[0] >= _LEAST_SINGLE_ROWS and settings.tol >= _FINEST_SINGLE_TOL
+        is_single = space is not None and space.allows_single and wants_single
+        self._single = space.points(rows, np.float32) if space and is_single else None
+
+    def solve(self, problem: Problem, subset: Indices | None = None) -> Solution:
+        """Solve a problem on all rows, or on those of `subset`."""
+        if self._is_linear:
+            return self._linear(problem, self.rows if subset is None else self.rows[subset])
+        sizes = (np.abs(values).max() for values in problem[:3])
+        if self._single is None or max(sizes) > _LARGEST_SINGLE:
+            return decompose(self._double(subset), problem, self.settings, self.report)
+        points = self._single if subset is None else self._single.take(subset)
+        rough = decompose(points, problem, self.settings, self.report)
+        assert isinstance(points, DensePoints)
+        allowed = min(self.settings.tol, _MOST_NOISE)
+        noise = self._noise(points, problem, rough, subset, allowed)
+        if noise <= allowed:
+            return rough._replace(noise=noise)
+        left = replace(self.settings, max_iter=self.settings.most_steps(len(points)) - rough.steps)
+        fine = decompose(
+            self._double(subset), problem._replace(start=rough.beta), left, self.report
+        )
+        return fine._replace(steps=rough.steps + fine.steps)
+
+    def largest_value(self) -> float:
+        """Return about the largest value of the kernel."""
+        sample = np.arange(0, self.rows.shape[0], 1 + self.rows.shape[0] // 256)
+        if self._is_linear and isinstance(self.rows, np.ndarray):
+            return float(self.rows[sample].var(axis=0, dtype=np.float64).sum())
+        return float(np.abs(self._double(sample).square()).max())
+
+    def _double(self, subset: Indices | None) -> Points:
+        if self._space is None:
+            return PrecomputedPoints(
+                self.rows, np.arange(len(self.rows)) if subset is None else subset
+            )
+        return self._space.points(self.rows if subset is None else self.rows[subset])
+
+    def _noise(
+        self,
+        points: DensePoints,
+        problem: Problem,
+        solution: Solution,
+        subset: Indices | None,
+        allowed: float,
+    ) -> float:
+        """Bound what float32 changes in a residual: by reckoning if that is enough, else by test."""
+        beta, unit = solution.beta, float(np.finfo(np.float32).eps)
+        risks = np.abs(beta) * (1 - 4 * points.terms)
+        # Rounding errors add up like a random walk, but exp's own bias adds up in full.
+        bound = unit * (2 * math.sqrt(np.square(risks).sum()) + abs(beta.sum()))
+        if bound <= allowed:
+            return max(bound, unit)
+        used, places = np.flatnonzero(beta), np.arange(len(beta)) if subset is None else subset
+        even = used[:: 1 + len(used) // _PROBED_ROWS]
+        probed = np.union1d(np.argsort(-risks)[:_PROBED_ROWS], even)
+        exact = problem.targets[probed][np.newaxis]
+        self._double(places[probed]).add_sums(
+            self._double(places[used]), Mixture.single(-beta[used]), exact
+        )
+        return max(float(np.abs(exact[0] - solution.residual[probed]).max()), unit)
+
+    def _linear(self, problem: Problem, rows: Any) -> Solution:
+        assert self._space is not None
+        centre = np.zeros(rows.shape[1])
+        if isinstance(rows, np.ndarray):
+            # While the coefficients sum to 0, moving the rows changes only the intercept.
+            centre = rows.mean(axis=0, dtype=np.float64) if problem.start is None else centre
+            rows = rows - centre
+        solution = None
+        if rows.shape[0] <= WHOLE:
+            most = min(_LINEAR_PAIR_STEPS, self.settings.most_steps(0))
+            brief = replace(self.settings, max_iter=most)
+            solution = decompose(self._space.points(rows), problem, brief, self.report)
+            solution = solution._replace(coefficients=solution.beta @ rows)
+        if solution is None or not (solution.has_converged or solution.steps < _LINEAR_PAIR_STEPS):
+            solution = solve_linear(rows, problem, self.settings, self.report)
+        assert solution.coefficients is not None
+        moved = float(centre @ solution.coefficients)
+        return solution._replace(
+            intercept=solution.intercept - moved, residual=solution.residual - moved
+        )
