@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse, special
+from scipy import sparse, special, stats
 
 from pyml_array.formula import exp, log, maximum
 from pyml_bp import Network
@@ -66,6 +66,17 @@ def selu(x):
 
 def binary(x, target, of_0=1, of_1=1):
     return -of_1 * target * special.log_expit(x) - of_0 * (1 - target) * special.log_expit(-x)
+
+
+def pair_distances(x, dimensions):
+    points = grouped(x, dimensions)
+    return np.linalg.norm(points[:, :, None] - points[:, None], axis=3).reshape(ROWS, -1)
+
+
+def gaussian_costs(means, covariances, targets):
+    size = targets.shape[1]
+    rows = zip(means + 0 * targets, covariances.reshape(-1, size, size), targets, strict=True)
+    return np.array([[-stats.multivariate_normal(m, c).logpdf(y)] for m, c, y in rows])
 
 
 # A lump of `h`, and the same of an array. With no reference, it is the identity when predicting.
@@ -131,6 +142,48 @@ CASES = {
     "concat and slice": (
         lambda h: L.Concat(L.Tanh(h[:, 3:20]), h[:, -1], z(), h[:, :5][:, 1:] * h[:, 2]),
         lambda x: np.hstack([np.tanh(x[:, 3:20]), x[:, -1:], Z, x[:, 1:5] * x[:, 2:3]]),
+    ),
+    "ref": (lambda h: L.Ref(h, [3, -1, 3, 35]), lambda x: x[:, [3, 0, 3, 35]] * [1, 0, 1, 1]),
+    "ref by row": (lambda h: L.Ref(h, labels()), lambda x: np.take_along_axis(x, LABELS, 1)),
+    "ref into a weight": (
+        lambda h: L.Ref(weight(WEIGHTS), labels()) * h[:, 0],
+        lambda x: WEIGHTS[LABELS] * x[:, :1],
+    ),
+    "rep and stretch": (
+        lambda h: L.Rep(h[:, :5], 3) * L.Stretch(h[:, 4:7], 5) + L.Rep(weight(X[0, :3]), 5),
+        lambda x: np.tile(x[:, :5], 3) * x[:, 4:7].repeat(5, 1) + np.tile(X[0, :3], 5),
+    ),
+    "distances": (lambda h: L.Distances(h, 6), lambda x: pair_distances(x, 6)),
+    "periodic": (lambda h: L.Periodic(h, weight(0.7)), lambda x: np.sin(np.pi * x / 0.7)),
+    "rough exponential": (
+        lambda h: L.RoughExponential(L.ReLU(h), *map(weight, (-2.0, 0.7, 1.3))),
+        lambda x: 2 * np.exp(-((x.clip(0) / 0.7) ** 1.3) / 2),
+    ),
+    "too high a roughness": (
+        lambda h: L.RoughExponential(h, roughness=weight(3.0)),
+        lambda x: np.exp(-(x**2) / 2),
+    ),
+    "gaussian process": (
+        lambda h: L.GaussianProcess(
+            h[:, :6], L.RoughExponential(L.Distances(h[:, :12], 2)), h[:, 30:], weight(-0.1)
+        ),
+        lambda x: gaussian_costs(
+            x[:, :6],
+            np.exp(-(pair_distances(x[:, :12], 2) ** 2) / 2) + 0.1 * np.eye(6).ravel(),
+            x[:, 30:],
+        ),
+    ),
+    "gaussian process of one point": (
+        lambda h: L.GaussianProcess(0.5, weight(2.0), h[:, 0]),
+        lambda x: gaussian_costs(0.5, np.full(ROWS, 2.0), x[:, :1]),
+    ),
+    "gaussian process with one matrix, which counts by its symmetric part": (
+        lambda h: L.GaussianProcess(weight(0.2), L.Tanh(weight(X[0, :9])), h[:, :3], noise=3),
+        lambda x: gaussian_costs(
+            0.2,
+            np.tile((a := np.tanh(X[0, :9]).reshape(3, 3)) + a.T + 6 * np.eye(3), (ROWS, 1)) / 2,
+            x[:, :3],
+        ),
     ),
     "batch norm": (L.BatchNorm, lambda x: x / 1.0001**0.5),
     "batch norm of sub-batches": (

@@ -45,8 +45,8 @@ def build(
     What it infers is kept in the model's `notes`, and logged to "pyml_easy" as it happens.
 
     Args:
-        model: "auto", "mlp", "linear", "tree", "forest", "boosting", or an estimator,
-            of which a copy is fitted.
+        model: "auto", "mlp", "linear", "tree", "forest", "boosting", "svm", "gp", or an
+            estimator, of which a copy is fitted.
         test: Rows to measure on, for the model's `evaluation`. Either a second frame, or the
             share of `frame` to hold out, after which the model is refitted on all rows.
         task: "classification" or "regression"; by default it follows from the target.

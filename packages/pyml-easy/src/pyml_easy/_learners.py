@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.parameters import choice
 from pyml_easy._examples import Examples
+from pyml_easy._kernel_machines import train_process, train_svm
 from pyml_easy._linear import train_linear
 from pyml_easy._networks import train_networks
 from pyml_easy._trees import train_boosting, train_forest, train_tree
@@ -38,6 +39,8 @@ MODELS = {
     "tree": Learner(train_tree, takes_columns=True),
     "forest": Learner(train_forest, takes_columns=True),
     "boosting": Learner(train_boosting, takes_columns=True),
+    "svm": Learner(train_svm),
+    "gp": Learner(train_process),
 }
 
 

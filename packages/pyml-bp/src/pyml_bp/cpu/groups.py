@@ -55,6 +55,27 @@ def unpool(real: Any, has_places: bool, unrolled: int) -> Any:
 
 
 @cache
+def pick(real: Any, reverse: bool) -> Any:
+    """Arguments: rows, numbers, columns; address and stride of values, numbers and result."""
+
+    def kernel(arguments: Pointer, context: Pointer) -> None:
+        top, bottom = own_rows(arguments[0], context)
+        for i in range(top, bottom):
+            values, numbers = matrix_row(arguments, 3, i, real), matrix_row(arguments, 5, i, real)
+            result = matrix_row(arguments, 7, i, real)
+            for j in range(arguments[2] if reverse else arguments[1]):
+                result[j] = 0
+            for j in range(arguments[1]):
+                if 0 <= numbers[j] < arguments[2]:
+                    if reverse:
+                        result[int(numbers[j])] += values[j]
+                    else:
+                        result[j] = values[int(numbers[j])]
+
+    return compiled(kernel, (real, reverse))
+
+
+@cache
 def nth_largest(real: Any) -> Any:
     """Arguments: lines, their length, n; the source's address and its strides from line to line
     and along one; the result's address and stride; likewise for the n largest.

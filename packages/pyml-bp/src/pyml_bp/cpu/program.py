@@ -13,6 +13,7 @@ from pyml_array.machine.sweep import Spread, Sweep
 from pyml_bp.cpu import groups, tables, transfers
 from pyml_bp.cpu.calling import PORT_SIZE
 from pyml_bp.cpu.maps import map_kernel
+from pyml_bp.cpu.processes import gaussian_cost
 from pyml_bp.cpu.products import dense_product, sparse_product
 from pyml_bp.cpu.softmax import softmax
 from pyml_bp.plan import operations as ops
@@ -103,6 +104,11 @@ class Assembler:
                 sizes = _group_sizes(result, sources[0])
                 kernel = groups.unpool(real, len(sources) > 1, _unrolled(sizes))
                 return kernel, [*sizes, *matrix(result, *sources)]
+            case ops.Pick((values, numbers), (result,), reverse):
+                sizes = [*numbers.shape, (result if reverse else values).shape[1]]
+                return groups.pick(real, reverse), [*sizes, *matrix(values, numbers, result)]
+            case ops.GaussianCost(reads, writes):
+                return gaussian_cost(real), [*reads[0].shape, *matrix(*reads, *writes)]
             case ops.Largest((source,), (result, kept), of_rows):
                 sizes = [*(source.shape if of_rows else source.shape[::-1]), kept.shape[1]]
                 lines = self._lines(source, not of_rows) + self._lines(result, not of_rows)[:2]

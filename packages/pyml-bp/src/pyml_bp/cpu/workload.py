@@ -45,6 +45,9 @@ class Workload:
             if isinstance(operation, ops.Product | PanelProduct):
                 is_flipped = isinstance(operation, ops.Product) and operation.transposed[0]
                 sizes.append((*result, operation.reads[0].shape[not is_flipped]))
+            elif isinstance(operation, ops.GaussianCost):
+                rows, points = operation.reads[0].shape
+                sizes.append((rows, points**3, 2 * _PER_ELEMENT))
             elif isinstance(operation, ops.SparseProduct):
                 per_stored[operation.feed] += 2 * _PER_ELEMENT * result[1]
             for size in sizes:

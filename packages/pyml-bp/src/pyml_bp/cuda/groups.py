@@ -106,6 +106,20 @@ def unpool(block: Block, operation: ops.Unpool) -> None:
         block.code.set(block.matrix(result).row(i)[j], value)
 
 
+def pick(block: Block, operation: ops.Pick) -> None:
+    code, (source, given), (result,) = block.code, operation.reads, operation.writes
+    with block.elements(result.shape[1]) as (i, j):
+        values, numbers = block.matrix(source).row(i), block.matrix(given).row(i)
+        total = code.variable("real", 0.0)
+        if operation.reverse:
+            with code.loop(0, given.shape[1]) as k, code.when(numbers[k].equals(j)):
+                code.set(total, total + values[k])
+        else:
+            with code.when((numbers[j] >= 0) & (numbers[j] < source.shape[1])):
+                code.set(total, values[cast("int", numbers[j])])
+        code.set(block.matrix(result).row(i)[j], total)
+
+
 def nth_largest(block: Block, operation: ops.Largest) -> None:
     """The block's rows are the lines. A bound falls from value to value until n lie above it."""
     code, (source,), (result, kept) = block.code, operation.reads, operation.writes

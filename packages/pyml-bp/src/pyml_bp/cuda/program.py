@@ -9,7 +9,7 @@ import numpy as np
 
 from pyml_array import InputError
 from pyml_array.cuda.code import BLOCK, least, module_text
-from pyml_bp.cuda import groups, maps, products, steps, tables, transfers
+from pyml_bp.cuda import groups, maps, processes, products, steps, tables, transfers
 from pyml_bp.cuda.block import FACTS, TIME, Block, Scope, Table, table_region
 from pyml_bp.cuda.facts import Ports
 from pyml_bp.cuda.places import Places
@@ -41,6 +41,8 @@ _WRITERS: dict[type, Callable[[Block, Any], None]] = {
     ops.Softmax: groups.softmax,
     ops.Pool: groups.pool,
     ops.Unpool: groups.unpool,
+    ops.Pick: groups.pick,
+    ops.GaussianCost: processes.gaussian_cost,
     ops.Largest: groups.nth_largest,
     along.Panels: products.copy_panels,
     along.Arrange: steps.arrange,

@@ -75,6 +75,8 @@ def share_of(operation: Operation, room: Mapping[int, int]) -> Share:
             return Share(
                 Way.ROWS, (operation.writes[1].shape[0], operands[0].shape[operation.of_rows])
             )
+        case ops.GaussianCost():
+            return Share(Way.ROWS, operation.reads[1].shape, operands)
         case along.Panels():
             return Share(Way.ROWS, operation.writes[0].shape, operation.writes)
     rows, columns = shape = (operation.writes or operation.reads)[0].shape

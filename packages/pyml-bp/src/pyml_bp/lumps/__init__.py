@@ -25,7 +25,7 @@ from pyml_bp.lumps._activations import (
 from pyml_bp.lumps._arithmetic import Abs, Add, Divide, Elementwise, Exp, MatMul, Multiply, Subtract
 from pyml_bp.lumps._base import Constant, Input, Lump, Weight
 from pyml_bp.lumps._batch_norm import BatchNorm
-from pyml_bp.lumps._columns import Concat, Slice
+from pyml_bp.lumps._columns import Concat, Ref, Rep, Slice, Stretch
 from pyml_bp.lumps._dense import Dense
 from pyml_bp.lumps._embedding import Embedding
 from pyml_bp.lumps._groups import LogSoftmax, Max, MaxChannel, Min, Normalized, Softmax, Sum
@@ -43,6 +43,7 @@ from pyml_bp.lumps._noise import (
     GaussianRandom,
     SampleBinary,
 )
+from pyml_bp.lumps._processes import Distances, GaussianProcess, Periodic, RoughExponential
 
 __all__ = [
     "ELU",
@@ -57,6 +58,7 @@ __all__ = [
     "Concat",
     "Constant",
     "Dense",
+    "Distances",
     "Divide",
     "Dropout",
     "Elementwise",
@@ -64,6 +66,7 @@ __all__ = [
     "Embedding",
     "Exp",
     "GaussianDropout",
+    "GaussianProcess",
     "GaussianRandom",
     "HardLim",
     "Input",
@@ -78,8 +81,12 @@ __all__ = [
     "Min",
     "Multiply",
     "Normalized",
+    "Periodic",
     "RadBas",
     "ReLU",
+    "Ref",
+    "Rep",
+    "RoughExponential",
     "SampleBinary",
     "ScaledTanh",
     "Sigmoid",
@@ -89,6 +96,7 @@ __all__ = [
     "SoftmaxCrossEntropy",
     "Softplus",
     "SquaredDifference",
+    "Stretch",
     "Subtract",
     "Sum",
     "Tanh",

@@ -1,11 +1,14 @@
-"""Putting columns side by side, and taking some."""
+"""Putting columns side by side, taking some, and repeating them."""
 
 import itertools
+from typing import Any
+
+import numpy as np
 
 from pyml_array import InputError
 from pyml_array.formula import Expr
 from pyml_array.parameters import whole
-from pyml_bp.lumps._base import MAX_SIZE, Lump, shapes
+from pyml_bp.lumps._base import MAX_NUMBERED, MAX_SIZE, Composite, Constant, Domain, Lump, shapes
 from pyml_bp.plan.builder import Builder
 
 
@@ -52,3 +55,64 @@ class Slice(Lump):
 
     def backward(self, plan: Builder, index: int, slope: Expr, value: Expr, *inputs: Expr) -> Expr:
         return plan.joined([(self.start, self.size, slope)], self.inputs[0].shape)
+
+
+class Ref(Lump):
+    """The columns of `x` that `indices` number, in each row. -1 gives 0.
+
+    Args:
+        indices: A list for all rows, or an `Input` or some of its columns.
+    """
+
+    keeps_scale = True
+
+    def __init__(self, x: Lump, indices: Any, *, name: str | None = None) -> None:
+        numbers = indices if isinstance(indices, Lump) else Constant(indices)
+        (rows, size), (height, count) = shapes(x, numbers)
+        whole(size, f"the size of {x!r}", 1, MAX_NUMBERED)
+        if 1 not in (rows, height) and rows != height:
+            raise InputError(f"{numbers!r} must have a row for each of {x!r}, or one for all")
+        if isinstance(numbers, Constant) and not np.isin(numbers.values, range(-1, size)).all():
+            raise InputError(f"the indices must be whole numbers from -1 to {size - 1}")
+        super().__init__((x, numbers), (rows if height == 1 else height, count), name)
+
+    def forward(self, plan: Builder, *inputs: Expr) -> Expr:
+        wide = self.shape[0], self.inputs[0].size
+        return plan.picked((inputs[0], wide), (inputs[1], self.shape))
+
+    def backward(
+        self, plan: Builder, index: int, slope: Expr, value: Expr, *inputs: Expr
+    ) -> Expr | None:
+        if index:
+            return None
+        x = self.inputs[0]
+        sums = plan.picked((slope, self.shape), (inputs[1], self.shape), x.size)
+        return plan.sum_to(sums, (self.shape[0], x.size), x.shape)
+
+    def domain(self) -> Domain | None:
+        x, numbers = self.inputs
+        return None if isinstance(numbers, Constant) else Domain(numbers, -1, x.size - 1, True)
+
+
+def _repeated_columns(x: Lump, times: int) -> Any:
+    """Return the column numbers of `x`, once in each of `times` rows."""
+    size = shapes(x)[0][1]
+    return np.tile(np.arange(size), (whole(times, "times", 1, MAX_NUMBERED // size), 1))
+
+
+class Rep(Composite):
+    """All columns `times` over: a b becomes a b a b."""
+
+    keeps_scale = True
+
+    def __init__(self, x: Lump, times: int, *, name: str | None = None) -> None:
+        super().__init__(Ref(x, _repeated_columns(x, times).ravel()), name)
+
+
+class Stretch(Composite):
+    """Each column `times` over: a b becomes a a b b."""
+
+    keeps_scale = True
+
+    def __init__(self, x: Lump, times: int, *, name: str | None = None) -> None:
+        super().__init__(Ref(x, _repeated_columns(x, times).T.ravel()), name)

@@ -125,6 +125,18 @@ class Builder(Recorder):
         key = "softmax", logits, shape, group, labels
         return self.once(key, lambda: self.record(ops.Softmax, reads, writes))
 
+    def picked(self, values: Shaped, numbers: Shaped, size: int | None = None) -> Expr:
+        """Return each row's numbered values or, given a `size`, their sums by number."""
+        result = Buffer((numbers[1][0], size or numbers[1][1]))
+        return self.record(ops.Pick, (values, numbers), (result,), size is not None)[0]
+
+    def gaussian_cost(self, errors: Expr, covariances: Expr, shape: Shape) -> list[Expr]:
+        """Return the results of `operations.GaussianCost`. `shape` is that of the errors."""
+        rows, count = shape
+        reads = (errors, shape), (covariances, (rows, count**2))
+        writes = tuple(Buffer((rows, size)) for size in (1, count, count**2, count + 1))
+        return self.once(("gaussian", reads), lambda: self.record(ops.GaussianCost, reads, writes))
+
     def clock(self, axis: int, *details: Any) -> Expr:
         """Return the column that `steps.Clock` writes."""
         key, column = ("clock", axis, details), (Buffer((axis, 1)),)

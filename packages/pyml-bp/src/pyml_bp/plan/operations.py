@@ -173,6 +173,31 @@ class Unpool(Operation):
 
 
 @dataclass(frozen=True)
+class Pick(Operation):
+    """Given values and column numbers, write each row's numbered values. -1 gives 0.
+
+    In `reverse`, add each value to its numbered column of a row of zeros.
+    """
+
+    reverse: bool
+
+
+@dataclass(frozen=True)
+class GaussianCost(Operation):
+    """Given n errors and their n² covariances, write the negative log likelihood.
+
+    The next two results are its derivatives in each, and the last has n + 1 columns for the
+    kernel's own use. Symmetric elimination finds the pivots of a Cholesky factor and, as it goes
+    on through the rows above, the inverse that the derivative needs.
+    """
+
+    @staticmethod
+    def jitter(item_bytes: int) -> float:
+        """Return, per point, the share that is added to the diagonal to outweigh rounding."""
+        return 2.0 ** (-21 if item_bytes == 4 else -50)
+
+
+@dataclass(frozen=True)
 class Largest(Operation):
     """Write the n-th largest value of each row, or of each column.
 

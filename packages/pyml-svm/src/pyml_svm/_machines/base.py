@@ -144,6 +144,13 @@ class Machine(Estimator):
 
     def _decided(self, X: Any, then: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
         """Return `then(sums)` for blocks of X, joined. `sums` has a column for each row."""
+        self._require_fitted()
+        if self.kernel_ == "precomputed" and (given := Features(X)).shape[1] != self.n_features_in_:
+            given.require_finite()
+            raise InputError(
+                f"X has {given.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: the kernel's value for each training row"
+            )
         features = self._known_columns(X)
         if self._expansion is None:
             self._expansion = self._expanded()
@@ -200,12 +207,12 @@ def _saved_vectors(value: object, shape: tuple[int, int]) -> Any:
 
 def _kernel_matrix(features: Features) -> NDArray[Any]:
     rows, columns = features.shape
+    matrix: NDArray[Any] = whole_table(features)
     if features.sparse is not None or rows != columns:
         raise InputError(
             "with kernel='precomputed', X must be a dense, square matrix and not sparse: the "
             f"kernel's value for each pair of rows. It has shape {features.shape}"
         )
-    matrix: NDArray[Any] = whole_table(features)
     some = np.arange(0, rows, 1 + rows // 64)
     if np.abs(matrix[some] - matrix[:, some].T).max() > _ASYMMETRY * np.abs(matrix[some]).max():
         raise InputError("with kernel='precomputed', X must be symmetric")

@@ -196,9 +196,10 @@ class SVC(Machine, Classifier):
 
     def _require_margin(self, margins: Floats, pair: Any) -> None:
         if not margins.min(initial=1) > max(0, 1 - 10 * self.tol):
+            names = quoted(self.classes_[sorted(pair)])
             raise InputError(
-                f"no hard margin was found between the classes {quoted(self.classes_[sorted(pair)])}: "
-                "they overlap, or the columns of X need scaling. Give a finite C"
+                f"no hard margin was found between the classes {names}: they overlap, or the "
+                "columns of X need scaling. Give a finite C"
             )
 
     def _keep_duels(self, rows: Any, duels: list[_Duel], codes: Indices, order: Indices) -> None:
@@ -226,14 +227,15 @@ class SVC(Machine, Classifier):
 
     def _winners(self, sums: Floats) -> Indices:
         if len(self.classes_) == 2:
-            return (sums[0] > 0).astype(np.intp)
+            return np.asarray(sums[0] > 0, np.intp)
         scores = self._scores(sums) if self.break_ties else self._tally(sums > 0, sums <= 0)
         return np.asarray(scores.argmax(axis=1))
 
     def _scores(self, sums: Floats) -> Floats:
         """Return votes, plus less than a third of one for the sum of a class's decisions."""
         confidence = self._tally(sums, -sums)
-        return self._tally(sums > 0, sums <= 0) + confidence / (3 * (np.abs(confidence) + 1))
+        votes = self._tally(sums > 0, sums <= 0)
+        return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
 
     def _tally(self, for_first: NDArray[Any], for_second: NDArray[Any]) -> Floats:
         count, start = len(self.classes_), 0

@@ -126,7 +126,7 @@ class GaussianProcessRegressor(Regressor):
         return (means, _squeezed(spreads)) if return_std or return_cov else means
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Floats:
-        """Return functions drawn from the posterior, at the rows of X. The last axis counts them."""
+        """Return functions drawn from the posterior, at the rows of X, along the last axis."""
         count, rng = whole(n_samples, "n_samples", 1), generator(random_state)
         means, covariances = self.predict(X, return_cov=True)
         require_memory(24 * means.size * count, f"drawing {count:,} samples", "Draw fewer.")
@@ -233,7 +233,7 @@ class GaussianProcessRegressor(Regressor):
         rest = y.reshape(len(y), -1) - self._prior_means(self.mean_, rows)
         if flag(self.normalize_y, "normalize_y"):
             self.y_mean_, self.y_scale_ = standard_scale(rest)
-        return (rest - self.y_mean_) / self.y_scale_
+        return np.asarray((rest - self.y_mean_) / self.y_scale_)
 
     def _keep(self, lower: Floats, targets: Floats, weights: Floats, jitter: float) -> None:
         self.log_marginal_likelihood_value_ = log_likelihood(lower, targets, weights)

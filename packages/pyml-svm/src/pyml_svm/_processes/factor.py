@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from pyml_array import InputError
-from pyml_array.memory import require_memory
+from pyml_array.memory import require_memory, round_up
 from pyml_array.threads import parallel_for, thread_count, without_blas_threads
 from pyml_svm._gram.points import Floats
 from pyml_svm._processes import blas
@@ -17,13 +17,16 @@ from pyml_svm.kernels import Kernel
 
 _BLOCK_CELLS = 2**16  # of kernel values, whose temporary arrays then stay cached
 _JITTERS = 10.0 ** np.arange(-14, -3)  # times the mean variance
-_SOLVING_BLOCK = 64
+_SOLVING_BLOCK = 128
 
 
 @contextmanager
 def own_threads() -> Iterator[None]:
     """The block in which all else here must be called."""
     import_module("scipy.linalg")  # only a BLAS that is loaded can be limited
+    # glibc hands freed memory back to the system unless it has seen a larger block freed. Each
+    # temporary array would then be paged in anew, which takes longer than its arithmetic.
+    np.empty(32 * _BLOCK_CELLS)
     with without_blas_threads():
         yield
 
@@ -101,21 +104,27 @@ def _finish_rows(lower: Floats, left: int, right: int, tops: range, index: int) 
 
 def whiten(lower: Floats, rows: Floats) -> Floats:
     """Multiply column-ordered `rows` by the inverse of the factor's transpose, in place."""
-    for left in range(0, len(lower), _SOLVING_BLOCK):
-        own = slice(left, left + _SOLVING_BLOCK)
-        blas.subtract_product(rows[:, own], rows[:, :left], lower[own, :left], "NT")
-        blas.divide(rows[:, own], lower[own, own], "R", "T")
+    _divide(rows, lower, "T")
     return rows
 
 
 def solve(lower: Floats, rows: Floats) -> Floats:
     """Multiply column-ordered `rows` by the inverse of the covariance matrix, in place."""
-    whiten(lower, rows)
-    for left in reversed(range(0, len(lower), _SOLVING_BLOCK)):
-        own, rest = slice(left, left + _SOLVING_BLOCK), slice(left + _SOLVING_BLOCK, None)
-        blas.subtract_product(rows[:, own], rows[:, rest], lower[rest, own], "NN")
-        blas.divide(rows[:, own], lower[own, own], "R", "N")
+    _divide(whiten(lower, rows), lower, "N")
     return rows
+
+
+def _divide(rows: Floats, lower: Floats, transposed: str) -> None:
+    """Halving the triangle leaves most of the work to products, which BLAS does faster."""
+    if len(lower) <= _SOLVING_BLOCK:
+        blas.divide(rows, lower, "R", transposed)
+        return
+    middle = round_up(len(lower) // 2, 16)
+    head, tail = slice(middle), slice(middle, None)
+    first, second = (head, tail) if transposed == "T" else (tail, head)
+    _divide(rows[:, first], lower[first, first], transposed)
+    blas.subtract_product(rows[:, second], rows[:, first], lower[tail, head], "N" + transposed)
+    _divide(rows[:, second], lower[second, second], transposed)
 
 
 def solve_few(lower: Floats, columns: Floats) -> Floats:

@@ -71,12 +71,13 @@ def tuned(
     rng: np.random.Generator,
 ) -> Kernel:
     """Return the likeliest kernel found from the given one, and from random ones in its bounds."""
-    bounds = kernel.bounds
-    starts = [kernel.theta.clip(*bounds.T), *rng.uniform(*bounds.T, (restarts, len(bounds)))]
+    bounds, candidate = kernel.bounds, kernel.copied()
+    low, high = bounds.T
+    starts = [kernel.theta.clip(low, high), *rng.uniform(low, high, (restarts, len(bounds)))]
     with progress(None, "tuning the kernel", "step") as advance:
 
         def objective(theta: Floats, eval_gradient: bool = True) -> Any:
-            candidate = kernel.clone_with_theta(theta)
+            candidate.assign(np.exp(theta))
             value = -likelihood.value(candidate)
             advance(1)
             return (value, -likelihood.gradient(candidate)) if eval_gradient else value
@@ -96,17 +97,14 @@ def _descend(objective: Objective, start: Floats, bounds: Floats) -> tuple[Float
 
 def _warn_of_bounds(kernel: Kernel) -> None:
     for owner, name in kernel.hyperparameters():
-        limits = owner.limits(name)
-        # The highest roughness is a good answer, and so is a column that doesn't matter.
-        if len(limits) and name != "roughness":
-            if (
-                np.isclose(limits, np.reshape(getattr(owner, name), (-1, 1)), atol=0)
-                .any(axis=1)
-                .all()
-            ):
-                warnings.warn(
-                    f"{name} ended at one of its bounds in {kernel!r}. Wider {name}_bounds, "
-                    "scaled columns, normalize_y or a WhiteKernel may fit better",
-                    also_sklearn(ConvergenceWarning),
-                    stacklevel=5,
-                )
+        if owner.is_fixed(name) or name == "roughness":  # whose highest value is a good answer
+            continue
+        values = np.reshape(getattr(owner, name), (-1, 1))
+        # One column's length at its bound says only that the column doesn't matter.
+        if np.isclose(owner.limits(name), values, atol=0).any(axis=1).all():
+            warnings.warn(
+                f"{name} ended at one of its bounds in {kernel!r}. Wider {name}_bounds, "
+                "scaled columns, normalize_y or a WhiteKernel may fit better",
+                also_sklearn(ConvergenceWarning),
+                stacklevel=5,
+            )

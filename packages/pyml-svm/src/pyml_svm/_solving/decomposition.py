@@ -106,7 +106,7 @@ class _Whole:
 
     def take(self, state: Floats, rates: Floats, top: float, bottom: float, tol: float) -> float:
         """Take one round, and return about how many cycles that took."""
-        before, count = state[BETA].copy(), state.shape[1]
+        before, count = state[BETA].copy(), len(self.square)
         most = _STEPS_PER_ROW * max(count, _SMALL_SET)
         steps = self.descent.optimise(self.square, state, (top + bottom) / 2, tol * 0.99, most)
         changed = np.flatnonzero(before != state[BETA])

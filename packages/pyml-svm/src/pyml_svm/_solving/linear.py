@@ -49,7 +49,7 @@ def solve_linear(
             break
         slope, imbalance = weights - combined, total - beta.sum()
         way, lift = newton_direction(X[np.flatnonzero(is_free)], stiffness, slope, imbalance)
-        descent = slope @ way + imbalance * lift
+        descent = float(slope @ way + imbalance * lift)
         moved = np.square(beta - anchor).sum() / stiffness
         if lately and gap >= settings.tol and -descent <= _INEXACTNESS * moved:
             growth = 10 if lately <= 3 else 3 if lately <= 10 else 1.5
@@ -57,7 +57,7 @@ def solve_linear(
             continue
         change = X @ way + lift
         base = weights @ way + total * lift
-        size = _best_step(rows, stiffness, epsilon, change, base, way @ way, descent)
+        size = _best_step(rows, stiffness, epsilon, change, base, float(way @ way), descent)
         weights += size * way
         residual -= size * change
         intercept, shift = intercept + size * lift, np.abs(change).max()

@@ -16,9 +16,11 @@ from pyml_svm._solving.linear import solve_linear
 from pyml_svm._solving.problem import Problem, Settings, Solution
 
 _LEAST_SINGLE_ROWS = 500  # fewer take no time in float64 either
-_LARGEST_SINGLE = 1e4  # a bound or target beyond it would not pass the test for noise
-_FINEST_SINGLE_TOL, _MOST_NOISE = 1e-5, 1e-3
+_SINGLE_RANGE = 1e7  # times tol; a bound or target beyond that would not pass the test for noise
+_SINGLE_TOLS = 1e-10, 1e10
+_MOST_NOISE = 1e-3  # however loose tol is, for targets of size 1
 _PROBED_ROWS = 32
+_TINY = 1e-300  # a noise of 0 stands for float64
 _LINEAR_PAIR_STEPS = 20_000  # take about as long as the linear solver does on few rows
 
 
@@ -29,7 +31,9 @@ class Trainer:
         self.rows, self.settings = rows, settings
         self._space, self._is_linear = space, is_linear
         self.report: Callable[[int], object] = lambda steps: None
-        wants_single = rows.shape[0] >= _LEAST_SINGLE_ROWS and settings.tol >= _FINEST_SINGLE_TOL
+        wants_single = (
+            rows.shape[0] >= _LEAST_SINGLE_ROWS and _SINGLE_TOLS[0] < settings.tol < _SINGLE_TOLS[1]
+        )
         is_single = space is not None and space.allows_single and wants_single
         self._single = space.points(rows, np.float32) if space and is_single else None
 
@@ -38,12 +42,12 @@ class Trainer:
         if self._is_linear:
             return self._linear(problem, self.rows if subset is None else self.rows[subset])
         sizes = (np.abs(values).max() for values in problem[:3])
-        if self._single is None or max(sizes) > _LARGEST_SINGLE:
+        if self._single is None or max(sizes) > _SINGLE_RANGE * self.settings.tol:
             return decompose(self._double(subset), problem, self.settings, self.report)
         points = self._single if subset is None else self._single.take(subset)
         rough = decompose(points, problem, self.settings, self.report)
         assert isinstance(points, DensePoints)
-        allowed = min(self.settings.tol, _MOST_NOISE)
+        allowed = min(self.settings.tol, _MOST_NOISE * max(1, np.abs(problem.targets).mean()))
         noise = self._noise(points, problem, rough, subset, allowed)
         if noise <= allowed:
             return rough._replace(noise=noise)
@@ -75,13 +79,13 @@ class Trainer:
         subset: Indices | None,
         allowed: float,
     ) -> float:
-        """Bound what float32 changes in a residual: by reckoning if that is enough, else by test."""
+        """Bound what float32 changes in a residual: by reckoning, or else by a test."""
         beta, unit = solution.beta, float(np.finfo(np.float32).eps)
         risks = np.abs(beta) * (1 - 4 * points.terms)
         # Rounding errors add up like a random walk, but exp's own bias adds up in full.
         bound = unit * (2 * math.sqrt(np.square(risks).sum()) + abs(beta.sum()))
         if bound <= allowed:
-            return max(bound, unit)
+            return max(bound, _TINY)
         used, places = np.flatnonzero(beta), np.arange(len(beta)) if subset is None else subset
         even = used[:: 1 + len(used) // _PROBED_ROWS]
         probed = np.union1d(np.argsort(-risks)[:_PROBED_ROWS], even)
@@ -89,7 +93,7 @@ class Trainer:
         self._double(places[probed]).add_sums(
             self._double(places[used]), Mixture.single(-beta[used]), exact
         )
-        return max(float(np.abs(exact[0] - solution.residual[probed]).max()), unit)
+        return max(float(np.abs(exact[0] - solution.residual[probed]).max()), _TINY)
 
     def _linear(self, problem: Problem, rows: Any) -> Solution:
         assert self._space is not None
@@ -101,7 +105,8 @@ class Trainer:
         solution = None
         if rows.shape[0] <= WHOLE:
             most = min(_LINEAR_PAIR_STEPS, self.settings.most_steps(0))
-            brief = replace(self.settings, max_iter=most)
+            # People read the weights, which magnify errors, and Newton's method gets them exactly.
+            brief = replace(self.settings, max_iter=most, tol=self.settings.tol / 10)
             solution = decompose(self._space.points(rows), problem, brief, self.report)
             solution = solution._replace(coefficients=solution.beta @ rows)
         if solution is None or not (solution.has_converged or solution.steps < _LINEAR_PAIR_STEPS):

@@ -44,19 +44,19 @@ class Kernel(Estimator):
         """Return each row's variance, with the noise."""
         rows = _table(X, "X")
         self.check(rows.shape[1])
-        return np.zeros(len(rows)) + self.variances(rows)
+        return np.full(len(rows), self.variances(rows), np.float64)
 
     @property
     def theta(self) -> Floats:
         """The logarithms of the hyperparameters that are not fixed."""
         values = [np.ravel(getattr(owner, name)) for owner, name in self._free()]
-        return np.log(np.concatenate([np.empty(0), *values]))
+        return np.asarray(np.log(np.concatenate([np.empty(0), *values])))
 
     @property
     def bounds(self) -> Floats:
         """The lowest and highest of each entry of `theta`."""
         limits = [owner.limits(name) for owner, name in self._free()]
-        return np.log(np.concatenate([np.empty((0, 2)), *limits]))
+        return np.asarray(np.log(np.concatenate([np.empty((0, 2)), *limits])))
 
     def clone_with_theta(self, theta: Any) -> Self:
         """Return a copy with other hyperparameters."""
@@ -67,11 +67,15 @@ class Kernel(Estimator):
         if values.shape != self.theta.shape:
             raise InputError(f"theta must have shape {self.theta.shape}, got {values.shape}")
         other = self.copied()
-        for owner, name in other._free():
+        other.assign(values)
+        return other
+
+    def assign(self, values: Floats) -> None:
+        """Set the hyperparameters that are not fixed."""
+        for owner, name in self._free():
             old = getattr(owner, name)
             own, values = values[: np.size(old)], values[np.size(old) :]
             setattr(owner, name, own if np.ndim(old) else float(own[0]))
-        return other
 
     def __add__(self, other: "Kernel | float") -> "Sum":
         return Sum(self, _as_kernel(other))
@@ -104,7 +108,7 @@ class Kernel(Estimator):
             if not np.isfinite(np.sum(values)):
                 raise InputError(f"the values of {self!r} are not finite. Scale the columns of X")
         shape = len(a), len(b)
-        return values if np.shape(values) == shape else np.broadcast_to(values, shape)  # type: ignore[no-any-return]
+        return values if np.shape(values) == shape else np.broadcast_to(values, shape)
 
     def variances(self, rows: Floats) -> Any:
         """Return what broadcasts to `diag`, for checked rows."""
@@ -113,7 +117,7 @@ class Kernel(Estimator):
     def gradient(self, pullback: Pullback, weights: Floats) -> Floats:
         """Return the derivatives in `theta` of the weighted sum of a block's values."""
         places = zip(self.hyperparameters(), pullback(weights), strict=True)
-        free = [np.ravel(part) for (owner, name), part in places if len(owner.limits(name))]
+        free = [np.ravel(part) for (owner, name), part in places if not owner.is_fixed(name)]
         return np.concatenate([np.empty(0), *free])
 
     def hyperparameters(self) -> Iterator[tuple["Kernel", str]]:
@@ -122,10 +126,14 @@ class Kernel(Estimator):
             yield from part.hyperparameters()
         yield from ((self, name) for name in self._tuned)
 
+    def is_fixed(self, name: str) -> bool:
+        bounds = getattr(self, f"{name}_bounds")
+        return isinstance(bounds, str) and bounds == "fixed"
+
     def limits(self, name: str) -> Floats:
         """Return a hyperparameter's bounds, with a row for each value, or none if it is fixed."""
         given = getattr(self, f"{name}_bounds")
-        if isinstance(given, str) and given == "fixed":
+        if self.is_fixed(name):
             return np.empty((0, 2))
         limits, shape = as_array(given, f"{name}_bounds"), (np.size(getattr(self, name)), 2)
         is_valid = limits.dtype.kind in "iuf" and limits.shape in ((2,), (1, 2), shape)
@@ -156,13 +164,13 @@ class Kernel(Estimator):
         return other
 
     def _check_value(self, name: str, columns: int) -> None:
-        real(getattr(self, name), name, 0, ends="[)" if not len(self.limits(name)) else "()")
+        real(getattr(self, name), name, 0, ends="[)" if self.is_fixed(name) else "()")
 
     def _parts(self) -> dict[str, "Kernel"]:
         return {}
 
     def _free(self) -> list[tuple["Kernel", str]]:
-        return [(owner, name) for owner, name in self.hyperparameters() if len(owner.limits(name))]
+        return [(owner, name) for owner, name in self.hyperparameters() if not owner.is_fixed(name)]
 
 
 @register("svm.kernels.ConstantKernel")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _SMOOTHEST = 50
 
 
 class _Radial(Kernel):
-    _tuned: Any = ("length_scale",)
+    _tuned: ClassVar[tuple[str, ...]] = ("length_scale",)
 
     def __init__(self, length_scale: Any = 1.0, length_scale_bounds: Any = WIDE) -> None:
         self.length_scale, self.length_scale_bounds = length_scale, length_scale_bounds
@@ -87,7 +87,7 @@ class RBF(_Radial):
 
 @register("svm.kernels.Matern")
 class Matern(_Radial):
-    """For functions with fewer than `nu` derivatives. 0.5, 1.5, 2.5 and infinity are the fastest."""
+    """For functions with fewer than `nu` derivatives. 0.5, 1.5, 2.5 and infinity are fastest."""
 
     def __init__(
         self, length_scale: Any = 1.0, length_scale_bounds: Any = WIDE, nu: float = 1.5
