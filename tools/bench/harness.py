@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".cache"
 ROUNDS = 5
 _SHORTEST_ROUND = 0.2  # seconds
-_SECONDS_ON_GPU = 1  # after which a contender begins no further round
+_ENOUGH_SECONDS, _SECONDS_ON_GPU = 5, 1  # after which a contender begins no further round
 Round = tuple[float, float, float]  # seconds, quality and peak memory
 _SETTLING_SECONDS = 0.3  # idle pools of BLAS and OpenMP spin for a while before they sleep
 
@@ -45,7 +45,7 @@ class Comparison:
     Attributes:
         units: How many steps, rows or calls one run stands for; times are shown per unit.
         limit: Returns the seconds that the hardware needs for one run, measured now.
-        on_gpu: All contenders then share this process, and one that is slow has fewer rounds.
+        on_gpu: All contenders then share this process.
         own_packages: For a contender whose pins clash with ours, by its name, what to install.
     """
 
@@ -108,6 +108,8 @@ def _apart(comparison: Comparison) -> tuple[dict[str, list[Round]], list[float]]
     limits = []
     for _ in range(comparison.rounds):
         for name, pipe in pipes.items():
+            if sum(seconds for seconds, *_ in runs[name]) > _ENOUGH_SECONDS:
+                continue
             time.sleep(_SETTLING_SECONDS)
             pipe.send(True)
             runs[name].append(pipe.recv())

@@ -62,10 +62,13 @@ def _iterated(rows: Any, mean: Floats, stiffness: float, wanted: Floats) -> Floa
         change = rows @ way - mean @ way
         return np.asarray(way + stiffness * (columns @ change))
 
-    squares = squared_lengths(columns if isinstance(rows, np.ndarray) else columns.tocsr())
+    if isinstance(rows, np.ndarray):
+        squares = squared_lengths(columns)
+    else:
+        squares = np.asarray(np.bincount(rows.indices, np.square(rows.data), len(mean)), np.float64)
     scales = 1 + stiffness * np.maximum(squares - rows.shape[0] * mean**2, 0)
     # With few rows, most eigenvalues are 1, and scaling the columns in full would spread them.
-    scales = scales if rows.shape[0] > len(mean) else 1 + 0.01 * scales
+    scales = scales if rows.shape[0] > len(mean) else 1 + 0.1 * scales
     shape = len(mean), len(mean)
     system, guess = (LinearOperator(shape, f, dtype=float) for f in (product, lambda v: v / scales))
-    return np.asarray(cg(system, wanted, rtol=0.01, maxiter=200, M=guess)[0])
+    return np.asarray(cg(system, wanted, rtol=0.1, maxiter=200, M=guess)[0])

@@ -21,7 +21,7 @@ _SINGLE_TOLS = 1e-10, 1e10
 _MOST_NOISE = 1e-3  # however loose tol is, for targets of size 1
 _PROBED_ROWS = 32
 _TINY = 1e-300  # a noise of 0 stands for float64
-_LINEAR_PAIR_STEPS = 20_000  # take about as long as the linear solver does on few rows
+_PAIR_STEPS, _PAIR_STEPS_PER_COLUMN = 3000, 50  # take as long as the linear solver, on few rows
 
 
 class Trainer:
@@ -102,14 +102,16 @@ class Trainer:
             # While the coefficients sum to 0, moving the rows changes only the intercept.
             centre = rows.mean(axis=0, dtype=np.float64) if problem.start is None else centre
             rows = rows - centre
-        solution = None
+        solution, affordable = None, _PAIR_STEPS + _PAIR_STEPS_PER_COLUMN * min(rows.shape)
         if rows.shape[0] <= WHOLE:
-            most = min(_LINEAR_PAIR_STEPS, self.settings.most_steps(0))
+            most = min(affordable, self.settings.most_steps(0))
             # People read the weights, which magnify errors, and Newton's method gets them exactly.
             brief = replace(self.settings, max_iter=most, tol=self.settings.tol / 10)
             solution = decompose(self._space.points(rows), problem, brief, self.report)
             solution = solution._replace(coefficients=solution.beta @ rows)
-        if solution is None or not (solution.has_converged or solution.steps < _LINEAR_PAIR_STEPS):
+        if solution is None or not (
+            solution.has_converged or solution.steps == self.settings.max_iter
+        ):
             solution = solve_linear(rows, problem, self.settings, self.report)
         assert solution.coefficients is not None
         moved = float(centre @ solution.coefficients)
