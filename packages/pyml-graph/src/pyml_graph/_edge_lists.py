@@ -1,0 +1,238 @@
+"""Taking edges out of lists, arrays, frames, matrices and networkx graphs."""
+
+from collections.abc import Iterable, Mapping
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyml_array.checks import as_array, as_floats, folded, is_sparse, match_columns
+from pyml_array.errors import InputError, quoted
+from pyml_array.memory import require_memory
+from pyml_array.schema import column_names, is_frame
+from pyml_graph._adjacency import UNWEIGHTED, Floats, Nodes
+from pyml_graph._names import Names, listed_names, number, renumber
+
+MOST_EDGES = 2**30 - 1  # so that both directions have 32-bit positions, as SciPy wants
+REPEATS = ("keep", "sum", "min", "max", "last")
+_HEAVIEST = 1e150  # sums and squares of anything heavier overflow
+_USUAL_COLUMNS = ("source", "target"), ("from", "to"), ("src", "dst")
+
+
+class EdgeList(NamedTuple):
+    names: Names
+    sources: Nodes
+    targets: Nodes
+    weights: Floats
+
+
+def of_pairs(edges: Any, weights: Any, nodes: Any) -> EdgeList:
+    """Read rows of source, target and perhaps weight."""
+    if is_sparse(edges) or hasattr(edges, "is_multigraph"):
+        reader = "from_matrix" if is_sparse(edges) else "from_networkx"
+        raise InputError(f"edges must be pairs of nodes. Use Graph.{reader} for this input")
+    if is_frame(edges):
+        return of_frame(edges, None, None, "weight" if weights is None else weights, nodes)
+    columns = _array_columns(edges) if isinstance(edges, np.ndarray) else _row_columns(edges)
+    if len(columns) == 3:
+        if weights is not None:
+            raise InputError("the edges have a third value, their weight, so weights must be None")
+        weights = columns.pop()
+    return _of_columns(columns, weights, "weights", nodes)
+
+
+def of_frame(frame: Any, source: Any, target: Any, weight: Any, nodes: Any) -> EdgeList:
+    """Read the columns of a frame. `weight` may be the weights themselves."""
+    import narwhals as nw
+
+    names = column_names(frame)
+    table = nw.from_native(frame, eager_only=True)
+
+    def column(name: object) -> Any:
+        series = table.get_column(table.columns[match_columns([name], names)[0]])
+        for row in np.flatnonzero(series.is_null().to_numpy())[:1]:
+            raise InputError(f"column {str(name)!r} has a missing value in row {row}")
+        is_plain = series.dtype.is_integer() or series.dtype.is_float()
+        return series.to_numpy() if is_plain else series
+
+    if isinstance(weight, str) and weight == "weight" and weight not in map(folded, names):
+        weight = None
+    is_named = isinstance(weight, str | int)
+    weights = column(weight) if is_named else weight
+    if source is None and target is None:
+        source, target = _end_columns(names, weight if is_named else None)
+    elif source is None or target is None:
+        raise InputError("give both source and target, or neither")
+    label = f"column {weight!r}" if is_named else "weights"
+    edges = _of_columns([column(source), column(target)], weights, label, nodes)
+    if edges.names.dtype == object and nodes is None:
+        _refuse_numbers_as_text(edges.names.tolist(), f"columns {quoted([source, target])}")
+    return edges
+
+
+def of_matrix(matrix: Any, directed: bool, nodes: Any) -> EdgeList:
+    """Read a square matrix, in which a zero is no edge."""
+    from scipy.sparse import csr_array
+
+    if is_frame(matrix):
+        nodes = list(matrix.columns) if nodes is None else nodes
+        if hasattr(matrix, "reindex") and set(matrix.index) == set(matrix.columns):
+            matrix = matrix.reindex(matrix.columns) if matrix.index.is_unique else matrix
+    if not is_sparse(matrix):
+        matrix = as_array(matrix, "matrix")
+    if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"matrix must be square, got shape {matrix.shape}")
+    size = matrix.shape[0]
+    refuse_excess(size, matrix.nnz if is_sparse(matrix) else 0)
+    names = listed_names(range(size) if nodes is None else nodes)
+    if len(names) != size:
+        raise InputError(f"nodes must name each of the matrix's {size} rows, got {len(names)}")
+    rows: Any = csr_array(matrix if is_sparse(matrix) else as_floats(matrix, "matrix"), copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    cells = rows.tocoo(copy=False)
+    weights = as_array(cells.data, "matrix").astype(np.float64, copy=False)
+    for at in np.flatnonzero(~((weights > 0) & (weights <= _HEAVIEST)))[:1]:
+        raise _unusable("matrix", weights[at], f"row {cells.row[at]}, column {cells.col[at]}")
+    kept: Any = slice(None)
+    if not directed:
+        if (uneven := (rows != rows.T).tocoo()).nnz:
+            row, column = uneven.row[0], uneven.col[0]
+            raise InputError(
+                f"matrix is not symmetric: [{row}, {column}] is {rows[row, column]} and [{column}, "
+                f"{row}] is {rows[column, row]}. Pass directed=True, or add its transpose to it"
+            )
+        kept = cells.row <= cells.col
+    sources, targets = (ends[kept].astype(np.uint32) for ends in (cells.row, cells.col))
+    return EdgeList(names, sources, targets, UNWEIGHTED if np.all(weights == 1) else weights[kept])
+
+
+def of_networkx(graph: Any, weight: str | None) -> EdgeList:
+    """Read a networkx graph. An edge that lacks the attribute `weight` weighs 1."""
+    if weight is None:
+        return of_pairs(iter(graph.edges()), None, graph)
+    triples = list(iter(graph.edges(data=weight)))  # len() of the view would count them first
+    weights = list(map(itemgetter(2), triples))
+    if any(value is not None for value in weights):
+        weights = [1 if value is None else value for value in weights]
+    elif weight != "weight" and weights:
+        raise InputError(f"no edge has the attribute {weight!r}")
+    ends = [list(map(itemgetter(side), triples)) for side in (0, 1)]
+    has_weights = bool(weights) and weights[0] is not None
+    return _of_columns(ends, weights if has_weights else None, f"attribute {weight!r}", graph)
+
+
+def merged(edges: EdgeList, directed: bool, how: str) -> EdgeList:
+    """Return one edge for each pair of nodes that has any."""
+    if how == "keep" or not len(edges.sources):
+        return edges
+    sources, targets = edges.sources, edges.targets
+    if not directed:
+        sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+    pairs = sources.astype(np.int64) << 32 | targets
+    if len(edges.weights):
+        order = pairs.argsort(kind="stable")
+        pairs, weights = pairs[order], edges.weights[order]
+    else:
+        pairs.sort()
+        weights = np.ones(len(pairs)) if how == "sum" else UNWEIGHTED
+    firsts = np.flatnonzero(np.append(True, pairs[1:] != pairs[:-1]))
+    if len(weights) and how == "last":
+        weights = weights[np.append(firsts[1:], len(pairs)) - 1]
+    elif len(weights):
+        combine: Any = {"sum": np.add, "min": np.minimum, "max": np.maximum}[how]
+        weights = combine.reduceat(weights, firsts)
+    pairs = pairs[firsts]
+    return EdgeList(edges.names, (pairs >> 32).astype(np.uint32), pairs.astype(np.uint32), weights)
+
+
+def checked_weights(values: Any, count: int, name: str) -> Floats:
+    """Return a new array of `count` finite numbers, none of them negative."""
+    array = as_array(values, name)
+    if array.shape != (count,):
+        raise InputError(f"{name} must have shape ({count},), got {array.shape}")
+    weights = as_floats(array, name).astype(np.float64)
+    if count and not 0 <= weights.min() <= weights.max() <= _HEAVIEST:
+        row = np.argmax((weights < 0) | (weights > _HEAVIEST))
+        raise _unusable(name, weights[row], f"row {row}")
+    return weights
+
+
+def refuse_excess(n_nodes: int, n_edges: int) -> None:
+    if max(n_nodes, n_edges) > MOST_EDGES:
+        raise InputError(f"a graph can have at most {MOST_EDGES:,} nodes, and as many edges")
+    require_memory(24 * n_nodes + 40 * n_edges, "building this graph", "Use a part of it.")
+
+
+def _unusable(name: str, weight: float, place: str) -> InputError:
+    rule = "can't be negative" if weight < 0 else f"must be a number up to {_HEAVIEST:g}"
+    return InputError(f"{name} has {weight:g} at {place}, and a weight {rule}")
+
+
+def _of_columns(ends: list[Any], weights: Any, label: str, nodes: Any) -> EdgeList:
+    count = len(ends[0])
+    refuse_excess(len(nodes) if isinstance(nodes, range) else 0, count)
+    weights = UNWEIGHTED if weights is None else checked_weights(weights, count, label)
+    numbered = number(ends)
+    names, (sources, targets) = numbered if nodes is None else renumber(numbered, nodes)
+    return EdgeList(names, sources, targets, weights)
+
+
+def _array_columns(edges: Any) -> list[Any]:
+    array = as_array(edges, "edges")
+    if array.ndim == 1 and (array.dtype.kind in "OV" or not array.size):
+        return _row_columns(array.tolist())
+    if array.ndim != 2 or array.shape[1] not in (2, 3):
+        raise InputError(
+            f"edges must have shape (edges, 2), or (edges, 3) with weights; got {array.shape}. "
+            "For an adjacency matrix use Graph.from_matrix"
+        )
+    return list(array.T)
+
+
+def _row_columns(edges: Any) -> list[Any]:
+    is_view = hasattr(edges, "data")  # networkx's views of edges are mappings too
+    if not isinstance(edges, Iterable) or (isinstance(edges, str | Mapping) and not is_view):
+        raise InputError(
+            f"edges must be a list, array or frame of (source, target), got a {type(edges).__name__}"
+        )
+    rows = edges if isinstance(edges, list) else list(edges)
+    if not set(map(type, rows)) <= {tuple, list}:
+        rows = [_as_row(edge, row) for row, edge in enumerate(rows)]
+    widths = set(map(len, rows)) or {2}
+    if widths not in ({2}, {3}):
+        usual = len(rows[0]) if len(rows[0]) in (2, 3) else 2
+        row = next(row for row, edge in enumerate(rows) if len(edge) != usual)
+        raise InputError(
+            "edges must all be (source, target) or all (source, target, weight), "
+            f"but row {row} is {rows[row]!r:.60}"
+        )
+    return [list(map(itemgetter(side), rows)) for side in range(widths.pop())]
+
+
+def _as_row(edge: Any, row: int) -> tuple[Any, ...]:
+    if isinstance(edge, str | bytes | Mapping) or not isinstance(edge, Iterable):
+        raise InputError(f"edges must be pairs of nodes, but row {row} is {edge!r:.60}")
+    return tuple(edge)
+
+
+def _end_columns(names: list[str], weight: object) -> tuple[str, str]:
+    for pair in _USUAL_COLUMNS:
+        if set(pair) <= set(map(folded, names)):
+            return pair
+    others = [name for name in names if weight is None or folded(name) != folded(str(weight))]
+    if len(others) != 2:
+        raise InputError(
+            f"can't tell which of the columns {quoted(names)} hold the nodes. "
+            "Name them: Graph.from_frame(frame, source=..., target=..., weight=...)"
+        )
+    return others[0], others[1]
+
+
+def _refuse_numbers_as_text(names: list[Any], place: str) -> None:
+    """One word in a file's column makes text of all its numbers, and would split those nodes."""
+    numbers = {str(name): name for name in names if isinstance(name, int)}
+    for name in filter(numbers.__contains__, names if numbers else ()):
+        raise InputError(
+            f"{place} have the node {name} both as a number and as text. Give them one type"
+        )

@@ -1,0 +1,1 @@
+"""Eigenvector centrality, and its solvers for undirected and directed graphs."""

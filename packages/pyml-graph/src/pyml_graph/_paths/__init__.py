@@ -1,0 +1,1 @@
+"""Shortest paths, and the centralities that are made of them."""
