@@ -1,8 +1,8 @@
 """Building graphs and their centralities, against networkit, igraph and rustworkx.
 
 All get the same edges and threads. Building is timed apart, and pyml keeps nothing from one call
-to the next. PageRank's quality is its L1 distance from igraph's: networkit stops at a
-tolerance that brings it within 1e-8, and pyml at its default.
+to the next. The quality of PageRank and of the eigenvector is the L1 distance from igraph's.
+networkit's PageRank stops at a tolerance that brings it within 1e-8, and all else at its default.
 """
 
 import random
@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.harness import Comparison, Job
+
+_ITERATED = "PageRank", "eigenvector"
 
 
 class Edges(NamedTuple):
@@ -94,7 +96,7 @@ def measures(library: str, g: Any, edges: Edges) -> dict[str, Callable[[], Any]]
         from networkit import centrality, distance
 
         def ranks() -> Any:
-            return centrality.PageRank(g, 0.85, tol=2e-9 / edges.size**0.5).run().scores()
+            return centrality.PageRank(g, 0.85, tol=1e-8 / edges.size**0.5).run().scores()
 
         def betweenness() -> Any:
             return np.divide(centrality.Betweenness(g).run().scores(), 1 if edges.directed else 2)
@@ -124,10 +126,10 @@ def measuring(library: str, measure: str, graph: tuple[str, int, str]) -> Job:
     )
 
     def quality(values: Any) -> float:
-        if measure == "PageRank":
-            exact = measures("igraph", build("igraph", edges), edges)[measure]()
-            return float(np.abs(np.subtract(values, exact)).sum())
-        return float(np.sum(values) / (np.max(values) if measure == "eigenvector" else 1))
+        if measure not in _ITERATED:
+            return float(np.sum(values))
+        exact = measures("igraph", build("igraph", edges), edges)[measure]()
+        return float(np.abs(values / np.sum(values) - exact / np.sum(exact)).sum())
 
     return Job(run, quality, warm_up)
 
@@ -154,9 +156,9 @@ def building_from_names(library: str) -> Job:
     return Job(runs[library], float)
 
 
-def ranking_ten_million(library: str, directed: bool) -> Job:
+def ranking_ten_million(library: str) -> Job:
     pairs = np.random.default_rng(0).integers(1_000_000, size=(10_000_000, 2))
-    edges = Edges(1_000_000, pairs, None, directed)
+    edges = Edges(1_000_000, pairs, None, True)
 
     def run() -> Any:
         return measures(library, build(library, edges), edges)["PageRank"]()
@@ -173,7 +175,9 @@ def comparisons() -> Iterator[Comparison]:
             for library in ("pyml", "networkit", "igraph", *others)
         }
         title = f"{measure}, {traits} {shape}, {size:,} nodes".replace("  ", " ")
-        quality = {"building": "edges", "PageRank": "L1 error"}.get(measure, "sum")
+        quality = (
+            "L1 error" if measure in _ITERATED else "edges" if measure == "building" else "sum"
+        )
         return Comparison(title, quality, contenders, rounds=1 if 2000 < size < 10_000 else 2)
 
     small = "hubs", 200, ""
@@ -187,7 +191,7 @@ def comparisons() -> Iterator[Comparison]:
     for graph in small, *large:
         yield compare("PageRank", graph)
     huge: dict[str, Callable[[], Job]] = {
-        name: partial(ranking_ten_million, name, True) for name in ("pyml", "networkit")
+        name: partial(ranking_ten_million, name) for name in ("pyml", "networkit")
     }
     yield Comparison("building and PageRank, 10,000,000 links", "top rank, ppm", huge, rounds=1)
     yield compare("eigenvector", large[0])

@@ -1,6 +1,6 @@
 """Edges as compressed rows, which is what every kernel reads."""
 
-from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from pyml_array.jit import inlined, kernel
 from pyml_array.machine.pointers import unpacked, widened
+from pyml_array.threads import parallel_for
 
 Floats = NDArray[np.float64]
 Nodes = NDArray[np.uint32]  # positions in `Graph.nodes`; unsigned, so numba checks no sign
 SLICE = 2**22  # edges that a kernel visits before it returns to Python, for Ctrl-C
 UNWEIGHTED: Floats = np.empty(0)
+_WORTH_A_THREAD = 2**17
 
 
 class Adjacency(NamedTuple):
@@ -41,15 +43,13 @@ class Adjacency(NamedTuple):
 
     def times(self, values: Floats) -> Floats:
         """Return the product of this matrix and a vector."""
-        product = np.empty(self.n_nodes)
-        for rows in self.slices():
-            _multiply(self, values, product, *rows)
+        product, slices = np.empty(self.n_nodes), self.slices(_WORTH_A_THREAD)
+        parallel_for(len(slices), lambda index: _multiply(self, values, product, *slices[index]))
         return product
 
-    def slices(self) -> Iterator[tuple[int, int]]:
-        """Yield ranges of nodes with about `SLICE` edges each."""
-        cuts = self.cuts(1 + len(self.ends) // SLICE).tolist()
-        return zip(cuts, cuts[1:], strict=False)
+    def slices(self, edges: int = SLICE) -> list[tuple[int, int]]:
+        """Return ranges of nodes with up to about so many `edges` each."""
+        return list(pairwise(self.cuts(1 + len(self.ends) // edges).tolist()))
 
     def cuts(self, parts: int) -> NDArray[np.int64]:
         """Return the bounds of ranges of nodes that have about as many edges each."""
@@ -71,7 +71,7 @@ class Adjacency(NamedTuple):
 
     def simplified(self, order: Nodes) -> "Adjacency":
         """Return the nodes in another order, without loops, and with the lightest of repeats."""
-        simple = Adjacency(np.zeros_like(self.starts), *map(np.empty_like, self[1:]))  # type: ignore[arg-type]
+        simple = Adjacency(np.zeros_like(self.starts), *map(np.empty_like, self[1:]))
         positions, slots = inverse(order), np.full(self.n_nodes, -1, np.int32)
         done = 0
         while done < self.n_nodes:

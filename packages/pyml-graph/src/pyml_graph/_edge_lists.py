@@ -76,8 +76,7 @@ def of_matrix(matrix: Any, directed: bool, nodes: Any) -> EdgeList:
 
     if is_frame(matrix):
         nodes = list(matrix.columns) if nodes is None else nodes
-        if hasattr(matrix, "reindex") and set(matrix.index) == set(matrix.columns):
-            matrix = matrix.reindex(matrix.columns) if matrix.index.is_unique else matrix
+        matrix = _in_column_order(matrix)
     if not is_sparse(matrix):
         matrix = as_array(matrix, "matrix")
     if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -96,12 +95,7 @@ def of_matrix(matrix: Any, directed: bool, nodes: Any) -> EdgeList:
         raise _unusable("matrix", weights[at], f"row {cells.row[at]}, column {cells.col[at]}")
     kept: Any = slice(None)
     if not directed:
-        if (uneven := (rows != rows.T).tocoo()).nnz:
-            row, column = uneven.row[0], uneven.col[0]
-            raise InputError(
-                f"matrix is not symmetric: [{row}, {column}] is {rows[row, column]} and [{column}, "
-                f"{row}] is {rows[column, row]}. Pass directed=True, or add its transpose to it"
-            )
+        _refuse_asymmetry(rows)
         kept = cells.row <= cells.col
     sources, targets = (ends[kept].astype(np.uint32) for ends in (cells.row, cells.col))
     return EdgeList(names, sources, targets, UNWEIGHTED if np.all(weights == 1) else weights[kept])
@@ -171,7 +165,7 @@ def _unusable(name: str, weight: float, place: str) -> InputError:
 
 def _of_columns(ends: list[Any], weights: Any, label: str, nodes: Any) -> EdgeList:
     count = len(ends[0])
-    refuse_excess(len(nodes) if isinstance(nodes, range) else 0, count)
+    refuse_excess(len(nodes[: MOST_EDGES + 1]) if isinstance(nodes, range) else 0, count)
     weights = UNWEIGHTED if weights is None else checked_weights(weights, count, label)
     numbered = number(ends)
     names, (sources, targets) = numbered if nodes is None else renumber(numbered, nodes)
@@ -193,9 +187,7 @@ def _array_columns(edges: Any) -> list[Any]:
 def _row_columns(edges: Any) -> list[Any]:
     is_view = hasattr(edges, "data")  # networkx's views of edges are mappings too
     if not isinstance(edges, Iterable) or (isinstance(edges, str | Mapping) and not is_view):
-        raise InputError(
-            f"edges must be a list, array or frame of (source, target), got a {type(edges).__name__}"
-        )
+        raise InputError(f"edges must be rows of (source, target), got a {type(edges).__name__}")
     rows = edges if isinstance(edges, list) else list(edges)
     if not set(map(type, rows)) <= {tuple, list}:
         rows = [_as_row(edge, row) for row, edge in enumerate(rows)]
@@ -214,6 +206,28 @@ def _as_row(edge: Any, row: int) -> tuple[Any, ...]:
     if isinstance(edge, str | bytes | Mapping) or not isinstance(edge, Iterable):
         raise InputError(f"edges must be pairs of nodes, but row {row} is {edge!r:.60}")
     return tuple(edge)
+
+
+def _in_column_order(frame: Any) -> Any:
+    """Match a pandas frame's rows to its columns by their labels, if the rows have any."""
+    rows, columns = list(map(str, getattr(frame, "index", ()))), column_names(frame)
+    are_plain = rows == list(map(str, range(len(columns)))) and set(rows) != set(columns)
+    if len(rows) != len(columns) or are_plain:
+        return frame
+    if strays := sorted(set(rows) ^ set(columns)):
+        raise InputError(f"matrix must have the same rows as columns, unlike {quoted(strays)}")
+    return frame.iloc[match_columns(columns, rows)]
+
+
+def _refuse_asymmetry(matrix: Any) -> None:
+    rounding = 16 * np.finfo(matrix.dtype).eps if matrix.dtype.kind == "f" else 0
+    rows = matrix.astype(np.float64)
+    if (uneven := (rows * (1 - rounding) > rows.T).tocoo()).nnz:
+        row, column = uneven.row[0], uneven.col[0]
+        raise InputError(
+            f"matrix is not symmetric: [{row}, {column}] is {rows[row, column]} and [{column}, "
+            f"{row}] is {rows[column, row]}. Pass directed=True, or add its transpose to it"
+        )
 
 
 def _end_columns(names: list[str], weight: object) -> tuple[str, str]:

@@ -26,7 +26,7 @@ class Graph:
     (<Graph: undirected, 3 nodes, 2 edges>, ['a', 'b', 'c'])
     """
 
-    def __init__(self, edges: EdgeList, directed: bool) -> None:
+    def __init__(self, edges: EdgeList, directed: bool = False) -> None:
         if not isinstance(edges, EdgeList):
             raise InputError("use Graph.from_edges, from_frame, from_matrix or from_networkx")
         names, sources, targets, weights = edges

@@ -94,7 +94,7 @@ def _missing(names: list[Any]) -> Iterator[int]:
 def _objects(column: Any) -> list[Any]:
     if isinstance(column, np.ndarray) and column.dtype.kind not in "Mm":
         return column.tolist()  # type: ignore[no-any-return]
-    return column.to_list() if hasattr(column, "to_list") else list(column)  # type: ignore[no-any-return]
+    return column.to_list() if hasattr(column, "to_list") else list(column)
 
 
 def _coded(column: Any, codes: dict[Any, int]) -> Nodes:
@@ -149,7 +149,7 @@ def _pieces(columns: list[Any], coded: list[Nodes]) -> Iterator[tuple[NDArray[np
 
 def _distinct(values: NDArray[np.int64]) -> NDArray[np.int64]:
     values.sort()  # several times as fast as numpy.unique, which hashes
-    return values[np.append(True, values[1:] != values[:-1])]
+    return values.compress(np.append(True, values[1:] != values[:-1]))
 
 
 @kernel

@@ -1,8 +1,8 @@
-"""The leading eigenvector of a matrix that is not symmetric, one strong component at a time.
+"""The leading eigenvector of a matrix that is not symmetric.
 
-On the whole matrix that eigenvalue may be defective, and then no solver finds it accurately. Within
-a component it is simple. The vector starts in the components with the largest eigenvalue that lead
-to no other such, and flows on from them.
+Where the power method is slow, the eigenvalue may be defective, and then no solver finds it
+accurately. Within a strong component it is simple. So the vector then starts in the components with
+the largest eigenvalue that lead to no other such, and flows on from them.
 """
 
 from contextlib import suppress
@@ -14,11 +14,36 @@ from pyml_graph._adjacency import Adjacency, Floats
 
 _TIE = 1 - 1e-10
 _SMALL = 100  # nodes, up to which factoring is cheap whatever the edges
-_MOST_RESTARTS, _MOST_SOLVES, _MOST_STEPS = 300, 1000, 100_000
+_MOST_POWERS, _MOST_RESTARTS, _MOST_SOLVES, _MOST_STEPS = 200, 300, 1000, 100_000
 
 
 def leading(rows: Adjacency) -> tuple[Floats, float, bool]:
     """Return the vector, its eigenvalue, and whether they have converged."""
+    return _by_powers(rows) or _by_components(rows)
+
+
+def _by_powers(rows: Adjacency) -> tuple[Floats, float, bool] | None:
+    """Multiply again and again, which is fastest for as long as it gains quickly."""
+    vector, earlier = np.ones(rows.n_nodes), np.inf
+    for step in range(1, _MOST_POWERS):
+        following = rows.times(vector)
+        value = float(following.max())
+        if not value:
+            return None
+        following /= value
+        if not step % 4:
+            change = np.abs(following - vector).max()
+            # If no node outgrows it, no component has a larger eigenvalue.
+            if change < 1e-13 and np.all(following * _TIE <= vector):
+                return np.where(following < 0.999 * vector, 0, following), value, True
+            if step > 20 and change > earlier / 2:
+                return None
+            earlier = change
+        vector = following
+    return None
+
+
+def _by_components(rows: Adjacency) -> tuple[Floats, float, bool]:
     from scipy.sparse import csgraph, csr_array
 
     matrix = rows.matrix().copy()  # row v holds what flows into v

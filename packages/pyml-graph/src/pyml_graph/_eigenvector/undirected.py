@@ -23,7 +23,7 @@ def leading(rows: Adjacency) -> tuple[Floats, float, bool]:
 
     most_steps, room = 4 * rows.n_nodes + 100, 2 + _KEPT_BYTES // (8 * rows.n_nodes)
     start = np.full(rows.n_nodes, rows.n_nodes**-0.5)
-    basis, diagonal, beside, next_check = [], [], [], 1
+    basis, diagonal, beside, next_check = [], [], [], 1.0
     for step, (vector, along, rest) in enumerate(_lanczos(rows, start, start, 0.0), 1):
         if step <= room:
             basis.append(vector)
@@ -32,10 +32,13 @@ def leading(rows: Adjacency) -> tuple[Floats, float, bool]:
         if step >= next_check or rest <= 1e-6 * diagonal[0]:
             top = (step - 1, step - 1)
             (value,), mixes = eigh_tridiagonal(diagonal, beside[:-1], select="i", select_range=top)
-            converged = bool(rest * abs(mixes[-1, 0]) <= _RESIDUAL * value)
+            residual = rest * abs(mixes[-1, 0])
+            converged = bool(residual <= _RESIDUAL * value)
             if converged or step >= most_steps:
                 break
-            next_check = step + 1 + step // 16
+            # Steps past convergence would let rounding break ties, so look well before it is due.
+            digits = max(-np.log(residual / value), 1.0)
+            next_check = step + min(step, step * (-np.log(_RESIDUAL) / digits - 1) / 3)
     mix = mixes[:, 0] * np.sign(mixes[0, 0])
     result = np.zeros(rows.n_nodes)
     for share, vector in zip(mix, basis, strict=False):
@@ -44,8 +47,9 @@ def leading(rows: Adjacency) -> tuple[Floats, float, bool]:
         again = islice(_lanczos(rows, basis[-1], basis[-2], beside[room - 2]), 1, None)
         for share, (vector, _, _) in zip(mix[room:], again, strict=False):
             result += share * vector
-    firsts = first_of_weak(rows)
-    result[np.bincount(firsts, np.abs(result))[firsts] < _NOISE] = 0  # weaker components
+    if result.min() < _NOISE:
+        firsts = first_of_weak(rows)
+        result[np.bincount(firsts, np.abs(result))[firsts] < _NOISE] = 0  # weaker components
     return np.maximum(result, 0), float(value), converged
 
 

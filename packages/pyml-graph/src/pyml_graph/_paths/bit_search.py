@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.jit import inlined, kernel, subroutine
+from pyml_array.jit import kernel, subroutine
 from pyml_array.machine.bits import lowest_one
 from pyml_array.machine.pointers import unpacked, widened
 from pyml_array.memory import aligned_zeros
 from pyml_graph._adjacency import SLICE, Adjacency, Floats, Nodes
 from pyml_graph._paths.bit_sets import WORDS, nothing, read, size, union, without, write
 from pyml_graph._paths.search import DONE
+from pyml_graph._paths.sharing import Scratch
+from pyml_graph._paths.totals import tally
 
 BATCH = 64 * WORDS
-COUNT, SUM, LONGEST = range(3)  # the columns of `totals`, on the distances that lead to a node
 _LEVEL, _ACTIVE, _VISITED = range(1, 4)
 
 
@@ -31,7 +32,7 @@ class BitSearch(NamedTuple):
     is_visited: NDArray[np.uint8]
 
 
-def new_bit_search(rows: Adjacency) -> BitSearch:
+def _new_search(rows: Adjacency) -> BitSearch:
     nodes = rows.n_nodes
     sets = aligned_zeros((3 * nodes + 2, WORDS), np.uint64)
     lists, marks = np.empty((3, nodes + 1), np.uint32), np.zeros((2, nodes), np.uint8)
@@ -39,8 +40,7 @@ def new_bit_search(rows: Adjacency) -> BitSearch:
     return BitSearch(np.zeros(16, np.int64), *fields)
 
 
-def bit_search_bytes(rows: Adjacency) -> int:
-    return (24 * WORDS + 14) * rows.n_nodes
+IN_BITS = Scratch(_new_search, lambda rows: (24 * WORDS + 14) * rows.n_nodes, BATCH)
 
 
 @kernel
@@ -108,17 +108,9 @@ def _accept(search: Any, n_offered: int, totals: Floats) -> None:
         n_active += count > 0
         n_visited += 1 - search.is_visited[node]
         search.is_offered[node], search.is_visited[node] = 0, 1
-        tally(totals, node, count, float(level * (count > 0)))
+        tally(totals, node, count, count * level, float(level * (count > 0)))
     write(search.spreading, 0, spreading)
     search.state[_ACTIVE], search.state[_VISITED] = n_active, n_visited
-
-
-@inlined
-def tally(totals: Floats, node: int, count: int, distance: float) -> None:
-    totals[node, COUNT] += count
-    totals[node, SUM] += count * distance
-    longest = totals[node, LONGEST]
-    totals[node, LONGEST] = longest if longest > distance else distance
 
 
 @subroutine

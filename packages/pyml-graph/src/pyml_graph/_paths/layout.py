@@ -7,6 +7,7 @@ import numpy as np
 from pyml_array.jit import kernel
 from pyml_graph._adjacency import Adjacency, Floats, Nodes
 from pyml_graph._paths.bit_search import BATCH
+from pyml_graph._paths.lane_search import LANES
 
 
 class Layout(NamedTuple):
@@ -24,16 +25,17 @@ class Layout(NamedTuple):
 
 
 def laid_out(rows: Adjacency, order: Nodes | None = None) -> Layout:
-    """Each run of `BATCH` numbers is a ball of nodes, so their searches move almost in step."""
+    """Each batch of numbers is a ball of nodes, so their searches move almost in step."""
+    unit = 1.0
+    if len(rows.weights) and 0 < rows.weights.min() == rows.weights.max():
+        rows, unit = rows.unweighted(), float(rows.weights[0])
     if order is None:
         order = np.arange(rows.n_nodes, dtype=np.uint32)
-        for size in (rows.n_nodes, BATCH) if rows.n_nodes > BATCH else ():
+        batch = LANES if len(rows.weights) else BATCH
+        for size in (rows.n_nodes, batch) if rows.n_nodes > batch else ():
             seeds, order = order, np.empty_like(order)
             _grow_balls(rows, seeds, size, np.zeros(rows.n_nodes, bool), order)
-    simple = rows.simplified(order)
-    if len(simple.weights) and 0 < simple.weights.min() == simple.weights.max():
-        return Layout(simple.unweighted(), order, float(simple.weights[0]))
-    return Layout(simple, order, 1.0)
+    return Layout(rows.simplified(order), order, unit)
 
 
 @kernel

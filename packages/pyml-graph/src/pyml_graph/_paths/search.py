@@ -52,17 +52,24 @@ def search_bytes(rows: Adjacency) -> int:
 
 
 @inlined
+def add_source(weighted: bool, search: Any, source: int) -> None:
+    """Put a node at the distance 0, before the search begins."""
+    search.distances[source] = 0.0
+    if weighted:
+        _put(search, search.state[WAITING], source, 0.0)
+    else:
+        search.order[search.state[WAITING]] = source
+    search.state[WAITING] += 1
+
+
+@inlined
 def explore(rows: Any, weighted: bool, search: Any, source: int, budget: int) -> int:
     """Begin or continue the search from `source`, and return what is left of the `budget`.
 
     It is complete once no node is waiting. Call `forget` before the next one.
     """
     if not search.state[WAITING]:
-        search.state[WAITING], search.distances[source] = 1, 0.0
-        if weighted:
-            _rise(search, 0, source, 0.0)
-        else:
-            search.order[0] = source
+        add_source(weighted, search, source)
     return _dijkstra(rows, search, budget) if weighted else _breadth_first(rows, search, budget)
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,17 @@ _MOST_PARTS = 64
 _WORTH_A_PART = 2**18  # edges visited
 
 
+class Scratch(NamedTuple):
+    """What a way of searching needs on each thread."""
+
+    new: Callable[[Adjacency], Any]
+    size: Callable[[Adjacency], int]  # in bytes
+    batch: int  # the sources that it takes at once
+
+
+_ONE_BY_ONE = Scratch(new_search, search_bytes, 1)
+
+
 def from_each(
     rows: Adjacency,
     sources: Nodes,
@@ -23,29 +34,24 @@ def from_each(
     shared: Floats,
     columns: int = 0,
     fold: Callable[[Floats], object] = lambda totals: None,
-    scratch: tuple[Callable[[Adjacency], Any], Callable[[Adjacency], int]] = (
-        new_search,
-        search_bytes,
-    ),
-    batch: int = 1,
+    scratch: Scratch = _ONE_BY_ONE,
 ) -> None:
     """Deal `sources` into parts by whole batches, and have a kernel search from them.
 
     `advance(rows, part, search, totals, shared)` does a slice of the work, and counts the part's
     finished sources in `search.state`. It adds to `totals`, which has `columns` for each node and
-    belongs to the part. `fold` gets those in the parts' order. `scratch` makes a `search`, and
-    tells its size.
+    belongs to the part. `fold` gets those in the parts' order.
     """
-    batches = -(-len(sources) // batch)
+    batches = -(-len(sources) // scratch.batch)
     work = batches * (rows.n_nodes + len(rows.ends))
     parts = min(batches, _MOST_PARTS, 1 + work // _WORTH_A_PART)
     threads = min(parts, thread_count())
     require_memory(
-        threads * (scratch[1](rows) + 16 * columns * rows.n_nodes),
+        threads * (scratch.size(rows) + 16 * columns * rows.n_nodes),
         f"searching this graph on {threads} threads",
         "Use fewer, with set_threads.",
     )
-    dealt = np.arange(len(sources)) // batch % max(parts, 1) if parts > 1 else None
+    dealt = np.arange(len(sources)) // scratch.batch % parts if parts > 1 else None
     unclaimed, lock, stopped = iter(range(parts)), threading.Lock(), threading.Event()
     finished: dict[int, Floats] = {}
     folded = 0
@@ -53,7 +59,7 @@ def from_each(
     def work_on_parts(_: int) -> None:
         nonlocal folded
         try:
-            search = scratch[0](rows)
+            search = scratch.new(rows)
             for part in unclaimed:
                 own = sources if dealt is None else sources[dealt == part]
                 totals = np.zeros((rows.n_nodes, columns))

@@ -7,18 +7,11 @@ import numpy as np
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import unpacked
 from pyml_graph._adjacency import SLICE, Adjacency, Floats, Nodes
-from pyml_graph._paths.bit_search import (
-    BATCH,
-    COUNT,
-    LONGEST,
-    SUM,
-    bit_search_bytes,
-    new_bit_search,
-    survey_in_bits,
-    tally,
-)
+from pyml_graph._paths.bit_search import IN_BITS, survey_in_bits
+from pyml_graph._paths.lane_search import GIVEN_UP, IN_LANES, survey_in_lanes
 from pyml_graph._paths.search import DONE, SETTLED, WAITING, Search, explore, forget
 from pyml_graph._paths.sharing import from_each
+from pyml_graph._paths.totals import COLUMNS, COUNT, LONGEST, SUM, tally
 
 
 class Survey(NamedTuple):
@@ -39,11 +32,12 @@ def survey(rows: Adjacency, sources: Nodes) -> Survey:
         np.add(found.sums, totals[:, SUM], out=found.sums)
         np.maximum(found.longest, totals[:, LONGEST], out=found.longest)
 
-    if len(rows.weights):
-        from_each(rows, sources, _survey_one_by_one, found.farthest, 3, fold)
-    else:
-        scratch = new_bit_search, bit_search_bytes
-        from_each(rows, sources, survey_in_bits, found.farthest, 3, fold, scratch, BATCH)
+    advance, scratch = (
+        (survey_in_lanes, IN_LANES) if len(rows.weights) else (survey_in_bits, IN_BITS)
+    )
+    from_each(rows, sources, advance, found.farthest, len(COLUMNS), fold, scratch)
+    if len(rest := sources[found.farthest[sources] == GIVEN_UP]):
+        from_each(rows, rest, _survey_one_by_one, found.farthest, len(COLUMNS), fold)
     return found
 
 
@@ -57,6 +51,7 @@ def _survey_one_by_one(
         budget = explore(rows, True, search, source, budget)
         if not state[WAITING]:
             for rank in range(state[SETTLED]):
-                tally(totals, search.order[rank], 1, search.distances[search.order[rank]])
+                distance = search.distances[search.order[rank]]
+                tally(totals, search.order[rank], 1, distance, distance)
             farthest[source] = search.distances[search.order[state[SETTLED] - 1]]
             forget(True, search)
