@@ -152,13 +152,29 @@ def test_edges_of_no_length():
 
 
 def test_paths_that_zigzag_against_the_order_of_the_sweeps():
-    rng, size = np.random.default_rng(0), 600
+    rng, size = np.random.default_rng(0), 2000
     steps = np.column_stack([np.arange(size - 1), np.arange(1, size), rng.random(size - 1)])
     spokes = np.column_stack([np.full(size, -1), np.arange(size), rng.random(size) / 1e3])
     g = Graph.from_edges(np.concatenate([steps, spokes]), directed=True)
     distances = csgraph.dijkstra(g.to_matrix())
     sums = np.where(np.isinf(distances), 0, distances).sum(axis=0)
     assert_allclose(pg.closeness(g, normalized=False)[1:], 1 / sums[1:], 1e-12)
+
+
+def test_closeness_along_a_chain():
+    before, after = np.arange(1500), np.arange(1500)[::-1]
+    sums = (before * (before + 1) + after * (after + 1)) / 2
+    assert_allclose(pg.closeness(path(1500), normalized=False), 1 / sums, 1e-14)
+
+
+def test_twin_components_share_the_eigenvector():
+    rng = np.random.default_rng(0)
+    for size in range(20, 260, 2):
+        edges, twins = rng.integers(size, size=(size, 2)), size + rng.permutation(size)
+        g = Graph.from_edges(np.concatenate([edges, twins[edges[::-1]]]), nodes=range(2 * size))
+        vector, value = pg.eigenvector_centrality(g, return_eigenvalue=True)
+        assert_allclose(g.to_matrix() @ vector, value * vector, atol=1e-10)
+        assert_allclose(vector[twins], vector[:size], atol=1e-7)
 
 
 def test_sampled_betweenness_is_unbiased_and_seeded():

@@ -105,13 +105,16 @@ def _noda(blocks: Any, sizes: Any) -> tuple[Floats, Floats, bool]:
     from scipy.sparse.linalg import spsolve
 
     firsts, vector = np.cumsum(sizes) - sizes, np.ones(blocks.shape[0])
+    earlier = np.inf
     for _ in range(_MOST_SOLVES):
         product = blocks @ vector
         ratios = np.divide(product, vector, out=np.zeros(len(vector)), where=vector > 1e-250)
         values = np.maximum.reduceat(ratios, firsts)
         shifts = np.repeat(values, sizes)
-        if np.all(np.abs(product - shifts * vector) <= 1e-14 * shifts):
+        residual = np.abs(product / shifts - vector).max()
+        if residual <= 1e-14 or earlier <= residual <= 1e-10:
             return vector, values, True
+        earlier = residual
         vector = np.abs(spsolve((diags_array(shifts * (1 + 1e-14)) - blocks).tocsc(), vector))
         vector /= np.repeat(np.maximum.reduceat(vector, firsts), sizes)
     return vector, values, False

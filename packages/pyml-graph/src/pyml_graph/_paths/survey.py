@@ -7,10 +7,11 @@ import numpy as np
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import unpacked
 from pyml_graph._adjacency import SLICE, Adjacency, Floats, Nodes
-from pyml_graph._paths.bit_search import IN_BITS, survey_in_bits
+from pyml_graph._paths.bit_search import BATCH, IN_BITS, survey_in_bits
 from pyml_graph._paths.lane_search import GIVEN_UP, IN_LANES, survey_in_lanes
 from pyml_graph._paths.search import DONE, SETTLED, WAITING, Search, explore, forget
 from pyml_graph._paths.sharing import from_each
+from pyml_graph._paths.shortest import distances_from
 from pyml_graph._paths.totals import COLUMNS, COUNT, LONGEST, SUM, tally
 
 
@@ -32,6 +33,8 @@ def survey(rows: Adjacency, sources: Nodes) -> Survey:
         np.add(found.sums, totals[:, SUM], out=found.sums)
         np.maximum(found.longest, totals[:, LONGEST], out=found.longest)
 
+    if not len(rows.weights) and len(sources) > 2 * BATCH and _is_thin(rows, sources):
+        rows = rows._replace(weights=np.ones(len(rows.ends)))
     advance, scratch = (
         (survey_in_lanes, IN_LANES) if len(rows.weights) else (survey_in_bits, IN_BITS)
     )
@@ -39,6 +42,13 @@ def survey(rows: Adjacency, sources: Nodes) -> Survey:
     if len(rest := sources[found.farthest[sources] == GIVEN_UP]):
         from_each(rows, rest, _survey_one_by_one, found.farthest, len(COLUMNS), fold)
     return found
+
+
+def _is_thin(rows: Adjacency, sources: Nodes) -> bool:
+    """Along a chain, each source gets to a node at a level of its own, so bits gain nothing."""
+    distances = distances_from(rows, int(sources[len(sources) // 2]))
+    levels = distances[distances < np.inf]
+    return bool(levels.max() > max(BATCH / 2, len(levels) / 8))
 
 
 @kernel
