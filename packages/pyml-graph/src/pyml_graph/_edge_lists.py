@@ -1,6 +1,6 @@
 """Taking edges out of lists, arrays, frames, matrices and networkx graphs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -28,7 +28,8 @@ class EdgeList(NamedTuple):
 
 def of_pairs(edges: Any, weights: Any, nodes: Any) -> EdgeList:
     """Read rows of source, target and perhaps weight."""
-    if is_sparse(edges) or hasattr(edges, "is_multigraph"):
+    has_keys = type(edges).__name__.endswith("MultiEdgeView")  # which would pass for weights
+    if is_sparse(edges) or hasattr(edges, "is_multigraph") or has_keys:
         reader = "from_matrix" if is_sparse(edges) else "from_networkx"
         raise InputError(f"edges must be pairs of nodes. Use Graph.{reader} for this input")
     if is_frame(edges):
@@ -142,7 +143,7 @@ def merged(edges: EdgeList, directed: bool, how: str) -> EdgeList:
 
 def checked_weights(values: Any, count: int, name: str) -> Floats:
     """Return a new array of `count` finite numbers, none of them negative."""
-    array = as_array(values, name)
+    array = as_array(list(values) if isinstance(values, Iterator | ValuesView) else values, name)
     if array.shape != (count,):
         raise InputError(f"{name} must have shape ({count},), got {array.shape}")
     weights = as_floats(array, name).astype(np.float64)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pyml_array.checks import as_array
 from pyml_array.errors import ConvergenceWarning, InputError, also_sklearn
 from pyml_array.parameters import choice, real, whole
 from pyml_graph._adjacency import Floats
@@ -76,7 +77,7 @@ def _restart(g: Graph, personalization: Any) -> Floats:
         values = checked_weights([value for _, value in given], len(given), "personalization")
         weights = np.zeros(g.n_nodes)
         np.add.at(weights, [g.index(node) for node, _ in given], values)
-    elif np.shape(personalization) != (g.n_nodes,):
+    elif as_array(personalization, "personalization").shape != (g.n_nodes,):
         raise InputError(
             "personalization must be a dict such as {node: 1}, or have a weight for each of the "
             f"{g.n_nodes:,} nodes; got {personalization!r:.60}"

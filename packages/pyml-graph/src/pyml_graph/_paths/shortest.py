@@ -1,6 +1,6 @@
 """Shortest paths and their lengths."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ def shortest_path_lengths(
     rows = adjacency(g, mode, weighted)
     if sources is None:
         return _distance_rows(rows, np.arange(g.n_nodes, dtype=np.uint32))
-    if isinstance(sources, str) or not isinstance(sources, Iterable) or sources in g:
+    if isinstance(sources, str) or not np.iterable(sources) or sources in g:
         return distances_from(rows, g.index(sources))
     return _distance_rows(rows, np.fromiter(map(g.index, sources), np.uint32))
 
