@@ -1,3 +1,10 @@
 """Text features, BLEU, naive Bayes, topic models and string similarity."""
 
-__all__: list[str] = []
+from pyml_nlp._text.bag_of_words import BagOfWords
+from pyml_nlp._text.tokenizers import ngrams, tokenize
+
+__all__ = [
+    "BagOfWords",
+    "ngrams",
+    "tokenize",
+]

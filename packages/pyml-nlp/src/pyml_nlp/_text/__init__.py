@@ -1,0 +1,1 @@
+"""From texts to tokens, bags of words and BLEU."""
