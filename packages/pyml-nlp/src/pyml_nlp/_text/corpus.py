@@ -17,7 +17,6 @@ from pyml_nlp._text.documents import Chunk, chunks, naming_bad_tokens
 from pyml_nlp._text.lexicon import Glossary, Lexicon, Numbers
 from pyml_nlp._text.spans import Indices, packed
 
-_NAME = "documents"
 _MOST_LANES = 8  # each has a lexicon of its own, and merging them takes one thread
 
 
@@ -64,7 +63,7 @@ class Census:
         if index not in self._lanes:
             self._lanes[index] = _Lane(Lexicon() if is_compiled else Glossary())
         lane = self._lanes[index]
-        with naming_bad_tokens(chunk.documents, _NAME, chunk.first):
+        with naming_bad_tokens(chunk.documents, chunk.place):
             terms = self._analyzer.spans(chunk) if is_compiled else self._analyzer.lists(chunk)
             numbered = Numbered(lane.lexicon.add(terms), terms.offsets, index)
         if self._counts_terms:
@@ -110,7 +109,7 @@ class Vocabulary:
                     )
                 spans = analyzer.spans(chunk)
                 return Numbered(self._lexicon.find(spans), spans.offsets)
-            with naming_bad_tokens(chunk.documents, _NAME, chunk.first):
+            with naming_bad_tokens(chunk.documents, chunk.place):
                 lists, offsets = analyzer.lists(chunk)
                 terms = itertools.chain.from_iterable(lists)
                 columns = map(self.columns.get, terms, itertools.repeat(-1))
@@ -151,7 +150,7 @@ def _each_chunk(
     documents: Any, analyzer: Analyzer, read: Callable[[Chunk, int], Numbered], most_lanes: int
 ) -> Iterator[Numbered]:
     """Yield `read(chunk, lane)` in order. The user's iterator and tokenizer stay on this thread."""
-    stream = chunks(documents, _NAME)
+    stream = chunks(documents)
     total = len(documents) if isinstance(documents, list | tuple) else None
     with progress(total, "reading", " documents") as advance_bar:
         for first in stream:

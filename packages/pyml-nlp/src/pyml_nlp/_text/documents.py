@@ -1,7 +1,7 @@
 """Reading any iterable of documents once, in chunks."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -20,6 +20,9 @@ class Chunk(NamedTuple):
     first: int
     documents: list[Any]
     is_text: bool
+
+    def place(self, index: int) -> str:
+        return f"documents[{self.first + index}]"
 
 
 def listed(values: Any, name: str) -> Iterable[Any]:
@@ -43,14 +46,14 @@ def listed(values: Any, name: str) -> Iterable[Any]:
     return iter(values)
 
 
-def chunks(documents: Any, name: str) -> Iterator[Chunk]:
+def chunks(documents: Any) -> Iterator[Chunk]:
     """Yield the documents in chunks of about one size, however long each is."""
-    stream, wanted = iter(listed(documents, name)), 16
+    stream, wanted = iter(listed(documents, "documents")), 16
     first, size, is_text = 0, 0, None
     held: list[Any] = []
     while part := list(itertools.islice(stream, wanted)):
         is_text = isinstance(part[0], str) if is_text is None else is_text
-        part = checked(part, is_text, name, first + len(held))
+        part = checked(part, is_text, "documents", first + len(held))
         added = sum(map(len, part)) + 8 * len(part)
         wanted = min(1 + len(part) * _CHUNK_SIZE // (4 * added), 8 * wanted, _MOST_AT_ONCE)
         held += part
@@ -87,14 +90,16 @@ def checked_one(document: Any, is_text: bool, place: str) -> Any:
 
 
 @contextmanager
-def naming_bad_tokens(documents: Sequence[Any], name: str, first: int = 0) -> Iterator[None]:
+def naming_bad_tokens(documents: Sequence[Any], place: Callable[[int], str]) -> Iterator[None]:
     """Turn the `TypeError` of a token that can't be a dictionary's key into an `InputError`."""
     try:
         yield
-    except TypeError as error:
-        for index, document in enumerate(documents, first):
-            if not all(isinstance(token, Hashable) for token in document):
+    except TypeError:
+        for index, document in enumerate(documents):
+            try:
+                set(document)
+            except TypeError as error:
                 raise InputError(
-                    f"{name}[{index}] holds a list or the like where a token should be ({error})"
+                    f"{place(index)} holds a list or the like where a token should be ({error})"
                 ) from None
         raise

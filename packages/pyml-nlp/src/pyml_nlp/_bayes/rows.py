@@ -1,0 +1,119 @@
+"""The input of naive Bayes: counts or flags, dense or sparse.
+
+Checking a sparse matrix takes as long as using it. So the kernels check each entry as they come to
+it, and only a matrix that they balk at takes the usual way in, which names the fault.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_array.checks import is_sparse
+from pyml_array.features import Features
+from pyml_array.jit import inlined
+from pyml_array.machine.pointers import Pointer
+from pyml_array.memory import read_only
+
+_Result = TypeVar("_Result")
+_KERNEL_TYPES = (np.float64, np.float32, np.int64, np.int32, np.uint8, np.bool_)
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+class Reading(NamedTuple):
+    """What a value stands for: itself, up to `most`, or with `binarizes` whether it is above it."""
+
+    binarizes: bool = False
+    most: float = _LARGEST
+
+
+class Csr(NamedTuple):
+    """A matrix whose `starts` can be trusted, and whose `columns` and `values` can't."""
+
+    starts: NDArray[np.int64]
+    columns: NDArray[Any]
+    values: NDArray[Any]
+    width: int
+
+
+class UnfitEntryError(Exception):
+    """A kernel has met an entry that it can't use as it is."""
+
+
+def plain_csr(X: Any) -> Csr | None:
+    """Return the arrays of a CSR matrix that kernels can read as it is, or else None."""
+    if not (is_sparse(X) and X.format == "csr" and X.ndim == 2 and 0 not in X.shape):
+        return None
+    starts, columns, values = X.indptr, X.indices, X.data
+    is_plain = (
+        values.dtype in _KERNEL_TYPES
+        and columns.dtype in (np.int32, np.int64)
+        and starts.dtype.kind == "i"
+        and starts.shape == (X.shape[0] + 1,)
+        and columns.shape == values.shape == (starts[-1],)
+        and starts[0] == 0
+        and not (starts[1:] < starts[:-1]).any()
+    )
+    if not is_plain:
+        return None
+    return Csr(starts.astype(np.int64), read_only(columns), read_only(values), X.shape[1])
+
+
+def on_sparse(X: Any, reading: Reading, work: Callable[[Csr], _Result]) -> _Result:
+    """Return `work(X)`. If that balks, refuse the matrix or add up its repeated entries."""
+    if reading.binarizes and reading.most < 0:
+        raise InputError("binarize must not be negative for a sparse X: every zero would count")
+    if (plain := plain_csr(X)) is not None:
+        try:
+            return work(plain)
+        except UnfitEntryError:
+            pass
+    tidy = Features(X).sparse.astype(np.float64)
+    tidy.sum_duplicates()
+    for entry in np.flatnonzero(_is_unfit(tidy.data, reading))[:1]:
+        row = int(np.searchsorted(tidy.indptr, entry, side="right")) - 1
+        raise _refusal(tidy.data[entry], row, tidy.indices[entry])
+    starts = tidy.indptr.astype(np.int64)
+    return work(Csr(starts, read_only(tidy.indices), read_only(tidy.data), tidy.shape[1]))
+
+
+def read_block(block: NDArray[Any], first_row: int, reading: Reading, names: Any) -> NDArray[Any]:
+    """Return what the finite values of dense rows stand for."""
+    if reading.binarizes:
+        return block > reading.most
+    if block.min() < 0 or (reading.most < _LARGEST and block.max() > reading.most):
+        row, column = np.argwhere(_is_unfit(block, reading))[0]
+        raise _refusal(
+            block[row, column], first_row + row, repr(names[column]) if names else column
+        )
+    return block
+
+
+@inlined
+def read_entry(value: Any, column: int, row: int, reading: Reading, last_row: Pointer) -> float:
+    """Return what a stored value stands for, or -1 if it is unfit.
+
+    Repeated entries must be added up before they are compared, so `last_row` holds for each column
+    the last row that had it, counting from 1.
+    """
+    if not reading.binarizes:
+        return np.float64(value) if 0 <= value <= reading.most else -1.0
+    is_fit = (last_row[column] != row + 1) & (abs(np.float64(value)) <= _LARGEST)
+    last_row[column] = row + 1
+    return np.float64(value > reading.most) if is_fit else -1.0
+
+
+def _is_unfit(values: NDArray[Any], reading: Reading) -> NDArray[np.bool_]:
+    is_outside = (values < 0) | (values > np.float64(reading.most))
+    return np.asarray(np.isinf(values) if reading.binarizes else is_outside)
+
+
+def _refusal(value: float, row: int, column: object) -> InputError:
+    place = f"X is {value:g} at row {row}, column {column}"
+    if value < 0:
+        return InputError(f"Negative values in data: {place}, but naive Bayes takes counts")
+    if np.isinf(value):
+        return InputError(f"{place}, once its repeated entries are added up")
+    return InputError(f"{place}, but with binarize=None it must lie from 0 to 1")
