@@ -11,14 +11,15 @@ from pyml_array import InputError
 from pyml_array.errors import counted
 from pyml_array.folds import Split
 from pyml_array.parameters import generator
-from pyml_array.schema import Columns, Schema, read_columns
+from pyml_array.schema import Schema, read_columns
 from pyml_easy._examples import Examples
 from pyml_easy._fingerprints import fingerprints, sample_of
 from pyml_easy._learners import Learner, choose_learner
 from pyml_easy._origin import gap_marks, saved_formats
 from pyml_easy._prepare import Wishes, check_varies, prepare
-from pyml_easy._table_model import TableModel, evaluate, measure
+from pyml_easy._table_model import TableModel, coded, evaluate, measure
 from pyml_easy._tasks import Task
+from pyml_easy._text_schema import Form, TextSchema
 from pyml_easy._wild_targets import tamed
 
 log = logging.getLogger("pyml_easy")
@@ -33,6 +34,7 @@ def build(
     task: str | None = None,
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    text: Sequence[str] = (),
     use: Sequence[str] = (),
     time: str | bool = True,
     group: str | None = None,
@@ -52,6 +54,7 @@ def build(
         task: "classification" or "regression"; by default it follows from the target.
         drop: Columns not to learn from.
         categorical: Columns whose numbers are only names.
+        text: Columns to take as bags of words, besides those that look like free text.
         use: Columns to learn from although they look like identifiers.
         time: The column that orders the rows, so that every split runs forward. True takes a
             date column if there is one and `group` is not given. False shuffles.
@@ -69,7 +72,7 @@ def build(
         notes.append(note)
         log.info("%s", note)
 
-    wishes = Wishes(target, task, drop, categorical, use, time, group)
+    wishes = Wishes(target, task, drop, categorical, use, time, group, text)
     examples, kind, manner = prepare(frame, wishes, say)
     values = examples.target.values
     if len(wild := values[tamed(examples.target).values != values]):
@@ -115,13 +118,22 @@ def _check_test_table(test: object, examples: Examples) -> None:
         raise InputError(f"in the test table, {error}") from None
 
 
+def _learn_schema(examples: Examples, learner: Learner) -> Schema | TextSchema:
+    if not examples.texts:
+        return Schema.learn(examples.inputs, learner.takes_columns)
+    form: Form = (
+        "columns" if learner.takes_columns else "sparse" if learner.takes_sparse else "dense"
+    )
+    return TextSchema.learn(examples.inputs, examples.texts, form)
+
+
 def _train(
     examples: Examples, kind: type[Task], learner: Learner, rng: np.random.Generator
 ) -> TableModel:
     """Learn everything, the coding of the columns included, from `examples` alone."""
     target = tamed(examples.target)
-    schema, task = Schema.learn(examples.inputs, learner.takes_columns), kind.learn(target)
-    X = Columns(examples.inputs) if learner.takes_columns else schema.dense(examples.inputs)
+    schema, task = _learn_schema(examples, learner), kind.learn(target)
+    X = coded(schema, examples.inputs, learner.takes_columns)
     estimator = learner.train(X, task.encode(target), examples, rng)
     sample = sample_of(fingerprints(examples.columns))
     return TableModel(examples.target.name, task, schema, estimator, len(examples), sample)

@@ -17,12 +17,14 @@ class Examples:
     Attributes:
         groups: Rows with the same value are never split up.
         times: If given, tests follow training in time. Undated rows have `-inf`.
+        texts: The names of the inputs that hold free text. They come last.
     """
 
     inputs: list[Column]
     target: Column
     groups: NDArray[Any] | None = None
     times: NDArray[np.float64] | None = None
+    texts: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.target.values)
@@ -37,6 +39,7 @@ class Examples:
             self.target.take(rows),
             None if self.groups is None else self.groups[rows],
             None if self.times is None else self.times[rows],
+            self.texts,
         )
 
     def holdout(self, fraction: float, rng: np.random.Generator) -> Split:

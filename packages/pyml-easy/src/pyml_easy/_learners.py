@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -25,16 +25,18 @@ class Learner:
         train: Takes the inputs, the coded target, the examples that they came from (for inner
             splits) and a source of randomness, and returns a fitted estimator.
         takes_columns: Whether it wants the columns as they are, and not a scaled matrix.
+        takes_sparse: Whether that matrix may be sparse, which lets it hold many more words.
     """
 
     train: Callable[..., Any]
     takes_columns: bool = False
+    takes_sparse: bool = False
 
 
 MODELS = {
-    "auto": Learner(train_networks),
-    "mlp": Learner(train_networks),
-    "linear": Learner(train_linear),
+    "auto": Learner(train_networks, takes_sparse=True),
+    "mlp": Learner(train_networks, takes_sparse=True),
+    "linear": Learner(train_linear, takes_sparse=True),
     "tree": Learner(train_tree, takes_columns=True),
     "forest": Learner(train_forest, takes_columns=True),
     "boosting": Learner(train_boosting, takes_columns=True),
@@ -52,7 +54,7 @@ def choose_learner(model: object, hidden: Sequence[int] | None, activation: str 
     else:
         learner = Learner(partial(_train_copy, model), takes_columns(model))
     if learner.train is train_networks:
-        return Learner(partial(train_networks, hidden=hidden, activation=activation))
+        return replace(learner, train=partial(train_networks, hidden=hidden, activation=activation))
     if hidden is not None or activation is not None:
         raise InputError(f"hidden and activation shape pyml's own networks, not {model!r}")
     return learner

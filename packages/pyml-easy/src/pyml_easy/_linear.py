@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import ConvergenceWarning
+from pyml_array.checks import is_sparse
 from pyml_array.folds import Split
 from pyml_array.scores import surprise
 from pyml_data import LogisticRegression, Ridge, RidgeCV
@@ -36,7 +37,7 @@ def train_linear(
 ) -> LogisticRegression | Ridge:
     """Return a model that was fitted on all rows."""
     classifies = examples.target.kind == "category"
-    if not classifies and examples.groups is None and examples.times is None:
+    if not classifies and examples.groups is None and examples.times is None and not is_sparse(X):
 
         def leaving_one_out(penalty: float) -> Trial:
             return Trial(RidgeCV([penalty], store_cv_results=True).fit(X, y).cv_results_.ravel())
@@ -71,6 +72,8 @@ def _weakened(usual: float, trial: Callable[[float], Trial], X: NDArray[np.float
 
 def _faint_penalties(X: NDArray[np.float32]) -> list[float]:
     """Return falling penalties that let through the directions in which the rows barely vary."""
+    if is_sparse(X):  # words are too many to decompose
+        return []
     centred = X - X.mean(axis=0, dtype=np.float64)
     squares = np.linalg.eigvalsh(
         centred.T @ centred if len(X) > X.shape[1] else centred @ centred.T

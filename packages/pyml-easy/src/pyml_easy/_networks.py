@@ -40,7 +40,7 @@ class _Recipe:
     def fit(self, X: NDArray[np.float32], y: NDArray[Any], penalty: float, seed: int) -> Any:
         from pyml_bp import MLPClassifier, MLPRegressor
 
-        rows, widest = len(X), max(64, X.shape[1], *self.hidden)
+        rows, widest = len(y), max(64, X.shape[1], *self.hidden)
         batches = math.ceil(rows / (64 if rows < 4000 else 128 if rows < 100_000 else 256))
         batch = math.ceil(rows / batches)  # a short last batch would be penalised far harder
         steps = max(300, 30 * math.sqrt(rows))
@@ -76,14 +76,14 @@ def train_networks(
 ) -> AverageClassifier | AverageRegressor:
     """Return the average of a few networks that were each trained on all rows."""
     if hidden is None:
-        hidden = (64, 64) if len(X) < 10_000 else (128, 64)
+        hidden = (64, 64) if len(y) < 10_000 else (128, 64)
     sizes = tuple(whole(size, "each hidden layer's size", 1) for size in np.ravel(hidden))
     recipe = _Recipe(examples.target.kind == "category", sizes, activation or "relu")
-    search_seed, *seeds = rng.integers(2**31, size=6 if len(X) < 2000 else 4).tolist()
+    search_seed, *seeds = rng.integers(2**31, size=6 if len(y) < 2000 else 4).tolist()
     shares = np.bincount(y) / len(y) if recipe.classifies else np.empty(0)
 
     penalty, trust = USUAL_PENALTY, 1.0
-    if len(X) < _FEWEST_ROWS_TO_VALIDATE:
+    if len(y) < _FEWEST_ROWS_TO_VALIDATE:
         penalty = _TINY_TABLE_PENALTY
     elif folds := validation_folds(examples, rng):
         truth = np.concatenate([y[test] for _, test in folds])

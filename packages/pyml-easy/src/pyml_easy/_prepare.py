@@ -1,7 +1,7 @@
 """From a frame and the user's wishes to examples, saying what was decided on the way."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from pyml_array.errors import counted, quoted
 from pyml_array.schema import Column, Kind, column_names, read_columns
 from pyml_easy._clocks import as_clock, best_clock, with_dates_read
 from pyml_easy._examples import Examples
+from pyml_easy._free_text import is_free_text
 from pyml_easy._origin import gap_marks
 from pyml_easy._roles import is_key, mostly_distinct, useless_columns
 from pyml_easy._tasks import Task, choose_task
@@ -32,6 +33,7 @@ class Wishes:
     use: Names
     time: str | bool
     group: str | None
+    text: Names = ()
 
 
 def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Task], str]:
@@ -45,16 +47,21 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
 
     [target_name] = resolved(str(wishes.target))
     drop, categorical, use = map(resolved, (wishes.drop, wishes.categorical, wishes.use))
-    group = resolved(wishes.group)
+    group, text = resolved(wishes.group), resolved(wishes.text)
     time = [] if isinstance(wishes.time, bool) else resolved(wishes.time)
     if target_name in drop + group + time:
         raise InputError(f"the target {target_name!r} can't also be dropped, the group or the time")
+    if clashes := [name for name in text if name in (target_name, *categorical, *group, *time)]:
+        raise InputError(
+            f"{quoted(clashes)} can't be free text and also the target, a category, the group or "
+            "the time"
+        )
 
     # Dropping a date or a patient's id from the inputs does not make a shuffled split honest.
     kinds: dict[str, Kind | None] = {
         name: None for name in names if name not in drop or name in time or _readable(frame, name)
     }
-    kinds |= dict.fromkeys(categorical + group, "category")
+    kinds |= dict.fromkeys(categorical + group + text, "category")
     columns = {column.name: column for column in read_columns(frame, kinds)}
     target = columns.pop(target_name)
     if target_name not in use and (marks := [m for m in gap_marks(frame) if m in target.labels]):
@@ -73,7 +80,7 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     target = target.as_kind(task.kind)
     say(decision)
 
-    wanted = {*use, *categorical, *time}
+    wanted = {*use, *categorical, *time, *text}
     clock = as_clock(columns[time[0]]) if time else None
     grouping = columns[group[0]] if group else None
     if wishes.time is True and grouping is None:
@@ -84,8 +91,10 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
         way_back = "" if group else " (--use overrides)"
         say(f"Left out {grouping.name!r}: it names the groups{way_back}.")
     candidates = [c for name, c in columns.items() if name not in drop and c is not grouping]
-    examples, manner = _tie(_choose_inputs(candidates, wanted, say), target, clock, grouping)
-    return examples, task, manner
+    texts = {*text, *(c.name for c in candidates if c.name not in categorical and is_free_text(c))}
+    inputs = _choose_inputs(candidates, wanted, texts, say)
+    examples, manner = _tie(inputs, target, clock, grouping)
+    return replace(examples, texts=tuple(c.name for c in inputs if c.name in texts)), task, manner
 
 
 def rows_with_target(target: Column, say: Say) -> NDArray[np.intp]:
@@ -124,8 +133,10 @@ def _readable(frame: object, name: str) -> bool:
     return True
 
 
-def _choose_inputs(candidates: list[Column], wanted: set[str], say: Say) -> list[Column]:
-    useless = useless_columns(candidates, wanted)
+def _choose_inputs(
+    candidates: list[Column], wanted: set[str], texts: set[str], say: Say
+) -> list[Column]:
+    useless = useless_columns(candidates, wanted | texts)
     for name, reason in useless.items():
         way_back = " (--use overrides)" if reason == "an identifier" else ""
         say(f"Left out {name!r}: it is {reason}{way_back}.")
@@ -138,9 +149,13 @@ def _choose_inputs(candidates: list[Column], wanted: set[str], say: Say) -> list
         causes = "".join(f"; {name!r} is {reason}" for name, reason in useless.items())
         raise InputError(f"no column is left to learn from{causes}")
     for kind, plural in (("number", "Numbers"), ("category", "Categories"), ("date", "Dates")):
-        if names := [column.name for column in inputs if column.kind == kind]:
+        if names := [
+            column.name for column in inputs if column.kind == kind and column.name not in texts
+        ]:
             say(f"{plural} to learn from: {quoted(names, limit=20)}.")
-    return inputs
+    if names := [column.name for column in inputs if column.name in texts]:
+        say(f"Free text to learn from, as bags of words: {quoted(names, limit=20)}.")
+    return sorted(inputs, key=lambda column: column.name in texts)
 
 
 def _tie(

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError, register
 from pyml_array.errors import counted
-from pyml_array.schema import Column, Columns, Kind, Record, Schema, read_columns, require
+from pyml_array.schema import Column, Columns, Record, Schema, read_columns, require
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._fingerprints import Fingerprints, fingerprints, share_seen
 from pyml_easy._learners import takes_columns
 from pyml_easy._prepare import rows_with_target, without_labels
 from pyml_easy._tasks import Classification, Task
+from pyml_easy._text_schema import TextSchema
 
 _FEW_ROWS = 30
 _NOTABLE_OVERLAP = 0.02
@@ -38,7 +39,7 @@ class TableModel(Record):
 
     target: str
     objective: Task
-    schema: Schema
+    schema: Schema | TextSchema
     estimator: Any
     training_rows: int
     training_sample: Fingerprints
@@ -51,7 +52,7 @@ class TableModel(Record):
         require(
             isinstance(self.target, str)
             and isinstance(self.objective, Task)
-            and isinstance(self.schema, Schema)
+            and isinstance(self.schema, Schema | TextSchema)
             and hasattr(self.estimator, "predict")
             and isinstance(self.evaluation, Evaluation | None)
             and self.training_sample.ndim == 1
@@ -70,17 +71,22 @@ class TableModel(Record):
         return self.objective.name
 
     @property
-    def inputs(self) -> dict[str, Kind]:
-        """The columns that a frame must have, each a "number", "category" or "date"."""
-        return self.schema.kinds
+    def inputs(self) -> dict[str, str]:
+        """The columns that a frame must have, each a "number", "category", "date" or "text"."""
+        return {**self.schema.kinds, **dict.fromkeys(getattr(self.schema, "bags", ()), "text")}
 
     @property
     def importances(self) -> dict[str, float] | None:
         """For a model of trees, each column's share of what the splits gained, largest first."""
         if not takes_columns(self.estimator):
             return None
-        shares = zip(self.inputs, self.estimator.feature_importances_.tolist(), strict=True)
-        return dict(sorted(shares, key=lambda pair: -pair[1]))
+        shares, owners = (
+            dict.fromkeys(self.inputs, 0.0),
+            getattr(self.schema, "owners", self.inputs),
+        )
+        for name, share in zip(owners, self.estimator.feature_importances_.tolist(), strict=True):
+            shares[name] += share
+        return dict(sorted(shares.items(), key=lambda pair: -pair[1]))
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -116,7 +122,14 @@ class TableModel(Record):
 
 
 def _estimator_input(model: TableModel, columns: Sequence[Column]) -> Any:
-    return Columns(columns) if takes_columns(model.estimator) else model.schema.dense(columns)
+    return coded(model.schema, columns, takes_columns(model.estimator))
+
+
+def coded(schema: Schema | TextSchema, columns: Sequence[Column], as_columns: bool) -> Any:
+    """Return the columns in the form that an estimator takes."""
+    if isinstance(schema, TextSchema):
+        return schema.code(columns)
+    return Columns(columns) if as_columns else schema.dense(columns)
 
 
 def evaluate(model: TableModel, frame: object) -> Evaluation:

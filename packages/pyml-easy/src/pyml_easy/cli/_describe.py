@@ -7,6 +7,7 @@ import numpy as np
 from pyml_array.errors import counted
 from pyml_array.schema import Column, read_columns
 from pyml_data import table_report
+from pyml_easy._free_text import is_free_text
 from pyml_easy._roles import useless_columns
 from pyml_easy.cli._files import read
 from pyml_easy.cli._options import AsJson, Categorical, Reading, TableFile, listed_names
@@ -23,10 +24,12 @@ def describe(
     frame = read(file, reading, text=listed_names(categorical))
     report, columns = table_report(frame), read_columns(frame)
     facts = [_facts(column, report.formats[column.name]["type"]) for column in columns]
+    texts = [column.name for column in columns if is_free_text(column)]
     notes = report.notes + [
         f"{name!r} is {reason}, so fit would leave it out."
-        for name, reason in useless_columns(columns).items()
+        for name, reason in useless_columns(columns, texts).items()
     ]
+    notes += [f"{name!r} is free text, so fit would take it as a bag of words." for name in texts]
     if as_json:
         show_json({"rows": report.rows, "columns": facts, "notes": notes})
         return

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from pyml_array import InputError, load
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
-from pyml_array.schema import Kind
 from pyml_data import read_table, table_report
 from pyml_easy._table_model import TableModel
 from pyml_easy.cli._options import Reading
@@ -32,7 +31,7 @@ def read_for(
     model: TableModel,
     path: Path,
     reading: Reading,
-    kinds: dict[str, Kind],
+    kinds: dict[str, str],
     keep: Sequence[str] = (),
     *,
     every_row: bool = False,
@@ -42,7 +41,7 @@ def read_for(
     for name, kind in kinds.items():
         if name in model.formats:
             formats[name] = model.formats[name]
-        elif kind == "category":
+        elif kind in ("category", "text"):
             formats[name] = {"type": "text"}
     for name in keep:
         if not _is_among(name, list({**kinds, **formats})):

@@ -49,6 +49,7 @@ def fit(
     ] = None,
     drop: Annotated[list[str] | None, columns_option("Columns not to learn from.")] = None,
     categorical: Categorical = None,
+    text: Annotated[list[str] | None, columns_option("Columns to take as bags of words.")] = None,
     use: Annotated[
         list[str] | None, columns_option("Columns to learn from that look like identifiers.")
     ] = None,
@@ -74,8 +75,8 @@ def fit(
     check_output(output, file, test)
     layers = _layer_sizes(hidden)
     say = tell if as_json else show
-    labels, dropped = listed_names(categorical), listed_names(drop)
-    frame = _read_training(file, reading, labels + ([group] if group else []), dropped)
+    labels, texts, dropped = listed_names(categorical), listed_names(text), listed_names(drop)
+    frame = _read_training(file, reading, labels + texts + ([group] if group else []), dropped)
     say(summary(file, frame))
     test_rows: object = _TEST_SHARE
     if test is not None:
@@ -91,6 +92,7 @@ def fit(
             task=task,
             drop=dropped,
             categorical=labels,
+            text=texts,
             use=listed_names(use),
             time=not no_time if time is None else time,
             group=group,
