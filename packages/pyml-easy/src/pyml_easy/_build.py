@@ -11,9 +11,10 @@ from pyml_array import InputError
 from pyml_array.errors import counted
 from pyml_array.folds import Split
 from pyml_array.parameters import generator
-from pyml_array.schema import Schema, read_columns
+from pyml_array.schema import Columns, Schema, read_columns
 from pyml_easy._examples import Examples
 from pyml_easy._fingerprints import fingerprints, sample_of
+from pyml_easy._idle_texts import without_idle_texts
 from pyml_easy._learners import Learner, choose_learner
 from pyml_easy._origin import gap_marks, saved_formats
 from pyml_easy._prepare import Wishes, check_varies, prepare
@@ -84,10 +85,14 @@ def build(
     if isinstance(test, Real):
         train, held = map(examples.take, _hold_out(examples, float(test), split_rng))
         say(f"Training on {counted(len(train), 'row')} and testing on {len(held):,}: {manner}.")
-        evaluation = measure(_train(train, kind, learner, trial_rng), held.inputs, held.target)
+        trial = _train(without_idle_texts(train, trial_rng), kind, learner, trial_rng)
+        evaluation = measure(trial, trial.schema.read(Columns(held.inputs)), held.target)
     elif test is not None:
         _check_test_table(test, examples)
 
+    texts, examples = examples.texts, without_idle_texts(examples, final_rng)
+    for name in (name for name in texts if name not in examples.texts):
+        say(f"Left out {name!r} after all: its words don't help to predict (--text overrides).")
     gaps = tuple(mark for mark in gap_marks(frame) if mark not in examples.target.labels)
     trained = replace(_train(examples, kind, learner, final_rng), target_gaps=gaps)
     rows = counted(len(examples), "row")

@@ -18,6 +18,7 @@ class Examples:
         groups: Rows with the same value are never split up.
         times: If given, tests follow training in time. Undated rows have `-inf`.
         texts: The names of the inputs that hold free text. They come last.
+        guessed_texts: Those of them that the user has not asked for.
     """
 
     inputs: list[Column]
@@ -25,6 +26,7 @@ class Examples:
     groups: NDArray[Any] | None = None
     times: NDArray[np.float64] | None = None
     texts: tuple[str, ...] = ()
+    guessed_texts: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.target.values)
@@ -40,6 +42,7 @@ class Examples:
             None if self.groups is None else self.groups[rows],
             None if self.times is None else self.times[rows],
             self.texts,
+            self.guessed_texts,
         )
 
     def holdout(self, fraction: float, rng: np.random.Generator) -> Split:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.checks import is_sparse
 from pyml_array.parameters import whole
 from pyml_easy._average import AverageClassifier, AverageRegressor
 from pyml_easy._examples import Examples
@@ -76,7 +77,8 @@ def train_networks(
 ) -> AverageClassifier | AverageRegressor:
     """Return the average of a few networks that were each trained on all rows."""
     if hidden is None:
-        hidden = (64, 64) if len(y) < 10_000 else (128, 64)
+        # Over thousands of words, a wider first layer takes far longer and gains nothing.
+        hidden = (64, 64) if len(y) < 10_000 or is_sparse(X) else (128, 64)
     sizes = tuple(whole(size, "each hidden layer's size", 1) for size in np.ravel(hidden))
     recipe = _Recipe(examples.target.kind == "category", sizes, activation or "relu")
     search_seed, *seeds = rng.integers(2**31, size=6 if len(y) < 2000 else 4).tolist()

@@ -94,7 +94,9 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     texts = {*text, *(c.name for c in candidates if c.name not in categorical and is_free_text(c))}
     inputs = _choose_inputs(candidates, wanted, texts, say)
     examples, manner = _tie(inputs, target, clock, grouping)
-    return replace(examples, texts=tuple(c.name for c in inputs if c.name in texts)), task, manner
+    kept = tuple(column.name for column in inputs if column.name in texts)
+    guessed = tuple(name for name in kept if name not in wanted)
+    return replace(examples, texts=kept, guessed_texts=guessed), task, manner
 
 
 def rows_with_target(target: Column, say: Say) -> NDArray[np.intp]:

@@ -68,7 +68,7 @@ class TextSchema(Record):
     def read(self, frame: object) -> list[Column]:
         """Find the columns by name. A new text is no unseen label, so it causes no warning."""
         columns = read_columns(frame, self.kinds)
-        if self.others is not None:
+        if self.others is not None and not isinstance(frame, Columns):
             self.others.warn_of_unseen(columns[: -len(self.bags)])
         return columns
 

@@ -17,7 +17,7 @@ from pyml_nlp._text.analyzer import Analyzer
 from pyml_nlp._text.corpus import Census, Vocabulary, holders
 from pyml_nlp._text.limits import Limits
 from pyml_nlp._text.matrix import Floats, Weighting, count_matrix
-from pyml_nlp._text.tokenizers import TokenizerChoice
+from pyml_nlp._text.tokenizers import OWN_TOKENIZERS, TokenizerChoice
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -133,6 +133,7 @@ class BagOfWords(Transformer):
     def to_saved(self) -> dict[str, Any]:
         saved = super().to_saved()
         parameters = saved["parameters"]
+        parameters["tokenizer"] = OWN_TOKENIZERS.saved(self.tokenizer, "tokenizer")
         if self.stop_words is not None and not isinstance(self.stop_words, str):
             parameters["stop_words"] = sorted(self.stop_words, key=repr)
         if self.vocabulary is not None:

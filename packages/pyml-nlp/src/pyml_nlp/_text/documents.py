@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -43,11 +43,20 @@ def listed(values: Any, name: str) -> Iterable[Any]:
     for method in "tolist", "to_list", "to_pylist":
         if hasattr(values, method):
             return list(getattr(values, method)())
-    return iter(values)
+    return cast(Iterable[Any], values)
 
 
 def chunks(documents: Any) -> Iterator[Chunk]:
     """Yield the documents in chunks of about one size, however long each is."""
+    if (
+        isinstance(documents, np.ndarray)
+        and documents.shape[1:] == (1,)
+        and documents.dtype.kind in "OUT"
+    ):
+        raise InputError(
+            "documents is an array with one column of texts, each of which would count as a single "
+            "token. Flatten it with ravel(), or pass lists of tokens"
+        )
     stream, wanted = iter(listed(documents, "documents")), 16
     first, size, is_text = 0, 0, None
     held: list[Any] = []

@@ -5,16 +5,21 @@ import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pyml_array import InputError
+from pyml_array.errors import suggestion
 from pyml_array.parameters import choice, flag, whole
+from pyml_array.registry import FunctionNames
 from pyml_nlp._text.scanning import scanned
 from pyml_nlp._text.spans import Spans, packed
 
 TokenizerChoice = str | Callable[[str], Iterable[Any]]
 
+_Function = TypeVar("_Function", bound=Callable[[str], Iterable[Any]])
+
 _NAMES = ("words", "whitespace", "13a", "characters")
+OWN_TOKENIZERS = FunctionNames("pyml_nlp.register_tokenizer", _NAMES)
 _13A_REPLACEMENTS = (
     ("<skipped>", ""),
     ("-\n", ""),
@@ -41,6 +46,11 @@ def tokenize(text: str, tokenizer: TokenizerChoice = "words", lowercase: bool = 
         raise InputError(f"text must be one string, got a {type(text).__name__}")
     splitter = Tokenizer.checked(tokenizer, lowercase)
     return splitter.spans([text]).texts() if splitter.is_built_in else splitter.called(text)
+
+
+def register_tokenizer(name: str) -> Callable[[_Function], _Function]:
+    """Name a tokenizer of your own, so that a `BagOfWords` that uses it can be saved and loaded."""
+    return OWN_TOKENIZERS.register(name)
 
 
 def ngrams(items: Iterable[Any], n: int) -> Iterator[Any]:
@@ -74,7 +84,16 @@ class Tokenizer:
 
     @classmethod
     def checked(cls, tokenizer: object, lowercase: object, composes: bool = True) -> Self:
-        rule = tokenizer if callable(tokenizer) else choice(tokenizer, "tokenizer", _NAMES)
+        rule, own = tokenizer, OWN_TOKENIZERS.functions
+        if not callable(tokenizer):
+            names = (*_NAMES, *own)
+            if isinstance(tokenizer, str) and tokenizer not in names:
+                raise InputError(
+                    f"there is no tokenizer {tokenizer!r}. {suggestion(tokenizer, names)} "
+                    "One of your own must be named with register_tokenizer first"
+                )
+            name = choice(tokenizer, "tokenizer", names)
+            rule = own.get(name, name)
         return cls(rule, flag(lowercase, "lowercase"), composes)
 
     @property

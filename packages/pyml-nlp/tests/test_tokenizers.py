@@ -1,0 +1,90 @@
+import itertools
+import re
+import unicodedata
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+
+from pyml_array import InputError
+from pyml_nlp import ngrams, tokenize
+
+quick = settings(max_examples=300, derandomize=True, deadline=None)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "हिन्दी एक भाषा है",
+        "தமிழ் மொழி",
+        "বাংলা ভাষা",
+        "مَرْحَبًا بِكُمْ",
+        "می\u200cخواهم بروم",  # noqa: RUF001
+        "שָׁלוֹם צה״ל",
+        "한국어 문장 입니다",
+        "tiếng việt",
+        "м'який знак",
+        "col·lecció d'art",
+        "ελληνικές λέξεις",
+        "𐐨𐐩 snake_case 42 i",
+    ],
+)
+def test_words_stay_whole_in_any_script(words):
+    words = unicodedata.normalize("NFC", words).split()
+    text = "«" + ", ".join(words) + "»! 🙂\ufe0f"
+    assert tokenize(text) == tokenize(unicodedata.normalize("NFD", text)) == words
+
+
+def test_spellings_of_one_word_are_merged():
+    assert tokenize("Don\u2019t 'DON'T' co\u00adop") == ["don't", "don't", "coop"]
+    assert tokenize("ÉTÉ Hot", lowercase=False) == ["ÉTÉ", "Hot"]
+
+
+def test_scripts_without_spaces_give_pairs_of_characters():
+    assert tokenize("東京都、犬とcat。本") == ["東京", "京都", "犬と", "cat", "本"]
+    assert tokenize("ที่นี่ดี") == ["ที่นี่", "นี่ดี"]
+
+
+@quick
+@given(st.text("abZ09_'é-. \n\0ж𐐨\ud800"))
+def test_words_match_a_regular_expression(text):
+    assert tokenize(text) == re.findall(r"\w+(?:'\w+)*", text.lower())
+
+
+@quick
+@given(st.text(st.characters() | st.sampled_from(" \t\x1c\x85\u2003ab")))
+def test_white_space_is_pythons(text):
+    text = unicodedata.normalize("NFC", text)
+    assert tokenize(text, "whitespace", lowercase=False) == text.split()
+    assert tokenize(text, "characters", lowercase=False) == list("".join(text.split()))
+
+
+@quick
+@given(
+    st.lists(st.sampled_from([*"a1..,,-' \n(é\u00a0$", "&amp;", "&lt;", "<skipped>"])).map("".join)
+)
+def test_13a_is_sacrebleus(text):
+    assert tokenize(text, "13a") == Tokenizer13a()(text.rstrip()).split()
+
+
+def test_ngrams_slide_over_any_iterable():
+    assert list(ngrams(list("abcde"), 3)) == [tuple("abc"), tuple("bcd"), tuple("cde")]
+    assert list(ngrams("abcd", 3)) == ["abc", "bcd"]
+    assert list(ngrams([1, 2], 3)) == list(ngrams("ab", 10**12)) == []
+    assert next(ngrams(itertools.count(), 2)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ngrams("abc", 0), "n must be"),
+        (lambda: ngrams(5, 1), "items must be"),
+        (lambda: tokenize(["a"]), "one string"),
+        (lambda: tokenize("a", "word"), "Did you mean 'words'"),
+        (lambda: tokenize("a", str.upper), "must return a list"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
