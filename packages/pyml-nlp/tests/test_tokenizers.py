@@ -1,5 +1,6 @@
 import itertools
 import re
+import sys
 import unicodedata
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from pyml_array import InputError
-from pyml_nlp import ngrams, tokenize
+from pyml_nlp import BagOfWords, ngrams, tokenize
 
 quick = settings(max_examples=300, derandomize=True, deadline=None)
 
@@ -39,6 +40,32 @@ def test_words_stay_whole_in_any_script(words):
 def test_spellings_of_one_word_are_merged():
     assert tokenize("Don\u2019t 'DON'T' co\u00adop") == ["don't", "don't", "coop"]
     assert tokenize("ÉTÉ Hot", lowercase=False) == ["ÉTÉ", "Hot"]
+
+
+@pytest.mark.parametrize("lowercase", [True, False])
+def test_every_character_is_spelled_as_python_would(lowercase):
+    known = [
+        each
+        for each in map(chr, range(sys.maxunicode))
+        if unicodedata.category(each)[0] not in "CZ"
+    ]
+    texts = [
+        *known,
+        *(unicodedata.normalize("NFD", each) for each in known),
+        "\u0391\u03a3",
+        "\u05d0\u05bc\u05b8",
+    ]
+    bag = BagOfWords(tokenizer="whitespace", lowercase=lowercase)
+    found = bag.fit_transform(texts).indices
+    expected = [unicodedata.normalize("NFC", text.lower() if lowercase else text) for text in texts]
+    assert bag.get_feature_names_out()[found].tolist() == expected
+
+
+@quick
+@given(st.text("aÉЖ\u2019\u00ad\u212a\u03a3\u0130\u0301\u0316\u05b8\u05bc東𐐀 "))
+def test_spelling_comes_before_splitting(text):
+    plain = unicodedata.normalize("NFC", text.replace("\u2019", "'").replace("\u00ad", "").lower())
+    assert tokenize(text) == tokenize(plain, lowercase=False)
 
 
 def test_scripts_without_spaces_give_pairs_of_characters():

@@ -116,7 +116,7 @@ def _both_spellings(words: frozenset[Any], tokenizer: Tokenizer) -> frozenset[An
     """Token lists are matched as given, and texts as the tokenizer spells them."""
     if words is ENGLISH:
         return words
-    return words | {tokenizer.cleaned(word) for word in words if isinstance(word, str)}
+    return words | {tokenizer.spelling.of(word) for word in words if isinstance(word, str)}
 
 
 @lru_cache(8)

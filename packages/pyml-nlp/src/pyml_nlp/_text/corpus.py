@@ -102,7 +102,7 @@ class Vocabulary:
 
         def read(chunk: Chunk, lane: int) -> Numbered:
             if analyzer.is_compiled(chunk):
-                if analyzer.tokenizer.lowercase and self._capitalised is not None:
+                if analyzer.tokenizer.spelling.lowercase and self._capitalised is not None:
                     raise InputError(
                         f"the vocabulary has {self._capitalised!r}, which a text in lower case "
                         "never holds. Set lowercase=False, or write the terms in lower case"

@@ -81,15 +81,23 @@ class Lexicon:
     def in_order(self, numbers: Indices) -> tuple[list[Any], Indices]:
         """Return these terms sorted, and their numbers. No term may hold a line break."""
         known = self.terms()
-        # Sorted by their first eight bytes, the strings leave Python's sort little to do.
-        heads = np.ndarray(len(known.data) - 7, ">u8", known.data, strides=1)
-        starts, ends = known.edges[numbers].T
+        # NumPy sorts by the first eight bytes, and Python only the terms that share those.
+        words = np.ndarray(len(known.data) - 7, ">u8", known.data, strides=1)
+        starts, ends = known.edges.take(numbers, axis=0).T
         excess = (8 * np.maximum(8 - (ends - starts), 0)).astype(np.uint64)
-        numbers = numbers[np.argsort(heads[starts] >> excess << excess)]
-        lines = known._replace(edges=known.edges[numbers]).rejoined(_LINE_BREAK)
+        heads = words[starts] >> excess << excess
+        order = np.argsort(heads)
+        numbers, heads = numbers[order], heads[order]
+        lines = known._replace(edges=known.edges.take(numbers, axis=0)).rejoined(_LINE_BREAK)
         terms = as_text(lines.data[:-SLACK].tobytes()).split("\n")[1:-1]
-        order = sorted(range(len(terms)), key=terms.__getitem__)
-        return list(map(terms.__getitem__, order)), numbers[order]
+        is_tied = np.zeros(len(terms), np.bool_)
+        is_tied[1:] = heads[1:] == heads[:-1]
+        is_tied[:-1] |= is_tied[1:]
+        if not is_tied.any():
+            return terms, numbers
+        order = np.arange(len(terms))
+        order[is_tied] = sorted(order[is_tied].tolist(), key=terms.__getitem__)
+        return np.array(terms, object)[order].tolist(), numbers[order]
 
     def _look_up(
         self, terms: Spans, start: int, stop: int, numbers: Numbers, adds: bool

@@ -1,6 +1,7 @@
 """Tokens as stretches of one buffer of UTF-8, so that none needs a Python string."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ def packed(texts: Sequence[str], lower_ascii: bool = False) -> Spans:
     if all(map(str.isascii, texts)):
         raw = "\n".join(texts).encode()
     else:
-        pieces = [text.encode(errors="surrogatepass") for text in texts]
+        pieces = list(map(str.encode, texts, repeat("utf-8"), repeat("surrogatepass")))
         raw = b"\n".join(pieces)
     data, edges = np.empty(len(raw) + 1 + SLACK, np.uint8), np.empty((len(texts), 2), np.int64)
     _pack(np.frombuffer(raw, np.uint8), lengths_of(pieces), lower_ascii, data, edges)

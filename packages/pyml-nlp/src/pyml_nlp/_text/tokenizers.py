@@ -1,7 +1,6 @@
 """Splitting texts into tokens, and sequences into n-grams."""
 
 import itertools
-import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,8 @@ from pyml_array.errors import suggestion
 from pyml_array.parameters import choice, flag, whole
 from pyml_array.registry import FunctionNames
 from pyml_nlp._text.scanning import scanned
-from pyml_nlp._text.spans import Spans, packed
+from pyml_nlp._text.spans import Spans
+from pyml_nlp._text.spelling import Spelling
 
 TokenizerChoice = str | Callable[[str], Iterable[Any]]
 
@@ -76,11 +76,10 @@ def _windows(items: Iterator[Any], n: int) -> Iterator[tuple[Any, ...]]:
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """A rule for splitting. With `composes`, accents are first joined to their letters (NFC)."""
+    """A rule for splitting, and the spelling that texts get before it."""
 
     rule: Any
-    lowercase: bool
-    composes: bool
+    spelling: Spelling
 
     @classmethod
     def checked(cls, tokenizer: object, lowercase: object, composes: bool = True) -> Self:
@@ -94,31 +93,22 @@ class Tokenizer:
                 )
             name = choice(tokenizer, "tokenizer", names)
             rule = own.get(name, name)
-        return cls(rule, flag(lowercase, "lowercase"), composes)
+        return cls(rule, Spelling(flag(lowercase, "lowercase"), composes, rule == "words"))
 
     @property
     def is_built_in(self) -> bool:
         return isinstance(self.rule, str)
-
-    def cleaned(self, text: str) -> str:
-        """Return the text in the spelling that its tokens have."""
-        if self.rule == "words":  # a typesetter's apostrophe, and the invisible soft hyphen
-            text = text.replace("\u2019", "'").replace("\u00ad", "")
-        text = text.lower() if self.lowercase else text
-        return unicodedata.normalize("NFC", text) if self.composes else text
 
     def spans(self, texts: Sequence[str]) -> Spans:
         """Apply a built-in rule."""
         if self.rule == "13a":
             texts = self._without_markup(texts)
         only_ascii = all(map(str.isascii, texts))
-        if not only_ascii:
-            texts = [text if text.isascii() else self.cleaned(text) for text in texts]
-        return scanned(packed(texts, self.lowercase), self.rule, only_ascii)
+        return scanned(self.spelling.packed(texts, only_ascii), self.rule, only_ascii)
 
     def called(self, text: str) -> list[Any]:
         """Apply the user's function."""
-        tokens = self.rule(self.cleaned(text))
+        tokens = self.rule(self.spelling.of(text))
         if isinstance(tokens, str) or not isinstance(tokens, Iterable):
             raise InputError(f"tokenizer must return a list of tokens, got {tokens!r:.60}")
         return list(tokens)
@@ -126,7 +116,7 @@ class Tokenizer:
     def _without_markup(self, texts: Sequence[str]) -> Sequence[str]:
         joined = "".join(texts)
         if any(sign in joined for sign in "<\n&"):
-            texts = [(text.lower() if self.lowercase else text).rstrip() for text in texts]
+            texts = [(text.lower() if self.spelling.lowercase else text).rstrip() for text in texts]
             for old, new in _13A_REPLACEMENTS:
                 texts = [text.replace(old, new) for text in texts]
         return texts
