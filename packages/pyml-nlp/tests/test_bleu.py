@@ -77,6 +77,7 @@ def test_a_corpus_in_many_parts_and_any_form(monkeypatch):
     expected = pytest.approx(BLEU().corpus_score(texts, streams).score / 100)
     assert bleu(texts, zip(*streams, strict=True)) == expected
     assert bleu(texts, zip(*streams, strict=True), tokenizer=str.split) == expected
+    assert bleu(texts, pd.DataFrame(dict(enumerate(streams)))) == expected
     assert bleu(numbers[0], zip(*numbers[1:], strict=True)) == expected
 
 
@@ -101,6 +102,7 @@ def test_empty_sentences_score_nothing():
 @pytest.mark.parametrize(
     ("candidates", "references", "message"),
     [
+        (set(OUTPUTS), REFERENCES, "set"),
         ([], [], "no candidates"),
         (OUTPUTS[0], REFERENCES[0], "not one string"),
         (OUTPUTS, split(REFERENCES), "lists of single words"),

@@ -125,6 +125,12 @@ def test_probabilities_of_zero_and_one_give_no_nan(form):
     )
 
 
+@either_form
+def test_a_float32_value_on_the_threshold_is_no_flag(form):
+    model = BernoulliNB(binarize=0.1).fit(form(np.float32([[0.1], [0.2]])), [0, 1])
+    assert model.feature_count_.tolist() == [[0], [1]]
+
+
 def test_a_tiny_chance_of_absence_keeps_its_digits():
     model = BernoulliNB(alpha=1e-9).fit([[1], [1]], [0, 1], sample_weight=[1e9, 3e9])
     assert_allclose(

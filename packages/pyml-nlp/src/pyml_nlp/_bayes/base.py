@@ -127,7 +127,7 @@ class NaiveBayes(Classifier):
         return int(X.shape[0]), int(X.shape[1])
 
     def _add(self, X: Any, y: Any, classes: NDArray[Any] | None, sample_weight: Any) -> Self:
-        reading, is_first = self._reading(), not hasattr(self, "feature_count_")
+        reading, is_first = self._reading().for_input(X), not hasattr(self, "feature_count_")
         if is_sparse(X):
             rows, self.n_features_in_ = self._checked_shape(X)
         else:
@@ -198,7 +198,7 @@ class NaiveBayes(Classifier):
     ) -> NDArray[Any]:
         """With `is_relative`, if all classes are vetoed, those with the fewest vetoes compete."""
         self._require_fitted()
-        reading, form, classes = self._reading(), self._form(), len(self.classes_)
+        reading, form, classes = self._reading().for_input(X), self._form(), len(self.classes_)
         X = X if is_sparse(X) else self._known_columns(X)
         rows, prior = self._checked_shape(X)[0], self.class_log_prior_
         require_memory(

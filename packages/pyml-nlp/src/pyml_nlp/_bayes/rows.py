@@ -28,6 +28,12 @@ class Reading(NamedTuple):
     binarizes: bool = False
     most: float = _LARGEST
 
+    def for_input(self, X: Any) -> "Reading":
+        """Compare sparse float32 values in their own precision, as NumPy does dense ones."""
+        if self.binarizes and is_sparse(X) and X.dtype == np.float32:
+            return self._replace(most=float(np.float32(self.most)))
+        return self
+
 
 class Csr(NamedTuple):
     """A matrix whose `starts` can be trusted, and whose `columns` and `values` can't."""

@@ -30,6 +30,10 @@ class Pairs(NamedTuple):
 
 
 def paired(candidates: Any, references: Any) -> Pairs:
+    if isinstance(candidates, set | frozenset) or isinstance(references, set | frozenset):
+        raise InputError("candidates and references are paired in order, so neither can be a set")
+    if hasattr(references, "columns") and len(references.columns) > 1:
+        references = references.to_numpy()  # a column for each translator
     sentences = list(listed(candidates, "candidates"))
     entries = list(listed(references, "references"))
     if len(entries) != len(sentences):
