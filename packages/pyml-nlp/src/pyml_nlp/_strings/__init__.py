@@ -1,0 +1,1 @@
+"""Edit distances, best matches and equivalence classes of strings."""
