@@ -79,6 +79,7 @@ def test_the_vocabulary_comes_from_the_training_rows_alone():
 
 
 def test_text_that_does_not_help_is_left_out_unless_asked_for(homes):
+    homes = homes.drop_duplicates("area")  # twins would be split otherwise, once their texts differ
     frame = homes.assign(review=reviews(120, seed=1).review)
     built = build(frame, "price", "linear", test=0.2)
     assert "review" not in built.inputs

@@ -52,7 +52,7 @@ class Spelling(NamedTuple):
         _respell(spans.data, spans.edges, _table(self), is_done)
         if is_done.all():
             return spans
-        rest = packed([self.of(texts[index]) for index in np.flatnonzero(~is_done)])
+        rest = packed([self.of(texts[index]) for index in np.flatnonzero(~is_done).tolist()])
         spans.edges[~is_done] = rest.edges + len(spans.data)
         return spans._replace(data=np.concatenate([spans.data, rest.data]))
 
