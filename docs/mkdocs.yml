@@ -37,6 +37,10 @@ nav:
   - hierarchies.md
   - factors.md
   - neighbors.md
+  - svm.md
+  - processes.md
+  - centrality.md
+  - text.md
   - networks.md
   - digits.md
   - graphs.md

@@ -10,9 +10,14 @@ if TYPE_CHECKING:
     from pyml import cluster as cluster
     from pyml import data as data
     from pyml import easy as easy
+    from pyml import graph as graph
+    from pyml import nlp as nlp
     from pyml import opt as opt
+    from pyml import reservoir as reservoir
     from pyml import rnn as rnn
+    from pyml import svm as svm
     from pyml import trees as trees
+    from pyml import ts as ts
     from pyml_array import ConvergenceWarning as ConvergenceWarning
     from pyml_array import Estimator as Estimator
     from pyml_array import InputError as InputError
@@ -129,6 +134,27 @@ if TYPE_CHECKING:
     from pyml_easy import TableModel as TableModel
     from pyml_easy import build as build
     from pyml_easy import evaluate as evaluate
+    from pyml_graph import Graph as Graph
+    from pyml_graph import betweenness as betweenness
+    from pyml_graph import closeness as closeness
+    from pyml_graph import connected_components as connected_components
+    from pyml_graph import degree_centrality as degree_centrality
+    from pyml_graph import eccentricity as eccentricity
+    from pyml_graph import eigenvector_centrality as eigenvector_centrality
+    from pyml_graph import pagerank as pagerank
+    from pyml_graph import shortest_path as shortest_path
+    from pyml_graph import shortest_path_lengths as shortest_path_lengths
+    from pyml_nlp import BagOfWords as BagOfWords
+    from pyml_nlp import BernoulliNB as BernoulliNB
+    from pyml_nlp import BleuDetails as BleuDetails
+    from pyml_nlp import MultinomialNB as MultinomialNB
+    from pyml_nlp import bleu as bleu
+    from pyml_nlp import bleu_by_sentence as bleu_by_sentence
+    from pyml_nlp import bleu_details as bleu_details
+    from pyml_nlp import ngrams as ngrams
+    from pyml_nlp import register_tokenizer as register_tokenizer
+    from pyml_nlp import sentence_bleu as sentence_bleu
+    from pyml_nlp import tokenize as tokenize
     from pyml_opt import L1 as L1
     from pyml_opt import L2 as L2
     from pyml_opt import SGD as SGD
@@ -166,6 +192,13 @@ if TYPE_CHECKING:
     from pyml_rnn import Stream as Stream
     from pyml_rnn import lag as lag
     from pyml_rnn import steps as steps
+    from pyml_svm import SVC as SVC
+    from pyml_svm import SVR as SVR
+    from pyml_svm import GaussianProcessRegressor as GaussianProcessRegressor
+    from pyml_svm import OneClassSVM as OneClassSVM
+    from pyml_svm import kernels as kernels
+    from pyml_svm import plot_process as plot_process
+    from pyml_svm import register_function as register_function
     from pyml_trees import DecisionTreeClassifier as DecisionTreeClassifier
     from pyml_trees import DecisionTreeRegressor as DecisionTreeRegressor
     from pyml_trees import HistGradientBoostingClassifier as HistGradientBoostingClassifier
@@ -186,9 +219,14 @@ else:
         "cluster": "cluster",
         "data": "data",
         "easy": "easy",
+        "graph": "graph",
+        "nlp": "nlp",
         "opt": "opt",
+        "reservoir": "reservoir",
         "rnn": "rnn",
+        "svm": "svm",
         "trees": "trees",
+        "ts": "ts",
         "ConvergenceWarning": "array",
         "Estimator": "array",
         "InputError": "array",
@@ -305,6 +343,27 @@ else:
         "TableModel": "easy",
         "build": "easy",
         "evaluate": "easy",
+        "Graph": "graph",
+        "betweenness": "graph",
+        "closeness": "graph",
+        "connected_components": "graph",
+        "degree_centrality": "graph",
+        "eccentricity": "graph",
+        "eigenvector_centrality": "graph",
+        "pagerank": "graph",
+        "shortest_path": "graph",
+        "shortest_path_lengths": "graph",
+        "BagOfWords": "nlp",
+        "BernoulliNB": "nlp",
+        "BleuDetails": "nlp",
+        "MultinomialNB": "nlp",
+        "bleu": "nlp",
+        "bleu_by_sentence": "nlp",
+        "bleu_details": "nlp",
+        "ngrams": "nlp",
+        "register_tokenizer": "nlp",
+        "sentence_bleu": "nlp",
+        "tokenize": "nlp",
         "L1": "opt",
         "L2": "opt",
         "SGD": "opt",
@@ -342,6 +401,13 @@ else:
         "Stream": "rnn",
         "lag": "rnn",
         "steps": "rnn",
+        "SVC": "svm",
+        "SVR": "svm",
+        "GaussianProcessRegressor": "svm",
+        "OneClassSVM": "svm",
+        "kernels": "svm",
+        "plot_process": "svm",
+        "register_function": "svm",
         "DecisionTreeClassifier": "trees",
         "DecisionTreeRegressor": "trees",
         "HistGradientBoostingClassifier": "trees",

@@ -23,16 +23,15 @@ _MOVES = (1, 0), (-1, 0), (0, 1), (0, -1), (1, -2), (0, 2), (0, -2)
 _STANDARD_ERRORS = 0.5
 _TUBE = 0.05  # of the target's deviation
 _ROWS_PER_LENGTH = 10
+_CONSTANT = 1e-5
 
 
-def train_svm(
-    X: NDArray[np.float32], y: NDArray[Any], examples: Examples, rng: np.random.Generator
-) -> Any:
+def train_svm(X: Any, y: NDArray[Any], examples: Examples, rng: np.random.Generator) -> Any:
     """Return an RBF machine, whose C and gamma walked downhill on validation rows."""
     from pyml_svm import SVC, SVR
 
     classifies = examples.target.kind == "category"
-    usual_gamma = 1 / (float(X.var(axis=0, dtype=np.float64).sum()) or 1)
+    usual_gamma = 1 / _spread(X)
     unit = 1.0 if classifies else float(y.std()) or 1.0
 
     def machine(setting: tuple[int, int]) -> Any:
@@ -41,7 +40,7 @@ def train_svm(
             return SVC(C=C, gamma=gamma)
         return SVR(C=C, gamma=gamma, epsilon=_TUBE * unit, tol=1e-3 * unit)
 
-    rows = _sample(len(X), _SVM_SAMPLE, rng)
+    rows = _sample(len(y), _SVM_SAMPLE, rng)
     folds = [(rows[a], rows[b]) for a, b in validation_folds(examples.take(rows), rng)]
     folds = [fold for fold in folds if np.ptp(y[fold[0]])]
 
@@ -79,7 +78,7 @@ def train_process(
     job = f"a Gaussian process on {len(X):,} rows"
     require_memory(8 * len(X) ** 2, job, "Use the model 'svm', or fewer rows.")
     rows, columns = _sample(len(X), _PROCESS_SAMPLE, rng), X.shape[1]
-    length = math.sqrt(float(X.var(axis=0, dtype=np.float64).sum())) or 1.0
+    length = math.sqrt(_spread(X))
     lengths = np.full(columns, length) if len(rows) >= _ROWS_PER_LENGTH * columns else length
     signal = kernels.ConstantKernel(1.0, (1e-3, 1e3)) * kernels.Matern(lengths, (0.01, 1e3), nu=2.5)
     kernel = signal + kernels.WhiteKernel(0.1, (1e-6, 10))
@@ -88,6 +87,12 @@ def train_process(
     if len(rows) == len(X):
         return model
     return GaussianProcessRegressor(model.kernel_, optimizer=None, normalize_y=True).fit(X, y)
+
+
+def _spread(X: Any) -> float:
+    """Return the sum of the variances of scaled columns, dense or sparse, or 1 if none varies."""
+    total = float(np.sum((X * X).mean(axis=0) - X.mean(axis=0) ** 2))
+    return total if total > _CONSTANT else 1.0
 
 
 def _sample(count: int, most: int, rng: np.random.Generator) -> NDArray[np.intp]:

@@ -41,7 +41,7 @@ MODELS = {
     "tree": Learner(train_tree, takes_columns=True),
     "forest": Learner(train_forest, takes_columns=True),
     "boosting": Learner(train_boosting, takes_columns=True),
-    "svm": Learner(train_svm),
+    "svm": Learner(train_svm, takes_sparse=True),
     "gp": Learner(train_process),
 }
 

@@ -119,7 +119,9 @@ def _distance(a: str, b: str, lcs: bool) -> int:
 
 def _matrix(strings: Any, others: Any, lcs: bool, dtype: Any) -> NDArray[Any]:
     rows = pack(listed(strings, "strings"), "strings")
-    columns = rows if others is None or others is strings else pack(listed(others, "others"), "others")
+    columns = (
+        rows if others is None or others is strings else pack(listed(others, "others"), "others")
+    )
     shape = len(rows.lengths), len(columns.lengths)
     require_memory(
         shape[0] * shape[1] * np.dtype(dtype).itemsize,
