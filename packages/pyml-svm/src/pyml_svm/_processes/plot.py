@@ -7,7 +7,9 @@ import numpy as np
 from pyml_array import InputError
 from pyml_array.checks import match_columns
 from pyml_array.parameters import real, whole
+from pyml_svm._gram.points import Floats
 from pyml_svm._processes.estimator import GaussianProcessRegressor
+from pyml_svm._processes.posterior import drawn
 
 _POINTS, _MARGIN = 400, 0.1
 
@@ -22,7 +24,7 @@ def plot_process(
     output: int = 0,
     ax: Any = None,
 ) -> Any:
-    """Draw the mean, the band that holds `level` of the values, and `samples` drawn functions.
+    """Draw the mean, a band with `level` of the values, and `samples` functions without noise.
 
     `column` runs between `limits`, and the others stay at their medians. With one column, the
     training rows are drawn too. A model that is not fitted shows its prior. Returns the axes.
@@ -53,7 +55,7 @@ def plot_process(
     ax = plt.subplots()[1] if ax is None else ax
     ax.fill_between(x, mean - reach, mean + reach, alpha=0.2, label=f"{100 * level:g}% band")
     if whole(samples, "samples", 0, 1000):
-        draws = model.sample_y(grid, samples).reshape(_POINTS, -1, samples)[:, output]
+        draws = mean[:, np.newaxis] + _smooth_draws(model, grid, output, samples)
         ax.plot(x, draws, color="grey", linewidth=0.6)
     ax.plot(x, mean, label="mean")
     if is_fitted and seen.shape[1] == 1:
@@ -62,3 +64,12 @@ def plot_process(
     ax.set_xlim(low, high)
     ax.legend()
     return ax
+
+
+def _smooth_draws(model: GaussianProcessRegressor, grid: Floats, output: int, count: int) -> Floats:
+    """Return deviations from the mean, without the noise that would hide their shape."""
+    is_fitted = model.__sklearn_is_fitted__()
+    kernel = model.kernel_ if is_fitted else model._prior_kernel(grid)
+    noise = (kernel(grid) - kernel(grid, grid)) * (model.y_scale_[output] ** 2 if is_fitted else 1)
+    covariances = np.atleast_3d(model.predict(grid, return_cov=True)[1])[..., output]
+    return drawn(covariances - noise, count, np.random.default_rng(0))
