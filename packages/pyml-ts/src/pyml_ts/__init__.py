@@ -1,3 +1,16 @@
 """Time-series statistics, forecasting and anomaly detection."""
 
-__all__: list[str] = []
+from pyml_ts._forecasting.backtest import Backtest, backtest
+from pyml_ts._forecasting.base import Forecast, Forecaster
+from pyml_ts._forecasting.naive import SeasonalNaive
+from pyml_ts._series.stamps import time_range, time_series
+
+__all__ = [
+    "Backtest",
+    "Forecast",
+    "Forecaster",
+    "SeasonalNaive",
+    "backtest",
+    "time_range",
+    "time_series",
+]

@@ -1,0 +1,1 @@
+"""Forecasters, their intervals and their back-tests."""

@@ -1,0 +1,267 @@
+"""The one way in for series, and the way back out to the form that they came in."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError, register
+from pyml_array.checks import as_array, as_floats
+from pyml_array.memory import read_only, require_memory
+from pyml_array.parameters import flag, whole
+
+if TYPE_CHECKING:
+    from pyml_ts._series.timeline import Timeline
+
+Floats = NDArray[np.float64]
+
+
+@register("ts.Form")
+@dataclass(frozen=True)
+class Form:
+    """All about some series but their values: enough to label what follows them.
+
+    Attributes:
+        single: Whether one series was given by itself, and not as a column.
+        names: The name of each series; None for arrays, whose results are arrays too.
+        timeline: None if the rows have no times, and are counted from 0.
+    """
+
+    count: int
+    length: int
+    single: bool
+    names: list[Any] | None = None
+    timeline: "Timeline | None" = None
+
+    def labelled(self, rows: NDArray[Any], start: int, index: Any = None) -> Any:
+        """Give `rows`, shape (time, series), this form, with times from number `start` on."""
+        if self.names is None:
+            return rows[:, 0] if self.single else rows
+        import pandas as pd
+
+        index = self.times(start, len(rows)) if index is None else index
+        if self.single:
+            return pd.Series(rows[:, 0], index, name=self.names[0])
+        return pd.DataFrame(rows, index, pd.Index(self.names))
+
+    def times(self, start: int, count: int) -> Any:
+        """Return a pandas index of `count` times from number `start` on."""
+        import pandas as pd
+
+        if self.timeline is None:
+            return pd.RangeIndex(start, start + count)
+        return self.timeline.times(start, count)
+
+    def require_times(self, other: "Panel", start: int) -> None:
+        """Raise if both have dates or stamps, and `other`'s are not these from `start` on."""
+        ours, theirs = self.timeline, other.form.timeline
+        if ours and theirs and "number" not in (ours.kind, theirs.kind):
+            wanted, given = (
+                form.times(at, other.form.length) for form, at in ((self, start), (other.form, 0))
+            )
+            if not wanted.equals(given):
+                raise InputError(
+                    f"{other.name} must run from {wanted[0]} to {wanted[-1]}, but runs from "
+                    f"{given[0]} to {given[-1]}"
+                )
+
+    def to_saved(self) -> dict[str, Any]:
+        plain = (str, int, float, tuple, np.number, type(None))
+        names = self.names and [n if isinstance(n, plain) else str(n) for n in self.names]
+        return vars(self) | {"names": names, "timeline": self.timeline and self.timeline.to_saved()}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        if saved["timeline"] is not None:
+            from pyml_ts._series.timeline import Timeline
+
+            saved = saved | {"timeline": Timeline.from_saved(saved["timeline"])}
+        form = cls(**saved)
+        whole(form.length, "length", 1)
+        whole(form.count, "count", 1, 1 if flag(form.single, "single") else 2**40)
+        if form.names is not None and len(form.names) != form.count:
+            raise InputError(f"it must name {form.count} series")
+        return form
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Checked series that share their times.
+
+    Attributes:
+        table: float64 of shape (time, series), in any layout. It may be the caller's memory.
+        name: The argument's name, for messages.
+        index: The pandas index of the rows, or None for an array.
+    """
+
+    table: Floats
+    form: Form
+    name: str = "y"
+    index: Any = None
+
+    @cached_property
+    def rows(self) -> Floats:
+        """Shape (time, series), C-ordered and read-only."""
+        return read_only(self.table)
+
+    @cached_property
+    def values(self) -> Floats:
+        """Shape (series, time), C-ordered and read-only."""
+        return read_only(self.table.T)
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        """The row of each series' first value."""
+        if not np.isnan(self.table[0]).any():
+            return np.zeros(self.form.count, np.int64)
+        return np.argmax(~np.isnan(self.table), axis=0).astype(np.int64)
+
+    def labelled(self, rows: NDArray[Any], start: int = 0) -> Any:
+        """Give `rows`, shape (time, series), the form of the input, from its row `start` on."""
+        index = None if self.index is None else self.index[start : start + len(rows)]
+        is_inside = index is not None and len(index) == len(rows)
+        return self.form.labelled(rows, start, index if is_inside else None)
+
+    def head(self, length: int) -> "Panel":
+        """Return the first `length` rows."""
+        index = None if self.index is None else self.index[:length]
+        return Panel(self.table[:length], replace(self.form, length=length), self.name, index)
+
+    def beside(self, other: Any, name: str) -> "Panel":
+        """Check a table with a row for each of these. Times, if both have them, must agree."""
+        table = as_panel(other, name, gaps=True)
+        if table.form.length != self.form.length:
+            raise InputError(
+                f"{name} must have a row for each of the {self.form.length:,} steps of "
+                f"{self.name}, but has {table.form.length:,}"
+            )
+        self.form.require_times(table, 0)
+        return table
+
+    def subject(self, series: int) -> str:
+        """Name a series for a message, as in "column 'sales' of y"."""
+        if self.form.single:
+            return self.name
+        names = self.form.names
+        return f"column {repr(str(names[series])) if names else series} of {self.name}"
+
+    def place(self, row: int) -> str:
+        """Name a row for a message, as in "position 3 (2024-04-01)"."""
+        if self.index is None:
+            return f"position {row}"
+        from pyml_ts._series.timeline import spelled
+
+        label = spelled(self.index[row])
+        return f"position {row}" + (f" ({label.strip('()')})" if label != str(row) else "")
+
+    def require_no_gaps(self, late_starts: bool = False) -> None:
+        """Raise at the first missing value; with `late_starts`, the first after a value."""
+        missing = np.isnan(self.table)
+        if late_starts and missing.any():
+            missing &= np.arange(len(missing))[:, np.newaxis] >= self.starts
+        if missing.any():
+            row, series = map(int, np.argwhere(missing)[0])
+            raise InputError(
+                f"{self.subject(series)} has a missing value (NaN, or a date with no row) at "
+                f"{self.place(row)}. Fill the gaps first, as with pyml.impute"
+            )
+
+
+def as_panel(
+    y: Any, name: str = "y", *, gaps: bool = False, regular: bool = True, listed: bool = False
+) -> Panel:
+    """Check a series, a table with one in each column, or a dict of them.
+
+    Rows with times are put in order.
+
+    Args:
+        gaps: Allow NaN.
+        regular: Times must be evenly spaced, and a missing one becomes a row of NaN. Otherwise
+            the rows are taken as they are, and there is no timeline.
+        listed: A list of arrays holds a series in each, and not a row.
+    """
+    if isinstance(y, Panel):
+        panel = y
+    elif isinstance(y, Mapping) or (listed and _holds_series(y)):
+        panel = _of_several(y, name, regular)
+    elif _is_pandas(y) or hasattr(y, "get_columns"):
+        panel = _of_frame(y, name, regular)
+    else:
+        array = as_array(y, name)
+        table = _checked(array, name)
+        panel = Panel(table, Form(table.shape[1], len(table), array.ndim == 1), name)
+    if not gaps:
+        panel.require_no_gaps()
+    return panel
+
+
+def _is_pandas(y: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(y, pandas.Series | pandas.DataFrame)
+
+
+def _holds_series(y: Any) -> bool:
+    if not isinstance(y, list | tuple) or not y or not hasattr(y[0], "__len__"):
+        return False
+    if isinstance(y[0], list | tuple):
+        return any(not hasattr(each, "__len__") or len(each) != len(y[0]) for each in y)
+    return np.ndim(y[0]) == 1
+
+
+def _checked(array: NDArray[Any], name: str, names: list[str] | None = None) -> Floats:
+    if array.ndim not in (1, 2):
+        raise InputError(f"{name} must have shape (time,) or (time, series), got {array.shape}")
+    if not array.size:
+        raise InputError(f"{name} is empty: it has shape {array.shape}")
+    floats = as_floats(array, name, columns=names, gaps=True)
+    return floats.astype(np.float64, copy=False).reshape(len(array), -1)
+
+
+def _of_frame(y: Any, name: str, regular: bool) -> Panel:
+    from pyml_ts._series.frames import as_frame, numbers_of
+    from pyml_ts._series.timeline import as_times, place_rows
+
+    frame = as_frame(y, name)
+    single = getattr(y, "ndim", 2) == 1
+    names = [y.name] if single else frame.columns.tolist()
+    cells = numbers_of(frame, name)
+    table = _checked(cells[:, 0] if single else cells, name, [str(each) for each in names])
+    index, timeline = frame.index, None
+    if regular and as_times(index) is not None:
+        timeline, places = place_rows(index, name)
+        if places[-1] >= len(table):
+            present, table = table, np.full((places[-1] + 1, len(names)), np.nan)
+            table[places] = present
+        if len(table) > len(index) or timeline.kind == "date":
+            index = timeline.times(0, len(table))
+    return Panel(table, Form(len(names), len(table), single, names, timeline), name, index)
+
+
+def _of_several(y: Any, name: str, regular: bool) -> Panel:
+    """Series with times are matched by them. Others are taken to end together."""
+    named = dict(y) if isinstance(y, Mapping) else dict(enumerate(y))
+    if not named:
+        raise InputError(f"{name} is empty")
+    if all(_is_pandas(each) and each.ndim == 1 and _has_times(each) for each in named.values()):
+        return _of_frame(named, name, regular)
+    each = [as_panel(one, f"{name}[{key!r}]", gaps=True) for key, one in named.items()]
+    if wide := [one for one in each if not one.form.single]:
+        raise InputError(f"{wide[0].name} must be one series, got shape {wide[0].table.shape}")
+    length = max(one.form.length for one in each)
+    require_memory(8 * length * len(each), f"padding {name}", "Give the long series apart")
+    values = np.full((len(each), length), np.nan)
+    for row, one in zip(values, each, strict=True):
+        row[length - one.form.length :] = one.table[:, 0]
+    names = list(named) if isinstance(y, Mapping) else None
+    return Panel(values.T, Form(len(each), length, False, names), name)
+
+
+def _has_times(series: Any) -> bool:
+    from pyml_ts._series.timeline import as_times
+
+    times = as_times(series.index)
+    return times is not None and (times.dtype.kind not in "iu" or times.name is not None)
