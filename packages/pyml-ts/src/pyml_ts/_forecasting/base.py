@@ -32,6 +32,7 @@ class Forecaster(Estimator):
     """
 
     form_: Form
+    _index: Any = None  # the labels of y's rows; a model file keeps only evenly spaced times
 
     def fit(self, y: Any) -> Self:
         """Learn from `y`, oldest first."""
@@ -60,7 +61,7 @@ class Forecaster(Estimator):
         require_values(panel, 1, type(self).__name__)
         with self._all_or_nothing():
             self._forget()
-            self.form_ = panel.form
+            self.form_, self._index = panel.form, panel.index
             self._learn(panel, *more)
         return self
 
@@ -79,6 +80,12 @@ class Forecaster(Estimator):
         """Return `_kept(name)` as finite floats, if each series' entry has `shape`."""
         return saved_array(self._kept(name), name, (self.form_.count, *shape)).astype(np.float64)
 
+    def _check_past(self, name: str, *shape: int) -> None:
+        """Raise unless each series' entry has `shape`, and then a value or gap for each time."""
+        values, expected = self._kept(name), (self.form_.count, *shape, self.form_.length)
+        if values.shape != expected or values.dtype.kind != "f":
+            raise InputError(f"{name} must hold floats of shape {expected}, got {values.shape}")
+
     def _check_learnt(self) -> None:
         if not isinstance(self.form_, Form):
             raise InputError("form_ does not describe a series")
@@ -92,9 +99,12 @@ class Forecaster(Estimator):
     def _checked_steps(self, steps: object) -> int:
         self._require_fitted()
         count = whole(steps, "steps", 1)
-        size = 8 * (8 * count * self.form_.count + count)
+        size = 8 * 24 * count * self.form_.count
         require_memory(size, f"a forecast of {count:,} steps", "Ask for fewer")
         return count
+
+    def _past(self, values: Floats) -> Any:
+        return self.form_.labelled(values.T.copy(), 0, self._index)
 
     def _future(self, values: Floats) -> Any:
         return self.form_.labelled(np.ascontiguousarray(values.T), self.form_.length)
