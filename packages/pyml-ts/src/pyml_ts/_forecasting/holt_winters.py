@@ -10,6 +10,7 @@ from pyml_array.parameters import choice, flag, real
 from pyml_ts._forecasting import smoothing
 from pyml_ts._forecasting.base import Forecaster, period_of, require_values
 from pyml_ts._forecasting.batches import Flag, in_batches, standardized, threads_on
+from pyml_ts._forecasting.margins import margins
 from pyml_ts._forecasting.smoothing import LEVEL, SEASON, SLOPE, Smoother, fit_smoothers
 from pyml_ts._series import Floats, Panel
 
@@ -44,7 +45,9 @@ class HoltWinters(Forecaster):
         error_: The value of `measure`.
         level_: With `slope_` and `season_` (next step first), the state after the last value.
         std_: The standard error of the next value; a share of the forecast if `relative_std_`.
-        slope_std_: The standard error of an estimated first slope, as a share of `std_`.
+        gains_: How far intervals take an error to move the level, the slope and the season. They
+            exceed what the weights imply by a margin for those that are estimates.
+        slope_std_: The standard error of an estimated slope, as a share of `std_`.
 
     >>> HoltWinters(4).fit([4, 0, 6, 9] * 4).forecast(4).round(6) + 0
     array([4., 0., 6., 9.])
@@ -127,7 +130,7 @@ class HoltWinters(Forecaster):
             )
         std, is_relative = _error_size(values, fitted, unknowns, multiplies)
         used = (~np.isnan(values - fitted)).sum(axis=1)
-        slope_std = np.sqrt(points[:, 0] ** 2 / used + 12 / used.astype(float) ** 3)
+        gains, slope_std = _cautious_gains(points, np.isnan(given), period, used)
         self.multiplicative_ = multiplies
         self._keep(
             alpha_=points[:, 0],
@@ -141,6 +144,7 @@ class HoltWinters(Forecaster):
             season_=ends[:, SEASON:] * (1 if multiplies else scale[:, np.newaxis]),
             std_=np.where(is_relative, std, std * scale),
             relative_std_=is_relative,
+            gains_=gains,
             slope_std_=slope_std * (estimates and has_slope),
             one_step_=fitted * scale[:, np.newaxis] + centre[:, np.newaxis],
         )
@@ -155,41 +159,31 @@ class HoltWinters(Forecaster):
         return float(weight)
 
     def _predict(self, steps: int) -> tuple[Floats, Floats]:
-        names = "alpha_ beta_ gamma_ level_ slope_ std_ relative_std_ slope_std_".split()
-        alpha, beta, gamma, level, slope, std, is_relative, slope_std = (
-            self._kept(name)[:, np.newaxis] for name in names
-        )
+        names = "level_", "slope_", "std_", "relative_std_", "slope_std_"
+        level, slope, std, is_relative, slope_std = (self._kept(each)[:, None] for each in names)
+        a, b, c = self._kept("gains_").T[..., np.newaxis]
         season, ahead = self._kept("season_"), np.arange(1, steps + 1)
         period = season.shape[1]
         base, terms = level + slope * ahead, season[:, (ahead - 1) % period]
         mean = base * terms if self.multiplicative_ else base + terms
         factors = np.maximum(np.abs(terms), 1e-50) if self.multiplicative_ else np.ones_like(terms)
-        # An error k steps back has moved the forecast by alpha (1 + k beta), and by `extra` more
-        # if it fell on the same phase. With a multiplicative season that holds to first order.
+        # An error k steps back has moved the forecast by a + k b, and by c more if it fell on the
+        # same phase. With a multiplicative season that holds to first order.
         shocks = np.where(is_relative, base, 1 / factors) ** 2
         plain, linear, square = _earlier_sums(shocks, 1)
         same, same_linear, _ = _earlier_sums(shocks, period)
-        extra = gamma * (1 - alpha)
-        variance = shocks + alpha**2 * (plain + 2 * beta * linear + beta**2 * square)
-        variance += extra * ((extra + 2 * alpha) * same + 2 * alpha * beta * period * same_linear)
+        variance = shocks + a * a * plain + 2 * a * b * linear + b * b * square
+        variance += c * ((c + 2 * a) * same + 2 * b * period * same_linear)
         variance += shocks[:, :period].mean(axis=1, keepdims=True) * (slope_std * ahead) ** 2
         return mean, std * factors * np.sqrt(variance)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
         flag(self.multiplicative_, "multiplicative_")
-        for name in (
-            "alpha_",
-            "beta_",
-            "gamma_",
-            "level_",
-            "slope_",
-            "std_",
-            "slope_std_",
-            "relative_std_",
-        ):
+        for name in ("level_", "slope_", "std_", "slope_std_", "relative_std_"):
             self._checked(name)
         self._checked("season_", None)
+        self._checked("gains_", 3)
         self._check_past("one_step_")
 
 
@@ -230,7 +224,23 @@ def _error_size(values: Floats, fitted: Floats, unknowns: int, multiplies: bool)
             is_relative = shares * typical**2 < squares
         squares = np.where(is_relative, shares, squares)
     # Akaike's final prediction error: fitting hides some error, and estimates add as much again.
-    return np.sqrt(squares / np.maximum(used - unknowns, 1) * (1 + unknowns / used)), is_relative
+    # Three more allow for this being an estimate itself.
+    added = (unknowns + 3) / used if unknowns else 0
+    return np.sqrt(squares / np.maximum(used - unknowns, 1) * (1 + added)), is_relative
+
+
+def _cautious_gains(points: Floats, is_free: Any, period: int, used: Any) -> tuple[Floats, Floats]:
+    """Return `gains_` and `slope_std_`, from the sum of random walks that acts most alike."""
+    alpha, beta, gamma = points[:, :LEVEL].T
+    gains = np.column_stack([alpha, alpha * beta, gamma * (1 - alpha)])
+    noise = np.maximum(1 - alpha - gains[:, 2], 0.01)
+    lags = [[1, -1], [1, -2, 1], [1, *[0] * (period - 1), -1], [1]]
+    variances = np.column_stack([gains**2, noise])
+    added = margins(variances, [*is_free, False], [np.array(each, float) for each in lags], used)
+    gains, length = np.sqrt(gains**2 + added[:, :LEVEL]), used.astype(float)
+    forgetting = gains[:, 1] / np.maximum(gains[:, 0], np.sqrt(gains[:, 1]) + 1e-100)
+    unseen_drift = added[:, 1] / (3 / length + 2 * forgetting)
+    return gains, np.sqrt(gains[:, 0] ** 2 / length + 12 / length**3 + unseen_drift)
 
 
 def _earlier_sums(values: Floats, stride: int) -> list[Floats]:

@@ -19,9 +19,11 @@ SQUARED, SYMMETRIC, ABSOLUTE, RELATIVE, SQUARED_RELATIVE = range(5)
 LEVEL, SLOPE, SEASON = 3, 4, 5
 _EXACT = 1e-28  # a mean squared error that is only rounding
 _TOLERANCE = 1e-5  # in units of log-likelihood
+_ROUGH_TOLERANCE = 1e-4  # for each value
+_MOST_ROUNDS = 6
 # Each search's weights, and how many cycles its start is averaged over; 0 is all of them.
 _SEARCHES = np.array(
-    [[0.3, 0.02, 0.03, 0], [0.02, 0.02, 0.02, 0], [0.15, 0.5, 0.4, 2], [0.8, 0.15, 0.5, 2]]
+    [[0.3, 0.02, 0.03, 0], [0.02, 0.02, 0.02, 0], [0.15, 0.5, 0.4, 2], [0.8, 0.15, 0.3, 2]]
 )
 _GRID = np.array([0.02, 0.1, 0.3, 0.6, 0.95])
 
@@ -289,14 +291,19 @@ def _search(work: Any, series: Any, best: Floats) -> None:
                 x[i] = math.asin(math.sqrt(_SEARCHES[attempt, i]))
         else:
             _move_to_best_of_grid(work, series, x)
-        cost = np.inf
-        for _ in range(6):  # the scales change on the way, so they are measured anew
+        for _ in range(4):  # with a long season, a large beta makes the errors explode
+            if _cost_at(work, series, x)[0] > lowest + series.length:
+                x[1] /= 2
+        cost, tolerance = np.inf, _ROUGH_TOLERANCE * series.length
+        for _ in range(_MOST_ROUNDS):  # the scales change on the way, so they are measured anew
             _measure_curvature(work, series, x, curvature)
-            before, cost = (
-                cost,
-                minimize(_objective, (work, series), x, curvature, reach, _TOLERANCE),
-            )
-            if not cost < before - 100 * _TOLERANCE or cost > lowest + 3:
+            before = cost
+            cost = minimize(_objective, (work, series), x, curvature, reach, tolerance)
+            tolerance, distance = _TOLERANCE, 0.0
+            for i in range(LEVEL):
+                distance += abs(math.asin(math.sqrt(work.point[i])) - math.asin(math.sqrt(best[i])))
+            is_futile = cost > lowest + 4 or (cost > lowest and distance < 0.08)
+            if is_futile or not cost < before - 0.05:
                 break
         if cost < lowest or attempt == 0:
             lowest = _cost_at(work, series, x)[0]

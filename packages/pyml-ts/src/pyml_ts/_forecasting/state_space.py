@@ -1,6 +1,7 @@
 """Trend and seasonal models, fitted by maximum likelihood with the Kalman filter."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,9 +11,10 @@ from pyml_array.checks import saved_array
 from pyml_array.memory import require_memory
 from pyml_array.parameters import real, whole
 from pyml_ts._forecasting.base import Forecast, Forecaster, period_of, require_values
-from pyml_ts._forecasting.batches import Flag, in_batches, standardized, threads_on
+from pyml_ts._forecasting.batches import Flag, Standardized, in_batches, standardized, threads_on
 from pyml_ts._forecasting.kalman import LEVEL, NOISE, PARTS, Filter
 from pyml_ts._forecasting.likelihood import Results, fit_filters
+from pyml_ts._forecasting.margins import margins
 from pyml_ts._forecasting.parts import future_weights, season_coefficients, trend_coefficients
 from pyml_ts._forecasting.regressors import future_regressors, past_regressors
 from pyml_ts._series import Floats, Panel
@@ -42,6 +44,8 @@ class StateSpaceModel(Forecaster):
         coef_: The regressors' coefficients, with `coef_covariance_`.
         state_: The last values of each part, oldest first and less `mean_`, with
             `state_covariance_`.
+        interval_variances_: The variances behind intervals and covariances: the noise's, the
+            level's, the trend's and each season's. Those that are estimates have a margin added.
     """
 
     _takes_gaps = True
@@ -130,7 +134,7 @@ class StateSpaceModel(Forecaster):
         free = int(np.isnan(given).sum())
         require_values(panel, states + extra + 1 + bool(free), "this model")
         working = Filter.bytes_for(sizes, length) + 8 * length * (2 * extra + len(sizes) + 2)
-        kept = 8 * (2 * states**2 + length * (3 * len(sizes) + 8))
+        kept = 8 * (3 * states**2 + length * (4 * len(sizes) + 12))
         require_memory(
             threads_on(count) * working + count * kept,
             "the Kalman filter",
@@ -138,24 +142,19 @@ class StateSpaceModel(Forecaster):
         )
 
         values, mean, scale, is_constant = standardized(panel)
-        shapes = [(2,), (extra,), (extra + 1, extra + 1), (extra + 1, states), (states, states)]
-        shapes += [(len(sizes), length), (2, length)]
-        results = Results(
-            given / scale[:, np.newaxis] ** 2,
-            *(np.full((count, *shape), np.nan) for shape in shapes),
-        )
-        results.variances[is_constant] = np.nan_to_num(results.variances[is_constant])
-
-        def fit(first: int, stop: int, give_up: Flag) -> None:
-            rows, own = slice(first, stop), Results._make(each[first:stop] for each in results)
-            model = Filter.of(coefficients, length, give_up)
-            fit_filters(model, values[rows], panel.starts[rows], regressors.values, own)
-
-        in_batches(count, length * (5e-6 + 1e-8 * states * (states + 10 * extra)), fit)
-        for series in np.flatnonzero(~np.isfinite(results.sums.sum(axis=1)))[:1]:
-            raise InputError(
-                f"the filter loses all precision on {panel.subject(series)}. Use a lower order, "
-                "or variances nearer to the size of the series"
+        wanted = given / scale[:, np.newaxis] ** 2
+        wanted[is_constant] = np.nan_to_num(wanted[is_constant])
+        run = partial(_filtered, panel, values, regressors.values, coefficients)
+        results = cautious = run(wanted)
+        if free:
+            lags = [
+                np.ones(1),
+                np.array([1.0, -1.0]),
+                *(np.append(1, -each[::-1]) for each in coefficients),
+            ]
+            known = (~np.isnan(values)).sum(axis=1) - extra
+            cautious = run(
+                results.variances + margins(results.variances, np.isnan(given), lags, known)
             )
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
@@ -165,6 +164,7 @@ class StateSpaceModel(Forecaster):
         self._keep_variances(results.variances, given, scale)
         self._keep_criteria(panel, results.sums, scale, states + extra, free)
         self._keep_estimates(panel, results, mean, scale, regressors)
+        self._keep_uncertainty(cautious, scale, regressors)
 
     def _keep_variances(self, found: Floats, given: Floats, scale: Floats) -> None:
 
@@ -192,13 +192,12 @@ class StateSpaceModel(Forecaster):
         )
 
     def _keep_estimates(
-        self, panel: Panel, results: Results, mean: Floats, scale: Floats, regressors: Any
+        self, panel: Panel, results: Results, mean: Floats, scale: Floats, regressors: Standardized
     ) -> None:
         """Undo the scaling of the series and of the regressors."""
         mean, scale = mean[:, np.newaxis], scale[:, np.newaxis]
         units, deep = scale / regressors.scale, scale[:, np.newaxis]
         coef = results.coefficients * units
-        roots = np.linalg.inv(np.triu(results.triangle[:, :-1, :-1])) * units[..., np.newaxis]
         effect = results.coefficients @ regressors.values * scale
         usual_effect = coef @ regressors.mean[:, np.newaxis]
         parts = results.parts * deep
@@ -208,12 +207,19 @@ class StateSpaceModel(Forecaster):
         self._keep(
             mean_=mean[:, 0],
             coef_=coef,
-            coef_covariance_=roots @ roots.mT,
-            regressor_states_=results.states[:, :-1] * regressors.scale[:, np.newaxis],
             state_=results.states[:, -1] * scale,
-            state_covariance_=results.covariance * deep**2,
             history_=np.concatenate([known, parts], axis=1),
             one_step_=np.stack([predicted, np.sqrt(results.one_step[:, 1]) * scale], axis=1),
+        )
+
+    def _keep_uncertainty(self, results: Results, scale: Floats, regressors: Standardized) -> None:
+        scale, units = scale[:, np.newaxis, np.newaxis], regressors.scale[:, np.newaxis]
+        roots = np.linalg.inv(np.triu(results.triangle[:, :-1, :-1])) * scale / units
+        self._keep(
+            interval_variances_=results.variances * scale[:, 0] ** 2,
+            state_covariance_=results.covariance * scale**2,
+            coef_covariance_=roots @ roots.mT,
+            regressor_states_=results.states[:, :-1] * units,
         )
 
     def _predict(self, steps: int, X: Any = None) -> tuple[Floats, Floats]:
@@ -228,10 +234,12 @@ class StateSpaceModel(Forecaster):
         weights = np.hstack(each)[1:]
         mean = state @ weights.T + coef @ future.T + self._kept("mean_")[:, np.newaxis]
 
-        shocks = np.column_stack([self._kept("trend_variance_"), self._kept("seasonal_variance_")])
-        variance = shocks @ np.array([np.cumsum(part[:-1, -1] ** 2) for part in each])
-        variance += np.outer(self._kept("level_variance_"), np.arange(1, steps + 1))
-        variance += self._kept("noise_variance_")[:, np.newaxis]
+        growth = [
+            np.ones(steps),
+            np.arange(1, steps + 1),
+            *(np.cumsum(w[:-1, -1] ** 2) for w in each),
+        ]
+        variance = self._kept("interval_variances_") @ np.array(growth)
         variance += _quadratic(weights, self._kept("state_covariance_"))
         # An error in the coefficients counts only as far as the state has not made up for it.
         novel = future - weights @ self._kept("regressor_states_").mT
@@ -248,10 +256,7 @@ class StateSpaceModel(Forecaster):
             "state_": (states,),
             "state_covariance_": (states, states),
         }
-        shapes |= dict.fromkeys(
-            ["mean_", "noise_variance_", "level_variance_", "trend_variance_"], ()
-        )
-        shapes |= {"seasonal_variance_": (seasons,), "coef_": (extra,)}
+        shapes |= {"mean_": (), "interval_variances_": (PARTS + 1 + seasons,), "coef_": (extra,)}
         shapes |= {"coef_covariance_": (extra, extra), "regressor_states_": (extra, states)}
         for name, shape in shapes.items():
             if all(shape) or self._kept(name).size:
@@ -356,6 +361,30 @@ class SeasonalModel(StateSpaceModel):
         variances += [_variance(each, "seasonal_variance") for each in seasonal]
         seasonal_order = whole(self.seasonal_order, "seasonal_order", 1, 2)
         return _Structure(max(order, 1), periods, seasonal_order, variances)
+
+
+def _filtered(
+    panel: Panel, values: Floats, regressors: Floats, coefficients: list[Floats], variances: Floats
+) -> Results:
+    """Fit and smooth standardised series, each with its row of `variances`."""
+    (count, length), extra, states = values.shape, len(regressors), sum(map(len, coefficients))
+    shapes = [(2,), (extra,), (extra + 1, extra + 1), (extra + 1, states), (states, states)]
+    shapes += [(len(coefficients), length), (2, length)]
+    passes = 50 if np.isnan(variances).any() else 2
+    results = Results(variances, *(np.full((count, *shape), np.nan) for shape in shapes))
+
+    def fit(first: int, stop: int, give_up: Flag) -> None:
+        rows, own = slice(first, stop), Results._make(each[first:stop] for each in results)
+        model = Filter.of(coefficients, length, give_up)
+        fit_filters(model, values[rows], panel.starts[rows], regressors, own)
+
+    in_batches(count, passes * length * (2e-7 * (1 + extra) + 4e-10 * states**2), fit)
+    for series in np.flatnonzero(~np.isfinite(results.sums.sum(axis=1)))[:1]:
+        raise InputError(
+            f"the filter loses all precision on {panel.subject(series)}. Use a lower order, or "
+            "variances nearer to the size of the series"
+        )
+    return results
 
 
 def _listed(value: Any, count: int) -> list[Any]:
