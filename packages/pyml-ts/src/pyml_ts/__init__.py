@@ -1,16 +1,48 @@
 """Time-series statistics, forecasting and anomaly detection."""
 
+from pyml_ts._autoregression.model import AutoRegression
+from pyml_ts._autoregression.parcor import parcor_filter
+from pyml_ts._detectors.base import Detector
+from pyml_ts._detectors.changefinder import ChangeFinder
+from pyml_ts._detectors.direction import DirectionDetector
+from pyml_ts._detectors.eec import EECDetector
+from pyml_ts._detectors.periodic import PeriodicDetector
+from pyml_ts._detectors.snn import SNNDetector
 from pyml_ts._forecasting.backtest import Backtest, backtest
 from pyml_ts._forecasting.base import Forecast, Forecaster
 from pyml_ts._forecasting.naive import SeasonalNaive
 from pyml_ts._series.stamps import time_range, time_series
+from pyml_ts._statistics.averages import moving_average
+from pyml_ts._statistics.correlation import acf, ccf, lagged_correlation, lagged_covariance, pacf
+from pyml_ts._statistics.spectrum import Periodogram, periodogram
+from pyml_ts._statistics.transforms import difference, log_transform, logit, ratio
 
 __all__ = [
+    "AutoRegression",
     "Backtest",
+    "ChangeFinder",
+    "Detector",
+    "DirectionDetector",
+    "EECDetector",
     "Forecast",
     "Forecaster",
+    "PeriodicDetector",
+    "Periodogram",
+    "SNNDetector",
     "SeasonalNaive",
+    "acf",
     "backtest",
+    "ccf",
+    "difference",
+    "lagged_correlation",
+    "lagged_covariance",
+    "log_transform",
+    "logit",
+    "moving_average",
+    "pacf",
+    "parcor_filter",
+    "periodogram",
+    "ratio",
     "time_range",
     "time_series",
 ]

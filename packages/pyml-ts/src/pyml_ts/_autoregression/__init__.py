@@ -1,0 +1,1 @@
+"""Autoregression, and the partial autocorrelations that it is built from."""
