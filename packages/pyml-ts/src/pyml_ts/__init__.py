@@ -2,11 +2,14 @@
 
 from pyml_ts._autoregression.model import AutoRegression
 from pyml_ts._autoregression.parcor import parcor_filter
+from pyml_ts._autoregression.plots import plot_parcor
 from pyml_ts._detectors.base import Detector
 from pyml_ts._detectors.changefinder import ChangeFinder
+from pyml_ts._detectors.changes import ChangePoint, change_points
 from pyml_ts._detectors.direction import DirectionDetector
 from pyml_ts._detectors.eec import EECDetector
 from pyml_ts._detectors.periodic import PeriodicDetector
+from pyml_ts._detectors.plots import plot_scores
 from pyml_ts._detectors.snn import SNNDetector
 from pyml_ts._forecasting.backtest import Backtest, backtest
 from pyml_ts._forecasting.base import Forecast, Forecaster
@@ -14,6 +17,7 @@ from pyml_ts._forecasting.naive import SeasonalNaive
 from pyml_ts._series.stamps import time_range, time_series
 from pyml_ts._statistics.averages import moving_average
 from pyml_ts._statistics.correlation import acf, ccf, lagged_correlation, lagged_covariance, pacf
+from pyml_ts._statistics.plots import plot_acf, plot_ccf, plot_periodogram
 from pyml_ts._statistics.spectrum import Periodogram, periodogram
 from pyml_ts._statistics.transforms import difference, log_transform, logit, ratio
 
@@ -21,6 +25,7 @@ __all__ = [
     "AutoRegression",
     "Backtest",
     "ChangeFinder",
+    "ChangePoint",
     "Detector",
     "DirectionDetector",
     "EECDetector",
@@ -33,6 +38,7 @@ __all__ = [
     "acf",
     "backtest",
     "ccf",
+    "change_points",
     "difference",
     "lagged_correlation",
     "lagged_covariance",
@@ -42,6 +48,11 @@ __all__ = [
     "pacf",
     "parcor_filter",
     "periodogram",
+    "plot_acf",
+    "plot_ccf",
+    "plot_parcor",
+    "plot_periodogram",
+    "plot_scores",
     "ratio",
     "time_range",
     "time_series",

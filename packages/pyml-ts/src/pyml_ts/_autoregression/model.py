@@ -1,21 +1,18 @@
 """The autoregressive forecaster."""
 
-import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyml_array import InputError, register
 from pyml_array.memory import require_memory
 from pyml_array.parameters import flag, whole
-from pyml_ts._autoregression.recursion import extended, latest_values
+from pyml_ts._autoregression.recursion import estimate_latest, extended
+from pyml_ts._autoregression.selection import GIVEN, UP_TO_LAST, UP_TO_USUAL, Selection, selected
 from pyml_ts._forecasting.base import Forecaster, require_values
 from pyml_ts._series import Floats, Panel
 from pyml_ts._statistics.correlation import usual_lags
-from pyml_ts._statistics.partial import MOST_LAGS, Partials, coefficients, method_for, partials
-
-_VALUES_PER_LAG = 4  # with fewer, the AIC takes ever higher orders for ever better ones
+from pyml_ts._statistics.partial import MOST_LAGS, method_for, partials
 
 
 @register("ts.AutoRegression")
@@ -60,56 +57,37 @@ class AutoRegression(Forecaster):
         self.order, self.method, self.max_order, self.demean = order, method, max_order, demean
 
     def _learn(self, panel: Panel) -> None:
-        method = method_for(panel, self.method)
-        lags = self._most_lags(panel)
-        size = 8 * panel.form.count * 8 * lags
+        method, (lags, rule) = method_for(panel, self.method), self._lags_and_rule(panel)
+        size = 64 * panel.form.count * lags
         require_memory(size, "the autoregressions", "Lower the order, or fit fewer series")
         found = partials(panel.values, lags, method, flag(self.demean, "demean"))
-        variances, criteria = _by_order(found)
-        orders, each = self._orders(panel, found, criteria), np.arange(panel.form.count)
-        with np.errstate(over="ignore"):
-            variance = variances[each, orders] * found.scale * found.scale
-        for series in np.flatnonzero(~np.isfinite(variance))[:1]:
-            raise InputError(f"{panel.subject(series)} is too large to square. Rescale it")
+        if min(found.counts.tolist()) < (fewest := 2 + lags * (rule == GIVEN)):
+            require_values(panel, fewest, f"an autoregression of order {fewest - 2}")
+        chosen, is_finite = selected(panel.values, found, rule)
+        orders, variance = chosen.order.astype(np.int64), chosen.variance
         if method == "yule-walker":
-            variance *= found.count / (found.count - orders - 1)
-        coef = coefficients(found.correlations, orders)
-        is_used = np.arange(coef.shape[1]) < orders[:, np.newaxis]
-        latest, errors = latest_values(panel.values, found.mean, coef, orders)
+            variance = variance * found.counts / (found.counts - 1.0 - chosen.order)
+        errors = np.zeros((len(orders), 0, chosen.coef.shape[1]))
+        if not is_finite:
+            _require_usable(panel, chosen)
+            errors = estimate_latest(panel.values, found.mean, chosen.coef, orders, chosen.latest)
         self._keep(
-            coef_=coef,
+            coef_=chosen.coef,
             order_=orders,
             mean_=found.mean,
             sigma2_=variance,
-            aic_=criteria[each, orders],
-            parcor_=np.where(is_used, found.correlations[:, : coef.shape[1]], 0),
-            latest_=latest,
+            aic_=chosen.aic,
+            parcor_=chosen.parcor,
+            latest_=chosen.latest,
             latest_errors_=errors,
         )
 
-    def _most_lags(self, panel: Panel) -> int:
+    def _lags_and_rule(self, panel: Panel) -> tuple[int, int]:
         if self.order is not None:
-            order = whole(self.order, "order", 0, MOST_LAGS)
-            require_values(panel, order + 2, f"an autoregression of order {order}")
-            return order
-        require_values(panel, 2, "an autoregression")
+            return whole(self.order, "order", 0, MOST_LAGS), GIVEN
         if self.max_order is None:
-            return usual_lags(panel.form.length)
-        return min(whole(self.max_order, "max_order", 0, MOST_LAGS), panel.form.length - 2)
-
-    def _orders(self, panel: Panel, found: Partials, criteria: Floats) -> NDArray[np.int64]:
-        if self.order is not None:
-            for series in np.flatnonzero(np.isnan(criteria[:, -1]))[:1]:
-                raise InputError(
-                    f"{panel.subject(series)} has too many gaps for order {self.order}: too few "
-                    f"runs of {self.order + 1} values are complete. Lower it, or fill the gaps"
-                )
-            return np.full(len(criteria), self.order, np.int64)
-        limits = found.count - 2
-        if self.max_order is None:
-            limits = np.minimum(np.rint(10 * np.log10(found.count)), found.count // _VALUES_PER_LAG)
-        is_out = np.isnan(criteria) | (np.arange(criteria.shape[1]) > limits[:, np.newaxis])
-        return np.asarray(np.where(is_out, np.inf, criteria).argmin(axis=1), np.int64)
+            return usual_lags(panel.form.length), UP_TO_USUAL
+        return min(whole(self.max_order, "max_order", 0, MOST_LAGS), panel.form.length), UP_TO_LAST
 
     def _predict(self, steps: int) -> tuple[Floats, Floats]:
         coef, errors = self._kept("coef_"), self._kept("latest_errors_")
@@ -135,15 +113,12 @@ class AutoRegression(Forecaster):
                 self._checked(name, *shape)
 
 
-def _by_order(found: Partials) -> tuple[Floats, Floats]:
-    """Return the error variance, in units of the scale, and the AIC of each order from 0."""
-    count, lags = found.correlations.shape
-    shares, gains = np.ones((count, lags + 1)), np.zeros((count, lags + 1))
-    shares[:, 1:] = (1 - found.correlations) * (1 + found.correlations)
-    with np.errstate(divide="ignore"):  # an exact fit has an AIC of minus infinity
-        spread = np.log(math.tau * found.variance) + 2 * np.log(found.scale)
-        gains[:, 0], gains[:, 1:] = (
-            found.count * (spread + 1),
-            found.evidence * np.log(shares[:, 1:]),
+def _require_usable(panel: Panel, chosen: Selection) -> None:
+    for series in np.flatnonzero(np.isinf(chosen.variance))[:1]:
+        raise InputError(f"{panel.subject(series)} is too large to square. Rescale it")
+    for series in np.flatnonzero(np.isnan(chosen.variance))[:1]:
+        order = int(chosen.order[series])
+        raise InputError(
+            f"{panel.subject(series)} has too many gaps for order {order}: too few runs of "
+            f"{order + 1} values are complete. Lower it, or fill the gaps"
         )
-    return found.variance[:, np.newaxis] * shares.cumprod(axis=1), (gains + 2).cumsum(axis=1)

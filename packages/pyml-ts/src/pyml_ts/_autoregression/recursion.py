@@ -23,16 +23,11 @@ def extended(coef: Floats, latest: Floats, steps: int) -> Floats:
     return values[:, order:]
 
 
-def latest_values(
-    series: Floats, means: Floats, coef: Floats, orders: NDArray[np.int64]
-) -> tuple[Floats, Floats]:
-    """Return each series' last values less its mean, newest first, and their errors.
-
-    The errors have shape (series, sources, lags), with no sources unless values are missing.
-    """
+def estimate_latest(
+    series: Floats, means: Floats, coef: Floats, orders: NDArray[np.int64], latest: Floats
+) -> Floats:
+    """Fill the gaps in `latest`, and return the estimates' errors: (series, sources, lags)."""
     count, lags = coef.shape
-    latest = series[:, : -lags - 1 : -1] - means[:, np.newaxis]
-    latest[np.arange(lags) >= orders[:, np.newaxis]] = 0
     sources = {}
     for own in np.flatnonzero(np.isnan(latest).any(axis=1)):
         order = orders[own]
@@ -42,7 +37,7 @@ def latest_values(
     errors = np.zeros((count, most, lags))
     for own, rows in sources.items():
         errors[own, : len(rows), : orders[own]] = rows
-    return latest, errors
+    return errors
 
 
 def _filtered(values: Floats, coef: Floats) -> tuple[Floats, Floats]:

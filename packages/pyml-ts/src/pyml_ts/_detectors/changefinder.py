@@ -65,6 +65,10 @@ class ChangeFinder(Detector):
         own = self.settings_
         return int(2 * own["order"] + own["outlier_window"] + own["score_window"] - 1)
 
+    def _usual_rows(self, length: int) -> int:
+        unknowns = self.settings_["order"] * self.n_features_in_
+        return max(super()._usual_rows(length), int(min(10 * unknowns, length // 4)))
+
     def _row_cost(self) -> int:
         own, size = self.settings_, self.n_features_in_
         windows = own["outlier_window"] + own["score_window"]
@@ -97,9 +101,9 @@ class ChangeFinder(Detector):
             rows = means[:, np.newaxis]
 
     def _advance(self, rows: Floats) -> Outputs:
-        outlier, means = self._run(0, in_units(rows, self.state_))
-        unsmoothed, score = self._run(1, means[:, np.newaxis])
-        return {"score": score, "outlier": outlier, "unsmoothed": unsmoothed}
+        first = self._run(0, in_units(rows, self.state_))
+        second = self._run(1, first[1].reshape(-1, 1))
+        return {"score": second[1], "outlier": first[0], "unsmoothed": second[0]}
 
     def _run(self, stage: int, rows: Floats) -> Floats:
         own, arrays = self.settings_, Stage._make(map(self.state_.get, _KEYS[stage]))

@@ -31,7 +31,12 @@ def read_rows(X: Any, columns: Any, regular: bool) -> Panel:
 
 def require_moderate(rows: Floats, name: str, first_row: int) -> None:
     """Raise unless the values can be squared. One that can't would spoil a detector for good."""
-    if np.fmax.reduce(rows, None) > _LARGEST or np.fmin.reduce(rows, None) < -_LARGEST:
+    few = (
+        rows[0].tolist()
+        if len(rows) == 1
+        else [np.fmax.reduce(rows, None), np.fmin.reduce(rows, None)]
+    )
+    if any(abs(value) > _LARGEST for value in few):
         row, column = np.argwhere(np.abs(rows) > _LARGEST)[0]
         raise InputError(
             f"{name} is {rows[row, column]:g} at row {first_row + row}, column {column}, but "

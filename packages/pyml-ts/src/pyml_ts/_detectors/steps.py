@@ -4,18 +4,17 @@ A contrast is judged against the series' other contrasts of the same width. So t
 correlated noise, which raise them all, are not taken for steps.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pyml_ts._series import Floats
 
-WIDTHS = 5, 10, 20, 40, 80, 160, 320, 640
-_NOISE_WIDTH = 12  # the fewest differences that tell the noise on one side
+_NOISE_WIDTH = 15  # the fewest values that tell the noise on one side
 _NOISE_PER_DIFFERENCE = np.sqrt(np.pi) / 2
 _DEVIATION_PER_MEDIAN = 1.4826
-_DOUBT = 6  # found by simulation, for random walks
+_DOUBT = 8  # found by simulation, for correlated noise
 
 
 class Step(NamedTuple):
@@ -26,27 +25,31 @@ class Step(NamedTuple):
     width: int
 
 
-def steps(values: Floats, threshold: float, rounding: float) -> Iterator[Step]:
+def steps(
+    values: Floats, widths: Sequence[int], threshold: float, least_noise: float
+) -> Iterator[Step]:
     """Yield the steps of `threshold` standard errors or more; one may show at several widths."""
-    count = len(values)
-    if count < 2 * WIDTHS[0]:
-        return
-    sums = _running_sums(values - np.median(values))
+    values = values - np.median(values)
+    sums, squares = _running_sums(values), _running_sums(values * values)
     roughness = _running_sums(np.abs(np.diff(values)) * _NOISE_PER_DIFFERENCE)
-    least_noise = rounding + 1e-13 * np.abs(sums).max() + 1e-300
-    for width in (width for width in WIDTHS if width == WIDTHS[0] or 4 * width <= count):
-        contrast = sums[2 * width :] - 2 * sums[width:-width] + sums[: -2 * width]
+    least_noise += 1e-13 * np.abs(sums).max()
+    for width in widths:
+        windows = sums[width:] - sums[:-width]
+        variances = (squares[width:] - squares[:-width] - windows * windows / width) / (width - 1)
+        scatter = np.sqrt(np.maximum(variances[width:] + variances[:-width], 0) / 2)
         noise = np.maximum(_noise(roughness, width), least_noise)
-        strength = _against_the_rest(contrast / (noise * np.sqrt(2 * width)), width)
-        # A run of high contrasts is one step, unless it falls to half the threshold in between.
-        signs = np.sign(strength) * (np.abs(strength) > threshold / 2)
-        bounds = np.flatnonzero(np.diff(signs, prepend=2, append=2))
-        tops = np.maximum.reduceat(np.abs(strength), bounds[:-1])
-        for run in np.flatnonzero(tops > threshold):
-            start = bounds[run] + np.argmax(np.abs(strength[bounds[run] : bounds[run + 1]]))
-            yield Step(
-                tops[run], int(start) + _best_cut(sums[start : start + 2 * width + 1]), width
-            )
+        usual_noise = np.median(noise[::width])
+        # Neighbours that are alike scatter more than their differences tell, and so do their sums.
+        likeness = min(max(2 * (np.median(scatter[::width]) / usual_noise) ** 2 - 1, 1), width)
+        errors = np.maximum(np.maximum(noise, scatter), usual_noise) * np.sqrt(2 * width)
+        contrasts = windows[width:] - windows[:-width]
+        strength = _against_the_rest(contrasts, errors, width, np.sqrt(likeness))
+        lifts = strength * errors
+        for start in _peaks(strength, threshold):
+            is_cut_off = width > widths[0] and start in (0, len(lifts) - 1)
+            if not is_cut_off and not _is_ramp(lifts, start, width):
+                place = start + _best_cut(sums[start : start + 2 * width + 1])
+                yield Step(abs(strength[start]), place, width)
 
 
 def _running_sums(values: Floats) -> Floats:
@@ -54,27 +57,41 @@ def _running_sums(values: Floats) -> Floats:
 
 
 def _noise(roughness: Floats, width: int) -> Floats:
-    """Return the noise on each place's noisier side, leaving out the difference at the place."""
-    last, reach = len(roughness) - 1, max(width, _NOISE_WIDTH)
-    places = np.arange(width, last + 2 - width)
-    first, stop = np.maximum(places - 1 - reach, 0), np.minimum(places + reach, last)
-    before = (roughness[places - 1] - roughness[first]) / (places - 1 - first)
-    after = (roughness[stop] - roughness[places]) / (stop - places)
+    """Return the noise on each place's rougher side, leaving out the difference at the place."""
+    reach, last = max(width, _NOISE_WIDTH), len(roughness) - 1
+    sums, counts = (np.pad(each, reach, "edge") for each in (roughness, np.arange(last + 1.0)))
+    means = (sums[reach:] - sums[:-reach]) / np.maximum(counts[reach:] - counts[:-reach], 1)
+    stop = last + 2 - width
+    before, after = means[width - 1 : stop - 1], means[width + reach : stop + reach]
     return np.asarray(np.maximum(before, after))
 
 
-def _against_the_rest(contrasts: Floats, width: int) -> Floats:
-    """Standardise contrasts, whose deviation would be 1 in white noise."""
-    top = int(np.argmax(np.abs(contrasts)))
-    rest = np.delete(contrasts, slice(max(top - width + 1, 0), top + width))
-    if len(rest) < width:
-        return contrasts / np.sqrt(width)  # more than a straight line can give
-    rest = rest[:: 1 + width // 10]
-    center = np.median(rest)
-    spread = max(_DEVIATION_PER_MEDIAN * float(np.median(np.abs(rest - center))), 1)
+def _against_the_rest(contrasts: Floats, errors: Floats, width: int, least: float) -> Floats:
+    """Standardise contrasts, whose standard `errors` would hold in white noise."""
+    top = int(np.argmax(np.abs(contrasts) / errors))
+    rest = np.arange(0, len(contrasts), 1 + width // 10)
+    rest = rest[np.abs(rest - top) >= width]
+    if not len(rest):
+        return contrasts / errors / 2
+    ratios = (contrasts - np.median(contrasts[rest])) / errors
+    spread = max(_DEVIATION_PER_MEDIAN * float(np.median(np.abs(ratios[rest]))), least)
     # Where the noise is not white, few windows give only a rough idea of the spread.
     doubt = 1 + _DOUBT * width / len(contrasts) * (1 - 1 / spread)
-    return np.asarray((contrasts - center) / (spread * doubt))
+    return np.asarray(ratios / (spread * doubt))
+
+
+def _peaks(strength: Floats, threshold: float) -> Iterator[int]:
+    """A run of high contrasts is one step, unless it falls to half the threshold in between."""
+    sizes = np.abs(strength)
+    bounds = np.flatnonzero(np.diff(np.sign(strength) * (sizes > threshold / 2), 1, -1, 2, 2))
+    for run in np.flatnonzero(np.maximum.reduceat(sizes, bounds[:-1]) > threshold):
+        yield int(bounds[run] + np.argmax(sizes[bounds[run] : bounds[run + 1]]))
+
+
+def _is_ramp(contrasts: Floats, start: int, width: int) -> bool:
+    """One window away, a step's contrast is gone, while a steeper slope's goes on."""
+    beside = contrasts.take([start - width, start + width], mode="clip") / contrasts[start]
+    return bool(beside.mean() > 0.6 or beside.max() > 1.2)
 
 
 def _best_cut(sums: Floats) -> int:

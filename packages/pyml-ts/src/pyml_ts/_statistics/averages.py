@@ -8,6 +8,7 @@ import numpy as np
 from pyml_array import InputError
 from pyml_array.checks import as_array, as_floats
 from pyml_array.jit import inlined, kernel
+from pyml_array.machine.pointers import Pointer, advance
 from pyml_array.parameters import whole
 from pyml_ts._series import Floats, as_panel
 
@@ -29,7 +30,7 @@ def moving_average(y: Any, half_width: int | None = None, *, weights: Any = None
     result = np.empty(panel.values.shape)
     if weights is None:
         half = min(_USUAL_HALF_WIDTH if half is None else half, panel.form.length)
-        _plain(panel.values, np.empty(2 * half + 1), result)
+        _plain(panel.values, np.empty((2, 2 * half + 1)), result)
     else:
         checked = _checked_weights(weights, half)
         for row, series in zip(result, panel.values, strict=True):
@@ -66,26 +67,49 @@ def _plain(table: Floats, tails: Floats, result: Floats) -> None:
 
     A running sum would carry the rounding of one huge value through the rest of the series.
     """
-    width, half, length = len(tails), len(tails) // 2, table.shape[1]
+    width, length = tails.shape[1], table.shape[1]
+    half, sums, counts = width // 2, advance(tails, 0), advance(tails, width)
     for own in range(len(table)):
-        series, count = table[own], 0
-        for t in range(half):
-            count += _exists(series, t)
         for start in range(0, length, width):
-            tail = head = 0.0
-            for offset in range(width - 1, -1, -1):
-                if _exists(series, start + offset - half):
-                    tail += series[start + offset - half]
-                tails[offset] = tail
-            for t in range(start, min(start + width, length)):
-                if _exists(series, t + half):
-                    count += 1
-                    head += series[t + half] if t > start else 0.0
-                mean = (tails[t - start] + head) / count
-                result[own, t] = math.nan if math.isnan(series[t]) else mean
-                count -= _exists(series, t - half)
+            at = own * length + start
+            block, means = advance(table, at - half), advance(result, at)
+            inside = half - start, half - start + length
+            if not (
+                inside[0] <= 0 and inside[1] >= 2 * width and _whole(block, width, sums, means)
+            ):
+                _patchy(block, inside, width, sums, counts, means)
 
 
 @inlined
-def _exists(series: Floats, t: int) -> bool:
-    return 0 <= t < len(series) and not math.isnan(series[t])
+def _whole(block: Pointer, width: int, tails: Pointer, means: Pointer) -> bool:
+    """Average the windows that begin in `block`. Return False if one had a gap."""
+    tail = head = 0.0
+    for t in range(width - 1, -1, -1):
+        tail += block[t]
+        tails[t] = tail
+    for t in range(width):
+        means[t] = (tails[t] + head) / width
+        head += block[width + t]
+    return not math.isnan(head + tail)
+
+
+@inlined
+def _patchy(
+    block: Pointer,
+    inside: tuple[int, int],
+    width: int,
+    tails: Pointer,
+    counts: Pointer,
+    means: Pointer,
+) -> None:
+    """Like `_whole`, with gaps, and with values only at the offsets in the range `inside`."""
+    tail = head = tail_count = head_count = 0.0
+    for t in range(width - 1, -1, -1):
+        if inside[0] <= t < inside[1] and not math.isnan(block[t]):
+            tail, tail_count = tail + block[t], tail_count + 1
+        tails[t], counts[t] = tail, tail_count
+    for t in range(min(width, inside[1] - width // 2)):
+        mean = (tails[t] + head) / (counts[t] + head_count)
+        means[t] = math.nan if math.isnan(block[width // 2 + t]) else mean
+        if width + t < inside[1] and not math.isnan(block[width + t]):
+            head, head_count = head + block[width + t], head_count + 1

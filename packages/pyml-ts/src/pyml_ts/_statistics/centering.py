@@ -13,19 +13,19 @@ from pyml_ts._series import Floats
 
 
 class Centered(NamedTuple):
-    """Each series is `mean + scale * values`, and has `count` values that are not NaN."""
+    """Each series is `mean + scale * values`, and has `counts` values that are not NaN."""
 
     values: Floats
     mean: Floats
     scale: Floats
-    count: Floats
+    counts: Floats
 
 
 def centered(series: Floats, demean: bool = True) -> Centered:
     """Centre the rows of `series`. A constant one becomes exactly 0, and gaps stay NaN."""
     values, facts = np.empty(series.shape), np.empty((3, len(series)))
     _center(read_only(series), demean, values, facts)
-    return Centered(values, *facts)
+    return Centered(values, facts[0], facts[1], facts[2])
 
 
 @kernel

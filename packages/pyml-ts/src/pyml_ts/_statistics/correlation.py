@@ -42,7 +42,7 @@ def ccf(x: Any, y: Any, max_lag: int | None = None, *, kind: str = "correlation"
     So a peak at a positive lag means that `y` leads `x`. `kind` and gaps are as in `acf`.
     """
     first = as_panel(x, "x", gaps=True)
-    later, earlier = (_Standard(_single(each), kind) for each in (first, first.beside(y, "y")))
+    later, earlier = (_Standard(only_series(each), kind) for each in (first, first.beside(y, "y")))
     last = _last_lag(max_lag, first.form.length)
     return np.concatenate([earlier.against(later, last)[:0:-1], later.against(earlier, last)])
 
@@ -79,6 +79,13 @@ def usual_lags(length: int) -> int:
 def lagged_sums(rows: Floats, lag: int) -> Floats:
     """Return the sum of the outer products of each row with the one `lag` before it."""
     return rows[lag:].T @ rows[: len(rows) - lag]
+
+
+def only_series(panel: Panel) -> Panel:
+    """Return `panel`, unless it holds several series."""
+    if panel.form.count > 1:
+        raise InputError(f"{panel.name} must be one series, got shape {panel.table.shape}")
+    return panel
 
 
 class _Standard:
@@ -151,12 +158,6 @@ def _last_lag(max_lag: object, length: int) -> int:
             f"max_lag must be less than the series' length, {counted(length, 'value')}, got {last}"
         )
     return last
-
-
-def _single(panel: Panel) -> Panel:
-    if panel.form.count > 1:
-        raise InputError(f"{panel.name} must be one series, got shape {panel.table.shape}")
-    return panel
 
 
 def _require_spread(panel: Panel, variances: Floats) -> None:

@@ -1,9 +1,9 @@
-"""Partial autocorrelations by Burg's method and by Yule-Walker, and the coefficients they imply."""
+"""Partial autocorrelations by Burg's method and by Yule-Walker."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.formula import equal, where
@@ -13,7 +13,7 @@ from pyml_array.parameters import choice
 from pyml_array.threads import parallel_for, threads_for
 from pyml_ts._series import Floats, Panel
 from pyml_ts._statistics.centering import centered
-from pyml_ts._statistics.products import lag_products
+from pyml_ts._statistics.products import own_lag_products
 
 MOST_LAGS = 10_000
 _WORK_PER_PART, _WORK_PER_CALL = 2**20, 2**26
@@ -33,7 +33,7 @@ class Partials(NamedTuple):
     mean: Floats
     scale: Floats
     variance: Floats
-    count: Floats
+    counts: Floats
     correlations: Floats
     evidence: Floats
 
@@ -41,7 +41,7 @@ class Partials(NamedTuple):
 def method_for(panel: Panel, method: object) -> str:
     """Check the name of a method, and that it can take the series' gaps."""
     name = choice(method, "method", ("burg", "yule-walker"))
-    if name == "yule-walker":
+    if name == "yule-walker" and math.isnan(panel.table.min()):
         try:
             panel.require_no_gaps(late_starts=True)
         except InputError as error:
@@ -52,49 +52,38 @@ def method_for(panel: Panel, method: object) -> str:
 def partials(series: Floats, lags: int, method: str, demean: bool = True) -> Partials:
     """Estimate the rows of `series`, in parallel. Yule-Walker allows gaps only at the start."""
     count, length = series.shape
-    facts, (correlations, evidence) = np.empty((4, count)), np.zeros((2, count, lags))
     work = (length + lags) * (lags + 1)
     step = max(1, _WORK_PER_PART // work)
+    if step >= count:
+        return _estimated(series, lags, method, demean)
+    parts: list[Any] = [None] * -(-count // step)
 
     def estimate(part: int) -> None:
-        own = slice(part * step, (part + 1) * step)
-        values, facts[0, own], facts[1, own], facts[3, own] = centered(series[own], demean)
-        counts = facts[3, own]
-        if method == "burg":
-            errors, lags_per_call = (values, values.copy()), max(1, _WORK_PER_CALL // values.size)
-            results = facts[2, own], correlations[own], evidence[own]
-            for lag in range(0, lags + 1, lags_per_call):
-                _burg(errors, lag, min(lag + lags_per_call, lags + 1), counts, results)
-        else:
-            present = (row[length - int(size) :] for row, size in zip(values, counts, strict=True))
-            sums = np.array([lag_products(row, row, lags) for row in present])
-            facts[2, own], evidence[own] = sums[:, 0] / counts, counts[:, np.newaxis]
-            _levinson(sums, correlations[own])
+        parts[part] = _estimated(series[part * step : (part + 1) * step], lags, method, demean)
 
-    parallel_for(-(-count // step), estimate, threads_for(count * work, _WORK_PER_PART))
-    mean, scale, variance, counts = facts
-    return Partials(mean, scale, variance, counts, correlations, evidence)
+    parallel_for(len(parts), estimate, threads_for(count * work, _WORK_PER_PART))
+    return Partials(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def coefficients(correlations: Floats, orders: NDArray[np.int64]) -> Floats:
-    """Return each series' coefficients at its own order, padded with zeros to the largest."""
-    coef = np.zeros((len(orders), orders.max()))
-    step = max(1, _WORK_PER_CALL // (1 + coef.shape[1] ** 2))
-    for start in range(0, len(coef), step):
-        _coefficients(correlations[start:], orders[start:], coef[start : start + step])
-    return coef
+def _estimated(series: Floats, lags: int, method: str, demean: bool) -> Partials:
+    values, mean, scale, counts = centered(series, demean)
+    shape = len(series), lags
+    found = Partials(mean, scale, np.zeros(len(series)), counts, np.zeros(shape), np.zeros(shape))
+    if method == "burg":
+        backward, step = values.copy(), max(1, _WORK_PER_CALL // values.size)
+        for lag in range(0, lags + 1, step):
+            _burg(values, backward, lag, min(lag + step, lags + 1), found)
+    else:
+        _levinson(own_lag_products(values, counts, lags), found)
+    return found
 
 
 @kernel
 def _burg(
-    errors: tuple[Floats, Floats],
-    first_lag: int,
-    stop_lag: int,
-    counts: Floats,
-    results: tuple[Floats, Floats, Floats],
+    forward: Floats, backward: Floats, first_lag: int, stop_lag: int, found: Partials
 ) -> None:
     """Take the forward and backward errors through some lags. Those that touch a gap are NaN."""
-    (forward, backward), (variance, correlations, evidence) = errors, results
+    _, _, variance, counts, correlations, evidence = found
     kind, length = native(forward), forward.shape[1]
     width = lanes(kind)
     for own in range(len(forward)):
@@ -128,11 +117,14 @@ def _burg(
 
 
 @kernel
-def _levinson(covariances: Floats, correlations: Floats) -> None:
+def _levinson(covariances: Floats, found: Partials) -> None:
+    correlations = found.correlations
     coef = np.empty(correlations.shape[1])
     for own in range(len(covariances)):
         variance = covariances[own, 0]
+        found.variance[own] = variance / found.counts[own]
         for order in range(len(coef)):
+            found.evidence[own, order] = found.counts[own]
             if variance <= _EXACT * covariances[own, 0]:
                 break
             rest = covariances[own, order + 1]
@@ -140,18 +132,12 @@ def _levinson(covariances: Floats, correlations: Floats) -> None:
                 rest -= coef[lag] * covariances[own, order - lag]
             partial = correlations[own, order] = min(max(rest / variance, -1), 1)
             variance *= (1 - partial) * (1 + partial)
-            _add_lag(coef, order, partial)
-
-
-@kernel
-def _coefficients(correlations: Floats, orders: NDArray[np.int64], coef: Floats) -> None:
-    for own in range(len(coef)):
-        for order in range(orders[own]):
-            _add_lag(coef[own], order, correlations[own, order])
+            add_lag(coef, order, partial)
 
 
 @subroutine
-def _add_lag(coef: Floats, order: int, partial: float) -> None:
+def add_lag(coef: Floats, order: int, partial: float) -> None:
+    """Turn the coefficients of one order into those of the next."""
     for low in range((order + 1) // 2):
         high = order - 1 - low
         coef[low], coef[high] = coef[low] - partial * coef[high], coef[high] - partial * coef[low]

@@ -29,6 +29,24 @@ def lag_products(later: Floats, earlier: Floats, max_lag: int) -> Floats:
     return sums[: max_lag + 1]
 
 
+def own_lag_products(series: Floats, counts: Floats, max_lag: int) -> Floats:
+    """Return `lag_products` of each row with itself, over as many of its last values as `counts`."""
+    sums = np.zeros((len(series), max_lag + 4))
+    if max_lag <= _MOST_DIRECT_LAGS and series.size * max_lag <= _PRODUCTS_PER_CALL:
+        _add_own_products(read_only(series), counts, sums)
+    else:
+        for own, row, count in zip(sums, series, counts.astype(int), strict=True):
+            own[: max_lag + 1] = lag_products(row[-count:], row[-count:], max_lag)
+    return sums
+
+
+@kernel
+def _add_own_products(series: Floats, counts: Floats, sums: Floats) -> None:
+    for own in range(len(series)):
+        row = series[own, series.shape[1] - int(counts[own]) :]
+        _add_products(row, row, sums[own])
+
+
 @kernel
 def _add_products(later: Floats, earlier: Floats, sums: Floats) -> None:
     kind = native(sums)
