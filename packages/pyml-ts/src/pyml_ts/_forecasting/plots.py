@@ -1,0 +1,117 @@
+"""Pictures of forecasts and of decompositions."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyml_array import InputError
+from pyml_array.checks import match_columns
+from pyml_array.parameters import whole
+from pyml_ts._forecasting.base import Forecaster
+from pyml_ts._forecasting.state_space import StateSpaceModel
+from pyml_ts._series import Floats, Form, as_panel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_forecast(
+    model: Forecaster,
+    y: Any,
+    steps: int,
+    *,
+    level: float = 0.95,
+    series: Any = None,
+    X: Any = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw `y`, and a fitted model's next `steps` values with their band. It needs `plot`.
+
+    Args:
+        y: What the model was fitted to. It may go on, to show what happened. With dates or
+            stamps, it may also start later.
+        series: Which of many to draw, by name or number.
+        X: The regressors for the steps ahead.
+    """
+    import matplotlib.pyplot as plt
+
+    if not hasattr(model, "forecast_interval"):
+        raise InputError(f"model must be a forecaster with intervals, got a {type(model).__name__}")
+    band = model.forecast_interval(steps, level, **({} if X is None else {"X": X}))
+    panel, form = as_panel(y, gaps=True, listed=True), model.form_
+    column = _column(form, series)
+    mean, lower, upper = (_values(each, column) for each in band[:3])
+    past = form if form.timeline is None or panel.form.timeline is None else panel.form
+    if form.timeline and past.timeline and form.timeline.kind != past.timeline.kind:
+        raise InputError("y has another kind of times than the series that the model was fitted to")
+    observed = panel.table[:, 0 if panel.form.single else _column(panel.form, series)]
+    future = _places(form, form.length, steps)
+    ax = plt.subplots(figsize=(8, 3.5), layout="constrained")[1] if ax is None else ax
+    ax.plot(_places(past, 0, len(observed)), observed, c="0.25", lw=1, label="observed")
+    ax.plot(future, mean, c="C0", marker="o" * (steps == 1), label="forecast")
+    shade: Any = {"color": "C0", "alpha": 0.25, "label": f"{100 * level:.4g}% interval"}
+    if steps == 1:
+        ax.vlines(future, lower, upper, lw=5, **shade)
+    else:
+        ax.fill_between(future, lower, upper, lw=0, **shade)
+    ax.legend(loc="upper left")
+    _label(ax, form, column)
+    return ax
+
+
+def plot_decomposition(
+    model: StateSpaceModel, *, series: Any = None, ax: "Sequence[Axes] | None" = None
+) -> Any:
+    """Draw each entry of a fitted model's `decompose()` on axes of its own. It needs `plot`."""
+    import matplotlib.pyplot as plt
+
+    if not isinstance(model, StateSpaceModel):
+        raise InputError(f"model must be a TrendModel or SeasonalModel, got a {type(model).__name__}")
+    parts, form = model.decompose(), model.form_
+    column, times, count = _column(form, series), _places(form, 0, form.length), len(parts)
+    if ax is None:
+        ax = plt.subplots(count, sharex=True, figsize=(8, 1.7 * count), layout="constrained")[1]
+    axes = np.ravel(np.asarray(ax, object))
+    if len(axes) != count:
+        raise InputError(f"ax must hold {count} axes, for {', '.join(parts)}; got {len(axes)}")
+    for own, (name, part) in zip(axes, parts.items(), strict=True):
+        own.plot(times, _values(part, column), "." if name == "residual" else "-", lw=1, ms=3)
+        own.set_ylabel(name)
+    axes[-1].axhline(0, color="0.2", linewidth=0.8)
+    _label(axes[0], form, column)
+    return axes
+
+
+def _column(form: Form, series: Any) -> int:
+    if series is None:
+        if form.count > 1:
+            raise InputError(f"there are {form.count:,} series: say which to draw, with series=")
+        return 0
+    if form.names is not None and (series in form.names or isinstance(series, str)):
+        return match_columns([series], form.names)[0]
+    return whole(series, "series", 0, form.count - 1)
+
+
+def _values(result: Any, column: int) -> Floats:
+    return np.asarray(result).reshape(len(result), -1)[:, column]
+
+
+def _places(form: Form, start: int, count: int) -> Any:
+    """Return times as matplotlib can draw them."""
+    if form.timeline is None:
+        return np.arange(start, start + count)
+    kind, times = form.timeline.kind, form.times(start, count)
+    if kind == "stamp":
+        return times.get_level_values(0) + (times.get_level_values(1) - 1) / form.timeline.step
+    return times.to_timestamp() if kind == "period" else times.total_seconds() if kind == "duration" else times
+
+
+def _label(ax: "Axes", form: Form, column: int) -> None:
+    from matplotlib.dates import ConciseDateFormatter
+
+    if form.names is not None and form.names[column] is not None:
+        ax.set_title(str(form.names[column]), parse_math=False)
+    if form.timeline is not None and form.timeline.kind in ("date", "period"):
+        zone = getattr(form.timeline.first, "tz", None)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator(), zone))
