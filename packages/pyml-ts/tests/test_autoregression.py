@@ -75,6 +75,8 @@ def test_forecast_matches_a_kalman_filter(gaps):
     band, expected = model.forecast_interval(6), peer.get_forecast(6)
     assert_allclose(band.mean, model.mean_ + expected.predicted_mean)
     assert_allclose(band.std_error, expected.se_mean)
+    assert np.isnan(model.fitted_[:4]).all()
+    assert_allclose(model.fitted_[4:290], model.mean_ + peer.fittedvalues[4:290])
 
 
 def test_burg_allows_for_gaps():

@@ -233,6 +233,17 @@ def test_missing_dates_keep_the_phase(tmp_path):
     assert stream.update(frame.to_numpy()[112]) == expected[112]
 
 
+def test_later_rows_may_skip_years_or_carry_their_date():
+    frame = dated(readings()).rename_axis("day")
+    expected = PeriodicDetector(7).detect(frame.drop(frame.index[30]), warm_up=30).iloc[31]
+    years = frame.set_axis(pd.RangeIndex(1900, 2020, name="year"))
+    assert PeriodicDetector(7).fit(years[:30]).update_all(years[31:])[1931] == expected
+    records = frame.reset_index()
+    stream = PeriodicDetector(7).fit(records[:30])
+    assert stream.update(records.iloc[31].to_dict()) == expected
+    assert np.isnan(stream.update([1, pd.NA, 3, None]))
+
+
 @every_detector
 def test_errors_leave_the_stream_alone(detector):
     rows = readings()

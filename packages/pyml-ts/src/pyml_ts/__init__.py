@@ -5,38 +5,23 @@ from pyml_ts._autoregression.parcor import parcor_filter
 from pyml_ts._autoregression.plots import plot_parcor
 from pyml_ts._detectors.base import Detector
 from pyml_ts._detectors.changefinder import ChangeFinder
-from pyml_ts._detectors.changes import ChangePoint
-from pyml_ts._detectors.changes import change_points
+from pyml_ts._detectors.changes import ChangePoint, change_points
 from pyml_ts._detectors.direction import DirectionDetector
 from pyml_ts._detectors.eec import EECDetector
 from pyml_ts._detectors.periodic import PeriodicDetector
 from pyml_ts._detectors.plots import plot_scores
 from pyml_ts._detectors.snn import SNNDetector
-from pyml_ts._forecasting.backtest import Backtest
-from pyml_ts._forecasting.backtest import backtest
-from pyml_ts._forecasting.base import Forecast
-from pyml_ts._forecasting.base import Forecaster
+from pyml_ts._forecasting.backtest import Backtest, backtest
+from pyml_ts._forecasting.base import Forecast, Forecaster
 from pyml_ts._forecasting.holt_winters import HoltWinters
 from pyml_ts._forecasting.naive import SeasonalNaive
-from pyml_ts._forecasting.state_space import SeasonalModel
-from pyml_ts._forecasting.state_space import TrendModel
-from pyml_ts._series.stamps import time_range
-from pyml_ts._series.stamps import time_series
+from pyml_ts._forecasting.state_space import SeasonalModel, TrendModel
+from pyml_ts._series.stamps import time_range, time_series
 from pyml_ts._statistics.averages import moving_average
-from pyml_ts._statistics.correlation import acf
-from pyml_ts._statistics.correlation import ccf
-from pyml_ts._statistics.correlation import lagged_correlation
-from pyml_ts._statistics.correlation import lagged_covariance
-from pyml_ts._statistics.correlation import pacf
-from pyml_ts._statistics.plots import plot_acf
-from pyml_ts._statistics.plots import plot_ccf
-from pyml_ts._statistics.plots import plot_periodogram
-from pyml_ts._statistics.spectrum import Periodogram
-from pyml_ts._statistics.spectrum import periodogram
-from pyml_ts._statistics.transforms import difference
-from pyml_ts._statistics.transforms import log_transform
-from pyml_ts._statistics.transforms import logit
-from pyml_ts._statistics.transforms import ratio
+from pyml_ts._statistics.correlation import acf, ccf, lagged_correlation, lagged_covariance, pacf
+from pyml_ts._statistics.plots import plot_acf, plot_ccf, plot_periodogram
+from pyml_ts._statistics.spectrum import Periodogram, periodogram
+from pyml_ts._statistics.transforms import difference, log_transform, logit, ratio
 
 __all__ = [
     "AutoRegression",

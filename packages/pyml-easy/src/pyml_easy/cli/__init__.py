@@ -9,6 +9,7 @@ import typer
 from pyml_array import InputError
 from pyml_data import TableWarning
 from pyml_easy.cli._describe import describe
+from pyml_easy.cli._detect import detect
 from pyml_easy.cli._evaluate import evaluate
 from pyml_easy.cli._fit import fit
 from pyml_easy.cli._options import with_reading_options
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (describe, fit, evaluate, predict):
+for _command in (describe, fit, evaluate, predict, detect):
     app.command()(with_reading_options(_command))
 
 

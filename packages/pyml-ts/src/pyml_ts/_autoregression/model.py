@@ -23,6 +23,7 @@ class AutoRegression(Forecaster):
         order: How many past values count; by default the number with the lowest AIC.
         method: "burg", which allows for missing values, or "yule-walker".
         max_order: The highest order tried: by default 10 log10(n), or n / 4 if that is less.
+            It is never above n / 2.
         demean: Model the series less its mean. Otherwise forecasts return to 0.
 
     Attributes:
@@ -56,6 +57,18 @@ class AutoRegression(Forecaster):
     ) -> None:
         self.order, self.method, self.max_order, self.demean = order, method, max_order, demean
 
+    @property
+    def fitted_(self) -> Any:
+        """The prediction of each value from those before it; NaN where one of those is missing."""
+        self._require_fitted()
+        series, predictions = self._kept("series_"), []
+        for own, mean in enumerate(self._kept("mean_")):
+            coef = np.trim_zeros(self._kept("coef_")[own], "b")
+            past = np.append(np.full(len(coef), np.nan), series[own, :-1] - mean)
+            sums = np.convolve(past, coef, "valid") if len(coef) else np.zeros(series.shape[1])
+            predictions.append(mean + sums)
+        return self._past(np.array(predictions))
+
     def _learn(self, panel: Panel) -> None:
         method, (lags, rule) = method_for(panel, self.method), self._lags_and_rule(panel)
         size = 64 * panel.form.count * lags
@@ -78,6 +91,7 @@ class AutoRegression(Forecaster):
             sigma2_=variance,
             aic_=chosen.aic,
             parcor_=chosen.parcor,
+            series_=panel.values.copy(),
             latest_=chosen.latest,
             latest_errors_=errors,
         )
@@ -103,6 +117,7 @@ class AutoRegression(Forecaster):
     def _check_learnt(self) -> None:
         super()._check_learnt()
         self._checked("mean_")
+        self._check_past("series_")
         if self._checked("sigma2_").min() < 0:
             raise InputError("sigma2_ must not be negative")
         order = whole(self._kept("coef_").shape[1], "the order", 0, MOST_LAGS)

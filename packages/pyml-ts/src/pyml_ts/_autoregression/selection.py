@@ -65,6 +65,8 @@ def _best_order(found: Partials, own: int, rule: int) -> tuple[int, float, float
     most = min(found.correlations.shape[1], int(count) - 2)
     if rule == UP_TO_USUAL:
         most = min(most, int(10 * math.log10(count) + 0.5), int(count) // _VALUES_PER_LAG)
+    elif rule == UP_TO_LAST:
+        most = min(most, int(count) // 2)
     aic = count * (math.log(math.tau * variance) + 2 * math.log(scale) + 1) + 2
     best = 0, variance * scale * scale, aic
     for lag in range(most):

@@ -1,7 +1,7 @@
 """What all detectors share: starting, streaming, gaps, labelled results and saving."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import Estimator, InputError
-from pyml_array.checks import as_array, as_floats, match_columns, saved_array
+from pyml_array.checks import saved_array
 from pyml_array.errors import counted
 from pyml_array.memory import require_memory
 from pyml_array.parameters import whole
 from pyml_array.progress import progress
-from pyml_ts._detectors.reading import continued, read_rows, require_moderate
+from pyml_ts._detectors.reading import as_dated_table, continued, is_timed, read_rows, single_row
 from pyml_ts._series import Floats, Form, Panel
 
 Outputs = dict[str, Floats]  # "score" and the details, each with an entry for every row
@@ -59,11 +59,12 @@ class Detector(Estimator):
         `x` is a number, a value for each column, or a dict or pandas row of them.
         """
         self._require_fitted()
-        if self.form_.timeline and hasattr(getattr(x, "name", None), "year"):
-            outputs = self.update_all(x.to_frame().T, details=True)  # its date may skip some
+        if (table := as_dated_table(x, self.form_)) is not None:
+            outputs = self.update_all(table, details=True)
             outputs = {name: values.to_numpy()[-1:] for name, values in outputs.items()}
         else:
-            outputs = self._scored(self._as_row(x))
+            names = getattr(self, "feature_names_in_", None)
+            outputs = self._scored(single_row(x, names, self.n_features_in_, self.n_rows_seen_))
             if self.form_.timeline:
                 self.form_ = replace(self.form_, length=self.form_.length + 1)
         if not details:
@@ -183,29 +184,10 @@ class Detector(Estimator):
 
     def _read(self, X: Any) -> Panel:
         self._require_fitted()
-        is_timed = self.form_.timeline is not None and self.form_.timeline.kind != "number"
         names = getattr(self, "feature_names_in_", None)
-        panel = read_rows(X, names, self._follows_gaps and not is_timed)
+        panel = read_rows(X, names, self._follows_gaps and not is_timed(self.form_))
         self._require_width(panel.form.count)
         return panel
-
-    def _as_row(self, x: Any) -> Floats:
-        if hasattr(x, "keys"):
-            keys = list(x.keys())
-            wanted = getattr(self, "feature_names_in_", keys)
-            values = list(x.values()) if isinstance(x, Mapping) else x.tolist()
-            x = [values[place] for place in match_columns(list(wanted), keys)]
-        array = as_array(x, "x")
-        if array.size != self.n_features_in_:
-            raise InputError(
-                f"x must be one row of {counted(self.n_features_in_, 'value')}, got shape "
-                f"{array.shape}. update_all takes many rows"
-            )
-        row = array.reshape(1, -1)
-        if row.dtype != np.float64:
-            row = as_floats(row, "x", self.n_rows_seen_, gaps=True).astype(np.float64)
-        require_moderate(row, "x", self.n_rows_seen_)
-        return row
 
     def _scored(self, rows: Floats) -> Outputs:
         if self._follows_gaps or (usable := self._usable(rows)).all():

@@ -67,7 +67,7 @@ class ChangeFinder(Detector):
 
     def _usual_rows(self, length: int) -> int:
         unknowns = self.settings_["order"] * self.n_features_in_
-        return max(super()._usual_rows(length), int(min(10 * unknowns, length // 4)))
+        return max(super()._usual_rows(length), int(min(5 * unknowns, length // 4)))
 
     def _row_cost(self) -> int:
         own, size = self.settings_, self.n_features_in_

@@ -15,6 +15,8 @@ from pyml_ts._statistics.correlation import only_series
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_WIDEST_RANGE = 1000  # beyond so many times the usual score, the axis is logarithmic
+
 
 def plot_scores(
     scores: Any,
@@ -51,10 +53,15 @@ def plot_scores(
         ax.plot(
             times[values > limits], values[values > limits], "o", c="C3", ms=3, label="above it"
         )
-    if rows := sorted({whole(change.row, "the row of a change", 0, len(values) - 1) for change in changes}):
+    if rows := sorted(
+        {whole(change.row, "the row of a change", 0, len(values) - 1) for change in changes}
+    ):
         across = ax.get_xaxis_transform()
         ax.vlines(times[rows], 0, 1, "C1", transform=across, lw=1, zorder=1, label="change point")
     if limits is not None or rows:
         ax.legend(loc="upper left")
+    usual = np.nanmedian(np.abs(values)) if np.isfinite(values).any() else 0
+    if usual and np.nanmax(values) > _WIDEST_RANGE * usual:
+        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
     ax.set(ylabel="anomaly score")
     return ax

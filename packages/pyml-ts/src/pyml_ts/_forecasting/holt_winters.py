@@ -155,7 +155,16 @@ class HoltWinters(Forecaster):
         return float(weight)
 
     def _predict(self, steps: int) -> tuple[Floats, Floats]:
-        names = "alpha_ beta_ gamma_ level_ slope_ std_ relative_std_ slope_std_".split()
+        names = [
+            "alpha_",
+            "beta_",
+            "gamma_",
+            "level_",
+            "slope_",
+            "std_",
+            "relative_std_",
+            "slope_std_",
+        ]
         alpha, beta, gamma, level, slope, std, is_relative, slope_std = (
             self._kept(name)[:, np.newaxis] for name in names
         )

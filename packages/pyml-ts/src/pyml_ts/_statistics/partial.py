@@ -16,7 +16,7 @@ from pyml_ts._statistics.centering import centered
 from pyml_ts._statistics.products import own_lag_products
 
 MOST_LAGS = 10_000
-_WORK_PER_PART, _WORK_PER_CALL = 2**20, 2**26
+_WORK_PER_PART, _WORK_PER_CALL, _MOST_SHARED_WORK = 2**20, 2**26, 2**30
 _EXACT = 1e-28  # a fit that leaves so little of the variance leaves only rounding
 _FEWEST_RUNS = 10  # of values without a gap, to estimate a lag from
 
@@ -61,7 +61,9 @@ def partials(series: Floats, lags: int, method: str, demean: bool = True) -> Par
     def estimate(part: int) -> None:
         parts[part] = _estimated(series[part * step : (part + 1) * step], lags, method, demean)
 
-    parallel_for(len(parts), estimate, threads_for(count * work, _WORK_PER_PART))
+    # Only the calling thread hears Ctrl-C, and it would wait for the others' series.
+    threads = threads_for(count * work, _WORK_PER_PART) if work < _MOST_SHARED_WORK else 1
+    parallel_for(len(parts), estimate, threads)
     return Partials(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -1,0 +1,183 @@
+"""From a table to anomaly scores and change points."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_array.errors import counted, quoted
+from pyml_array.schema import Column, read_columns
+from pyml_easy._clocks import as_clock, best_clock
+from pyml_easy._roles import name_words, useless_columns
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pyml_ts import ChangePoint
+
+Say = Callable[[str], None]
+DETECTORS = {
+    "changefinder": "ChangeFinder",
+    "periodic": "PeriodicDetector",
+    "direction": "DirectionDetector",
+    "snn": "SNNDetector",
+    "eec": "EECDetector",
+}
+# Apart, each column needs few rows to start from, and its gaps leave the others alone.
+_BY_COLUMN = "changefinder", "periodic"
+_COUNTS_TIME = frozenset({"t", "time", "timestamp", "step", "day", "week", "month", "year"})
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A score for each row and the column most to blame for it, or None; and the changes."""
+
+    scores: NDArray[np.float64]
+    culprits: list[str | None] | None
+    changes: "list[ChangePoint]"
+
+
+def clock_of(frame: "pd.DataFrame", name: str | None) -> Column | None:
+    """Return the column named, or else one of dates, or one of numbers named like a time."""
+    if name is not None:
+        return as_clock(read_columns(frame, {name: None})[0])
+    columns = read_columns(frame)
+    counters = (
+        column
+        for column in columns
+        if column.kind == "number"
+        and not _COUNTS_TIME.isdisjoint(name_words(column.name))
+        and len(steps := np.diff(column.values[column.present]))
+        and ((steps > 0).all() or (steps < 0).all())
+    )
+    return best_clock(columns) or next(counters, None)
+
+
+def in_order(
+    frame: "pd.DataFrame", clock: Column | None, say: Say
+) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
+    """Return the rows that have a time, oldest first, and their times."""
+    import pandas as pd
+
+    if clock is None:
+        say("Taking the rows in the file's order.")
+        return np.arange(len(frame)), pd.RangeIndex(len(frame))
+    order = np.argsort(clock.values, kind="stable")[: clock.present.sum()]
+    times = clock.values[order]
+    if not len(order):
+        raise InputError(f"the column {clock.name!r} is empty")
+    if 2 * len(np.unique(times)) <= len(times):
+        raise InputError(
+            f"most times in {clock.name!r} have several rows. If the file holds several series, "
+            "give each a column of its own. Otherwise pass --no-time to take the rows as they are"
+        )
+    say(f"Taking the rows in the order of {clock.name!r}.")
+    if len(order) < len(frame):
+        say(f"No score for {counted(len(frame) - len(order), 'row')} without a time.")
+    if frame[clock.name].dtype.kind == "M":
+        return order, pd.DatetimeIndex(frame[clock.name].iloc[order])
+    if clock.kind == "date":
+        return order, pd.to_datetime(times, unit="s").rename(clock.name)
+    if np.any(times % 1) or np.abs(times).max() > 2**53:
+        return order, pd.RangeIndex(len(order))
+    numbers = pd.Index(times.astype(np.int64), name=clock.name)
+    if times[0] >= 1900_01_01 and times[-1] <= 2100_12_31:
+        with suppress(ValueError):
+            return order, pd.to_datetime(numbers.astype(str), format="%Y%m%d")
+    return order, numbers
+
+
+def watched_columns(columns: Sequence[Column], say: Say) -> list[Column]:
+    """Return the columns of numbers that measure something."""
+    numbers = [column for column in columns if column.kind == "number"]
+    if not numbers:
+        raise InputError("there is no column of numbers to watch")
+    reasons = useless_columns(numbers)
+    if len(reasons) == len(numbers):  # a constant series has an answer too
+        reasons = {name: reason for name, reason in reasons.items() if reason == "empty"}
+    if len(reasons) == len(numbers):
+        raise InputError(f"there are no values in {quoted(reasons)}")
+    for reason in dict.fromkeys(reasons.values()):
+        say(f"Left out as {reason}: {quoted(name for name in reasons if reasons[name] == reason)}.")
+    return [column for column in numbers if column.name not in reasons]
+
+
+def watch(
+    table: "pd.DataFrame", model: str, period: int | None, warm_up: int | None, say: Say
+) -> Findings:
+    """Score a table whose rows are in order. Rows of the findings are the table's own."""
+    import pyml_ts
+
+    places = np.arange(len(table))
+    try:
+        grid = pyml_ts.moving_average(table, 0)  # changes no value, and adds the missing times
+        places = grid.index.get_indexer(table.index)
+    except InputError:
+        if model == "periodic" or period is not None:
+            raise InputError(
+                f"a cycle needs evenly spaced times, but {table.index.name!r} has none. Resample "
+                "the file, or pass --no-time and --period if the rows do follow each other evenly"
+            ) from None
+        say("The times are not evenly spaced, so each row counts as one step.")
+        grid = table.reset_index(drop=True)
+    if len(grid) > len(table):
+        say(f"No row for {counted(len(grid) - len(table), 'time')} in between: taken as missing.")
+
+    detector = getattr(pyml_ts, DETECTORS[model])(
+        **{"period": period} if model == "periodic" else {}
+    )
+    if model in _BY_COLUMN:
+        local = _each(grid, lambda column: detector.detect(column, warm_up=warm_up), "scores", say)
+        names, local = list(local), np.column_stack(list(local.values()))[places]
+        scores = np.fmax.reduce(local, axis=1)
+    else:
+        try:
+            details = detector.detect(grid, warm_up=warm_up, details=True)
+        except InputError as error:
+            raise InputError(_reworded(error, "the table")) from None
+        names, scores = list(grid), details["score"].to_numpy()[places]
+        local = details["local"].to_numpy()[places] if "local" in details else None
+    culprits = None
+    if local is not None and table.shape[1] > 1:
+        worst = np.nan_to_num(local, nan=-np.inf).argmax(axis=1)
+        culprits = np.where(np.isnan(scores), None, np.array(names, object)[worst]).tolist()
+
+    found = _each(
+        grid,
+        lambda column: pyml_ts.change_points(column, period=period),
+        "change points",
+        say,
+        False,
+    )
+    changes = [change for each in found.values() for change in each]
+    changes = [each._replace(row=int(np.searchsorted(places, each.row))) for each in changes]
+    return Findings(scores, culprits, sorted(changes, key=lambda change: change.row))
+
+
+def _each(
+    table: "pd.DataFrame", work: Callable[[Any], Any], what: str, say: Say, needed: bool = True
+) -> Any:
+    """Return `work` on each column by name, passing over those that have too few values."""
+    results, problems = {}, {}
+    for name in table:
+        try:
+            results[name] = work(table[name])
+        except InputError as error:
+            problems[name] = _reworded(error, repr(name))
+    for problem in list(problems.values())[:1]:
+        if needed and not results:
+            raise InputError(problem)
+        say(f"No {what} for {quoted(problems)}: {problem}")
+    return results
+
+
+def _reworded(error: InputError, subject: str) -> str:
+    """Put the command's words in place of pyml-ts's arguments."""
+    return re.sub(r"\b[Xy](?= is | has |\.)", lambda _: subject, str(error)).replace(
+        "period=", "--period "
+    )

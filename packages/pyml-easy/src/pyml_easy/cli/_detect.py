@@ -1,0 +1,123 @@
+"""`pyml detect`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+
+from pyml_array import InputError
+from pyml_array.errors import counted, quoted
+from pyml_array.files import replacing
+from pyml_array.parameters import choice, whole
+from pyml_array.schema import read_columns
+from pyml_easy._watching import DETECTORS, clock_of, in_order, watch, watched_columns
+from pyml_easy.cli._csv import csv_text
+from pyml_easy.cli._files import check_output, read, summary
+from pyml_easy.cli._options import AsJson, Reading, TableFile, columns_option, listed_names, option
+from pyml_easy.cli._predict import _cells, _print_csv
+from pyml_easy.cli._terminal import aligned, show, show_json, tell
+
+if TYPE_CHECKING:
+    pass
+
+_CHANGES_SHOWN, _SCORES_SHOWN = 30, 5
+_PEAK_REACH = 10  # rows; one event raises the scores of several
+
+
+def detect(
+    file: TableFile,
+    reading: Reading,
+    columns: Annotated[list[str] | None, columns_option("Columns to watch.")] = None,
+    time: Annotated[str | None, option(metavar="COLUMN", help="It orders the rows.")] = None,
+    no_time: Annotated[
+        bool, option("--no-time", help="Take the rows in the file's order.")
+    ] = False,
+    model: Annotated[
+        str, option(metavar="NAME", help=f"One of {', '.join(DETECTORS)}.")
+    ] = "changefinder",
+    period: Annotated[int | None, option(metavar="N", help="The rows in a cycle.")] = None,
+    warm_up: Annotated[int | None, option(metavar="N", help="Rows to start from.")] = None,
+    output: Annotated[
+        Path | None, option("-o", "--output", metavar="CSV", help="Write the scores to this file.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write CSV with an anomaly score for each row, and list the change points."""
+    import pandas as pd
+
+    choice(model, "--model", DETECTORS)
+    for name, count in {"--period": period, "--warm-up": warm_up}.items():
+        whole(1 if count is None else count, name, 1)
+    if no_time and time is not None:
+        raise InputError("--time and --no-time contradict each other")
+    check_output(output, file)
+    frame, notes = read(file, reading, every_row=True), []
+    tell(summary(file, frame))
+
+    def say(note: str) -> None:
+        notes.append(note)
+        tell(note)
+
+    clock = None if no_time else clock_of(frame, time)
+    order, index = in_order(frame, clock, say)
+    if names := listed_names(columns):
+        watched = read_columns(frame, dict.fromkeys(names, "number"))
+    else:
+        others = [each for each in read_columns(frame) if not clock or each.name != clock.name]
+        watched = watched_columns([each for each in others if each.kind == "number"], say)
+    say(f"Watching {quoted(column.name for column in watched)} with {model}.")
+    table = pd.DataFrame({column.name: column.values[order] for column in watched}, index)
+    found = watch(table, model, period, warm_up, say)
+
+    def by_row(values: Any) -> list[Any]:
+        cells = np.full(len(frame), None, object)
+        cells[order] = values
+        return list(cells.tolist())
+
+    result: dict[str, list[Any]] = {"row": list(range(1, len(frame) + 1))}
+    if clock:
+        result["time"] = _cells(frame[clock.name])
+    result["score"] = by_row(np.where(np.isnan(found.scores), None, found.scores))
+    if found.culprits is not None:
+        result["column"] = by_row(found.culprits)
+    changes, marks = [], [""] * len(frame)
+    for change in found.changes:
+        row = int(order[change.row])
+        changes.append(change._asdict() | {"row": row + 1, "time": clock and result["time"][row]})
+        marks[row] += "; " * bool(marks[row]) + change.column
+
+    text = csv_text(result | {"change": marks}) if output is not None or not as_json else ""
+    if output is not None:
+        with replacing(output) as stream:
+            stream.write(text.encode())
+        tell(f"Wrote {counted(len(frame), 'row')} to {output}.")
+    if as_json:
+        facts = {"rows": len(frame), "columns": list(table), "model": model}
+        by_name = {name: result.get(name) for name in ("time", "score", "column")}
+        show_json(facts | by_name | {"change_points": changes, "notes": notes})
+    elif output is None:
+        _print_csv(text)
+        tell(_report(result, changes))
+    else:
+        show(_report(result, changes))
+
+
+def _report(result: dict[str, list[Any]], changes: list[dict[str, Any]]) -> str:
+    scores, rows = np.array(result["score"], float), list[dict[str, Any]]()
+    while len(rows) < _SCORES_SHOWN and np.isfinite(scores).any():
+        top = int(np.nanargmax(scores))
+        rows.append({name: cells[top] for name, cells in result.items()})
+        scores[max(top - _PEAK_REACH, 0) : top + _PEAK_REACH + 1] = np.nan
+    lines = ["", "Highest peaks of the score:", _table(rows), ""]
+    if not changes:
+        return "\n".join([*lines, "No change points."])
+    shown = sorted(changes, key=lambda change: -change["strength"])[:_CHANGES_SHOWN]
+    part = f"; the {len(shown)} strongest" if len(shown) < len(changes) else ""
+    kept = [change for change in changes if change in shown]
+    return "\n".join([*lines, f"{counted(len(changes), 'change point')}{part}:", _table(kept)])
+
+
+def _table(rows: list[dict[str, Any]]) -> str:
+    names = [name for name, cell in rows[0].items() if cell is not None]
+    digits = {"score": ".4g", "before": ".6g", "after": ".6g", "strength": ".3g"}
+    return aligned([names, *([format(row[n], digits.get(n, "")) for n in names] for row in rows)])

@@ -1,0 +1,111 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from pyml_ts import ChangeFinder, PeriodicDetector
+
+
+@pytest.fixture
+def readings(pyml):
+    rng, steps = np.random.default_rng(0), np.arange(300)
+    frame = pd.DataFrame(
+        {
+            "id": steps + 1,
+            "when": pd.date_range("2024-03-01", periods=300, freq="h"),
+            "load": (50 + rng.normal(size=300) + 10 * (steps >= 200)).round(2),
+            "heat": (20 + rng.normal(size=300)).round(2),
+            "site": "north",
+        }
+    )
+    frame.to_csv("readings.csv", index=False)
+    return frame
+
+
+def scores_of(result):
+    return np.array(result["score"], float)
+
+
+def test_scores_each_row_and_lists_the_change(pyml, readings):
+    outcome = pyml("detect readings.csv")
+    table = pd.read_csv(io.StringIO(outcome.out))
+    assert list(table) == ["row", "time", "score", "column", "change"]
+    each = [ChangeFinder().detect(readings[name]) for name in ("load", "heat")]
+    assert_allclose(table["score"], np.maximum(*each))
+    assert table["column"][table["score"].idxmax()] == "load"
+    assert table.dropna(subset="change")[["row", "change"]].to_numpy().tolist() == [[201, "load"]]
+    assert "1 change point:" in outcome.err
+    written = pyml("detect readings.csv -o scores.csv")
+    assert Path("scores.csv").read_text() == outcome.out
+    assert "2024-03-09 08:00:00" in written.out
+
+
+def test_rows_out_of_order_and_missing_times(pyml, readings):
+    kept = readings.drop([30, 100, 101])[::-1]
+    kept.to_csv("holed.csv", index=False)
+    result = pyml("detect holed.csv --model periodic --columns LOAD --json").json
+    expected = PeriodicDetector(24).detect(kept["load"].reindex(range(300)).to_numpy())
+    assert_allclose(scores_of(result), expected[kept.index])
+    assert [(each["row"], each["time"]) for each in result["change_points"]] == [
+        (100, "2024-03-09 08:00:00")
+    ]
+    assert any("No row for 3 times" in note for note in result["notes"])
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.arange(1700, 2000),
+        np.arange(300) / 8,
+        pd.date_range("2024-01-01", periods=300).strftime("%Y%m%d"),
+        pd.to_datetime(1.7e9 + np.cumsum(np.arange(300) ** 2 % 97), unit="s"),
+    ],
+)
+def test_other_kinds_of_time(pyml, readings, times):
+    pd.DataFrame({"time": times, "load": readings["load"]}).to_csv("other.csv", index=False)
+    result = pyml("detect other.csv --json").json
+    assert result["columns"] == ["load"]
+    assert_allclose(scores_of(result), ChangeFinder().detect(readings["load"]))
+
+
+@pytest.mark.parametrize("model", ["direction", "snn", "eec"])
+def test_joint_models(pyml, readings, model):
+    result = pyml("detect readings.csv --warm-up 40 --json --model", model).json
+    assert np.isfinite(scores_of(result)).tolist() == [False] * 40 + [True] * 260
+
+
+def test_constant_sparse_and_formula_columns(pyml, readings):
+    Path("flat.csv").write_text("level\n" + "0.1\n" * 60)
+    assert pyml("detect flat.csv --json").json["change_points"] == []
+    odd = pd.DataFrame(
+        {"=1+1": readings["load"], "rare": readings["heat"].mask(readings["id"] > 5)}
+    )
+    odd.to_csv("odd.csv", index=False)
+    outcome = pyml("detect odd.csv")
+    assert "No scores for 'rare'" in outcome.err
+    assert ",'=1+1,'=1+1\n" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("short.csv", "'load' is too short"),
+        ("twice.csv", "several rows"),
+        ("readings.csv --columns lod", "Did you mean 'load'"),
+        ("readings.csv --columns site", "must hold numbers"),
+        ("readings.csv --model nope", "--model must be one of"),
+        ("readings.csv --model eec --columns load", "at least 2"),
+        ("readings.csv --model periodic --no-time", "--period"),
+        ("readings.csv --warm-up 0", "--warm-up"),
+        ("readings.csv -o readings.csv", "overwrite"),
+    ],
+)
+def test_bad_input(pyml, readings, line, message):
+    readings[:9].to_csv("short.csv", index=False)
+    pd.concat([readings, readings]).to_csv("twice.csv", index=False)
+    outcome = pyml(f"detect {line}")
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err.splitlines()[-1]
