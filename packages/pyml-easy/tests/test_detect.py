@@ -60,6 +60,7 @@ def test_rows_out_of_order_and_missing_times(pyml, readings):
     [
         np.arange(1700, 2000),
         np.arange(300) / 8,
+        np.sqrt(np.arange(300)),
         pd.date_range("2024-01-01", periods=300).strftime("%Y%m%d"),
         pd.to_datetime(1.7e9 + np.cumsum(np.arange(300) ** 2 % 97), unit="s"),
     ],
@@ -69,6 +70,12 @@ def test_other_kinds_of_time(pyml, readings, times):
     result = pyml("detect other.csv --json").json
     assert result["columns"] == ["load"]
     assert_allclose(scores_of(result), ChangeFinder().detect(readings["load"]))
+
+
+def test_fractional_times_are_not_closed_up(pyml, readings):
+    days = pd.DataFrame({"time": 45000 + np.arange(300) / 24, "load": readings["load"]})
+    days.drop(77).round(6).to_csv("days.csv", index=False)
+    assert any("No row for 1 time" in note for note in pyml("detect days.csv --json").json["notes"])
 
 
 @pytest.mark.parametrize("model", ["direction", "snn", "eec"])

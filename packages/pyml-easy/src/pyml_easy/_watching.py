@@ -84,12 +84,21 @@ def in_order(
     if clock.kind == "date":
         return order, pd.to_datetime(times, unit="s").rename(clock.name)
     if np.any(times % 1) or np.abs(times).max() > 2**53:
-        return order, pd.RangeIndex(len(order))
+        return order, pd.Index(_steps_of(times), name=clock.name)
     numbers = pd.Index(times.astype(np.int64), name=clock.name)
     if times[0] >= 1900_01_01 and times[-1] <= 2100_12_31:
         with suppress(ValueError):
             return order, pd.to_datetime(numbers.astype(str), format="%Y%m%d")
     return order, numbers
+
+
+def _steps_of(times: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Count fractional times in their usual step. Uneven ones all become 0, which is on no grid."""
+    gaps = np.diff(times)
+    with np.errstate(all="ignore"):
+        steps = gaps / np.median(gaps) if len(gaps) else gaps
+        is_even = (np.abs(steps - np.rint(steps)) < 0.05).all() and steps.sum() < 2**53
+    return np.append(0, np.rint(steps).cumsum() if is_even else 0 * gaps).astype(np.int64)
 
 
 def watched_columns(columns: Sequence[Column], say: Say) -> list[Column]:
