@@ -154,7 +154,7 @@ def watch(
     culprits = None
     if local is not None and table.shape[1] > 1:
         worst = np.nan_to_num(local, nan=-np.inf).argmax(axis=1)
-        culprits = np.where(np.isnan(scores), None, np.array(names, object)[worst]).tolist()
+        culprits = np.array([*names, None], object)[np.where(np.isnan(scores), -1, worst)].tolist()
 
     found = _each(
         grid,

@@ -1,5 +1,6 @@
 """`pyml detect`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -77,7 +78,7 @@ def detect(
     result: dict[str, list[Any]] = {"row": list(range(1, len(frame) + 1))}
     if clock:
         result["time"] = _cells(frame[clock.name])
-    result["score"] = by_row(np.where(np.isnan(found.scores), None, found.scores))
+    result["score"] = by_row([None if math.isnan(each) else each for each in found.scores.tolist()])
     if found.culprits is not None:
         result["column"] = by_row(found.culprits)
     changes, marks = [], [""] * len(frame)

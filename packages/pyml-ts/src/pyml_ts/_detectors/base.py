@@ -147,9 +147,8 @@ class Detector(Estimator):
             limit = (
                 f"at least {self._fewest_columns}" if is_narrow else f"at most {self._most_columns}"
             )
-            raise InputError(
-                f"X has {counted(panel.form.count, 'column')}, and {type(self).__name__} takes {limit}"
-            )
+            columns = counted(panel.form.count, "column")
+            raise InputError(f"X has {columns}, and {type(self).__name__} takes {limit}")
         if panel.form.names is not None and not panel.form.single:
             self.feature_names_in_ = np.array([str(name) for name in panel.form.names], object)
         self._complete(panel.form)

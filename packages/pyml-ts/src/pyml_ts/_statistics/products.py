@@ -30,7 +30,7 @@ def lag_products(later: Floats, earlier: Floats, max_lag: int) -> Floats:
 
 
 def own_lag_products(series: Floats, counts: Floats, max_lag: int) -> Floats:
-    """Return `lag_products` of each row with itself, over as many of its last values as `counts`."""
+    """Return `lag_products` of each row with itself, over its last `counts` values."""
     sums = np.zeros((len(series), max_lag + 4))
     if max_lag <= _MOST_DIRECT_LAGS and series.size * max_lag <= _PRODUCTS_PER_CALL:
         _add_own_products(read_only(series), counts, sums)
