@@ -15,8 +15,10 @@ from pyml_ts._forecasting.backtest import Backtest, backtest
 from pyml_ts._forecasting.base import Forecast, Forecaster
 from pyml_ts._forecasting.holt_winters import HoltWinters
 from pyml_ts._forecasting.naive import SeasonalNaive
+from pyml_ts._forecasting.period import find_period
+from pyml_ts._forecasting.plots import plot_decomposition, plot_forecast
 from pyml_ts._forecasting.state_space import SeasonalModel, TrendModel
-from pyml_ts._series.stamps import time_range, time_series
+from pyml_ts._series.stamps import calendar_periods, evenly_spaced, time_range, time_series
 from pyml_ts._statistics.averages import moving_average
 from pyml_ts._statistics.correlation import acf, ccf, lagged_correlation, lagged_covariance, pacf
 from pyml_ts._statistics.plots import plot_acf, plot_ccf, plot_periodogram
@@ -42,9 +44,12 @@ __all__ = [
     "TrendModel",
     "acf",
     "backtest",
+    "calendar_periods",
     "ccf",
     "change_points",
     "difference",
+    "evenly_spaced",
+    "find_period",
     "lagged_correlation",
     "lagged_covariance",
     "log_transform",
@@ -55,6 +60,8 @@ __all__ = [
     "periodogram",
     "plot_acf",
     "plot_ccf",
+    "plot_decomposition",
+    "plot_forecast",
     "plot_parcor",
     "plot_periodogram",
     "plot_scores",

@@ -12,6 +12,7 @@ from pyml_easy.cli._describe import describe
 from pyml_easy.cli._detect import detect
 from pyml_easy.cli._evaluate import evaluate
 from pyml_easy.cli._fit import fit
+from pyml_easy.cli._forecast import forecast
 from pyml_easy.cli._options import with_reading_options
 from pyml_easy.cli._predict import predict
 from pyml_easy.cli._terminal import tell
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (describe, fit, evaluate, predict, detect):
+for _command in (describe, fit, evaluate, predict, forecast, detect):
     app.command()(with_reading_options(_command))
 
 

@@ -41,7 +41,9 @@ def find_period(y: Any) -> int:
 
     def cost(period: int) -> float:
         variance = min(_unexplained(view, period) for view in views)
-        price = (period - 1) * 1.0 + 4 if period in natural else (period - 1) * np.log(count) / 2 + 12
+        price = (
+            (period - 1) * 1.0 + 4 if period in natural else (period - 1) * np.log(count) / 2 + 12
+        )
         return float(len(rows) * np.log(variance + _ROUNDING) + price * (period > 1))
 
     return min(sorted({1, *natural, *(each for each in tried if 1 < each <= count // 3)}), key=cost)
@@ -51,7 +53,9 @@ def _long_cycles(changes: Floats) -> set[int]:
     """Return the lengths near the highest peaks of the spectrum and of the autocorrelation."""
     count, changes = len(changes), changes - changes.mean()
     size = 1 << (8 * count).bit_length()
-    power, level_power = (np.abs(np.fft.rfft(each, size)) ** 2 for each in (changes, changes.cumsum()))
+    power, level_power = (
+        np.abs(np.fft.rfft(each, size)) ** 2 for each in (changes, changes.cumsum())
+    )
     lengths = _highest_peaks(np.fft.irfft(power)[: count // 3], _ALWAYS_TRIED)
     cycles = level_power * np.sqrt(np.arange(len(power)))
     lengths += [round(size / at) for at in _highest_peaks(cycles, 3 * size // count)]

@@ -67,7 +67,9 @@ def plot_decomposition(
     import matplotlib.pyplot as plt
 
     if not isinstance(model, StateSpaceModel):
-        raise InputError(f"model must be a TrendModel or SeasonalModel, got a {type(model).__name__}")
+        raise InputError(
+            f"model must be a TrendModel or SeasonalModel, got a {type(model).__name__}"
+        )
     parts, form = model.decompose(), model.form_
     column, times, count = _column(form, series), _places(form, 0, form.length), len(parts)
     if ax is None:
@@ -104,7 +106,13 @@ def _places(form: Form, start: int, count: int) -> Any:
     kind, times = form.timeline.kind, form.times(start, count)
     if kind == "stamp":
         return times.get_level_values(0) + (times.get_level_values(1) - 1) / form.timeline.step
-    return times.to_timestamp() if kind == "period" else times.total_seconds() if kind == "duration" else times
+    return (
+        times.to_timestamp()
+        if kind == "period"
+        else times.total_seconds()
+        if kind == "duration"
+        else times
+    )
 
 
 def _label(ax: "Axes", form: Form, column: int) -> None:

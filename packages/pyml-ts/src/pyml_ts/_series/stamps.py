@@ -1,4 +1,4 @@
-"""Series whose times are (cycle, position) stamps, and ranges of time."""
+"""Giving series times, such as (cycle, position) stamps, and working with those times."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from pyml_array import InputError
 from pyml_array.checks import as_array, match_columns
 from pyml_array.parameters import whole
+from pyml_ts._series.panel import as_panel
 
 Stamp = int | tuple[int, int]
 _MOST_POSITIONS = 10**8
@@ -85,6 +86,21 @@ def time_range(y: Any, start: Any = None, end: Any = None) -> Any:
     if not len(rows):
         raise InputError(f"y has no rows from {start!r} to {end!r}")
     return rows.copy()
+
+
+def evenly_spaced(y: Any) -> Any:
+    """Return a copy of `y` as models see it: in order, with a row of NaN for each missing time.
+
+    Raises `InputError` if its times are irregular or repeat.
+    """
+    panel = as_panel(y, gaps=True)
+    return panel.labelled(panel.table.copy())
+
+
+def calendar_periods(y: Any) -> tuple[int, ...]:
+    """Return the periods that the dates or stamps of `y` suggest, such as (24, 168) for hours."""
+    timeline = as_panel(y, gaps=True).form.timeline
+    return () if timeline is None else timeline.periods
 
 
 def _counted(stamp: Any, name: str, frequency: int, usual_position: int) -> int:

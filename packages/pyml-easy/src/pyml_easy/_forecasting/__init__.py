@@ -1,0 +1,1 @@
+"""From a table to a forecast by the model that did best on its past."""

@@ -1,0 +1,76 @@
+"""The models that `pyml forecast` tries. Another joins by adding a function to `CANDIDATES`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+BASELINE = "seasonal naive"
+_MOST_FILTER_WORK = 2e7  # values times states squared; about half a second for a fit
+
+
+@dataclass(frozen=True)
+class Task:
+    """Evenly spaced values with NaN for gaps, their periods (likeliest first), and the horizon."""
+
+    values: NDArray[np.float64]
+    periods: list[int]
+    steps: int
+
+    def named(self, name: str, period: int) -> str:
+        return f"{name} ({period})" if len(self.periods) > 1 else name
+
+
+def _naive(task: Task) -> dict[str, Any]:
+    from pyml_ts import SeasonalNaive
+
+    models = {BASELINE: SeasonalNaive(task.periods[0])} if task.periods else {}
+    return models | {"naive": SeasonalNaive(1)}
+
+
+def _smoothing(task: Task) -> dict[str, Any]:
+    from pyml_ts import HoltWinters
+
+    models = {"single smoothing": HoltWinters(1, trend=False), "double smoothing": HoltWinters(1)}
+    for period in task.periods:
+        for form in ("additive", "multiplicative")[: 1 + int(np.nanmin(task.values) > 0)]:
+            name = task.named(f"{form} Holt-Winters", period)
+            models |= {f"{name}, no trend": HoltWinters(period, form, trend=False)}
+            models |= {name: HoltWinters(period, form)}
+    return models
+
+
+def _state_space(task: Task) -> dict[str, Any]:
+    from pyml_ts import SeasonalModel
+
+    periods: list[int] = []
+    for period in sorted(task.periods):
+        if len(task.values) * (sum(periods) + period) ** 2 <= _MOST_FILTER_WORK:
+            periods.append(period)
+    name = (
+        f"state space ({', '.join(map(str, periods))})" if len(task.periods) > 1 else "state space"
+    )
+    return {name: SeasonalModel(periods)} if periods else {}
+
+
+def _autoregression(task: Task) -> dict[str, Any]:
+    from pyml_ts import AutoRegression
+
+    usual = round(10 * np.log10(len(task.values)))
+    reach = max(
+        [period + 2 for period in task.periods if 8 * period <= len(task.values)], default=0
+    )
+    return {"autoregression": AutoRegression(max_order=min(reach, 400) if reach > usual else None)}
+
+
+# Each returns unfitted models by name. A model has `fit(values)` and `forecast(steps)`; without
+# `forecast_interval`, its band comes from its errors in the back-test. One that raises InputError
+# is passed over. Of equally good ones the first wins, so the simplest come first.
+CANDIDATES: list[Callable[[Task], dict[str, Any]]] = [
+    _naive,
+    _smoothing,
+    _state_space,
+    _autoregression,
+]

@@ -1,0 +1,146 @@
+"""Choosing the period and the model, and forecasting with it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyml_array import InputError
+from pyml_array.errors import counted, quoted
+from pyml_array.progress import progress
+from pyml_easy._forecasting.candidates import BASELINE, CANDIDATES, Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pyml_ts import Backtest
+
+Say = Callable[[str], None]
+_FEWEST_VALUES = 6
+_MOST_ORIGINS = 16
+_ROWS_TO_CHOOSE_ON = 5000
+_NEEDED_GAIN = 0.01  # over an earlier, simpler candidate
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The winner with its forecast and band, and each candidate's measures in the back-test."""
+
+    model: str
+    baseline: str
+    periods: list[int]
+    band: Any
+    origins: int
+    horizon: int
+    measures: dict[str, dict[str, float | None]]
+
+
+def periods_of(
+    series: "pd.Series", natural: tuple[int, ...], given: list[int], say: Say
+) -> list[int]:
+    """Return the seasons worth trying: the given ones, or the one found and the calendar's."""
+    from pyml_ts import find_period
+
+    count = int(series.count())
+    if count < _FEWEST_VALUES:
+        raise InputError(
+            f"{series.name!r} is too short: it has {counted(count, 'value')}, and choosing a "
+            f"model needs at least {_FEWEST_VALUES}"
+        )
+    if given:
+        if 2 * max(given) > count:
+            raise InputError(
+                f"{series.name!r} is too short: it has {counted(count, 'value')}, which is less "
+                f"than two periods of {max(given)}"
+            )
+        return [period for period in dict.fromkeys(given) if period > 1]
+    found = find_period(series)
+    periods = [found] * (found > 1) + [p for p in natural[:2] if p != found and 2 * p <= count]
+    if found > 1:
+        say(f"Found a season of {found} steps.")
+    elif natural and 2 * natural[0] > count:
+        say(f"With less than two seasons of {natural[0]} steps, none can be learnt.")
+        periods += [natural[0]] * (natural[0] + 4 <= count)  # but the last can be repeated
+    else:
+        say("Found no clear season.")
+    return [period for period in periods if period > 1]
+
+
+def choose(values: Any, periods: list[int], steps: int, level: float, say: Say) -> Choice:
+    """Back-test all candidates on the same origins, and fit the best to all `values`."""
+    from pyml_ts import backtest
+
+    recent = values[-max(_ROWS_TO_CHOOSE_ON, 6 * max(periods, default=1)) :]
+    horizon, origins, stride = _plan(len(recent), periods, steps)
+    task = Task(recent, periods, horizon)
+    models = {name: model for offer in CANDIDATES for name, model in offer(task).items()}
+    tests: dict[str, Backtest] = {}
+    problems: dict[str, InputError] = {}
+    with progress(len(models), "Choosing", "model") as advance:
+        for name, model in models.items():
+            try:
+                tests[name] = backtest(
+                    model, recent, horizon, origins=origins, stride=stride, level=level
+                )
+            except InputError as error:
+                problems[name] = error
+            advance(1)
+    measures = {name: _measures(test) for name, test in tests.items()}
+    errors = {name: mae for name, each in measures.items() if (mae := each["mae"]) is not None}
+    if not errors:
+        raise InputError(
+            f"no model can be tested on this series: {next(iter(problems.values()), 'it has too many gaps')}"
+        )
+    if problems:
+        say(f"Not tried, for too few values or too many gaps: {quoted(problems)}.")
+    good_enough = min(errors.values()) * (1 + _NEEDED_GAIN) + 1e-14 * np.nanmax(np.abs(recent))
+    name = next(name for name, error in errors.items() if error <= good_enough)
+
+    try:
+        model = models[name].fit(values)
+    except InputError:  # such as a zero, long ago, under a multiplicative season
+        model = models[name].fit(recent)
+    baseline = BASELINE if BASELINE in errors else "naive" if "naive" in errors else name
+    band = _band(model, tests[name], steps, level)
+    return Choice(name, baseline, periods, band, origins, horizon, measures)
+
+
+def _plan(length: int, periods: list[int], steps: int) -> tuple[int, int, int]:
+    """Return the back-test's horizon, origins and stride. Each fit should see two seasons."""
+    needs = [2 * p + 3 if 2 * p + 5 <= length else p + 2 for p in periods]
+    room = max(length - max([length // 2, 4, *needs]), 1)
+    horizon = min(steps, max(2 * room // 3, 1))
+    stride = max(1, min((room - horizon) // (_MOST_ORIGINS - 1), max([horizon, *periods])))
+    while any(math.gcd(stride, period) > 1 for period in periods):
+        stride -= 1  # or all origins would fall on the same few phases
+    return (
+        horizon,
+        min(_MOST_ORIGINS * (1 if horizon > 2 else 2), (room - horizon) // stride + 1),
+        stride,
+    )
+
+
+def _measures(test: "Backtest") -> dict[str, float | None]:
+    counts = (~np.isnan(test.actual)).sum(axis=0)
+    seen = counts > 0
+    mae, square, coverage = (
+        float(np.average(each[seen], weights=counts[seen])) if seen.any() else math.nan
+        for each in (test.mae, test.rmse**2, test.coverage)
+    )
+    found = {"mae": mae, "rmse": math.sqrt(square), "coverage": coverage}
+    return {name: value if math.isfinite(value) else None for name, value in found.items()}
+
+
+def _band(model: Any, test: "Backtest", steps: int, level: float) -> Any:
+    """Return rows of forecasts, lower ends and upper ends."""
+    if hasattr(model, "forecast_interval"):
+        return np.array(model.forecast_interval(steps, level)[:3])
+    from scipy.special import stdtrit
+
+    mean, ahead, tested = model.forecast(steps), np.arange(steps), len(test.rmse)
+    errors = np.maximum.accumulate(np.nan_to_num(test.rmse, nan=np.nanmin(test.rmse)))
+    errors = errors[np.minimum(ahead, tested - 1)] * np.sqrt(np.maximum((ahead + 1) / tested, 1))
+    reach = stdtrit(len(test.origins), (1 + level) / 2) * errors
+    return np.array([mean, mean - reach, mean + reach])

@@ -1,0 +1,112 @@
+"""The time of each row of a table, however the file spells it."""
+
+import calendar
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyml_array import InputError
+from pyml_array.checks import folded, match_columns
+from pyml_easy._roles import name_words
+from pyml_easy._watching import clock_of
+
+Say = Callable[[str], None]
+_DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_UNIX_TIMES = {"s": (6e8, 2.2e9), "ms": (6e11, 2.2e12)}
+_MONTHS = {
+    name.casefold(): at
+    for names in (calendar.month_abbr, calendar.month_name)
+    for at, name in enumerate(names)
+    if at
+}
+_QUARTER = r"(?i)^(?:(\d{4})\W*Q([1-4])|Q([1-4])\W*(\d{4}))$"
+
+
+def times_of(frame: pd.DataFrame, name: str | None, say: Say) -> "pd.Series | None":
+    """Return the column named, or the likeliest, as dates, quarters or numbers."""
+    if name is not None:
+        column = frame.iloc[:, match_columns([name], list(frame))[0]]
+        times = _understood(column, say)
+        if times is None:
+            raise InputError(
+                f"the time column {column.name!r} holds neither dates nor numbers. Pass "
+                "--date-format, or --no-time if the rows follow each other evenly"
+            )
+        return times
+    clock = clock_of(frame, None) if frame.shape[1] else None
+    if clock is None or clock.kind != "date":
+        if (joined := _from_parts(frame)) is not None:
+            return joined
+        for label in frame:
+            if (quarters := _as_quarters(frame[label])) is not None:
+                return quarters
+    return None if clock is None else _understood(frame[clock.name], say)
+
+
+def _understood(column: pd.Series, say: Say) -> "pd.Series | None":
+    if column.dtype.kind == "M":
+        return column
+    if (quarters := _as_quarters(column)) is not None:
+        return quarters
+    try:
+        numbers = pd.to_numeric(column).astype(float)
+    except ValueError:
+        return None
+    known = numbers.dropna()
+    if known.empty:
+        raise InputError(f"the time column {column.name!r} is empty")
+    low, high = known.min(), known.max()
+    spelling = _DIGITS.get(len(str(int(high))))
+    if spelling and not (known % 1).any() and "1700" <= str(low) <= str(high) < "2200":
+        with suppress(ValueError):
+            dates = pd.to_datetime(known.astype(np.int64).astype(str), format=spelling)
+            say(f"Read {column.name!r} as dates: {int(low)} is {dates.min()}.")
+            return dates.reindex(column.index)
+    for unit, (earliest, latest) in _UNIX_TIMES.items():
+        if earliest <= low and high <= latest:
+            say(f"Read {column.name!r} as Unix time, in UTC.")
+            in_unit: Any = unit
+            return pd.to_datetime(numbers, unit=in_unit)
+    if "date" in name_words(str(column.name)):
+        say(
+            f"{column.name!r} holds numbers, such as a spreadsheet's serial dates. They stay numbers."
+        )
+    return numbers
+
+
+def _as_quarters(column: pd.Series) -> "pd.Series | None":
+    known = column.dropna()
+    if column.dtype.kind in "biufM" or known.empty:
+        return None
+    parts = known.astype(str).str.extract(_QUARTER)
+    years, quarters = parts[0].fillna(parts[3]), parts[1].fillna(parts[2])
+    if years.hasnans:
+        return None
+    periods = pd.PeriodIndex.from_fields(
+        year=years.astype(int), quarter=quarters.astype(int), freq="Q"
+    )
+    return pd.Series(periods, known.index, name=column.name).reindex(column.index)
+
+
+def _from_parts(frame: pd.DataFrame) -> "pd.Series | None":
+    """Join columns named year, month, day and so on. Years alone stay numbers."""
+    named = {folded(str(name)): frame[name] for name in frame}
+    if "year" not in named or named["year"].dtype.kind not in "iuf":
+        return None
+    years = named["year"]
+    if "month" not in named:
+        if "quarter" not in named:
+            return years.astype(float) if years.dropna().is_unique else None
+        digit = named["quarter"].astype(str).str.extract(r"^[Qq]?([1-4])(?:\.0)?$")[0]
+        return _as_quarters((years.map("{:.0f}Q".format) + digit).rename("quarter"))
+    months = named["month"]
+    if months.dtype.kind not in "iuf":
+        months = months.astype(object).map(lambda cell: _MONTHS.get(str(cell).casefold(), cell))
+    parts = {"year": years, "month": months, "day": named.get("day", 1)}
+    parts |= {unit: named[unit] for unit in ("hour", "minute") if unit in named and "day" in named}
+    numbers = pd.DataFrame(parts).apply(pd.to_numeric, errors="coerce")
+    dates = pd.to_datetime(numbers.dropna(), errors="coerce").reindex(frame.index)
+    return dates.rename("date") if dates.notna().mean() > 0.5 else None
