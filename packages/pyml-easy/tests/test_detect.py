@@ -60,6 +60,7 @@ def test_rows_out_of_order_and_missing_times(pyml, readings):
     [
         np.arange(1700, 2000),
         np.arange(300) / 8,
+        pd.period_range("1940Q1", periods=300, freq="Q"),
         np.sqrt(np.arange(300)),
         pd.date_range("2024-01-01", periods=300).strftime("%Y%m%d"),
         pd.to_datetime(1.7e9 + np.cumsum(np.arange(300) ** 2 % 97), unit="s"),
@@ -70,6 +71,14 @@ def test_other_kinds_of_time(pyml, readings, times):
     result = pyml("detect other.csv --json").json
     assert result["columns"] == ["load"]
     assert_allclose(scores_of(result), ChangeFinder().detect(readings["load"]))
+
+
+def test_times_in_parts_are_not_watched(pyml, readings):
+    years, months = np.divmod(np.arange(300), 12)
+    parts = pd.DataFrame({"Year": 2000 + years, "Month": months + 1, "load": readings["load"]})
+    parts.to_csv("parts.csv", index=False)
+    result = pyml("detect parts.csv --json").json
+    assert (result["columns"], result["change_points"][0]["time"]) == (["load"], "2016-09-01")
 
 
 def test_fractional_times_are_not_closed_up(pyml, readings):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -58,47 +57,28 @@ def clock_of(frame: "pd.DataFrame", name: str | None) -> Column | None:
     return best_clock(columns) or next(counters, None)
 
 
-def in_order(
-    frame: "pd.DataFrame", clock: Column | None, say: Say
-) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
+def in_order(times: "pd.Series", say: Say) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
     """Return the rows that have a time, oldest first, and their times."""
     import pandas as pd
 
-    if clock is None:
-        say("Taking the rows in the file's order.")
-        return np.arange(len(frame)), pd.RangeIndex(len(frame))
-    order = np.argsort(clock.values, kind="stable")[: clock.present.sum()]
-    times = clock.values[order]
-    if not len(order):
-        raise InputError(f"the column {clock.name!r} is empty")
-    if 2 * len(np.unique(times)) <= len(times):
+    from pyml_easy._forecasting.history import _counted
+
+    known = times.reset_index(drop=True).dropna().sort_values(kind="stable")
+    index = pd.Index(known)
+    if 2 * index.nunique() <= len(index):
         raise InputError(
-            f"most times in {clock.name!r} have several rows. If the file holds several series, "
+            f"most times in {times.name!r} have several rows. If the file holds several series, "
             "give each a column of its own. Otherwise pass --no-time to take the rows as they are"
         )
-    say(f"Taking the rows in the order of {clock.name!r}.")
-    if len(order) < len(frame):
-        say(f"No score for {counted(len(frame) - len(order), 'row')} without a time.")
-    if frame[clock.name].dtype.kind == "M":
-        return order, pd.DatetimeIndex(frame[clock.name].iloc[order])
-    if clock.kind == "date":
-        return order, pd.to_datetime(times, unit="s").rename(clock.name)
-    if np.any(times % 1) or np.abs(times).max() > 2**53:
-        return order, pd.Index(_steps_of(times), name=clock.name)
-    numbers = pd.Index(times.astype(np.int64), name=clock.name)
-    if times[0] >= 1900_01_01 and times[-1] <= 2100_12_31:
-        with suppress(ValueError):
-            return order, pd.to_datetime(numbers.astype(str), format="%Y%m%d")
-    return order, numbers
-
-
-def _steps_of(times: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Count fractional times in their usual step. Uneven ones all become 0, which is on no grid."""
-    gaps = np.diff(times)
-    with np.errstate(all="ignore"):
-        steps = gaps / np.median(gaps) if len(gaps) else gaps
-        is_even = (np.abs(steps - np.rint(steps)) < 0.05).all() and steps.sum() < 2**53
-    return np.append(0, np.rint(steps).cumsum() if is_even else 0 * gaps).astype(np.int64)
+    say(f"Taking the rows in the order of {times.name!r}.")
+    if len(known) < len(times):
+        say(f"No score for {counted(len(times) - len(known), 'row')} without a time.")
+    if index.dtype.kind == "f":
+        try:
+            index = _counted(index)[2]
+        except InputError:
+            index = pd.Index(np.zeros(len(index), int), name=index.name)  # these are on no grid
+    return known.index.to_numpy(), index
 
 
 def watched_columns(columns: Sequence[Column], say: Say) -> list[Column]:
@@ -124,7 +104,7 @@ def watch(
 
     places = np.arange(len(table))
     try:
-        grid = pyml_ts.moving_average(table, 0)  # changes no value, and adds the missing times
+        grid = pyml_ts.evenly_spaced(table)
         places = grid.index.get_indexer(table.index)
     except InputError:
         if model == "periodic" or period is not None:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 
 from pyml_array import InputError
+from pyml_array.checks import folded
 from pyml_array.errors import counted, quoted
 from pyml_array.files import replacing
 from pyml_array.parameters import choice, whole
 from pyml_array.schema import read_columns
-from pyml_easy._watching import DETECTORS, clock_of, in_order, watch, watched_columns
+from pyml_easy._watching import DETECTORS, in_order, watch, watched_columns
 from pyml_easy.cli._csv import csv_text
 from pyml_easy.cli._files import check_output, read, summary
 from pyml_easy.cli._options import AsJson, Reading, TableFile, columns_option, listed_names, option
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     pass
 
 _CHANGES_SHOWN, _SCORES_SHOWN = 30, 5
+_DATE_PARTS = "year", "quarter", "month", "day", "hour", "minute"
 _PEAK_REACH = 10  # rows; one event raises the scores of several
 
 
@@ -46,6 +48,8 @@ def detect(
     """Write CSV with an anomaly score for each row, and list the change points."""
     import pandas as pd
 
+    from pyml_easy._forecasting.times import times_of
+
     choice(model, "--model", DETECTORS)
     for name, count in {"--period": period, "--warm-up": warm_up}.items():
         whole(1 if count is None else count, name, 1)
@@ -59,13 +63,17 @@ def detect(
         notes.append(note)
         tell(note)
 
-    clock = None if no_time else clock_of(frame, time)
-    order, index = in_order(frame, clock, say)
+    times = None if no_time else times_of(frame, time, say)
+    if times is None:
+        say("Taking the rows in the file's order.")
+    order, index = (np.arange(len(frame)), None) if times is None else in_order(times, say)
     if names := listed_names(columns):
         watched = read_columns(frame, dict.fromkeys(names, "number"))
     else:
-        others = [each for each in read_columns(frame) if not clock or each.name != clock.name]
-        watched = watched_columns([each for each in others if each.kind == "number"], say)
+        is_joined = times is not None and (times.name not in frame or times.name == "quarter")
+        taken = _DATE_PARTS if is_joined else () if times is None else (folded(str(times.name)),)
+        others = [each for each in read_columns(frame) if folded(each.name) not in taken]
+        watched = watched_columns(others, say)
     say(f"Watching {quoted(column.name for column in watched)} with {model}.")
     table = pd.DataFrame({column.name: column.values[order] for column in watched}, index)
     found = watch(table, model, period, warm_up, say)
@@ -76,15 +84,16 @@ def detect(
         return list(cells.tolist())
 
     result: dict[str, list[Any]] = {"row": list(range(1, len(frame) + 1))}
-    if clock:
-        result["time"] = _cells(frame[clock.name])
+    if times is not None:
+        result["time"] = _cells(times if times.dtype.kind in "iufM" else times.astype("string"))
     result["score"] = by_row([None if math.isnan(each) else each for each in found.scores.tolist()])
     if found.culprits is not None:
         result["column"] = by_row(found.culprits)
     changes, marks = [], [""] * len(frame)
     for change in found.changes:
         row = int(order[change.row])
-        changes.append(change._asdict() | {"row": row + 1, "time": clock and result["time"][row]})
+        moment = None if times is None else result["time"][row]
+        changes.append(change._asdict() | {"row": row + 1, "time": moment})
         marks[row] += "; " * bool(marks[row]) + change.column
 
     text = csv_text(result | {"change": marks}) if output is not None or not as_json else ""

@@ -1,15 +1,16 @@
 """The picture of a detector's scores."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyml_array import InputError
 from pyml_array.checks import as_array, as_floats
-from pyml_array.parameters import whole
 from pyml_ts._detectors.changes import ChangePoint
-from pyml_ts._series import as_panel
+from pyml_ts._forecasting.plots import _places
+from pyml_ts._series import Panel, as_panel
 from pyml_ts._statistics.correlation import only_series
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ def plot_scores(
         changes: What `change_points` found in the same series.
     """
     import matplotlib.pyplot as plt
+    import pandas as pd
+    from matplotlib.dates import ConciseDateFormatter
 
     if isinstance(scores, Mapping) and "score" in scores:
         threshold = scores.get("threshold") if threshold is None else threshold
@@ -43,7 +46,7 @@ def plot_scores(
         limits = as_floats(np.atleast_1d(as_array(threshold, "threshold")), "threshold", gaps=True)
         if limits.shape not in ((1,), values.shape):
             raise InputError(f"threshold must be a number or {len(values):,}, got {limits.shape}")
-    times = np.arange(len(values))
+    times = _drawable(panel)
     ax = plt.subplots(figsize=(8, 3.5), layout="constrained")[1] if ax is None else ax
     ax.plot(times, values, linewidth=1)
     if limits is not None:
@@ -53,15 +56,28 @@ def plot_scores(
         ax.plot(
             times[values > limits], values[values > limits], "o", c="C3", ms=3, label="above it"
         )
-    if rows := sorted(
-        {whole(change.row, "the row of a change", 0, len(values) - 1) for change in changes}
-    ):
+    labels = pd.RangeIndex(len(values)) if panel.index is None else panel.index
+    if len(rows := np.flatnonzero(labels.isin([change.time for change in changes]))):
         across = ax.get_xaxis_transform()
         ax.vlines(times[rows], 0, 1, "C1", transform=across, lw=1, zorder=1, label="change point")
-    if limits is not None or rows:
+    if limits is not None or len(rows):
         ax.legend(loc="upper left")
     usual = np.nanmedian(np.abs(values)) if np.isfinite(values).any() else 0
     if usual and np.nanmax(values) > _WIDEST_RANGE * usual:
         ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
+    if times.dtype.kind == "M":
+        zone = getattr(times, "tz", None)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator(), zone))
     ax.set(ylabel="anomaly score")
     return ax
+
+
+def _drawable(panel: Panel) -> Any:
+    """Return the rows' times, which may be uneven, or else their positions."""
+    if panel.index is not None and panel.index.dtype.kind in "Miu":
+        return panel.index
+    with suppress(InputError):
+        form = as_panel(panel.labelled(panel.table), gaps=True).form
+        if form.length == panel.form.length:
+            return _places(form, 0, form.length)
+    return np.arange(panel.form.length)
