@@ -66,8 +66,8 @@ def plot_scores(
     if usual and np.nanmax(values) > _WIDEST_RANGE * usual:
         ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
     if times.dtype.kind == "M":
-        zone = getattr(times, "tz", None)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator(), zone))
+        concise: Any = ConciseDateFormatter  # matplotlib gives it no types
+        ax.xaxis.set_major_formatter(concise(ax.xaxis.get_major_locator(), times.tz))
     ax.set(ylabel="anomaly score")
     return ax
 
