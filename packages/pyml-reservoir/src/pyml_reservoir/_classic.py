@@ -105,7 +105,10 @@ class Reservoir(BaseReservoir):
         return self.wiring_.neurons if self.boot is None else whole(self.boot, "boot", 0)
 
     def _draw(self, data: Sequences | Features, rng: np.random.Generator) -> Wiring:
-        neurons, variables = whole(self.n_neurons, "n_neurons", 2), self.feeding_.variables
+        return self._wired(self.feeding_.variables, rng)
+
+    def _wired(self, variables: int, rng: np.random.Generator) -> Wiring:
+        neurons = whole(self.n_neurons, "n_neurons", 2)
         hidden = _count(self.density, "density", neurons, neurons - 1)
         reached = _count(self.input_density, "input_density", neurons, neurons)
         size = 64 * neurons * (8 + hidden + variables)
