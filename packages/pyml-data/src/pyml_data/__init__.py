@@ -14,7 +14,7 @@ from pyml_data._metrics.errors import BinaryErrors, CategoricalErrors, Regressio
 from pyml_data._metrics.ranking import average_precision, roc_auc, roc_curve
 from pyml_data._metrics.regression import mae, mse, r2, rmse
 from pyml_data._plots import plot_confusion, plot_learning_curve, plot_residuals, plot_roc
-from pyml_data._reading.read import read_chunks, read_libsvm, read_libsvm_chunks, read_table
+from pyml_data._reading.read import read_chunks, read_libsvm, read_libsvm_chunks, read_ragged, read_table
 from pyml_data._reading.report import TableReport, TableWarning, table_report
 from pyml_data._sampling.bagging import bag, bootstrap, sample_from, sample_stratified
 from pyml_data._sampling.models import cross_val_predict, cross_val_score
@@ -94,6 +94,7 @@ __all__ = [
     "read_chunks",
     "read_libsvm",
     "read_libsvm_chunks",
+    "read_ragged",
     "read_table",
     "rmse",
     "roc_auc",

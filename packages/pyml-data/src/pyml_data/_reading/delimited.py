@@ -20,7 +20,7 @@ from pyml_data._reading.header import HEAD_ROWS, Head, Row, find_layout
 from pyml_data._reading.notes import Note, option, shown, shown_row
 from pyml_data._reading.options import Options
 from pyml_data._reading.rows import is_footnote
-from pyml_data._reading.separator import ONE_COLUMN, check_one_column, find_separator
+from pyml_data._reading.separator import ONE_COLUMN, check_one_column, find_separator, separator_of_numbers
 from pyml_data._reading.spelling import tidied
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
@@ -89,10 +89,7 @@ def read_delimited(content: bytes, options: Options, notes: list[Note]) -> Grid:
 
 def find_dialect(content: bytes, options: Options, notes: list[Note]) -> tuple[Dialect, int]:
     """Return how the rows are written, and the number of lines above the first."""
-    if options.skip_rows is None and _MARKUP.match(content):
-        raise InputError("This is JSON, HTML or XML, not a table. Save or download it as CSV.")
-    # The limit is global, and long cells are ordinary. Restoring it would race other threads.
-    csv.field_size_limit(2**31 - 1)
+    _get_ready(content, options)
     text = _with_separator(_Text(content, options.skip_rows or 0), options.sep, notes)
     records = list(islice(text.records(), HEAD_ROWS + 1))
     head = Head([row for _, row in records[:HEAD_ROWS]], lambda index: f"line {records[index][0]}")
@@ -132,6 +129,23 @@ def split_rows(
         columns = as_columns(_batches(body, len(header), dialect.named), len(header))
     grid = Grid(header, columns, lambda row: f"line {starting_lines()[row]}", separator=body.sep)
     return _with_line_breaks_checked(grid, notes) if b'"' in content else grid
+
+
+def uneven_records(
+    content: bytes, options: Options, notes: list[Note]
+) -> tuple[str, Iterator[tuple[int, Row]]]:
+    """Return the separator between numbers, and rows of any length with their lines."""
+    _get_ready(content, options)
+    text = _Text(content, options.skip_rows or 0)
+    text = _with_separator(text, options.sep or separator_of_numbers(text.lines()), notes)
+    return text.sep, text.records()
+
+
+def _get_ready(content: bytes, options: Options) -> None:
+    if options.skip_rows is None and _MARKUP.match(content):
+        raise InputError("This is JSON, HTML or XML, not a table. Save or download it as CSV.")
+    # The limit is global, and long cells are ordinary. Restoring it would race other threads.
+    csv.field_size_limit(2**31 - 1)
 
 
 def _with_separator(text: _Text, sep: str | None, notes: list[Note]) -> _Text:

@@ -16,6 +16,8 @@ from pyml_data._reading.report import TableWarning
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pyml_data._reading.ragged import RaggedTable
+
 FileName = str | os.PathLike[str]
 
 
@@ -106,6 +108,25 @@ def read_chunks(path: FileName, rows: int = 100_000, **options: Any) -> Iterator
                 yield frame
 
     return rechunked(frames(), rows)
+
+
+def read_ragged(path: FileName, *, header: bool | None = None, **options: Any) -> "RaggedTable":
+    """Read a file with a sequence of numbers in each row, where rows may differ in length.
+
+    The result's `sequences` and `columns` give the numbers and the cells beside them, and its
+    `notes` say what was skipped. `options` are those of `read_table` that say how a file is saved.
+
+    Args:
+        header: Whether the first row holds names. By default it does if it is not numbers.
+    """
+    file = _as_path(path)
+    checked = Options.of(header=True if header is None else header, **options)
+
+    from pyml_data._reading.ragged import ragged_table
+    from pyml_data._reading.source import read_bytes
+
+    with _naming(path):
+        return ragged_table(read_bytes(file), checked, header)
 
 
 def read_libsvm(

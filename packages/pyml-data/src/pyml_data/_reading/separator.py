@@ -40,6 +40,13 @@ def find_separator(lines: Iterable[str]) -> str:
     return max(even or splitting, key=lambda sep: sum(width > 1 for width in widths[sep]))
 
 
+def separator_of_numbers(lines: Iterable[str]) -> str:
+    """Rows of any length show no even widths. But only a comma can stand inside a number."""
+    sample = _sample(lines)
+    usual = (sep for sep in "\t;|," if 2 * sum(sep in line for line in sample) > len(sample))
+    return next(usual, " ")
+
+
 def _may_separate(sep: str, widths: list[int]) -> bool:
     """A single column of text may hold a semicolon here and there, but no unquoted comma."""
     later = widths[len(widths) // 2 :]

@@ -22,12 +22,16 @@ _ROUNDING = 1e-3
 _FEWEST_ADDENDS = 3
 
 
+def is_total_label(cell: str) -> bool:
+    return bool(_LABEL.fullmatch(cell))
+
+
 def without_total_label(grid: Grid) -> Grid | None:
     """Empty the last row's 'Total', which would not fit a column of numbers or dates."""
     last = len(grid) - 1
     for position, cell in enumerate(grid.row(last)):
         cells = grid.columns[position]
-        if last and _LABEL.fullmatch(cell) and is_text(cells):
+        if last and is_total_label(cell) and is_text(cells):
             if pc.index(cells, cells[last]).as_py() < last:
                 return None  # It is a label like any other.
             columns = list(grid.columns)

@@ -1,0 +1,212 @@
+"""A file whose rows are sequences of numbers, which need not have one length."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_array.errors import counted
+from pyml_array.sequences import step_numbers
+from pyml_data._reading.cells import Cells, Column
+from pyml_data._reading.columns import Request, type_column
+from pyml_data._reading.delimited import uneven_records
+from pyml_data._reading.frame import WORKBOOKS, as_frame, is_parquet, read_grid
+from pyml_data._reading.header import Row
+from pyml_data._reading.notes import NO_HEADER, Note, shown_row
+from pyml_data._reading.number_style import StyleHints
+from pyml_data._reading.options import Format, Options
+from pyml_data._reading.rows import is_footnote
+from pyml_data._reading.source import as_utf8
+from pyml_data._reading.spelling import looks_like_value, tidied
+from pyml_data._reading.totals import is_total_label
+from pyml_data._reading.typed import Typed
+
+Indices = NDArray[np.int64]
+_BATCH_CELLS = 1 << 19
+
+
+@dataclass(frozen=True, eq=False)
+class RaggedTable:
+    """The cells of a file, row after row, not yet typed. `read_ragged` returns it.
+
+    A position counts a row's cells from 0 or, if it is negative, back from the row's own end.
+
+    Attributes:
+        names: The header, if there is one.
+        lengths: How many cells each row has. Empty ones at its end count only under a name.
+        places: Where each row stands, such as "line 12".
+        notes: What was skipped or guessed so far.
+    """
+
+    names: list[str] | None
+    lengths: Indices
+    places: list[str]
+    notes: list[Note]
+    _cells: Cells
+    _options: Options
+    _separator: str
+
+    def columns(self, positions: Mapping[str, int], text: Iterable[str] = ()) -> pd.DataFrame:
+        """Return the cell at each named position, typed as by `read_table`."""
+        formats: dict[str, Format] = {name: {"type": "text"} for name in text}
+        typed = {
+            name: self._typed(name, self._located([position]).ravel(), formats.get(name))
+            for name, position in positions.items()
+        }
+        return as_frame(typed, len(self.lengths), self._options, [])[0]
+
+    def sequences(
+        self, *, without: Sequence[int] = (), only: Sequence[int] | None = None
+    ) -> list[NDArray[np.float64]]:
+        """Return each row's numbers: those `only` at some positions, or all `without` some.
+
+        Missing cells at the end of a sequence are padding. Any other is an error.
+        """
+        if only is None:
+            chosen = np.delete(np.arange(len(self._cells)), self._located(without).ravel())
+        else:
+            chosen = self._located(only).ravel()
+        typed = self._typed("the sequence", chosen, {"type": "number"})
+        self.notes.extend(typed.notes)
+        values = np.array(typed.values.cast(pa.float64(), safe=False))
+        rows = np.searchsorted(np.cumsum(self.lengths), chosen, side="right")
+        starts = np.searchsorted(rows, np.arange(len(self.lengths)))
+        counts = np.bincount(rows[~np.isnan(values)], minlength=len(starts))
+        if not counts.all():
+            raise InputError(f"The row on {self.places[counts.argmin()]} has no sequence.")
+        used = step_numbers(starts, counts)
+        if len(gaps := used[np.isnan(values[used])]):
+            raise InputError(
+                f"A value is missing inside the sequence on {self._place(chosen[gaps[0]])}. Fill "
+                "it in, or remove the row."
+            )
+        return [values[start : start + count] for start, count in zip(starts, counts, strict=True)]
+
+    def _located(self, positions: Sequence[int]) -> Indices:
+        wanted, lengths = np.array(positions, np.int64), self.lengths[:, np.newaxis]
+        within = np.where(wanted < 0, wanted + lengths, wanted)
+        if len(short := np.flatnonzero(((within < 0) | (within >= lengths)).any(axis=1))):
+            fields = counted(int(self.lengths[short[0]]), "field")
+            raise InputError(f"The row on {self.places[short[0]]} has only {fields}.")
+        return np.asarray(np.cumsum(lengths, axis=0) - lengths + within)
+
+    def _typed(self, name: str, chosen: Indices, saved: Format | None) -> Typed:
+        column = Column(name, self._cells.take(chosen), lambda at: self._place(chosen[at]))
+        hints = StyleHints(chosen=self._options.decimal, separator=self._separator)
+        options = self._options
+        return type_column(column, Request(saved, [*options.missing], options.date_format, hints))
+
+    def _place(self, cell: int) -> str:
+        ends = np.cumsum(self.lengths)
+        row = int(np.searchsorted(ends, cell, side="right"))
+        return f"{self.places[row]}, field {cell - ends[row] + self.lengths[row] + 1}"
+
+
+def ragged_table(raw: bytes, options: Options, header: bool | None) -> RaggedTable:
+    notes: list[Note] = []
+    separator, records = _records(raw, options, notes)
+    names, records = _below_header(records, header, notes)
+    has_index = names is not None and names[0] in ("", "Unnamed: 0") and len(names) > 1
+    if has_index:
+        notes.append(Note("Left out column 1, which has no name."))
+    lengths, places, chunks = [], [], []
+    batch: list[str | None] = []
+    for place, row in _data_rows(records, names, notes):
+        end = len(row)
+        while end > (len(names) if names and len(row) >= len(names) else 0) and not tidied(row[end - 1]):
+            end -= 1
+        batch += [cell or None for cell in row[has_index:end]]
+        lengths.append(end - has_index)
+        places.append(place)
+        if len(batch) > _BATCH_CELLS:
+            chunks.append(pa.array(batch, pa.string()))
+            batch = []
+    if not places:
+        raise InputError("There are no rows of numbers.")
+    cells = pa.chunked_array([*chunks, pa.array(batch, pa.string())])
+    names = names and names[has_index:]
+    return RaggedTable(names, np.array(lengths, np.int64), places, notes, cells, options, separator)
+
+
+Records = Iterator[tuple[str, Row]]
+
+
+def _records(raw: bytes, options: Options, notes: list[Note]) -> tuple[str, Records]:
+    """Return the separator, and each row that is not blank with its place."""
+    rows: Any
+    if is_parquet(raw) or raw.startswith(WORKBOOKS):
+        grid, separator = read_grid(raw, replace(options, header=False), notes), ""
+        columns = (column.cast(pa.string()).fill_null("").to_pylist() for column in grid.columns)
+        rows = ((grid.place(at), list(row)) for at, row in enumerate(zip(*columns, strict=True)))
+        rows = chain([("the header", grid.header)], rows)
+    else:
+        separator, lines = uneven_records(as_utf8(raw, options.encoding, notes), options, notes)
+        rows = ((f"line {line}", row) for line, row in lines)
+    return separator, ((place, row) for place, row in rows if any(map(tidied, row)))
+
+
+def _below_header(
+    records: Records, header: bool | None, notes: list[Note]
+) -> tuple[Row | None, Records]:
+    above: list[Row] = []
+    for place, row in records:
+        cells = [cell for cell in map(tidied, row) if cell]
+        if _is_data(cells) and not (header is not False and not above and _counts_up(cells)):
+            if above or not header:
+                records = chain([(place, row)], records)
+                break
+        elif header is None and _is_data(cells):
+            text = f"{place.capitalize()} counts up, and was taken as names. If not, pass {NO_HEADER}."
+            notes.append(Note(text, doubtful=True))
+        above.append([*map(tidied, row)])
+    is_named = header is not False and bool(above) and sum(map(bool, above[-1])) > 1
+    names = above.pop() if is_named else None
+    if above:
+        text = f"Skipped {counted(len(above), 'line')} above the rows, starting with "
+        notes.append(Note(f"{text}{shown_row(above[0])}.", doubtful=True))
+    while names and not names[-1]:
+        names.pop()
+    return names, records
+
+
+def _is_data(cells: Row) -> bool:
+    """Tell a row of numbers, with perhaps a label or two, from a header, title or comment."""
+    values = sum(map(looks_like_value, cells[:8]))
+    return not cells[0].startswith("# ") and values * 3 > min(len(cells), 8)
+
+
+def _counts_up(cells: Row) -> bool:
+    """Tell whether cells are the names 0, 1, 2 and so on, beside any that are words."""
+    numbers = [cell for cell in cells if looks_like_value(cell)]
+    first = int(numbers[0] == "1")
+    return len(numbers) > 3 and numbers == [str(first + at) for at in range(len(numbers))]
+
+
+def _data_rows(records: Records, names: Row | None, notes: list[Note]) -> Records:
+    """Pass over repeats of the header, and over remarks and a total at the end."""
+    held: list[tuple[str, Row]] = []  # they are data after all if other data follows
+    labels: set[str] = set()
+    for place, row in records:
+        lead = tidied(row[0])
+        if not looks_like_value(lead):
+            cells = [*map(tidied, row)]
+            if names is not None and cells[: len(names)] == names:
+                continue
+            is_remark = not any(map(looks_like_value, cells)) or is_footnote(cells, [])
+            if lead not in labels and (is_remark or is_total_label(lead)):
+                held.append((place, row))
+                continue
+            labels.add(lead)
+        yield from held
+        labels.update(tidied(row[0]) for _, row in held)
+        held.clear()
+        yield place, row
+    if held:
+        text = f"Skipped {counted(len(held), 'line')} below the rows, starting with "
+        notes.append(Note(f"{text}{shown_row(held[0][1])} on {held[0][0]}.", doubtful=True))
