@@ -1,5 +1,7 @@
 """Reading and cleaning tables, resampling, metrics, statistics and linear models."""
 
+from typing import TYPE_CHECKING
+
 from pyml_data import stats
 from pyml_data._cleaning.cleaner import Cleaner, find_outliers, impute
 from pyml_data._features.indexer import Indexer
@@ -14,7 +16,13 @@ from pyml_data._metrics.errors import BinaryErrors, CategoricalErrors, Regressio
 from pyml_data._metrics.ranking import average_precision, roc_auc, roc_curve
 from pyml_data._metrics.regression import mae, mse, r2, rmse
 from pyml_data._plots import plot_confusion, plot_learning_curve, plot_residuals, plot_roc
-from pyml_data._reading.read import read_chunks, read_libsvm, read_libsvm_chunks, read_ragged, read_table
+from pyml_data._reading.read import (
+    read_chunks,
+    read_libsvm,
+    read_libsvm_chunks,
+    read_ragged,
+    read_table,
+)
 from pyml_data._reading.report import TableReport, TableWarning, table_report
 from pyml_data._sampling.bagging import bag, bootstrap, sample_from, sample_stratified
 from pyml_data._sampling.models import cross_val_predict, cross_val_score
@@ -40,6 +48,9 @@ from pyml_data._sampling.splitters import (
     StratifiedFolds,
 )
 from pyml_data._sampling.validation import bag_cv, cross_validate
+
+if TYPE_CHECKING:  # its module imports pandas
+    from pyml_data._reading.ragged import RaggedTable as RaggedTable
 
 __all__ = [
     "BinaryErrors",

@@ -2,6 +2,16 @@
 
 from pyml_easy._build import build
 from pyml_easy._evaluation import Evaluation
+from pyml_easy._sequences.model import SequenceModel
+from pyml_easy._sequences.samples import Samples, load_samples
 from pyml_easy._table_model import TableModel, evaluate
 
-__all__ = ["Evaluation", "TableModel", "build", "evaluate"]
+__all__ = [
+    "Evaluation",
+    "Samples",
+    "SequenceModel",
+    "TableModel",
+    "build",
+    "evaluate",
+    "load_samples",
+]

@@ -93,7 +93,7 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     candidates = [c for name, c in columns.items() if name not in drop and c is not grouping]
     texts = {*text, *(c.name for c in candidates if c.name not in categorical and is_free_text(c))}
     inputs = _choose_inputs(candidates, wanted, texts, say)
-    examples, manner = _tie(inputs, target, clock, grouping)
+    examples, manner = tie(inputs, target, clock, grouping)
     kept = tuple(column.name for column in inputs if column.name in texts)
     guessed = tuple(name for name in kept if name not in wanted)
     return replace(examples, texts=kept, guessed_texts=guessed), task, manner
@@ -160,9 +160,10 @@ def _choose_inputs(
     return sorted(inputs, key=lambda column: column.name in texts)
 
 
-def _tie(
+def tie(
     inputs: list[Column], target: Column, clock: Column | None, group: Column | None
 ) -> tuple[Examples, str]:
+    """Return the examples with what a split must respect, and that in words."""
     if clock is None:
         times, groups = None, duplicate_groups(inputs, target)
         manner = "at random" if target.kind == "number" else "at random from each class"

@@ -142,18 +142,27 @@ def evaluate(model: TableModel, frame: object) -> Evaluation:
     rows = rows_with_target(target, notes.append)
     inputs, target = [column.take(rows) for column in model.schema.read(frame)], target.take(rows)
     seen = share_seen(fingerprints([*inputs, target]), model.training_sample)
-    if seen >= _NOTABLE_OVERLAP:
-        notes.append(
-            f"About {seen:.0%} of these rows also occur in the training table. Unless they are "
-            "alike by chance, the figures flatter the model."
-        )
+    notes += overlap_notes(seen)
     evaluation = measure(model, inputs, target)
     return replace(evaluation, notes=(*evaluation.notes, *notes))
 
 
+def overlap_notes(seen: float) -> list[str]:
+    """Warn if this share of the test rows, which were also trained on, is notable."""
+    note = (
+        f"About {seen:.0%} of these rows also occur in the training table. Unless they are "
+        "alike by chance, the figures flatter the model."
+    )
+    return [note] if seen >= _NOTABLE_OVERLAP else []
+
+
 def measure(model: TableModel, inputs: Sequence[Column], target: Column) -> Evaluation:
     """Measure `model` on columns that have been read already."""
-    task = model.objective
+    return measured(model.objective, model.estimator, _estimator_input(model, inputs), target)
+
+
+def measured(task: Task, estimator: Any, X: Any, target: Column) -> Evaluation:
+    """Measure an estimator's answers for `X`."""
     truth = task.encode(target)
     notes = [task.describe_baseline()]
     if isinstance(task, Classification) and np.any(truth < 0):
@@ -164,7 +173,7 @@ def measure(model: TableModel, inputs: Sequence[Column], target: Column) -> Eval
         )
     if len(truth) < _FEW_ROWS:
         notes.append(f"With only {counted(len(truth), 'test row')}, these figures are rough.")
-    metrics = task.measure(model.estimator, _estimator_input(model, inputs), truth)
+    metrics = task.measure(estimator, X, truth)
     baseline = task.baseline(truth)
     if not task.beats(metrics, baseline):
         notes.append("On these rows, the model does no better than the baseline.")

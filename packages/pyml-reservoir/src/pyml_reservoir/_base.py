@@ -262,7 +262,9 @@ class BaseReservoir(Transformer):
         neurons = self.wiring_.neurons * (1 if self.feeding_.mode == "time_point" else 2)
         spans, start = {}, 0
         for name in sections:
-            spans[name] = slice(start, start + (self.n_features_in_ if name == "inputs" else neurons))
+            spans[name] = slice(
+                start, start + (self.n_features_in_ if name == "inputs" else neurons)
+            )
             start = spans[name].stop
         return spans
 
@@ -287,7 +289,7 @@ class BaseReservoir(Transformer):
             and self.n_features_in_ == feeding.variables * feeding.length
             and self.sections_ == section_names(self.sections_)
             and (feeding.mode != "var_length" or "inputs" not in self.sections_)
-            and (self.kept_.dtype, self.kept_.shape) == (bool, (self._width(self.sections_),)),
+            and (self.kept_.dtype.kind, self.kept_.shape) == ("b", (self._width(self.sections_),)),
             "the reservoir",
         )
         whole(self.boot_, "boot_", 0)

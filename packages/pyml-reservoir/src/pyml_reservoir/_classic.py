@@ -164,8 +164,9 @@ def _delays(longest: object, name: str, count: int) -> Indices:
     return np.arange(count) % (whole(longest, name, 0, LONGEST_DELAY) + 1)
 
 
-def _retainment_range(retainment: object) -> list[float]:
+def _retainment_range(retainment: object) -> tuple[float, float]:
     ends = retainment if isinstance(retainment, tuple | list) else (retainment, retainment)
     if len(ends) != 2:
         raise InputError(f"retainment must be a number or a pair of them, got {retainment!r}")
-    return sorted(real(end, "retainment", 0, 1) for end in ends)
+    low, high = sorted(real(end, "retainment", 0, 1) for end in ends)
+    return low, high

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -84,7 +85,9 @@ class ReservoirComputer(ReservoirModel):
     def predict_proba(self, X: Any, *, carry: bool = False) -> dict[str, Floats]:
         """Return the probability of each class or flag, for the tasks that have those."""
         results = self._values(X, carry)
-        return {each.task.name: values for each, values in results if each.task.kind != "regression"}
+        return {
+            each.task.name: values for each, values in results if each.task.kind != "regression"
+        }
 
     def outputs(self, X: Any, *, carry: bool = False) -> Floats:
         """Return all tasks' probabilities and numbers side by side, in the order of the tasks."""
@@ -120,7 +123,7 @@ def _naming(task: ReservoirTask) -> Iterator[None]:
         raise InputError(f"in the task {task.name!r}, {error}") from None
 
 
-def _checked_tasks(given: object) -> list[ReservoirTask]:
+def _checked_tasks(given: Any) -> list[ReservoirTask]:
     tasks = list(given) if isinstance(given, list | tuple) else [given]
     if not tasks or not all(isinstance(task, ReservoirTask) for task in tasks):
         raise InputError(f"tasks must be a list of one ReservoirTask or more, got {given!r}")
@@ -132,25 +135,29 @@ def _checked_tasks(given: object) -> list[ReservoirTask]:
 def _target_names(tasks: list[ReservoirTask], frame: Any) -> tuple[str, ...]:
     """Return the frame's column for each output. Tasks that name none share the rest in order."""
     present = [str(column) for column in frame.columns]
-    wanted = [
-        task.names or ([task.name] if task.width == 1 and task.name in present else None)
-        for task in tasks
-    ]
-    named = [[present[at] for at in match_columns(names or [], present)] for names in wanted]
-    rest = [name for name in present if not any(name in names for names in named)]
-    if not all(named):
-        _require_width(len(present), len(present) - len(rest), tasks, named)
-    spare = iter(rest)
-    pairs = zip(tasks, named, strict=True)
-    return tuple(n for task, names in pairs for n in names or [next(spare) for _ in range(task.width)])
+    named = {}
+    for task in tasks:
+        if task.names or (task.width == 1 and task.name in present):
+            places = match_columns(task.names or [task.name], present)
+            named[task.name] = [present[place] for place in places]
+    rest = [name for name in present if not any(name in names for names in named.values())]
+    if others := [task for task in tasks if task.name not in named]:
+        _require_width(len(rest), others)
+        named |= {task.name: rest[span] for task, span in zip(others, _spans(others), strict=True)}
+    return tuple(name for task in tasks for name in named[task.name])
 
 
-def _require_width(
-    columns: int, used: int, tasks: list[ReservoirTask], named: list[list[str]]
-) -> None:
-    needed = used + sum(task.width for task, names in zip(tasks, named, strict=True) if not names)
-    if columns != needed:
-        raise InputError(f"y has {counted(columns, 'column')}, but the tasks have {needed} outputs")
+def _require_width(columns: int, tasks: list[ReservoirTask]) -> None:
+    if columns != (needed := sum(task.width for task in tasks)):
+        raise InputError(
+            f"y has {counted(columns, 'column')} for {quoted(task.name for task in tasks)}, "
+            f"which must have {needed}"
+        )
+
+
+def _spans(tasks: list[ReservoirTask]) -> list[slice]:
+    ends = accumulate(task.width for task in tasks)
+    return [slice(end - task.width, end) for task, end in zip(tasks, ends, strict=True)]
 
 
 def _targets(
@@ -172,8 +179,7 @@ def _dealt(tasks: list[ReservoirTask], y: Any, names: tuple[str, ...] | None) ->
             _columns(part, task.names) if task.names and hasattr(part, "columns") else part
             for task, part in own
         ]
-    ends = np.cumsum([task.width for task in tasks])
-    spans = [slice(end - task.width, end) for task, end in zip(tasks, ends, strict=True)]
+    spans = _spans(tasks)
     if hasattr(y, "columns"):
         names = names or _target_names(tasks, y)
         return [_columns(y, names[span]) for span in spans]
@@ -181,7 +187,7 @@ def _dealt(tasks: list[ReservoirTask], y: Any, names: tuple[str, ...] | None) ->
         raise InputError("this model requires y to be passed, but the target y is None")
     table = as_array(y, "y")
     table = table.reshape(-1, 1) if table.ndim < 2 else table
-    _require_width(table.shape[1], 0, tasks, [[]] * len(tasks))
+    _require_width(table.shape[1], tasks)
     return [table[:, span] for span in spans]
 
 

@@ -14,10 +14,10 @@ from pyml_array.parameters import choice, whole
 from pyml_array.scaling import Scaling
 from pyml_array.schema import Record, require
 from pyml_array.sequences import Sequences
+from pyml_reservoir.flat import SCHEMAS, unflattened
 
 PATTERN_MODES = ("const_length", "var_length")
 MODES = (*PATTERN_MODES, "time_point")
-SCHEMAS = ("grouped", "var_sequence")
 _CELLS_AT_ONCE = 2**17
 
 
@@ -116,7 +116,9 @@ def scaling_of(sequences: Sequences) -> Scaling:
     count, longest, variables = sequences.shape
     stretch = max(1, _CELLS_AT_ONCE // variables)
     together = max(1, stretch // longest)
-    batches = (np.arange(first, min(first + together, count)) for first in range(0, count, together))
+    batches = (
+        np.arange(first, min(first + together, count)) for first in range(0, count, together)
+    )
     parts = (
         sequences.steps(Scaling.of, batch, slice(start, start + stretch))
         for batch in batches
@@ -148,22 +150,10 @@ def _samples(X: Any, variables: int, schema: str | None, columns: tuple[str, ...
     if variables == 1:
         return X
     if isinstance(X, np.ndarray):
-        return _unflattened(X, variables, schema, "each row of X") if X.ndim == 2 else X
+        return unflattened(X, variables, schema, "each row of X") if X.ndim == 2 else X
     samples = list(X)
     for index, sample in enumerate(samples):
         name = f"X, sample {index},"
         if not hasattr(sample, "columns") and (values := as_array(sample, name)).ndim == 1:
-            samples[index] = _unflattened(values, variables, schema, name)
+            samples[index] = unflattened(values, variables, schema, name)
     return samples
-
-
-def _unflattened(rows: Any, variables: int, schema: str | None, name: str) -> Any:
-    steps, rest = divmod(rows.shape[-1], variables)
-    if rest:
-        raise InputError(
-            f"{name} has {counted(rows.shape[-1], 'value')}, which is no whole number of steps of "
-            f"{variables} variables"
-        )
-    if schema == "grouped":
-        return rows.reshape(*rows.shape[:-1], steps, variables)
-    return rows.reshape(*rows.shape[:-1], variables, steps).swapaxes(-1, -2)

@@ -129,7 +129,9 @@ class ReservoirForecaster(Estimator):
             if feeding.names:
                 self.feature_names_in_ = np.array(feeding.names, dtype=object)
             wish = choice(self.difference, "difference", ("auto", True, False))
-            self.differenced_ = _drifts(values) if wish == "auto" else np.full(values.shape[1], wish)
+            self.differenced_ = (
+                _drifts(values) if wish == "auto" else np.full(values.shape[1], wish)
+            )
             skipped = int(self.differenced_.any())
             changes = self._changes(values[skipped:], values[0])
             self.scaling_ = Scaling.of(Features(changes, "y"))
@@ -161,7 +163,9 @@ class ReservoirForecaster(Estimator):
             if count <= len(self.alpha_):
                 # Only the last level is wanted, so the steps' readouts add up to one.
                 coef, intercept = (
-                    np.where(self.differenced_, each[..., :count, :].sum(-2), each[..., count - 1, :])
+                    np.where(
+                        self.differenced_, each[..., :count, :].sum(-2), each[..., count - 1, :]
+                    )
                     for each in (self.coef_, self.intercept_)
                 )
                 for rows in runner.stream.blocks(len(steps)):

@@ -56,7 +56,7 @@ class Sums:
                 errors[index] = np.square(X @ coef + intercept - Y).sum(axis=0)
 
         parallel_for(len(PENALTIES), attempt)
-        return PENALTIES[errors.argmin(axis=0)]
+        return np.asarray(PENALTIES[errors.argmin(axis=0)])
 
     def solved(self, penalties: Floats) -> tuple[Floats, Floats]:
         """Return the coefficients and the intercepts, given a penalty for each output."""

@@ -50,7 +50,7 @@ class PatternRun:
         self._wiring, self._scaling, self._activity = wiring, scaling, activity
         self._sequences, self._samples = sequences, samples
         self._is_chain = activity is None and _is_chain(wiring)
-        self._dtype = np.dtype(dtype if self._is_chain else np.float64)
+        self._dtype: Any = np.dtype(dtype if self._is_chain else np.float64)
         self._size = size = VECTOR_BYTES // self._dtype.itemsize
         self._lengths = sequences.lengths[samples]
         # How many steps, of one group of lanes or of several, make a call.

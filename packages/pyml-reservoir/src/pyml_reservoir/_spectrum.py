@@ -1,6 +1,7 @@
 """The spectral radius of a reservoir's hidden weights."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def spectral_radius(shifts: Indices, weights: Floats, rng: np.random.Generator) 
     with without_blas_threads():
         if neurons > _FEW_NEURONS:
             with suppress(ArpackError):
-                operator = LinearOperator(matrix.shape, power, dtype=np.float64)
+                operator: Any = LinearOperator(matrix.shape, power, dtype=np.float64)
                 values = eigs(
                     operator, _RIVALS, v0=start, ncv=30, tol=1e-9, return_eigenvectors=False
                 )

@@ -75,5 +75,7 @@ class Stream:
     def feed(self, scaled: Floats, out: Floats, traces: Floats | None = None) -> None:
         """Write each step's activations to the first columns of `out`, which is in C order."""
         inputs = np.concatenate([self._inputs, scaled.clip(-LARGEST_INPUT, LARGEST_INPUT)])
-        drive(self._network, self._memory, inputs, out, self._no_traces if traces is None else traces)
+        drive(
+            self._network, self._memory, inputs, out, self._no_traces if traces is None else traces
+        )
         self._inputs = inputs[len(scaled) :].copy()

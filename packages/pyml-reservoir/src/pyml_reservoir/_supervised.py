@@ -46,7 +46,7 @@ class ReservoirModel(Estimator):
 
 class _OneTask(ReservoirModel):
     readout_: Readout
-    _sections: tuple[str, ...]
+    _sections: str | None
 
     def __init__(
         self,
@@ -87,7 +87,9 @@ class _OneTask(ReservoirModel):
         raise NotImplementedError
 
     def _unfitted_reservoir(self, rng: np.random.Generator) -> Any:
-        own = {name: getattr(self, name) for name in ("n_neurons", "feeding", "variables", "schema")}
+        own = {
+            name: getattr(self, name) for name in ("n_neurons", "feeding", "variables", "schema")
+        }
         if self.reservoir is None:
             return own_copy(MultiScaleReservoir(**own, sections=self._sections), rng)
         for name, value in own.items():
@@ -120,12 +122,12 @@ class ReservoirClassifier(Classifier, _OneTask):
     ['fast']
     """
 
-    _sections = ("spike_traces",)
+    _sections = "spike_traces"
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each sequence's likeliest class."""
         best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return np.asarray(self.classes_[best])
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each of `classes_`, with shape (samples, classes)."""
@@ -155,11 +157,12 @@ class ReservoirClassifier(Classifier, _OneTask):
 class ReservoirRegressor(Regressor, _OneTask):
     """Predict one number or several for each sequence. Parameters are `ReservoirClassifier`'s.
 
-    The default readout blends three ridge fits: to the spike traces, which say what happened
-    anywhere; to the last activations; and, if all lengths are equal, to the values themselves.
+    The default readout blends a ridge fit to each section: the spike traces, which say what
+    happened anywhere; the last activations, plain and squared; and, if all lengths are equal, the
+    values themselves.
     """
 
-    _sections = ("activations", "spike_traces")
+    _sections = None
     target_shape_: tuple[int, ...]
 
     def predict(self, X: Any) -> Floats:
@@ -176,8 +179,6 @@ class ReservoirRegressor(Regressor, _OneTask):
     def _targets(self, y: Any, rows: int, boot: int) -> NDArray[Any]:
         targets = as_targets(y, rows)
         self.target_shape_ = targets.shape[1:]
-        if self.reservoir is None and self.reservoir_.feeding_.mode == "const_length":
-            self.reservoir_.sections_ += ("inputs",)
         return targets.reshape(rows, -1)[boot:].astype(np.float64)
 
     def _fitted_readout(self, table: Floats, targets: Any, rng: np.random.Generator) -> Readout:

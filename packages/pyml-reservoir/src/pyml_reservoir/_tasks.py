@@ -129,7 +129,9 @@ class FittedTask(Record):
 
     def errors(self, targets: NDArray[Any], values: Floats) -> RegressionErrors:
         if self.classes is None:
-            return (BinaryErrors if self.task.kind == "binary" else RegressionErrors)(targets, values)
+            return (BinaryErrors if self.task.kind == "binary" else RegressionErrors)(
+                targets, values
+            )
         codes = targets if self.task.width > 1 else class_codes(targets, self.classes)
         return CategoricalErrors(codes, values)
 
@@ -143,7 +145,9 @@ class FittedTask(Record):
             and 0 <= columns.min() <= columns.max() < predictors
             and (self.classes is not None) == (task.kind == "categorical")
             and len(self.readouts) == (task.width if task.kind == "binary" else 1)
-            and all(isinstance(r, Readout) and r.fits(len(columns), outputs) for r in self.readouts),
+            and all(
+                isinstance(r, Readout) and r.fits(len(columns), outputs) for r in self.readouts
+            ),
             f"the task {task.name!r}",
         )
 
@@ -173,8 +177,8 @@ def checked_targets(task: ReservoirTask, y: Any, rows: int) -> NDArray[Any]:
         raise InputError(f"y must hold 0 or 1, but row {odd[0, 0]} has {table[tuple(odd[0])]:g}")
     if task.kind == "binary":
         return table.astype(np.int64)
-    if len(odd := np.flatnonzero(table.sum(axis=1) != 1)):
-        raise InputError(f"each row of y must have exactly one 1, but row {odd[0]} does not")
+    if len(wrong := np.flatnonzero(table.sum(axis=1) != 1)):
+        raise InputError(f"each row of y must have exactly one 1, but row {wrong[0]} does not")
     return table.argmax(axis=1)  # type: ignore[no-any-return]
 
 

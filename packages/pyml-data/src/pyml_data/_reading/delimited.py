@@ -20,7 +20,12 @@ from pyml_data._reading.header import HEAD_ROWS, Head, Row, find_layout
 from pyml_data._reading.notes import Note, option, shown, shown_row
 from pyml_data._reading.options import Options
 from pyml_data._reading.rows import is_footnote
-from pyml_data._reading.separator import ONE_COLUMN, check_one_column, find_separator, separator_of_numbers
+from pyml_data._reading.separator import (
+    ONE_COLUMN,
+    check_one_column,
+    find_separator,
+    separator_of_numbers,
+)
 from pyml_data._reading.spelling import tidied
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)

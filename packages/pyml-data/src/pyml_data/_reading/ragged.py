@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from pyml_data._reading.typed import Typed
 
 Indices = NDArray[np.int64]
 _BATCH_CELLS = 1 << 19
+_TOO_LONG_FOR_CHANCE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,9 @@ class RaggedTable:
             name: self._typed(name, self._located([position]).ravel(), formats.get(name))
             for name, position in positions.items()
         }
-        return as_frame(typed, len(self.lengths), self._options, [])[0]
+        frame, notes = as_frame(typed, len(self.lengths), self._options, [])
+        self.notes.extend(note for note in notes if note.column)
+        return frame
 
     def sequences(
         self, *, without: Sequence[int] = (), only: Sequence[int] | None = None
@@ -119,7 +122,9 @@ def ragged_table(raw: bytes, options: Options, header: bool | None) -> RaggedTab
     batch: list[str | None] = []
     for place, row in _data_rows(records, names, notes):
         end = len(row)
-        while end > (len(names) if names and len(row) >= len(names) else 0) and not tidied(row[end - 1]):
+        while end > (len(names) if names and len(row) >= len(names) else 0) and not tidied(
+            row[end - 1]
+        ):
             end -= 1
         batch += [cell or None for cell in row[has_index:end]]
         lengths.append(end - has_index)
@@ -155,37 +160,48 @@ def _below_header(
     records: Records, header: bool | None, notes: list[Note]
 ) -> tuple[Row | None, Records]:
     above: list[Row] = []
+    first: list[tuple[str, Row]] = []
     for place, row in records:
-        cells = [cell for cell in map(tidied, row) if cell]
-        if _is_data(cells) and not (header is not False and not above and _counts_up(cells)):
-            if above or not header:
-                records = chain([(place, row)], records)
-                break
-        elif header is None and _is_data(cells):
-            text = f"{place.capitalize()} counts up, and was taken as names. If not, pass {NO_HEADER}."
-            notes.append(Note(text, doubtful=True))
+        if _is_data(row):
+            first = [(place, row), *islice(records, 1)]
+            break
         above.append([*map(tidied, row)])
     is_named = header is not False and bool(above) and sum(map(bool, above[-1])) > 1
+    if not is_named and first and (header or (header is None and _numbers_columns(*first))):
+        above.append([*map(tidied, first.pop(0)[1])])
+        is_named = True
     names = above.pop() if is_named else None
     if above:
         text = f"Skipped {counted(len(above), 'line')} above the rows, starting with "
         notes.append(Note(f"{text}{shown_row(above[0])}.", doubtful=True))
     while names and not names[-1]:
         names.pop()
-    return names, records
+    return names, chain(first, records)
 
 
-def _is_data(cells: Row) -> bool:
+def _is_data(row: Row) -> bool:
     """Tell a row of numbers, with perhaps a label or two, from a header, title or comment."""
-    values = sum(map(looks_like_value, cells[:8]))
-    return not cells[0].startswith("# ") and values * 3 > min(len(cells), 8)
+    cells = list(islice(filter(None, map(tidied, row)), 8))
+    return not cells[0].startswith("# ") and 3 * sum(map(looks_like_value, cells)) > len(cells)
 
 
-def _counts_up(cells: Row) -> bool:
-    """Tell whether cells are the names 0, 1, 2 and so on, beside any that are words."""
-    numbers = [cell for cell in cells if looks_like_value(cell)]
-    first = int(numbers[0] == "1")
-    return len(numbers) > 3 and numbers == [str(first + at) for at in range(len(numbers))]
+def _numbers_columns(first: tuple[str, Row], *second: tuple[str, Row]) -> bool:
+    """Tell whether a row is the names 0, 1, 2 and so on, beside any that are words."""
+    numbers = [cell for cell in map(tidied, first[1]) if looks_like_value(cell)]
+    start = int(numbers[0] == "1")
+    if len(numbers) < 3 or numbers != [str(start + at) for at in range(len(numbers))]:
+        return False
+    below = [cell for _, row in second for cell in map(tidied, row) if looks_like_value(cell)]
+    if not tidied(first[1][0]) or 2 * sum(cell.lstrip("-").isdigit() for cell in below) < len(
+        below
+    ):
+        return True
+    if len(numbers) < _TOO_LONG_FOR_CHANCE:
+        return False
+    raise InputError(
+        f"The first row ({first[0]}: {shown_row(first[1])}) may be names or data. For data, pass "
+        f"{NO_HEADER}. For names, put a letter before each."
+    )
 
 
 def _data_rows(records: Records, names: Row | None, notes: list[Note]) -> Records:

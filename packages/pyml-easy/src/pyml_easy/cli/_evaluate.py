@@ -4,8 +4,10 @@ from dataclasses import asdict
 
 import pyml_easy
 from pyml_array.errors import counted
+from pyml_easy._sequences.model import SequenceModel
 from pyml_easy.cli._files import load_model, read_for, summary
 from pyml_easy.cli._options import AsJson, ModelFile, Reading, TableFile
+from pyml_easy.cli._sequences import evaluation_of
 from pyml_easy.cli._terminal import show, show_json, tell
 
 
@@ -14,9 +16,13 @@ def evaluate(
 ) -> None:
     """Measure a saved model on a table that has the target column."""
     model = load_model(model_file)
-    frame = read_for(model, file, reading, model.inputs | {model.target: model.objective.kind})
-    (tell if as_json else show)(summary(file, frame))
-    evaluation = pyml_easy.evaluate(model, frame)
+    say = tell if as_json else show
+    if isinstance(model, SequenceModel):
+        evaluation = evaluation_of(model, file, reading, say)
+    else:
+        frame = read_for(model, file, reading, model.inputs | {model.target: model.objective.kind})
+        say(summary(file, frame))
+        evaluation = pyml_easy.evaluate(model, frame)
     if as_json:
         show_json(asdict(evaluation) | {"target": model.target})
     else:

@@ -11,6 +11,7 @@ from pyml_array import InputError, load
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_data import read_table, table_report
+from pyml_easy._sequences.model import SequenceModel
 from pyml_easy._table_model import TableModel
 from pyml_easy.cli._options import Reading
 
@@ -67,9 +68,9 @@ def summary(path: Path, frame: "pd.DataFrame") -> str:
     return "\n".join([f"Read {counted(report.rows, 'row')} from {path}.", columns, *report.notes])
 
 
-def load_model(path: Path) -> TableModel:
+def load_model(path: Path) -> TableModel | SequenceModel:
     model = load(path)
-    if not isinstance(model, TableModel):
+    if not isinstance(model, TableModel | SequenceModel):
         raise InputError(
             f"{path} holds a {type(model).__name__}, which knows nothing of columns. "
             "The command takes models from `pyml fit` or `pyml.build`"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 from pyml_array import InputError, save
 from pyml_array.checks import match_columns
-from pyml_array.parameters import whole
+from pyml_array.parameters import choice, whole
 from pyml_data import table_report
 from pyml_easy._build import build, log
 from pyml_easy._evaluation import Evaluation
@@ -24,26 +24,39 @@ from pyml_easy.cli._options import (
     listed_names,
     option,
 )
+from pyml_easy.cli._sequences import (
+    RESERVOIR,
+    Outputs,
+    Ragged,
+    SequenceFit,
+    Variables,
+    VariableSchema,
+    layout_of,
+    refuse_unused,
+)
 from pyml_easy.cli._terminal import aligned, show, show_json, tell
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _TEST_SHARE = 0.2
+_MODEL_NAMES = ", ".join([*MODELS, RESERVOIR])
 _COLUMNS_SHOWN, _LEVELS_SHOWN = 15, 4
 
 
 def fit(
     file: TableFile,
     reading: Reading,
-    target: Annotated[str, option(metavar="COLUMN", help="The column to predict.")],
+    target: Annotated[
+        str, option(metavar="COLUMN", help="The column to predict. Reservoir: also first or last.")
+    ],
     output: Annotated[
         Path | None, option("-o", "--output", metavar="MODEL", help="Save the model here.")
     ] = None,
     test: Annotated[
         Path | None, option(metavar="FILE", help="Test on this table, not on a fifth of the rows.")
     ] = None,
-    model: Annotated[str, option(metavar="NAME", help=f"One of {', '.join(MODELS)}.")] = "auto",
+    model: Annotated[str, option(metavar="NAME", help=f"One of {_MODEL_NAMES}.")] = "auto",
     task: Annotated[
         str | None, option(metavar="NAME", help="classification or regression.")
     ] = None,
@@ -66,6 +79,10 @@ def fit(
     activation: Annotated[
         str | None, option(metavar="NAME", help="The networks' activation, such as relu or tanh.")
     ] = None,
+    outputs: Outputs = None,
+    variables: Variables = None,
+    schema: VariableSchema = None,
+    ragged: Ragged = False,
     seed: Annotated[int, option(metavar="N", help="The seed of all randomness; 0 by default.")] = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -73,6 +90,16 @@ def fit(
     if time is not None and no_time:
         raise InputError("--time and --no-time contradict each other")
     check_output(output, file, test)
+    if choice(model, "model", [*MODELS, RESERVOIR]) == RESERVOIR:
+        columns = {"categorical": categorical, "text": text, "use": use}
+        refuse_unused("does not go with", **columns, hidden=hidden, activation=activation)
+        layout = layout_of(target, outputs, variables, schema, ragged)
+        ties = not no_time if time is None else time, group
+        held = test or _TEST_SHARE
+        job = SequenceFit(file, held, reading, layout, task, listed_names(drop), *ties, seed)
+        job.run(output, as_json)
+        return
+    refuse_unused("needs", outputs=outputs, variables=variables, schema=schema, ragged=ragged)
     layers = _layer_sizes(hidden)
     say = tell if as_json else show
     labels, texts, dropped = listed_names(categorical), listed_names(text), listed_names(drop)

@@ -8,6 +8,7 @@ from pyml_array import InputError
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_array.files import replacing
+from pyml_easy._sequences.model import SequenceModel
 from pyml_easy.cli._csv import csv_text
 from pyml_easy.cli._files import check_output, load_model, read_for, summary
 from pyml_easy.cli._options import (
@@ -19,6 +20,7 @@ from pyml_easy.cli._options import (
     listed_names,
     option,
 )
+from pyml_easy.cli._sequences import HasTarget, rows_for
 from pyml_easy.cli._terminal import show, show_json, tell
 
 if TYPE_CHECKING:
@@ -35,28 +37,37 @@ def predict(
         Path | None, option("-o", "--output", metavar="CSV", help="Write to this file.")
     ] = None,
     keep: Annotated[list[str] | None, columns_option("Columns to copy to the output.")] = None,
+    has_target: HasTarget = None,
     as_json: AsJson = False,
 ) -> None:
     """Write CSV with a prediction for each row, in order."""
     check_output(output, file, model_file)
     model, kept = load_model(model_file), listed_names(keep)
-    frame = read_for(model, file, reading, model.inputs, kept, every_row=True)
-    tell(summary(file, frame))
+    inputs: object
+    if isinstance(model, SequenceModel):
+        frame, inputs = rows_for(model, file, reading, kept, has_target)
+    else:
+        frame = inputs = read_for(model, file, reading, model.inputs, kept, every_row=True)
+        tell(summary(file, frame))
     names = [frame.columns[match_columns([name], list(frame.columns))[0]] for name in kept]
     if any(name.casefold() == _ANSWER for name in names):
         raise InputError(f"can't keep the column {_ANSWER!r}: the answers take that name")
     columns = {name: _cells(frame[name]) for name in names}
-    columns[_ANSWER] = model.predict(frame).tolist()
+    answers = model.predict(inputs)
+    if answers.ndim == 1:
+        answered = {_ANSWER: answers.tolist()}
+    else:
+        answered = {f"{_ANSWER}_{at}": each for at, each in enumerate(answers.T.tolist(), 1)}
 
     if output is not None:
         with replacing(output) as stream:
-            stream.write(csv_text(columns).encode())
+            stream.write(csv_text(columns | answered).encode())
         tell(f"Wrote {counted(len(frame), 'prediction')} to {output}.")
     if as_json:
-        answers = columns.pop(_ANSWER)
-        show_json({"task": model.task, "rows": len(frame), _ANSWER: answers, "kept": columns})
+        result = {"task": model.task, "rows": len(frame), _ANSWER: answers.tolist()}
+        show_json(result | {"kept": columns})
     elif output is None:
-        _print_csv(csv_text(columns))
+        _print_csv(csv_text(columns | answered))
 
 
 def _cells(column: "pd.Series") -> list[object]:

@@ -1,0 +1,1 @@
+"""Files of sequences, and the reservoir models that the command trains on them."""

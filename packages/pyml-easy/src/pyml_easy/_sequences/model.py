@@ -1,0 +1,122 @@
+"""A trained reservoir that knows its file's layout."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError, register
+from pyml_array.schema import Column, Record, read_columns, require
+from pyml_easy._evaluation import Evaluation
+from pyml_easy._fingerprints import Fingerprints, share_seen
+from pyml_easy._sequences.layout import Layout, SampleFile
+from pyml_easy._sequences.samples import is_one_hot
+from pyml_easy._table_model import measured, overlap_notes
+from pyml_easy._tasks import Classification, Task
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """Stands in for an estimator before a `Task`, so that the reservoir runs only once."""
+
+    numbers: NDArray[Any]
+
+    def predict(self, _: object) -> NDArray[Any]:
+        return self.numbers
+
+
+@dataclass(frozen=True)
+class _Chances(_Answers):
+    def predict(self, _: object) -> NDArray[Any]:
+        return np.asarray(self.numbers.argmax(axis=1))
+
+    def predict_proba(self, _: object) -> NDArray[Any]:
+        return self.numbers
+
+
+@register("easy.SequenceModel")
+@dataclass(frozen=True, eq=False)
+class SequenceModel(Record):
+    """What `pyml fit --model reservoir` saves.
+
+    Attributes:
+        targets: The names of the target columns. One-hot columns are one target, of these classes.
+        objectives: A classification, or a regression for each target.
+        estimator: The fitted reservoir model. A classifier answers with positions of classes.
+    """
+
+    targets: tuple[str, ...]
+    objectives: tuple[Task, ...]
+    layout: Layout
+    estimator: Any
+    training_sample: Fingerprints
+
+    def __post_init__(self) -> None:
+        require(
+            isinstance(self.layout, Layout)
+            and all(isinstance(name, str) for name in self.targets)
+            and all(isinstance(objective, Task) for objective in self.objectives)
+            and 0 < len(self.objectives) <= len(self.targets) == self.layout.outputs
+            and hasattr(self.estimator, "reservoir_")
+            and self.training_sample.ndim == 1,
+            "the model",
+        )
+
+    @property
+    def target(self) -> str:
+        """The targets' names, joined by commas."""
+        return ",".join(self.targets)
+
+    @property
+    def task(self) -> str:
+        """Either "classification" or "regression"."""
+        return self.objectives[0].name
+
+    def predict(self, sequences: Any) -> NDArray[Any]:
+        """Return a label or a number for each sequence, or a row of numbers."""
+        answers: NDArray[Any] = self.estimator.predict(sequences)
+        return self.objectives[0].decode(answers) if len(self.objectives) == 1 else answers
+
+    def evaluate(self, file: SampleFile) -> Evaluation:
+        """Measure on the rows of another file."""
+        is_coded = len(self.objectives) < len(self.targets)
+        targets = [one_hot_target(file, self.targets)] if is_coded else read_columns(file.targets)
+        targets = [each.as_kind(self.objectives[0].kind) for each in targets]
+        evaluation = self.measure(file.sequences, targets)
+        seen = share_seen(sequence_prints(file.sequences), self.training_sample)
+        return replace(evaluation, notes=(*evaluation.notes, *overlap_notes(seen)))
+
+    def measure(self, sequences: Any, targets: list[Column]) -> Evaluation:
+        if isinstance(self.objectives[0], Classification):
+            chances = _Chances(self.estimator.predict_proba(sequences))
+            return measured(self.objectives[0], chances, None, targets[0])
+        answers = self.estimator.predict(sequences).reshape(len(sequences), -1).T
+        parts = [
+            measured(objective, _Answers(own), None, target)
+            for objective, own, target in zip(self.objectives, answers, targets, strict=True)
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        metrics, baseline = (
+            {name: float(np.mean([each[name] for each in figures])) for name in figures[0]}
+            for figures in ([part.metrics for part in parts], [part.baseline for part in parts])
+        )
+        notes = [note for note in parts[0].notes if all(note in part.notes for part in parts)]
+        notes.append(f"Each figure is the mean over the {len(parts)} targets.")
+        return Evaluation(self.task, len(sequences), metrics, baseline, tuple(notes))
+
+
+def one_hot_target(file: SampleFile, names: tuple[str, ...]) -> Column:
+    """Return each row's class: the name of its column that is 1, or with no header its number."""
+    table = file.targets.to_numpy()
+    for row in np.flatnonzero(~is_one_hot(table))[:1]:
+        raise InputError(f"the targets on {file.places[row]} are not 0 but for one 1")
+    labels = range(1, len(names) + 1) if names[0] == "target1" else names
+    return Column.of_categories("target", table.argmax(axis=1).astype(np.float64), labels)
+
+
+def sequence_prints(sequences: list[NDArray[np.float64]]) -> Fingerprints:
+    digests = (hashlib.blake2b((each + 0.0).tobytes(), digest_size=8) for each in sequences)
+    return np.frombuffer(b"".join(each.digest() for each in digests), "<u8")

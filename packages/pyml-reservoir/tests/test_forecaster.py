@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from pyml_array import InputError, NotFittedError
+from pyml_data import Ridge
+from pyml_reservoir import Reservoir, ReservoirForecaster
+
+T = np.arange(600)
+# A trend with a season, and a variable that stays level.
+PAIR = np.column_stack([0.05 * T + np.sin(T / 3), np.cos(T / 7)])
+NOISY = PAIR + np.random.default_rng(0).normal(0, 0.05, PAIR.shape)
+
+
+@pytest.mark.parametrize("horizon", [1, 7, 100])
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-9, 0), (1, 1e9)])
+def test_a_trend_and_a_season_go_on(horizon, scale, offset):
+    model = ReservoirForecaster(horizon=horizon, random_state=0).fit(PAIR[:500] * scale + offset)
+    assert model.differenced_.tolist() == [True, False]
+    assert_allclose((model.forecast(100) - offset) / scale, PAIR[500:], atol=0.01)
+
+
+def test_the_readout_is_ridge_on_the_activations_and_the_last_value():
+    y, options = NOISY[:, 1], {"boot": 50, "feeding": "time_point", "random_state": 0}
+    reservoir = Reservoir(30, sections="activations", **options)
+    model = ReservoirForecaster(lags=1, reservoir=reservoir).fit(y[:500])
+    states = np.vstack([reservoir.fit_transform(y[:500]), reservoir.transform(y[500:])])
+    table = np.column_stack([states, y / y[:500].std()])
+    ridge = Ridge(model.alpha_.item() * 449).fit(table[50:499], y[51:500])
+    assert_allclose(model.predict(y[500:]), ridge.predict(table[500:]), atol=1e-6)
+
+
+@pytest.mark.parametrize(("horizon", "ahead"), [(1, 1), (5, 3), (5, 5), (1, 4), (3, 8)])
+def test_predict_is_a_forecast_from_each_row(horizon, ahead):
+    model = ReservoirForecaster(40, horizon=horizon, random_state=0).fit(NOISY[:500])
+    predicted = model.predict(NOISY[500:510], ahead)
+    expected = [model.update(row[np.newaxis]).forecast(ahead)[-1] for row in NOISY[500:510]]
+    assert_allclose(predicted, expected, atol=1e-9)
+
+
+def test_state_is_carried_only_on_request():
+    """Pitfall 18."""
+    series = np.sin(np.arange(400) / 5)
+    model = ReservoirForecaster(30, random_state=1).fit(series[:200])
+    future, whole = model.forecast(5), model.predict(series[200:])
+    assert_array_equal(model.predict(series[200:]), whole)
+    assert_array_equal(model.forecast(5), future)
+    halves = [model.predict(series[start : start + 100], carry=True) for start in (200, 300)]
+    assert_allclose(np.concatenate(halves), whole, atol=1e-12)
+    assert_allclose(model.forecast(5), np.sin(np.arange(400, 405) / 5), atol=1e-3)
+
+
+def test_one_variable_informs_another_and_frames_match_by_name():
+    lead = np.random.default_rng(0).normal(size=1003)
+    frame = pd.DataFrame({"lead": lead[3:], "follow": lead[:-3]})
+    model = ReservoirForecaster(random_state=0).fit(frame[:900])
+    predicted = model.predict(frame[900:][["follow", "lead"]])
+    assert_allclose(predicted[:-1, 1], frame.follow[901:], atol=1e-4)
+    assert predicted[:, 0].std() < 0.3  # noise is not mistaken for a pattern
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_long_forecasts_of_noise_stay_in_range(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.standard_t(3, rng.integers(12, 200))
+    future = ReservoirForecaster(difference=False, random_state=seed).fit(y).forecast(300)
+    assert abs(future[1:] - y.mean()).max() <= 1.5 * np.ptp(y)
+
+
+@pytest.mark.parametrize("y", [np.full(30, 0.1), 3.0 * np.arange(30)])
+def test_straight_lines(y):
+    assert_allclose(ReservoirForecaster().fit(y[:20]).forecast(10), y[20:])
+
+
+def test_bad_input():
+    model = ReservoirForecaster(horizon=10)
+    with pytest.raises(NotFittedError):
+        model.forecast(1)
+    with pytest.raises(InputError, match="needs at least 30"):
+        model.fit(PAIR[:29])
+    with pytest.raises(InputError, match=r"y contains NaN .* row 40"):
+        model.fit(np.where(T == 40, np.nan, T))
+    with pytest.raises(InputError, match="y has 1 variable, but it must have 2"):
+        model.fit(PAIR).predict(T)
+    with pytest.raises(InputError, match="GiB"):
+        model.forecast(10**13)
