@@ -67,6 +67,15 @@ def test_an_identifier_is_no_time_step(samples):
     assert X[..., 0].tolist() == [[1, 2], [3, 4]]
 
 
+@pytest.mark.parametrize(
+    "above", ["Trial 3\nExported,2024-01-31\n\n", "t1,t2,t3,t4,kind\nmm,mm,mm,mm,-\n"]
+)
+def test_lines_around_the_rows_are_skipped_with_a_warning(samples, above):
+    with pytest.warns(TableWarning, match="Skipped"):
+        X, y = samples(f"{above}1.5,2,3,4,a\n5,6,7,8,b\nSource: our lab\n")
+    assert (X.shape, y.tolist()) == ((2, 4, 1), ["a", "b"])
+
+
 def test_a_workbook_gives_the_same(tmp_path):
     pd.DataFrame([[1.5, 2, 3, 1], [4, 5, 2, None]]).to_excel(
         tmp_path / "s.xlsx", header=False, index=False

@@ -166,7 +166,9 @@ def _below_header(
             first = [(place, row), *islice(records, 1)]
             break
         above.append([*map(tidied, row)])
-    is_named = header is not False and bool(above) and sum(map(bool, above[-1])) > 1
+    if len(above) > 1 and len(above[-2]) == len(above[-1]) > 2 * len(set(above[-1])):
+        notes.append(Note(f"Skipped a row of units: {shown_row(above.pop())}.", doubtful=True))
+    is_named = header is not False and bool(above) and _is_names(above[-1])
     if not is_named and first and (header or (header is None and _numbers_columns(*first))):
         above.append([*map(tidied, first.pop(0)[1])])
         is_named = True
@@ -182,7 +184,13 @@ def _below_header(
 def _is_data(row: Row) -> bool:
     """Tell a row of numbers, with perhaps a label or two, from a header, title or comment."""
     cells = list(islice(filter(None, map(tidied, row)), 8))
-    return not cells[0].startswith("# ") and 3 * sum(map(looks_like_value, cells)) > len(cells)
+    is_remark = cells[0].startswith("# ") or (len(cells) < 3 and not looks_like_value(cells[0]))
+    return not is_remark and 3 * sum(map(looks_like_value, cells)) > len(cells)
+
+
+def _is_names(row: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    return len(cells) > 2 or (len(cells) == 2 and not looks_like_value(cells[1]))
 
 
 def _numbers_columns(first: tuple[str, Row], *second: tuple[str, Row]) -> bool:
