@@ -9,6 +9,8 @@ import importlib.util
 import logging
 import re
 import sys
+import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -16,7 +18,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import sigutils
+from numba.core import event, sigutils
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
@@ -54,6 +56,34 @@ def c_function(function: Callable[..., Any], signature: Any, variant: str) -> An
     _use_disk_cache(compiled, function)
     compiled.compile()
     return compiled
+
+
+class _Stopwatch(event.Listener):  # type: ignore[misc]
+    """Counts the time in which any thread holds the compiler's lock, or waits for it."""
+
+    def __init__(self) -> None:
+        self.seconds, self._depth, self._start, self._lock = 0.0, 0, 0.0, threading.Lock()
+
+    def on_start(self, _: Any) -> None:
+        with self._lock:
+            self._start, self._depth = (
+                self._start if self._depth else time.monotonic(),
+                self._depth + 1,
+            )
+
+    def on_end(self, _: Any) -> None:
+        with self._lock:
+            self.seconds += time.monotonic() - self._start if self._depth == 1 else 0
+            self._depth = max(0, self._depth - 1)
+
+
+_stopwatch = _Stopwatch()
+event.register("numba:compiler_lock", _stopwatch)
+
+
+def compiling_seconds() -> float:
+    """Return how long this process has spent on compiling kernels and on loading them."""
+    return _stopwatch.seconds
 
 
 def _use_disk_cache(compiled: Any, function: Callable[..., Any]) -> None:

@@ -4,31 +4,36 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from pyml_array import InputError
+from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_array.folds import Split
-from pyml_array.parameters import generator
-from pyml_array.schema import Columns, Schema, read_columns
+from pyml_array.parameters import generator, real
+from pyml_array.schema import Columns, column_names, read_columns
+from pyml_easy._auto.metrics import choose_metric
+from pyml_easy._coding import Coding
 from pyml_easy._examples import Examples
-from pyml_easy._fingerprints import fingerprints, sample_of
 from pyml_easy._idle_texts import without_idle_texts
-from pyml_easy._learners import Learner, choose_learner
+from pyml_easy._leaks import leak_warnings
+from pyml_easy._learners import MODELS, choose_learner
+from pyml_easy._multi_model import MultiModel
 from pyml_easy._origin import gap_marks, saved_formats
-from pyml_easy._prepare import Wishes, check_varies, prepare
-from pyml_easy._table_model import TableModel, coded, evaluate, measure
-from pyml_easy._tasks import Task
-from pyml_easy._text_schema import Form, TextSchema
+from pyml_easy._prepare import Wishes, check_varies, listed, prepare
+from pyml_easy._table_model import TableModel, evaluate, measure
+from pyml_easy._training import AutomaticTraining, Training
 from pyml_easy._wild_targets import tamed
 
+_USUAL_SECONDS = 60.0
 log = logging.getLogger("pyml_easy")
 
 
 def build(
     frame: object,
-    target: str,
+    target: str | Sequence[str],
     model: object = "auto",
     *,
     test: object = None,
@@ -41,13 +46,16 @@ def build(
     group: str | None = None,
     hidden: Sequence[int] | None = None,
     activation: str | None = None,
+    metric: str | None = None,
+    time_budget: float | None = None,
     random_state: int | None = 0,
-) -> TableModel:
+) -> Any:
     """Train a model that predicts the column `target` of a pandas or polars frame.
 
     What it infers is kept in the model's `notes`, and logged to "pyml_easy" as it happens.
 
     Args:
+        target: A column's name, for a `TableModel`, or a list of names, for a `MultiModel`.
         model: "auto", "mlp", "linear", "tree", "forest", "boosting", "svm", "gp", or an
             estimator, of which a copy is fitted.
         test: Rows to measure on, for the model's `evaluation`. Either a second frame, or the
@@ -61,48 +69,120 @@ def build(
             date column if there is one and `group` is not given. False shuffles.
         group: A column whose equal values no split may separate. If there are no dates, one
             named like `patient_id` that has many values is taken by default.
-        hidden: The networks' hidden layer sizes.
+        hidden: The networks' hidden layer sizes. With it or `activation`, "auto" means "mlp".
         activation: The networks' activation, such as "relu" or "tanh".
+        metric: What "auto" ranks by: "accuracy" (the default), "balanced_accuracy",
+            "cross_entropy" or "roc_auc"; or "rmse" (the default), "mae" or "r2".
+        time_budget: The seconds that "auto" plans its work for; 60 by default.
         random_state: The seed of all randomness, or None for a fresh one.
     """
     learner = choose_learner(model, hidden, activation)
-    split_rng, trial_rng, final_rng = generator(random_state).spawn(3)
-    notes: list[str] = []
-
-    def say(note: str) -> None:
-        notes.append(note)
-        log.info("%s", note)
-
-    wishes = Wishes(target, task, drop, categorical, use, time, group, text)
-    examples, kind, manner = prepare(frame, wishes, say)
-    values = examples.target.values
-    if len(wild := values[tamed(examples.target).values != values]):
-        say(
-            f"Check the target in {counted(len(wild), 'row')}: {wild[0]:,.12g} is far beyond all "
-            "other values. Training takes it as the nearest of those; tests take it as it is."
+    if learner is not None and (metric is not None or time_budget is not None):
+        raise InputError("metric and time_budget steer automatic choice, so the model must be auto")
+    budget = (
+        _USUAL_SECONDS if time_budget is None else real(time_budget, "time_budget", 0, ends="()")
+    )
+    names = _target_names(frame, target)
+    wishes = Wishes("", task, drop, categorical, use, time, group, text)
+    jobs = [
+        _Job(frame, test, replace(wishes, target=name, drop=[*listed(drop), *others]), metric)
+        for name, others in ((name, [n for n in names if n != name]) for name in names)
+    ]
+    models = {}
+    for job in jobs:
+        training = (
+            Training(learner)
+            if learner
+            else AutomaticTraining(job.metric, budget / len(jobs), job.say)
         )
-    evaluation = None
-    if isinstance(test, Real):
-        train, held = map(examples.take, _hold_out(examples, float(test), split_rng))
-        say(f"Training on {counted(len(train), 'row')} and testing on {len(held):,}: {manner}.")
-        trial = _train(without_idle_texts(train, trial_rng), kind, learner, trial_rng)
-        evaluation = measure(trial, trial.schema.read(Columns(held.inputs)), held.target)
-    elif test is not None:
-        _check_test_table(test, examples)
+        models[job.examples.target.name] = job.run(training, generator(random_state))
+        if training.is_interrupted:  # the other targets get the quickest model
+            learner = MODELS["linear"]
+    return MultiModel(models) if _is_list(target) else models.popitem()[1]
 
-    texts, examples = examples.texts, without_idle_texts(examples, final_rng)
-    for name in (name for name in texts if name not in examples.texts):
-        say(f"Left out {name!r} after all: its words don't help to predict (--text overrides).")
-    gaps = tuple(mark for mark in gap_marks(frame) if mark not in examples.target.labels)
-    trained = replace(_train(examples, kind, learner, final_rng), target_gaps=gaps)
-    rows = counted(len(examples), "row")
-    if evaluation is not None:
-        say(f"After the test, the model was refitted on all {rows}.")
-    elif test is not None:
-        evaluation = evaluate(trained, test)
-        say(f"Trained on all {rows}, and tested on {evaluation.rows:,} from the test table.")
-    formats = saved_formats(frame, (column.name for column in examples.columns))
-    return replace(trained, notes=tuple(notes), evaluation=evaluation, formats=formats)
+
+def _is_list(target: object) -> bool:
+    return np.iterable(target) and not isinstance(target, str)
+
+
+def _target_names(frame: object, target: Any) -> list[str]:
+    wanted, present = listed(target) if _is_list(target) else [str(target)], column_names(frame)
+    names = [present[match_columns([name], present)[0]] for name in wanted]
+    if not names or len(set(names)) < len(names):
+        raise InputError(f"target must name at least one column, and none twice; got {target!r}")
+    return names
+
+
+class _Job:
+    """One target. Making it finds the mistakes that should not cost a training run."""
+
+    def __init__(self, frame: object, test: object, wishes: Wishes, metric: str | None) -> None:
+        self.frame, self.test, self.notes = frame, test, list[str]()
+        self.examples, self.kind, self.manner = prepare(frame, wishes, self.say)
+        target = self.examples.target
+        self.metric = choose_metric(metric, self.kind.name, len(target.distinct()[0]))
+        if len(wild := target.values[tamed(target).values != target.values]):
+            self.say(
+                f"Check the target in {counted(len(wild), 'row')}: {wild[0]:,.12g} is far beyond "
+                "all other values. Training takes it as the nearest of those; tests take it as it "
+                "is."
+            )
+        if not isinstance(test, Real | None):
+            _check_test_table(test, self.examples)
+
+    def say(self, note: str, level: int = logging.INFO) -> None:
+        self.notes.append(note)
+        log.log(level, "%s", note)
+
+    def run(self, training: Training, rng: np.random.Generator) -> TableModel:
+        split_rng, trial_rng, final_rng, leak_rng = rng.spawn(4)
+        for warning in leak_warnings(self.examples, leak_rng):
+            self.say(warning, logging.WARNING)
+        gaps = tuple(m for m in gap_marks(self.frame) if m not in self.examples.target.labels)
+        if isinstance(self.test, Real):
+            model = self._tested(training, float(self.test), split_rng, trial_rng, final_rng)
+        else:
+            model = replace(self._on_all_rows(training, final_rng), target_gaps=gaps)
+            if self.test is not None:
+                evaluation = evaluate(model, self.test)
+                rows = counted(model.training_rows, "row")
+                rows = f"all {rows}" if model.training_rows == len(self.examples) else rows
+                self.say(
+                    f"Trained on {rows}, and tested on {evaluation.rows:,} from the test table."
+                )
+                model = replace(model, evaluation=evaluation)
+        formats = saved_formats(self.frame, (column.name for column in self.examples.columns))
+        return replace(model, notes=tuple(self.notes), formats=formats, target_gaps=gaps)
+
+    def _tested(self, training: Training, share: float, *rngs: np.random.Generator) -> TableModel:
+        """Train and test on a split, and then train on all rows."""
+        split_rng, trial_rng, final_rng = rngs
+        train, held = map(self.examples.take, _hold_out(self.examples, share, split_rng))
+        rows = counted(len(train), "row")
+        self.say(f"Training on {rows} and testing on {len(held):,}: {self.manner}.")
+        coding = Coding(without_idle_texts(train, trial_rng), self.kind)
+        model = training.train(coding, trial_rng, is_final=False)
+        evaluation = measure(model, model.schema.read(Columns(held.inputs)), held.target)
+        if not training.is_interrupted:
+            try:
+                model = self._on_all_rows(training, final_rng)
+                rows = counted(len(self.examples), "row")
+                self.say(f"After the test, the model was refitted on all {rows}.")
+            except KeyboardInterrupt:
+                if model.ranking is None:
+                    raise
+                training.is_interrupted = True
+                model = replace(model, ranking=replace(model.ranking, stopped="interrupt"))
+                self.say("After Ctrl-C, the tested model is kept. It was not refitted on all rows.")
+        return replace(model, evaluation=evaluation)
+
+    def _on_all_rows(self, training: Training, rng: np.random.Generator) -> TableModel:
+        examples = without_idle_texts(self.examples, rng)
+        for name in (name for name in self.examples.texts if name not in examples.texts):
+            self.say(
+                f"Left out {name!r} after all: its words don't help to predict (--text overrides)."
+            )
+        return training.train(Coding(examples, self.kind), rng, is_final=True)
 
 
 def _hold_out(examples: Examples, share: float, rng: np.random.Generator) -> Split:
@@ -121,24 +201,3 @@ def _check_test_table(test: object, examples: Examples) -> None:
         read_columns(test, {column.name: column.kind for column in examples.columns})
     except InputError as error:
         raise InputError(f"in the test table, {error}") from None
-
-
-def _learn_schema(examples: Examples, learner: Learner) -> Schema | TextSchema:
-    if not examples.texts:
-        return Schema.learn(examples.inputs, learner.takes_columns)
-    form: Form = (
-        "columns" if learner.takes_columns else "sparse" if learner.takes_sparse else "dense"
-    )
-    return TextSchema.learn(examples.inputs, examples.texts, form)
-
-
-def _train(
-    examples: Examples, kind: type[Task], learner: Learner, rng: np.random.Generator
-) -> TableModel:
-    """Learn everything, the coding of the columns included, from `examples` alone."""
-    target = tamed(examples.target)
-    schema, task = _learn_schema(examples, learner), kind.learn(target)
-    X = coded(schema, examples.inputs, learner.takes_columns)
-    estimator = learner.train(X, task.encode(target), examples, rng)
-    sample = sample_of(fingerprints(examples.columns))
-    return TableModel(examples.target.name, task, schema, estimator, len(examples), sample)

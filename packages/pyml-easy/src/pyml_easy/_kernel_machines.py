@@ -15,6 +15,7 @@ from pyml_array import ConvergenceWarning, InputError
 from pyml_array.memory import require_memory
 from pyml_easy._examples import Examples
 from pyml_easy._penalty_search import Floats, validation_folds
+from pyml_easy._recipes import Cost, Recipe, Size
 
 _SVM_SAMPLE, _PROCESS_SAMPLE = 6000, 1000
 # A setting is two whole numbers: the powers of 4 in C, and of 2 in gamma.
@@ -26,8 +27,8 @@ _ROWS_PER_LENGTH = 10
 _CONSTANT = 1e-5
 
 
-def train_svm(X: Any, y: NDArray[Any], examples: Examples, rng: np.random.Generator) -> Any:
-    """Return an RBF machine, whose C and gamma walked downhill on validation rows."""
+def choose_svm(X: Any, y: NDArray[Any], examples: Examples, rng: np.random.Generator) -> Recipe:
+    """Choose an RBF machine, whose C and gamma walked downhill on validation rows."""
     from pyml_svm import SVC, SVR
 
     classifies = examples.target.kind == "category"
@@ -61,13 +62,24 @@ def train_svm(X: Any, y: NDArray[Any], examples: Examples, rng: np.random.Genera
             break
         best = rival
     extras = {"probability": True, "random_state": int(rng.integers(2**31))} if classifies else {}
-    return machine(best).set_params(**extras).fit(X, y)
+    return Recipe.of(machine(best).set_params(**extras), "C", "gamma")
 
 
-def train_process(
+def svm_cost(size: Size) -> Cost:
+    is_sparse, pairs = size.width < size.columns, size.classes * (size.classes - 1) / 2
+
+    def machine(rows: int) -> float:
+        value = (size.width + 26) * (1e-10 if is_sparse else 2.5e-11)
+        return 0.002 + rows**2 * value + pairs * 3e-4
+
+    fits = 5 if size.classes > 1 else 3  # for probabilities; and regression takes longer
+    return Cost(15 * machine(min(size.rows, _SVM_SAMPLE)), fits * machine(size.rows))
+
+
+def choose_process(
     X: NDArray[np.float32], y: NDArray[Any], examples: Examples, rng: np.random.Generator
-) -> Any:
-    """Return a Gaussian process with a Matérn kernel and noise, tuned by marginal likelihood."""
+) -> Recipe:
+    """Choose a Gaussian process with a Matérn kernel and noise, tuned by marginal likelihood."""
     from pyml_svm import GaussianProcessRegressor, kernels
 
     if examples.target.kind == "category":
@@ -84,9 +96,7 @@ def train_process(
     kernel = signal + kernels.WhiteKernel(0.1, (1e-6, 10))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model = GaussianProcessRegressor(kernel, normalize_y=True).fit(X[rows], y[rows])
-    if len(rows) == len(X):
-        return model
-    return GaussianProcessRegressor(model.kernel_, optimizer=None, normalize_y=True).fit(X, y)
+    return Recipe.of(GaussianProcessRegressor(model.kernel_, optimizer=None, normalize_y=True))
 
 
 def _spread(X: Any) -> float:

@@ -1,8 +1,8 @@
-"""The kinds of model on offer. Each is a function from a training set to a fitted estimator."""
+"""The kinds of model on offer."""
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,72 +11,74 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.parameters import choice
+from pyml_easy import _kernel_machines, _linear, _networks, _trees
+from pyml_easy._coding import takes_columns
 from pyml_easy._examples import Examples
-from pyml_easy._kernel_machines import train_process, train_svm
-from pyml_easy._linear import train_linear
-from pyml_easy._networks import train_networks
-from pyml_easy._trees import train_boosting, train_forest, train_tree
+from pyml_easy._recipes import Recipe
+from pyml_easy._text_schema import Form
 
 
 @dataclass(frozen=True)
 class Learner:
-    """A way to train.
+    """A kind of model.
 
     Attributes:
-        train: Takes the inputs, the coded target, the examples that they came from (for inner
-            splits) and a source of randomness, and returns a fitted estimator.
-        takes_columns: Whether it wants the columns as they are, and not a scaled matrix.
-        takes_sparse: Whether that matrix may be sparse, which lets it hold many more words.
+        choose: Takes the inputs, the coded target, the examples that they came from (for inner
+            splits) and a source of randomness.
+        form: Whether it wants the columns as they are, or a scaled matrix. One that may be sparse
+            can hold many more words.
     """
 
-    train: Callable[..., Any]
-    takes_columns: bool = False
-    takes_sparse: bool = False
+    choose: Callable[[Any, NDArray[Any], Examples, np.random.Generator], Recipe]
+    form: Form
 
 
+AUTO = "auto"
 MODELS = {
-    "auto": Learner(train_networks, takes_sparse=True),
-    "mlp": Learner(train_networks, takes_sparse=True),
-    "linear": Learner(train_linear, takes_sparse=True),
-    "tree": Learner(train_tree, takes_columns=True),
-    "forest": Learner(train_forest, takes_columns=True),
-    "boosting": Learner(train_boosting, takes_columns=True),
-    "svm": Learner(train_svm, takes_sparse=True),
-    "gp": Learner(train_process),
+    "mlp": Learner(_networks.choose_networks, "sparse"),
+    "linear": Learner(_linear.choose_linear, "sparse"),
+    "tree": Learner(_trees.choose_tree, "columns"),
+    "forest": Learner(_trees.choose_forest, "columns"),
+    "boosting": Learner(_trees.choose_boosting, "columns"),
+    "svm": Learner(_kernel_machines.choose_svm, "sparse"),
+    "gp": Learner(_kernel_machines.choose_process, "dense"),
+}
+# What automatic choice tries, with their costs. The likeliest come early, in case it is stopped.
+CANDIDATES = {
+    "linear": _linear.linear_cost,
+    "boosting": _trees.boosting_cost,
+    "forest": _trees.forest_cost,
+    "mlp": _networks.networks_cost,
+    "svm": _kernel_machines.svm_cost,
 }
 
 
-def choose_learner(model: object, hidden: Sequence[int] | None, activation: str | None) -> Learner:
-    """Return the learner for a model's name, or for an estimator of the user's own."""
+def choose_learner(
+    model: object, hidden: Sequence[int] | None, activation: str | None
+) -> Learner | None:
+    """Return the learner for a model's name or for a user's estimator; None is automatic choice."""
     if isinstance(model, str):
-        learner = MODELS[choice(model, "model", MODELS)]
+        name = choice(model, "model", (AUTO, *MODELS))
     elif isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise InputError(
             f"model must be a name or an estimator with fit and predict, got {model!r}"
         )
     else:
-        learner = Learner(partial(_train_copy, model), takes_columns(model))
-    if learner.train is train_networks:
-        return replace(learner, train=partial(train_networks, hidden=hidden, activation=activation))
+        name = None
     if hidden is not None or activation is not None:
-        raise InputError(f"hidden and activation shape pyml's own networks, not {model!r}")
-    return learner
+        if name not in (AUTO, "mlp"):
+            raise InputError(f"hidden and activation shape pyml's own networks, not {model!r}")
+        shaped = partial(_networks.choose_networks, hidden=hidden, activation=activation)
+        return Learner(shaped, MODELS["mlp"].form)
+    if name is None:
+        return Learner(partial(_own_recipe, model), "columns" if takes_columns(model) else "dense")
+    return MODELS.get(name)
 
 
-def takes_columns(estimator: object) -> bool:
-    """Return whether an estimator handles categories and gaps by itself."""
-    return bool(getattr(estimator, "takes_columns", False))
-
-
-def _train_copy(
-    template: Any,
-    X: Any,
-    y: NDArray[Any],
-    examples: Examples,
-    rng: np.random.Generator,
-) -> Any:
+def _own_recipe(
+    template: Any, X: Any, y: NDArray[Any], examples: Examples, rng: np.random.Generator
+) -> Recipe:
     estimator = copy.deepcopy(template)
     if getattr(estimator, "random_state", 0) is None:
         estimator.random_state = int(rng.integers(2**31))
-    estimator.fit(X, y)
-    return estimator
+    return Recipe.of(estimator)

@@ -19,6 +19,7 @@ from pyml_array.scores import surprise
 from pyml_data import LogisticRegression, Ridge, RidgeCV
 from pyml_easy._examples import Examples
 from pyml_easy._penalty_search import USUAL_PENALTY, Floats, Trial, best_penalty, validation_folds
+from pyml_easy._recipes import Cost, Recipe, Size
 
 _PENALTIES = np.geomspace(1e4, 1e-3, 15)  # of equally good ones, the strongest comes first
 _MOST_STEPS = 1000
@@ -29,13 +30,13 @@ _FAINT = 0.1  # summed squares that the usual penalties can't be relied on to le
 _STANDARD_ERRORS = 3.0
 
 
-def train_linear(
+def choose_linear(
     X: NDArray[np.float32],
     y: NDArray[Any],
     examples: Examples,
     rng: np.random.Generator,
-) -> LogisticRegression | Ridge:
-    """Return a model that was fitted on all rows."""
+) -> Recipe:
+    """Choose the penalty."""
     classifies = examples.target.kind == "category"
     if not classifies and examples.groups is None and examples.times is None and not is_sparse(X):
 
@@ -43,7 +44,7 @@ def train_linear(
             return Trial(RidgeCV([penalty], store_cv_results=True).fit(X, y).cv_results_.ravel())
 
         usual = RidgeCV(_PENALTIES).fit(X, y).alpha_
-        return Ridge(_weakened(usual, cache(leaving_one_out), X)).fit(X, y)
+        return Recipe.of(Ridge(_weakened(usual, cache(leaving_one_out), X)), "alpha")
     folds = validation_folds(examples, rng)
     folds = [fold for fold in folds if not classifies or np.ptp(y[fold[0]])]
 
@@ -53,7 +54,13 @@ def train_linear(
         return Trial(np.concatenate([_losses(model, X, y, fold) for fold in folds]))
 
     penalty = _weakened(best_penalty(trial), trial, X) if folds else USUAL_PENALTY
-    return _model(classifies, penalty).fit(X, y)
+    return Recipe.of(_model(classifies, penalty), "C" if classifies else "alpha")
+
+
+def linear_cost(size: Size) -> Cost:
+    gram = size.rows * size.width**2 * 3e-11 + min(size.rows, size.columns, 2000) ** 3 * 1e-10
+    fitting = 0.002 + gram + size.rows * (size.width + 10) * size.classes * 1e-8
+    return Cost(6 * fitting, fitting)
 
 
 def _weakened(usual: float, trial: Callable[[float], Trial], X: NDArray[np.float32]) -> float:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from pyml_array.checks import is_sparse
 from pyml_array.parameters import whole
 from pyml_easy._average import AverageClassifier, AverageRegressor
+from pyml_easy._recipes import Cost, Recipe, Size
 from pyml_easy._examples import Examples
 from pyml_easy._penalty_search import (
     USUAL_PENALTY,
@@ -33,7 +34,7 @@ _STUCK_LOSS = 1.5  # times the best member's
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _Design:
     classifies: bool
     hidden: tuple[int, ...]
     activation: str
@@ -42,9 +43,7 @@ class _Recipe:
         from pyml_bp import MLPClassifier, MLPRegressor
 
         rows, widest = len(y), max(64, X.shape[1], *self.hidden)
-        batches = math.ceil(rows / (64 if rows < 4000 else 128 if rows < 100_000 else 256))
-        batch = math.ceil(rows / batches)  # a short last batch would be penalised far harder
-        steps = max(300, 30 * math.sqrt(rows))
+        batch, epochs = _schedule(rows)
         network = (MLPClassifier if self.classifies else MLPRegressor)(
             self.hidden,
             self.activation,
@@ -52,7 +51,7 @@ class _Recipe:
             batch_size=batch,
             learning_rate="cosine",
             learning_rate_init=0.08 / math.sqrt(widest),
-            max_iter=max(10, round(steps / batches)),
+            max_iter=epochs,
             standardize="targets",
             random_state=seed,
         )
@@ -66,23 +65,21 @@ class _Recipe:
         return np.asarray(network.predict(X))
 
 
-def train_networks(
+def choose_networks(
     X: NDArray[np.float32],
     y: NDArray[Any],
     examples: Examples,
     rng: np.random.Generator,
     *,
-    hidden: Sequence[int] | None,
-    activation: str | None,
-) -> AverageClassifier | AverageRegressor:
-    """Return the average of a few networks that were each trained on all rows."""
-    if hidden is None:
-        # Over thousands of words, a wider first layer takes far longer and gains nothing.
-        hidden = (64, 64) if len(y) < 10_000 or is_sparse(X) else (128, 64)
+    hidden: Sequence[int] | None = None,
+    activation: str | None = None,
+) -> Recipe:
+    """Choose the penalty for the average of a few networks."""
+    hidden = _usual_layers(len(y), is_sparse(X)) if hidden is None else hidden
     sizes = tuple(whole(size, "each hidden layer's size", 1) for size in np.ravel(hidden))
-    recipe = _Recipe(examples.target.kind == "category", sizes, activation or "relu")
-    search_seed, *seeds = rng.integers(2**31, size=6 if len(y) < 2000 else 4).tolist()
-    shares = np.bincount(y) / len(y) if recipe.classifies else np.empty(0)
+    design = _Design(examples.target.kind == "category", sizes, activation or "relu")
+    search_seed, *seeds = rng.integers(2**31, size=1 + _network_count(len(y))).tolist()
+    shares = np.bincount(y) / len(y) if design.classifies else np.empty(0)
 
     penalty, trust = USUAL_PENALTY, 1.0
     if len(y) < _FEWEST_ROWS_TO_VALIDATE:
@@ -94,23 +91,50 @@ def train_networks(
         def trial(penalty: float) -> Trial:
             answers = np.concatenate(
                 [
-                    recipe.answers(
-                        recipe.fit(X[train], y[train], penalty, search_seed), X[test], y[test]
+                    design.answers(
+                        design.fit(X[train], y[train], penalty, search_seed), X[test], y[test]
                     )
                     for train, test in folds
                 ]
             )
-            if recipe.classifies:
+            if design.classifies:
                 return class_trial(answers, shares[truth])
             return Trial((answers - truth) ** 2)
 
         penalty = best_penalty(trial)
         trust = trial(penalty).trust
 
-    networks = [recipe.fit(X, y, penalty, seed) for seed in seeds]
-    # A narrow network sometimes gets stuck, and would drag the average with it.
-    bar = _STUCK_LOSS * min(network.loss_ for network in networks)
-    members = tuple(network for network in networks if network.loss_ <= bar)
-    if recipe.classifies:
-        return AverageClassifier(members, trust, shares)
-    return AverageRegressor(members)
+    def fit(X: Any, y: NDArray[Any], examples: Examples) -> AverageClassifier | AverageRegressor:
+        networks = [design.fit(X, y, penalty, seed) for seed in seeds]
+        # A narrow network sometimes gets stuck, and would drag the average with it.
+        bar = _STUCK_LOSS * min(network.loss_ for network in networks)
+        members = tuple(network for network in networks if network.loss_ <= bar)
+        if design.classifies:
+            return AverageClassifier(members, trust, np.bincount(y) / len(y))
+        return AverageRegressor(members)
+
+    return Recipe(f"{len(seeds)} networks, hidden={sizes}, penalty={penalty:.3g}", fit)
+
+
+def networks_cost(size: Size) -> Cost:
+    first, second = _usual_layers(size.rows, size.width < size.columns)
+    batch, epochs = _schedule(size.rows)
+    row = (size.width * first + first * second + second * size.classes) * 3e-11
+    step = 5e-6 + batch * row + size.columns * first * 6e-10
+    network = 0.01 + epochs * size.rows / batch * step
+    return Cost(4 * network, _network_count(size.rows) * network)
+
+
+def _usual_layers(rows: int, has_words: bool) -> tuple[int, int]:
+    """Over thousands of words, a wider first layer takes far longer and gains nothing."""
+    return (64, 64) if rows < 10_000 or has_words else (128, 64)
+
+
+def _network_count(rows: int) -> int:
+    return 5 if rows < 2000 else 3
+
+
+def _schedule(rows: int) -> tuple[int, int]:
+    """Return the batch size and the epochs. A short last batch would be penalised far harder."""
+    batches = math.ceil(rows / (64 if rows < 4000 else 128 if rows < 100_000 else 256))
+    return math.ceil(rows / batches), max(10, round(max(300, 30 * math.sqrt(rows)) / batches))

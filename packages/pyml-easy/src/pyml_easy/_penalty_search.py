@@ -29,11 +29,18 @@ class Trial(NamedTuple):
     trust: float = 1.0
 
 
-def validation_folds(examples: Examples, rng: np.random.Generator) -> list[Split]:
+def fold_count(rows: int, enough: int = _ENOUGH_VALIDATION_ROWS, k: int = 5) -> int:
+    """Return how many of `k` folds it takes to validate on `enough` rows."""
+    return min(k, math.ceil(k * enough / rows))
+
+
+def validation_folds(
+    examples: Examples, rng: np.random.Generator, enough: int = _ENOUGH_VALIDATION_ROWS
+) -> list[Split]:
     """Return as many folds as a steady verdict takes; none if the rows can't be split."""
     for k in (5, 3, 2):
         with suppress(InputError):
-            wanted = math.ceil(k * _ENOUGH_VALIDATION_ROWS / len(examples))
+            wanted = fold_count(len(examples), enough, k)
             return examples.folds(k, rng)[-wanted:]  # in time, the last are the most telling
     return []
 

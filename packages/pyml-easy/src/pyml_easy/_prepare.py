@@ -36,14 +36,18 @@ class Wishes:
     text: Names = ()
 
 
+def listed(names: Names | None) -> list[str]:
+    """Return one name, several or none as a list."""
+    each = names if np.iterable(names) and not isinstance(names, str) else [names]
+    return [str(name) for name in each if name is not None]
+
+
 def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Task], str]:
     """Return the examples, the task, and in words how the examples will be split."""
     names = column_names(frame)
 
     def resolved(wanted: Names | None) -> list[str]:
-        listed = wanted if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
-        texts = [str(name) for name in listed if name is not None]
-        return [names[index] for text in texts for index in match_columns([text], names)]
+        return [names[match_columns([text], names)[0]] for text in listed(wanted)]
 
     [target_name] = resolved(str(wishes.target))
     drop, categorical, use = map(resolved, (wishes.drop, wishes.categorical, wishes.use))

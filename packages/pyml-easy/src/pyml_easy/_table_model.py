@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from pyml_array import InputError, register
 from pyml_array.errors import counted
 from pyml_array.schema import Column, Columns, Record, Schema, read_columns, require
+from pyml_easy._auto.blend import Blend
+from pyml_easy._auto.ranking import Ranking
+from pyml_easy._coding import coded, takes_columns
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._fingerprints import Fingerprints, fingerprints, share_seen
-from pyml_easy._learners import takes_columns
+from pyml_easy._intervals import Intervals
 from pyml_easy._prepare import rows_with_target, without_labels
 from pyml_easy._tasks import Classification, Task
 from pyml_easy._text_schema import TextSchema
@@ -35,6 +38,7 @@ class TableModel(Record):
         notes: What `build` inferred, left out and did, in sentences.
         evaluation: The figures on `build`'s test rows, if it had any.
         formats: How the training file spelled each column, for `read_table(formats=...)`.
+        ranking: What automatic choice tried, if it chose the model.
     """
 
     target: str
@@ -47,6 +51,8 @@ class TableModel(Record):
     notes: tuple[str, ...] = ()
     evaluation: Evaluation | None = None
     formats: dict[str, dict[str, Any]] = field(default_factory=dict)
+    ranking: Ranking | None = None
+    intervals: Intervals | None = None
 
     def __post_init__(self) -> None:
         require(
@@ -55,6 +61,8 @@ class TableModel(Record):
             and isinstance(self.schema, Schema | TextSchema)
             and hasattr(self.estimator, "predict")
             and isinstance(self.evaluation, Evaluation | None)
+            and isinstance(self.ranking, Ranking | None)
+            and isinstance(self.intervals, Intervals | None)
             and self.training_sample.ndim == 1
             and all(isinstance(mark, str) for mark in self.target_gaps)
             and all(isinstance(spelling, dict) for spelling in self.formats.values()),
@@ -114,6 +122,13 @@ class TableModel(Record):
             raise InputError(f"this {self.task} model gives no probabilities; use predict")
         return np.asarray(self.estimator.predict_proba(self._read(frame)), np.float64)
 
+    def predict_interval(self, frame: object, level: float = 0.9) -> NDArray[np.float64]:
+        """Return bounds that hold the share `level` of new rows' targets, with shape (rows, 2)."""
+        if self.intervals is None:
+            cause = "predicts classes" if hasattr(self, "classes_") else "had too few rows"
+            raise InputError(f"this model gives no intervals, as it {cause}")
+        return self.intervals.around(self.predict(frame), level)
+
     def _read(self, frame: object) -> Any:
         columns = self.schema.read(frame)
         if not len(columns[0].values):
@@ -122,14 +137,9 @@ class TableModel(Record):
 
 
 def _estimator_input(model: TableModel, columns: Sequence[Column]) -> Any:
+    if isinstance(model.estimator, Blend):
+        return Columns(columns)
     return coded(model.schema, columns, takes_columns(model.estimator))
-
-
-def coded(schema: Schema | TextSchema, columns: Sequence[Column], as_columns: bool) -> Any:
-    """Return the columns in the form that an estimator takes."""
-    if isinstance(schema, TextSchema):
-        return schema.code(columns)
-    return Columns(columns) if as_columns else schema.dense(columns)
 
 
 def evaluate(model: TableModel, frame: object) -> Evaluation:

@@ -1,6 +1,7 @@
 """Trees, forests and boosting, with their one or two settings chosen among the training rows."""
 
 import itertools
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,16 +10,20 @@ from numpy.typing import NDArray
 
 from pyml_array.folds import Split
 from pyml_array.schema import Columns
+from pyml_easy._coding import taken
 from pyml_easy._examples import Examples
 from pyml_easy._penalty_search import validation_folds
+from pyml_easy._recipes import Cost, Recipe, Size
 
-_PRUNING_STEPS = 12
+_PRUNING_STEPS, _TRIAL_TREES = 12, 40
 _MOST_LEAVES = 50_000  # of a forest's tree, so that a large table's model stays in memory
 _MOST_ROUNDS, _USUAL_ROUNDS = 2000, 100
 
 
-def train_tree(X: Columns, y: NDArray[Any], examples: Examples, rng: np.random.Generator) -> Any:
-    """Return a tree that is pruned as far as validation rows advise."""
+def choose_tree(
+    X: Columns, y: NDArray[Any], examples: Examples, rng: np.random.Generator
+) -> Recipe:
+    """Choose a tree that is pruned as far as validation rows advise."""
     tree = _model(
         "DecisionTree", examples, rng, min_samples_leaf=max(1 + (len(y) > 50), len(y) // 5000)
     )
@@ -29,32 +34,48 @@ def train_tree(X: Columns, y: NDArray[Any], examples: Examples, rng: np.random.G
         np.sqrt(alphas[size - 1]) * np.sqrt(alphas[size]) for size in sizes if size < len(alphas)
     )
     options = [{"ccp_alpha": float(alpha)} for alpha in halfway]
-    return tree.set_params(**_best(tree, options, X, y, validation_folds(examples, rng))).fit(X, y)
+    best = _best(tree, options, X, y, validation_folds(examples, rng))
+    return Recipe.of(tree.set_params(**best), "ccp_alpha")
 
 
-def train_forest(X: Columns, y: NDArray[Any], examples: Examples, rng: np.random.Generator) -> Any:
-    """Return a forest with the best of a few leaf sizes and shares of the columns."""
+def choose_forest(
+    X: Columns, y: NDArray[Any], examples: Examples, rng: np.random.Generator
+) -> Recipe:
+    """Choose a forest with the best of a few leaf sizes and shares of the columns."""
     least = 1 + len(y) // _MOST_LEAVES // 2
-    forest = _model("RandomForest", examples, rng, n_estimators=40, min_samples_leaf=least)
+    forest = _model(
+        "RandomForest", examples, rng, n_estimators=_TRIAL_TREES, min_samples_leaf=least
+    )
     options = [
         {"max_features": share, "min_samples_leaf": least * factor}
         for share, factor in itertools.product(("sqrt", 0.7), (1, 4, 16))
     ]
     best = _best(forest, options, X, y, validation_folds(examples, rng))
-    return forest.set_params(n_estimators=300 if len(y) < 20_000 else 100, **best).fit(X, y)
+    forest.set_params(n_estimators=_forest_size(len(y)), **best)
+    return Recipe.of(forest, "n_estimators", "max_features", "min_samples_leaf")
 
 
-def train_boosting(
+def forest_cost(size: Size) -> Cost:
+    cells = size.rows * math.log2(size.rows) * (3 + size.columns / 2) * (1 + size.classes / 20)
+    tree = 2e-5 + cells * 4e-10
+    return Cost(6 * (0.003 + _TRIAL_TREES * tree / 2), 0.003 + _forest_size(size.rows) * tree)
+
+
+def _forest_size(rows: int) -> int:
+    return 300 if rows < 20_000 else 100
+
+
+def choose_boosting(
     X: Columns, y: NDArray[Any], examples: Examples, rng: np.random.Generator
-) -> Any:
-    """Return boosted trees, with as many rounds as validation rows gain from."""
+) -> Recipe:
+    """Choose boosted trees, with as many rounds as validation rows gain from."""
     model = _model(
         "HistGradientBoosting",
         examples,
         rng,
         learning_rate=0.05 if len(y) < 20_000 else 0.1,
         max_iter=_MOST_ROUNDS,
-        max_leaf_nodes=int(np.clip(np.sqrt(len(y)) / 3, 4, 63)),
+        max_leaf_nodes=_leaves(len(y)),
         min_samples_leaf=int(np.clip(len(y) // 20, 1, 20)),
         n_iter_no_change=30,
     )
@@ -63,10 +84,21 @@ def train_boosting(
         if examples.target.kind == "category":
             test = test[np.isin(y[test], y[train])]  # a forward split's early rows may lack a class
         if len(test):
-            model.fit(_taken(X, train), y[train], X_val=_taken(X, test), y_val=y[test])
+            model.fit(taken(X, train), y[train], X_val=taken(X, test), y_val=y[test])
             rounds.append(model.validation_score_.argmax())
     count = max(1, round(np.mean(rounds))) if rounds else _USUAL_ROUNDS
-    return model.set_params(max_iter=count, early_stopping=False).fit(X, y)
+    model.set_params(max_iter=count, early_stopping=False)
+    return Recipe.of(model, "max_iter", "learning_rate", "max_leaf_nodes")
+
+
+def boosting_cost(size: Size) -> Cost:
+    tree = 3e-5 + (size.columns + 8) * (size.rows * 6e-10 + _leaves(size.rows) * 3e-7)
+    fitting = 0.005 + 3 * _USUAL_ROUNDS * tree * (size.classes if size.classes > 2 else 1)
+    return Cost(1.5 * fitting, fitting)
+
+
+def _leaves(rows: int) -> int:
+    return int(np.clip(math.sqrt(rows) / 3, 4, 63))
 
 
 def _model(family: str, examples: Examples, rng: np.random.Generator, **settings: Any) -> Any:
@@ -84,16 +116,12 @@ def _best(
     def error(option: dict[str, Any]) -> float:
         total = 0.0
         for train, test in folds:
-            model.set_params(**option).fit(_taken(X, train), y[train])
+            model.set_params(**option).fit(taken(X, train), y[train])
             if hasattr(model, "classes_"):
-                misses = model.predict_proba(_taken(X, test)) - (model.classes_ == y[test, None])
+                misses = model.predict_proba(taken(X, test)) - (model.classes_ == y[test, None])
             else:
-                misses = model.predict(_taken(X, test)) - y[test]
+                misses = model.predict(taken(X, test)) - y[test]
             total += np.square(misses).sum()
         return total
 
     return min(options if folds else (), key=error, default={})
-
-
-def _taken(X: Columns, rows: NDArray[Any]) -> Columns:
-    return Columns(column.take(rows) for column in X)

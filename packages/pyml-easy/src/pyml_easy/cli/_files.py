@@ -11,6 +11,7 @@ from pyml_array import InputError, load
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_data import read_table, table_report
+from pyml_easy._multi_model import MultiModel
 from pyml_easy._sequences.model import SequenceModel
 from pyml_easy._table_model import TableModel
 from pyml_easy.cli._options import Reading
@@ -29,7 +30,7 @@ def read(path: Path, reading: Reading, **choices: Any) -> "pd.DataFrame":
 
 
 def read_for(
-    model: TableModel,
+    model: TableModel | MultiModel,
     path: Path,
     reading: Reading,
     kinds: dict[str, str],
@@ -68,9 +69,9 @@ def summary(path: Path, frame: "pd.DataFrame") -> str:
     return "\n".join([f"Read {counted(report.rows, 'row')} from {path}.", columns, *report.notes])
 
 
-def load_model(path: Path) -> TableModel | SequenceModel:
+def load_model(path: Path) -> TableModel | MultiModel | SequenceModel:
     model = load(path)
-    if not isinstance(model, TableModel | SequenceModel):
+    if not isinstance(model, TableModel | MultiModel | SequenceModel):
         raise InputError(
             f"{path} holds a {type(model).__name__}, which knows nothing of columns. "
             "The command takes models from `pyml fit` or `pyml.build`"

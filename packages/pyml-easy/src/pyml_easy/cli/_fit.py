@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from pyml_array import InputError, save
 from pyml_array.checks import match_columns
@@ -13,7 +13,9 @@ from pyml_array.parameters import choice, whole
 from pyml_data import table_report
 from pyml_easy._build import build, log
 from pyml_easy._evaluation import Evaluation
-from pyml_easy._learners import MODELS
+from pyml_easy._learners import AUTO, MODELS
+from pyml_easy._multi_model import MultiModel
+from pyml_easy._table_model import TableModel
 from pyml_easy.cli._files import Formats, check_output, read, summary
 from pyml_easy.cli._options import (
     AsJson,
@@ -24,6 +26,7 @@ from pyml_easy.cli._options import (
     listed_names,
     option,
 )
+from pyml_easy.cli._results import joined_results
 from pyml_easy.cli._sequences import (
     RESERVOIR,
     Outputs,
@@ -40,7 +43,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TEST_SHARE = 0.2
-_MODEL_NAMES = ", ".join([*MODELS, RESERVOIR])
+_MODEL_NAMES = ", ".join([AUTO, *MODELS, RESERVOIR])
 _COLUMNS_SHOWN, _LEVELS_SHOWN = 15, 4
 
 
@@ -48,7 +51,11 @@ def fit(
     file: TableFile,
     reading: Reading,
     target: Annotated[
-        str, option(metavar="COLUMN", help="The column to predict. Reservoir: also first or last.")
+        list[str],
+        option(
+            metavar="COLUMN",
+            help="What to predict; can repeat. Reservoir: also first or last.",
+        ),
     ],
     output: Annotated[
         Path | None, option("-o", "--output", metavar="MODEL", help="Save the model here.")
@@ -57,6 +64,12 @@ def fit(
         Path | None, option(metavar="FILE", help="Test on this table, not on a fifth of the rows.")
     ] = None,
     model: Annotated[str, option(metavar="NAME", help=f"One of {_MODEL_NAMES}.")] = "auto",
+    metric: Annotated[
+        str | None, option(metavar="NAME", help="What auto ranks by; accuracy or rmse by default.")
+    ] = None,
+    time_budget: Annotated[
+        float | None, option(metavar="SECONDS", help="What auto plans its work for; 60 by default.")
+    ] = None,
     task: Annotated[
         str | None, option(metavar="NAME", help="classification or regression.")
     ] = None,
@@ -90,10 +103,18 @@ def fit(
     if time is not None and no_time:
         raise InputError("--time and --no-time contradict each other")
     check_output(output, file, test)
-    if choice(model, "model", [*MODELS, RESERVOIR]) == RESERVOIR:
-        columns = {"categorical": categorical, "text": text, "use": use}
+    if choice(model, "model", [AUTO, *MODELS, RESERVOIR]) == RESERVOIR:
+        columns: dict[str, Any] = {
+            "categorical": categorical,
+            "text": text,
+            "use": use,
+            "metric": metric,
+        }
+        columns |= {"time_budget": time_budget}
+        if len(target) > 1:
+            raise InputError("--model reservoir takes one --target; --outputs counts its columns")
         refuse_unused("does not go with", **columns, hidden=hidden, activation=activation)
-        layout = layout_of(target, outputs, variables, schema, ragged)
+        layout = layout_of(target[0], outputs, variables, schema, ragged)
         ties = not no_time if time is None else time, group
         held = test or _TEST_SHARE
         job = SequenceFit(file, held, reading, layout, task, listed_names(drop), *ties, seed)
@@ -113,7 +134,7 @@ def fit(
     with _saying_notes(say):
         built = build(
             frame,
-            target,
+            target if len(target) > 1 else target[0],
             model,
             test=test_rows,
             task=task,
@@ -125,31 +146,45 @@ def fit(
             group=group,
             hidden=layers,
             activation=activation,
+            metric=metric,
+            time_budget=time_budget,
             random_state=whole(seed, "--seed", 0),
         )
     if output is not None:
         save(built, output)
-    evaluation = cast(Evaluation, built.evaluation)
+    models = list(built.models.values()) if isinstance(built, MultiModel) else [built]
     if as_json:
-        details = {
-            "notes": [*built.notes, *evaluation.notes],
-            "target": built.target,
-            "inputs": built.inputs,
-            "training_rows": built.training_rows,
-            "importances": built.importances,
-            "refitted": test is None,
-            "output": output and str(output),
-        }
-        show_json(asdict(evaluation) | details)
-    else:
-        show(f"\n{evaluation}")
-        if rules := built.rules(_LEVELS_SHOWN):
-            show(f"\n{rules}")
-        if importances := built.importances:
-            show(f"\n{_importance_table(importances)}\n")
-        show(
-            f"Saved the model to {output}." if output else "The model was not saved; -o does that."
-        )
+        results = {each.target: _result(each, test is None, output) for each in models}
+        show_json(joined_results(results))
+        return
+    for each in models:
+        show(f"\nTarget {each.target!r}" * (len(models) > 1))
+        _show_result(each)
+    show(f"Saved the model to {output}." if output else "The model was not saved; -o does that.")
+
+
+def _result(model: TableModel, is_split: bool, output: Path | None) -> dict[str, Any]:
+    evaluation, ranking = cast(Evaluation, model.evaluation), model.ranking
+    return asdict(evaluation) | {
+        "notes": [*model.notes, *evaluation.notes],
+        "target": model.target,
+        "inputs": model.inputs,
+        "training_rows": model.training_rows,
+        "importances": model.importances,
+        "ranking": ranking and asdict(ranking),
+        "refitted": is_split and not (ranking and ranking.stopped == "interrupt"),
+        "output": output and str(output),
+    }
+
+
+def _show_result(model: TableModel) -> None:
+    if model.ranking:
+        show(f"{model.ranking}\n\nOn the test rows, which played no part in that:")
+    show(str(model.evaluation))
+    if rules := model.rules(_LEVELS_SHOWN):
+        show(f"\n{rules}")
+    if importances := model.importances:
+        show(f"\n{_importance_table(importances)}\n")
 
 
 def _importance_table(importances: dict[str, float]) -> str:
@@ -202,7 +237,8 @@ def _saying_notes(say: Callable[[str], None]) -> Iterator[None]:
 
     class Sayer(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            say(record.getMessage())
+            is_warning = record.levelno >= logging.WARNING
+            tell(f"Warning: {record.getMessage()}") if is_warning else say(record.getMessage())
 
     handler, level = Sayer(), log.level
     log.addHandler(handler)

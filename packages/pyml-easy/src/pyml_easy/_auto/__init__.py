@@ -1,0 +1,1 @@
+"""Automatic model choice: plan the work, rank the candidates, and blend the best."""

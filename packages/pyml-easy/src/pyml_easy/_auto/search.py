@@ -1,0 +1,171 @@
+"""Trying each kind of model on the same folds, and choosing one or a blend."""
+
+import logging
+import time
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyml_array import ConvergenceWarning, InputError
+from pyml_array.checks import is_sparse
+from pyml_array.folds import Split
+from pyml_array.jit import compiling_seconds
+from pyml_array.progress import progress
+from pyml_array.schema import Columns
+from pyml_easy._auto.blend import Blend, blending_weights, mixed
+from pyml_easy._auto.metrics import Judge
+from pyml_easy._auto.plan import planned_rows
+from pyml_easy._auto.ranking import Entry, Ranking
+from pyml_easy._coding import Coding, taken
+from pyml_easy._intervals import Intervals
+from pyml_easy._learners import CANDIDATES, MODELS
+from pyml_easy._members import Member, Rows, fitted, sample
+from pyml_easy._penalty_search import Floats
+from pyml_easy._prepare import Say
+from pyml_easy._recipes import Recipe, Size
+
+log = logging.getLogger("pyml_easy")
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A recipe with its answers for the validation rows. `latest` is its last fold's model."""
+
+    name: str
+    recipe: Recipe
+    most_rows: int | None
+    answers: Floats
+    latest: Member
+
+    def refitted(self, coding: Coding, rng: np.random.Generator) -> Member:
+        rows = _some_rows(coding, np.arange(len(coding.y)), self.most_rows, rng)
+        return _quietly_fitted(self.name, self.recipe, coding, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The candidates that make up the model, with their weights."""
+
+    candidates: list[Candidate]
+    weights: Floats
+    ranking: Ranking
+    intervals: Intervals | None
+
+    def blend(self, coding: Coding, rng: np.random.Generator | None) -> Blend:
+        """Fit on all rows of `coding` or, without `rng`, make do with the last fold's models."""
+        members = {c.name: c.refitted(coding, rng) if rng else c.latest for c in self.candidates}
+        return Blend(
+            members, self.weights, Judge.of(self.ranking.metric, coding.y, np.arange(0)).tilt
+        )
+
+    def stopped(self, cause: str) -> "Choice":
+        return replace(self, ranking=replace(self.ranking, stopped=cause))
+
+
+def search(
+    coding: Coding,
+    folds: list[Split],
+    metric: str,
+    seconds: float,
+    rng: np.random.Generator,
+    say: Say,
+) -> Choice:
+    """Rank the candidates that the budget allows. After Ctrl-C, rank those that are finished."""
+    deadline, stopped = _clock() + seconds, None
+    plan = planned_rows({n: (cost, _size(coding, n)) for n, cost in CANDIDATES.items()}, seconds)
+    if skipped := [name for name in CANDIDATES if name not in plan]:
+        say(f"Not tried, since they would need a larger --time-budget: {', '.join(skipped)}.")
+    rngs, tried = dict(zip(CANDIDATES, rng.spawn(len(CANDIDATES)), strict=True)), list[Candidate]()
+    judge = Judge.of(metric, coding.y, np.concatenate([test for _, test in folds]))
+    try:
+        with progress(len(plan), "trying models", "model") as advance:
+            for name, most_rows in plan.items():
+                if tried and _clock() > deadline:
+                    stopped = "clock"
+                    break
+                try:
+                    tried.append(_tried(name, most_rows, coding, folds, rngs[name]))
+                except InputError as error:
+                    if not tried:
+                        raise
+                    say(f"Could not try {name}: {error}")
+                else:
+                    log.debug("%s has %s %g", name, metric, judge.score(tried[-1].answers))
+                advance(1)
+    except KeyboardInterrupt:
+        if not tried:
+            raise
+        stopped = "interrupt"
+    if stopped:
+        rest = ", ".join(name for name in plan if name not in {each.name for each in tried})
+        cause = "Ctrl-C" if stopped == "interrupt" else f"The time budget of {seconds:g} s"
+        say(f"{cause} cut the search short before {rest}, so another run may choose another model.")
+    return _chosen(tried, judge, stopped)
+
+
+def _clock() -> float:
+    """Compiling happens only once, and must not make the first run's model another."""
+    return time.monotonic() - compiling_seconds()
+
+
+def _size(coding: Coding, name: str) -> Size:
+    rows, X = len(coding.y), coding.inputs(MODELS[name].form)[1]
+    columns = len(X) if isinstance(X, Columns) else X.shape[1]
+    return Size(rows, X.nnz / rows if is_sparse(X) else columns, columns, max(1, coding.classes))
+
+
+def _some_rows(
+    coding: Coding, rows: Rows, most: int | None, rng: np.random.Generator
+) -> Rows | None:
+    chosen = rows if most is None else sample(coding, rows, most, rng)
+    return None if len(chosen) == len(coding.y) else chosen
+
+
+def _quietly_fitted(name: str, recipe: Recipe, coding: Coding, rows: Rows | None) -> Member:
+    """A candidate is judged by its answers, whether it converged or not."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return fitted(recipe, coding, MODELS[name].form, rows)
+
+
+def _tried(
+    name: str, most_rows: int | None, coding: Coding, folds: list[Split], rng: np.random.Generator
+) -> Candidate:
+    learner = MODELS[name]
+    X = coding.inputs(learner.form)[1]
+    y, examples, own = coding.y, coding.examples, X
+    if (rows := _some_rows(coding, np.arange(len(y)), most_rows, rng)) is not None:
+        y, examples, own = y[rows], examples.take(rows), taken(X, rows)
+    recipe, answers = learner.choose(own, y, examples, rng), []
+    for train, test in folds:
+        member = _quietly_fitted(name, recipe, coding, _some_rows(coding, train, most_rows, rng))
+        answers.append(member.answers(taken(X, test)))
+    return Candidate(name, recipe, most_rows, np.concatenate(answers), member)
+
+
+def _chosen(tried: list[Candidate], judge: Judge, stopped: str | None) -> Choice:
+    tried = sorted(tried, key=lambda each: judge.badness(each.answers))
+    answers = [each.answers for each in tried]
+    weights = blending_weights(answers, judge)
+    blended, is_blend = mixed(answers, weights), np.count_nonzero(weights) > 1
+    helps = is_blend and judge.is_no_worse(blended, answers[0])
+    final = weights if helps else np.eye(len(tried))[0]
+    entries = [
+        (each.answers, Entry(each.name, _settings(each), judge.score(each.answers), float(weight)))
+        for each, weight in zip(tried, final, strict=True)
+    ]
+    if is_blend:
+        names = " + ".join(each.name for each, weight in zip(tried, weights, strict=True) if weight)
+        entries.append((blended, Entry("blend", names, judge.score(blended), float(helps))))
+    entries.sort(key=lambda pair: judge.badness(pair[0]))
+    ranking = Ranking(judge.metric, len(judge.truth), tuple(e for _, e in entries), stopped)
+    predicted = mixed(answers, final)
+    intervals = Intervals.learn(predicted[:, 0], judge.truth) if predicted.shape[1] == 1 else None
+    members = [each for each, weight in zip(tried, final, strict=True) if weight]
+    return Choice(members, final[final > 0], ranking, intervals)
+
+
+def _settings(candidate: Candidate) -> str:
+    most = candidate.most_rows
+    return candidate.recipe.settings + ("" if most is None else f"; on {most:,} rows")
