@@ -2,9 +2,10 @@
 
 from pyml_easy._build import build
 from pyml_easy._evaluation import Evaluation
+from pyml_easy._measuring import evaluate
 from pyml_easy._sequences.model import SequenceModel
 from pyml_easy._sequences.samples import Samples, load_samples
-from pyml_easy._table_model import TableModel, evaluate
+from pyml_easy._table_model import TableModel
 
 __all__ = [
     "Evaluation",

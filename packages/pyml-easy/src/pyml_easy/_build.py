@@ -16,9 +16,10 @@ from pyml_easy._examples import Examples
 from pyml_easy._fingerprints import fingerprints, sample_of
 from pyml_easy._idle_texts import without_idle_texts
 from pyml_easy._learners import Learner, choose_learner
+from pyml_easy._measuring import evaluate, measure
 from pyml_easy._origin import gap_marks, saved_formats
 from pyml_easy._prepare import Wishes, check_varies, prepare
-from pyml_easy._table_model import TableModel, coded, evaluate, measure
+from pyml_easy._table_model import TableModel, coded
 from pyml_easy._tasks import Task
 from pyml_easy._text_schema import Form, TextSchema
 from pyml_easy._wild_targets import tamed

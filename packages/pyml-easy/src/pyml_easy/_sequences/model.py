@@ -11,9 +11,9 @@ from pyml_array import InputError, register
 from pyml_array.schema import Column, Record, read_columns, require
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._fingerprints import Fingerprints, share_seen
+from pyml_easy._measuring import measured, overlap_notes
 from pyml_easy._sequences.layout import Layout, SampleFile
 from pyml_easy._sequences.samples import is_one_hot
-from pyml_easy._table_model import measured, overlap_notes
 from pyml_easy._tasks import Classification, Task
 
 
