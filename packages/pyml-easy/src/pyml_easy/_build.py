@@ -20,10 +20,11 @@ from pyml_easy._examples import Examples
 from pyml_easy._idle_texts import without_idle_texts
 from pyml_easy._leaks import leak_warnings
 from pyml_easy._learners import MODELS, choose_learner
+from pyml_easy._measuring import evaluate, measure
 from pyml_easy._multi_model import MultiModel
 from pyml_easy._origin import gap_marks, saved_formats
 from pyml_easy._prepare import Wishes, check_varies, listed, prepare
-from pyml_easy._table_model import TableModel, evaluate, measure
+from pyml_easy._table_model import TableModel
 from pyml_easy._training import AutomaticTraining, Training
 from pyml_easy._wild_targets import tamed
 

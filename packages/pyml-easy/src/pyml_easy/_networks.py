@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from pyml_array.checks import is_sparse
 from pyml_array.parameters import whole
 from pyml_easy._average import AverageClassifier, AverageRegressor
-from pyml_easy._recipes import Cost, Recipe, Size
 from pyml_easy._examples import Examples
 from pyml_easy._penalty_search import (
     USUAL_PENALTY,
@@ -27,6 +26,7 @@ from pyml_easy._penalty_search import (
     class_trial,
     validation_folds,
 )
+from pyml_easy._recipes import Cost, Recipe, Size
 
 _TINY_TABLE_PENALTY = 0.01
 _FEWEST_ROWS_TO_VALIDATE = 10

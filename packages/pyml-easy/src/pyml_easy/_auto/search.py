@@ -4,7 +4,6 @@ import logging
 import time
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
