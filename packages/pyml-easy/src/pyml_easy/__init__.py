@@ -1,5 +1,9 @@
 """From a table to an evaluated, saved model, and the pyml command."""
 
+from pyml_easy._assessing.deep import DeepTest, deep_test
+from pyml_easy._assessing.diagnosis import Diagnosis, diagnose
+from pyml_easy._assessing.importance import Importances, column_importances
+from pyml_easy._report.page import write_report
 from pyml_easy._auto.ranking import Ranking
 from pyml_easy._build import build
 from pyml_easy._evaluation import Evaluation
@@ -11,6 +15,7 @@ from pyml_easy._table_model import TableModel
 
 __all__ = [
     "Evaluation",
+"DeepTest","Diagnosis","Importances","column_importances","deep_test","diagnose","write_report",
     "MultiModel",
     "Ranking",
     "Samples",

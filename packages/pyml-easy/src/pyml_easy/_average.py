@@ -18,6 +18,9 @@ class _Average(Record):
         predicts = all(hasattr(member, "predict") for member in self.members)
         require(predicts and len(self.members) > 0, "the ensemble")
 
+    def parts(self) -> list[tuple[str, Any]]:
+        return [(f"{type(each).__name__} {at}", each) for at, each in enumerate(self.members, 1)]
+
     def _mean(self, method: str, X: NDArray[np.float32]) -> NDArray[np.float64]:
         total = sum(getattr(member, method)(X) for member in self.members)
         return np.asarray(total / len(self.members), np.float64)

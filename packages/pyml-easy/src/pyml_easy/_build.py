@@ -14,6 +14,7 @@ from pyml_array.errors import counted
 from pyml_array.folds import Split
 from pyml_array.parameters import generator, real
 from pyml_array.schema import Columns, column_names, read_columns
+from pyml_easy._assessing.resplits import Resplits
 from pyml_easy._auto.metrics import choose_metric
 from pyml_easy._coding import Coding
 from pyml_easy._examples import Examples
@@ -128,11 +129,13 @@ class _Job:
                 "all other values. Training takes it as the nearest of those; tests take it as it "
                 "is."
             )
-        if not isinstance(test, Real | None):
+        if not isinstance(test, Real | Resplits | None):
             _check_test_table(test, self.examples)
 
     def say(self, note: str, level: int = logging.INFO) -> None:
         self.notes.append(note)
+        if isinstance(self.test, Resplits) and (self.test.done or level < logging.WARNING):
+            level = logging.DEBUG  # each round of a deep test would say the same
         log.log(level, "%s", note)
 
     def run(self, training: Training, rng: np.random.Generator) -> TableModel:
@@ -140,8 +143,8 @@ class _Job:
         for warning in leak_warnings(self.examples, leak_rng):
             self.say(warning, logging.WARNING)
         gaps = tuple(m for m in gap_marks(self.frame) if m not in self.examples.target.labels)
-        if isinstance(self.test, Real):
-            model = self._tested(training, float(self.test), split_rng, trial_rng, final_rng)
+        if isinstance(self.test, Real | Resplits):
+            model = self._tested(training, self.test, split_rng, trial_rng, final_rng)
         else:
             model = replace(self._on_all_rows(training, final_rng), target_gaps=gaps)
             if self.test is not None:
@@ -155,16 +158,16 @@ class _Job:
         formats = saved_formats(self.frame, (column.name for column in self.examples.columns))
         return replace(model, notes=tuple(self.notes), formats=formats, target_gaps=gaps)
 
-    def _tested(self, training: Training, share: float, *rngs: np.random.Generator) -> TableModel:
+    def _tested(self, training: Training, test: Real | Resplits, *rngs: np.random.Generator) -> TableModel:
         """Train and test on a split, and then train on all rows."""
         split_rng, trial_rng, final_rng = rngs
-        train, held = map(self.examples.take, _hold_out(self.examples, share, split_rng))
+        train, held = map(self.examples.take, _hold_out(self.examples, test, split_rng))
         rows = counted(len(train), "row")
         self.say(f"Training on {rows} and testing on {len(held):,}: {self.manner}.")
         coding = Coding(without_idle_texts(train, trial_rng), self.kind)
         model = training.train(coding, trial_rng, is_final=False)
-        evaluation = measure(model, model.schema.read(Columns(held.inputs)), held.target)
-        if not training.is_interrupted:
+        evaluation = measure(model, model.schema.read(Columns(held.inputs)), held.target, held.places)
+        if not (training.is_interrupted or isinstance(test, Resplits)):
             try:
                 model = self._on_all_rows(training, final_rng)
                 rows = counted(len(self.examples), "row")
@@ -186,9 +189,11 @@ class _Job:
         return training.train(Coding(examples, self.kind), rng, is_final=True)
 
 
-def _hold_out(examples: Examples, share: float, rng: np.random.Generator) -> Split:
+def _hold_out(examples: Examples, share: Real | Resplits, rng: np.random.Generator) -> Split:
+    if isinstance(share, Resplits):
+        return share.split(examples, rng)
     try:
-        train, test = examples.holdout(share, rng)
+        train, test = examples.holdout(float(share), rng)
         check_varies(examples.target.take(train), "training row")
     except InputError as error:
         way_out = "Add rows" if examples.times is None else "Shuffle with --no-time"

@@ -19,6 +19,7 @@ class Examples:
         times: If given, tests follow training in time. Undated rows have `-inf`.
         texts: The names of the inputs that hold free text. They come last.
         guessed_texts: Those of them that the user has not asked for.
+        places: Each row's position in the user's table.
     """
 
     inputs: list[Column]
@@ -27,6 +28,7 @@ class Examples:
     times: NDArray[np.float64] | None = None
     texts: tuple[str, ...] = ()
     guessed_texts: tuple[str, ...] = ()
+    places: NDArray[np.intp] | None = None
 
     def __len__(self) -> int:
         return len(self.target.values)
@@ -43,6 +45,7 @@ class Examples:
             None if self.times is None else self.times[rows],
             self.texts,
             self.guessed_texts,
+            None if self.places is None else self.places[rows],
         )
 
     def holdout(self, fraction: float, rng: np.random.Generator) -> Split:

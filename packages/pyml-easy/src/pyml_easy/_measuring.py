@@ -1,28 +1,73 @@
 """Measuring a model on rows that it has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml_array import InputError
-from pyml_array.errors import counted
-from pyml_array.schema import Column, read_columns
-from pyml_easy._evaluation import Evaluation
+from pyml_array.schema import Column, Columns, read_columns
+from pyml_easy._assessing.answers import Answers, ClassAnswers, NumberAnswers
+from pyml_easy._assessing.arrays import array_answers
+from pyml_easy._assessing.exam import Exam
+from pyml_easy._assessing.grading import graded
+from pyml_easy._evaluation import ByTarget, Evaluation
 from pyml_easy._fingerprints import fingerprints, share_seen
+from pyml_easy._multi_model import MultiModel
 from pyml_easy._prepare import rows_with_target, without_labels
 from pyml_easy._table_model import TableModel, estimator_input
 from pyml_easy._tasks import Classification, Task
 
-_FEW_ROWS = 30
+_Result = TypeVar("_Result")
 _NOTABLE_OVERLAP = 0.02
 
 
-def evaluate(model: TableModel, frame: object) -> Evaluation:
-    """Measure `model` on a frame of new rows that has the target column."""
-    if not isinstance(model, TableModel):
-        raise InputError(f"evaluate takes a model from build, not a {type(model).__name__}")
+def evaluate(model: Any, X: Any = None, y: Any = None) -> Any:
+    """Measure a model on new rows, and return an `Evaluation`.
+
+    Args:
+        model: A model from `build`, or any fitted classifier or regressor. A `MultiModel` gives
+            a dict with an evaluation for each target.
+        X: For a model from `build`, a frame that has the target column; by default, the rows
+            that `build` tested it on. For an estimator, its inputs.
+        y: For an estimator, the truth: labels, a table of 0/1 flags, or one or more numbers a row.
+    """
+    return from_evaluations(lambda evaluation: evaluation, model, X, y)
+
+
+def from_evaluations(
+    result_of: Callable[[Evaluation], _Result], model: Any, X: Any, y: Any
+) -> _Result | ByTarget[_Result]:
+    """Evaluate the model, and return the result for its target or for each of them."""
+    if isinstance(model, MultiModel):
+        pairs = model.models.items()
+        return ByTarget({name: result_of(evaluated(each, X, y)) for name, each in pairs})
+    return result_of(evaluated(model, X, y))
+
+
+def evaluated(model: Any, X: Any, y: Any) -> Evaluation:
+    """Evaluate an estimator, or a model of one target."""
+    if isinstance(model, TableModel):
+        if y is not None:
+            raise InputError(f"a model from build takes no y, but the column {model.target!r}")
+        if X is not None:
+            return _on_frame(model, X)
+        if model.evaluation is None:
+            raise InputError("this model was built without test rows, so pass a frame of some")
+        return model.evaluation
+    if isinstance(model, type) or not hasattr(model, "predict"):
+        raise InputError(
+            f"the model must be from build, or a fitted estimator; got a {type(model).__name__}"
+        )
+    if X is None or y is None:
+        raise InputError(f"a {type(model).__name__} is no model from build, so it needs X and y")
+    return graded(Exam(array_answers(model, X, y), model, X))
+
+
+def _on_frame(model: TableModel, frame: object) -> Evaluation:
     notes: list[str] = []
     [target] = read_columns(frame, {model.target: model.objective.kind})
     target = without_labels(target, model.target_gaps)
@@ -30,7 +75,7 @@ def evaluate(model: TableModel, frame: object) -> Evaluation:
     inputs, target = [column.take(rows) for column in model.schema.read(frame)], target.take(rows)
     seen = share_seen(fingerprints([*inputs, target]), model.training_sample)
     notes += overlap_notes(seen)
-    evaluation = measure(model, inputs, target)
+    evaluation = measure(model, inputs, target, rows)
     return replace(evaluation, notes=(*evaluation.notes, *notes))
 
 
@@ -43,25 +88,26 @@ def overlap_notes(seen: float) -> list[str]:
     return [note] if seen >= _NOTABLE_OVERLAP else []
 
 
-def measure(model: TableModel, inputs: Sequence[Column], target: Column) -> Evaluation:
-    """Measure `model` on columns that have been read already."""
-    return measured(model.objective, model.estimator, estimator_input(model, inputs), target)
+def measure(
+    model: TableModel, inputs: Sequence[Column], target: Column, places: NDArray[Any] | None = None
+) -> Evaluation:
+    """Measure `model` on columns that have been read already, from these `places` in a table."""
+    tasks, code = [model.objective], partial(estimator_input, model)
+    answers = questions(tasks, [target], places).of(model.estimator, code(inputs))
+    return graded(Exam(answers, model.estimator, Columns(inputs), code), tasks)
 
 
-def measured(task: Task, estimator: Any, X: Any, target: Column) -> Evaluation:
-    """Measure an estimator's answers for `X`."""
-    truth = task.encode(target)
-    notes = [task.describe_baseline()]
-    if isinstance(task, Classification) and np.any(truth < 0):
-        first = target.labels[int(target.values[np.argmin(truth)])]
-        notes.append(
-            f"Counted as wrong: {counted(int(np.sum(truth < 0)), 'row')} of a class that "
-            f"training never saw, such as {first!r}."
-        )
-    if len(truth) < _FEW_ROWS:
-        notes.append(f"With only {counted(len(truth), 'test row')}, these figures are rough.")
-    metrics = task.measure(estimator, X, truth)
-    baseline = task.baseline(truth)
-    if not task.beats(metrics, baseline):
-        notes.append("On these rows, the model does no better than the baseline.")
-    return Evaluation(task.name, len(truth), metrics, baseline, tuple(notes))
+def questions(
+    tasks: Sequence[Task], targets: Sequence[Column], places: NDArray[Any] | None = None
+) -> Answers:
+    """Return the right answers to one classification, or to any number of regressions."""
+    task, target = tasks[0], targets[0]
+    places = np.arange(len(target.values)) if places is None else places
+    if not isinstance(task, Classification):
+        numbers = np.column_stack([each.values for each in targets])
+        return NumberAnswers(tuple(each.name for each in targets), places, numbers, numbers)
+    truth, known = task.encode(target), tuple(range(len(task.classes)))
+    unseen, codes = np.unique(target.values[truth < 0], return_inverse=True)
+    truth[truth < 0] = len(known) + codes
+    names = (*task.classes, *(target.labels[int(code)] for code in unseen))
+    return ClassAnswers(names, places, truth, truth, known=known)

@@ -1,6 +1,6 @@
 """Fitting a recipe on some of the rows, and its answers for rows that it has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,10 @@ class Member(Record):
             self.estimator, "predict"
         )
         require(is_valid and self.is_seen.dtype == bool and self.is_seen.ndim == 1, "the member")
+
+    def parts(self) -> list[tuple[str, "Member"]]:
+        inner = self.estimator.parts() if hasattr(self.estimator, "parts") else []
+        return [(name, replace(self, estimator=member)) for name, member in inner]
 
     def predict(self, columns: Columns) -> NDArray[Any]:
         answers = self.predict_proba(columns)

@@ -100,7 +100,7 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     examples, manner = tie(inputs, target, clock, grouping)
     kept = tuple(column.name for column in inputs if column.name in texts)
     guessed = tuple(name for name in kept if name not in wanted)
-    return replace(examples, texts=kept, guessed_texts=guessed), task, manner
+    return replace(examples, texts=kept, guessed_texts=guessed, places=labelled), task, manner
 
 
 def rows_with_target(target: Column, say: Say) -> NDArray[np.intp]:

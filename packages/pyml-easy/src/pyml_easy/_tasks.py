@@ -1,4 +1,4 @@
-"""What there is to predict: how a target column is coded, and how answers are scored."""
+"""What there is to predict, and how a target column is coded."""
 
 import math
 from dataclasses import dataclass
@@ -13,8 +13,6 @@ from pyml_array.parameters import choice
 from pyml_array.schema import Column, Kind, Label, Record, label_positions, require
 from pyml_array.scores import r_squared, surprise
 from pyml_data import accuracy, balanced_accuracy, mae, rmse
-
-Metrics = dict[str, float]
 
 _MOST_NUMBERED_CLASSES = 10
 _ROWS_PER_NUMBERED_CLASS = 4
@@ -42,22 +40,6 @@ class Regression(Record):
 
     def decode(self, predicted: NDArray[Any]) -> NDArray[Any]:
         return predicted.astype(np.float64).reshape(len(predicted))
-
-    def measure(self, estimator: Any, X: Any, truth: NDArray[Any]) -> Metrics:
-        return _errors(truth, self.decode(estimator.predict(X)))
-
-    def baseline(self, truth: NDArray[Any]) -> Metrics:
-        """Score the best constant for each metric: the median for MAE, otherwise the mean."""
-        by_median, by_mean = (
-            _errors(truth, np.full(len(truth), constant)) for constant in (self.median, self.mean)
-        )
-        return by_mean | {"mae": by_median["mae"]}
-
-    def beats(self, metrics: Metrics, baseline: Metrics) -> bool:
-        return any(metrics[name] < baseline[name] for name in ("mae", "rmse"))
-
-    def describe_baseline(self) -> str:
-        return "The baseline always answers the training mean (for mae, the median)."
 
 
 @register("easy.Classification")
@@ -89,26 +71,6 @@ class Classification(Record):
         has_text = any(isinstance(label, str) for label in self.classes)
         classes = np.array(self.classes, dtype=object if has_text else None)
         return classes[predicted.astype(np.intp).reshape(len(predicted))]
-
-    def measure(self, estimator: Any, X: Any, truth: NDArray[Any]) -> Metrics:
-        metrics = _hits(truth, estimator.predict(X))
-        if hasattr(estimator, "predict_proba"):
-            given = estimator.predict_proba(X)[np.arange(len(truth)), truth]
-            metrics["cross_entropy"] = float(surprise(given * (truth >= 0)).mean())
-        return metrics
-
-    def baseline(self, truth: NDArray[Any]) -> Metrics:
-        """Score the commonest class, with the classes' shares as probabilities."""
-        hits = _hits(truth, np.full(len(truth), np.argmax(self.shares)))
-        given = np.array(self.shares)[truth]
-        return hits | {"cross_entropy": float(surprise(given * (truth >= 0)).mean())}
-
-    def beats(self, metrics: Metrics, baseline: Metrics) -> bool:
-        return any(metrics[name] > baseline[name] for name in ("accuracy", "balanced_accuracy"))
-
-    def describe_baseline(self) -> str:
-        commonest = self.classes[int(np.argmax(self.shares))]
-        return f"The baseline always answers {commonest!r}, the commonest class in training."
 
 
 Task = Regression | Classification
@@ -149,18 +111,3 @@ def _numbers_classes(values: NDArray[np.float64], rows: int) -> bool:
         return False
     few = len(values) <= min(_MOST_NUMBERED_CLASSES, rows / _ROWS_PER_NUMBERED_CLASS)
     return len(values) == 2 or bool(few and np.ptp(values) < 2 * _MOST_NUMBERED_CLASSES)
-
-
-def _errors(truth: NDArray[Any], predicted: NDArray[Any]) -> Metrics:
-    return {
-        "mae": mae(truth, predicted),
-        "rmse": rmse(truth, predicted),
-        "r2": r_squared(truth, predicted),  # unlike `r2`, this takes a single test row
-    }
-
-
-def _hits(truth: NDArray[Any], predicted: NDArray[Any]) -> Metrics:
-    return {
-        "accuracy": accuracy(truth, predicted),
-        "balanced_accuracy": balanced_accuracy(truth, predicted),
-    }

@@ -11,29 +11,12 @@ from pyml_array import InputError, register
 from pyml_array.schema import Column, Record, read_columns, require
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._fingerprints import Fingerprints, share_seen
-from pyml_easy._measuring import measured, overlap_notes
+from pyml_easy._measuring import overlap_notes, questions
+from pyml_easy._assessing.exam import Exam
+from pyml_easy._assessing.grading import graded
 from pyml_easy._sequences.layout import Layout, SampleFile
 from pyml_easy._sequences.samples import is_one_hot
 from pyml_easy._tasks import Classification, Task
-
-
-@dataclass(frozen=True)
-class _Answers:
-    """Stands in for an estimator before a `Task`, so that the reservoir runs only once."""
-
-    numbers: NDArray[Any]
-
-    def predict(self, _: object) -> NDArray[Any]:
-        return self.numbers
-
-
-@dataclass(frozen=True)
-class _Chances(_Answers):
-    def predict(self, _: object) -> NDArray[Any]:
-        return np.asarray(self.numbers.argmax(axis=1))
-
-    def predict_proba(self, _: object) -> NDArray[Any]:
-        return self.numbers
 
 
 @register("easy.SequenceModel")
@@ -89,23 +72,8 @@ class SequenceModel(Record):
         return replace(evaluation, notes=(*evaluation.notes, *overlap_notes(seen)))
 
     def measure(self, sequences: Any, targets: list[Column]) -> Evaluation:
-        if isinstance(self.objectives[0], Classification):
-            chances = _Chances(self.estimator.predict_proba(sequences))
-            return measured(self.objectives[0], chances, None, targets[0])
-        answers = self.estimator.predict(sequences).reshape(len(sequences), -1).T
-        parts = [
-            measured(objective, _Answers(own), None, target)
-            for objective, own, target in zip(self.objectives, answers, targets, strict=True)
-        ]
-        if len(parts) == 1:
-            return parts[0]
-        metrics, baseline = (
-            {name: float(np.mean([each[name] for each in figures])) for name in figures[0]}
-            for figures in ([part.metrics for part in parts], [part.baseline for part in parts])
-        )
-        notes = [note for note in parts[0].notes if all(note in part.notes for part in parts)]
-        notes.append(f"Each figure is the mean over the {len(parts)} targets.")
-        return Evaluation(self.task, len(sequences), metrics, baseline, tuple(notes))
+        answers = questions(self.objectives, targets).of(self.estimator, sequences, quickly=True)
+        return graded(Exam(answers, self.estimator, None), self.objectives)
 
 
 def one_hot_target(file: SampleFile, names: tuple[str, ...]) -> Column:

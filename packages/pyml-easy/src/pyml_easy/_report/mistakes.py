@@ -1,0 +1,112 @@
+"""Where a model goes wrong: the confusion matrix, or the residuals."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyml_array.errors import counted
+from pyml_data import plot_residuals, plot_roc
+from pyml_easy._assessing.answers import Answers, ClassAnswers, NumberAnswers
+from pyml_easy._assessing.figures import spelled
+from pyml_easy._report.blocks import Block, Cell, Pictures, Table, Text, picture
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_CLASSES, _MOST_MIXUPS = 30, 20
+_MOST_OUTPUTS, _WORST_ROWS = 6, 5
+
+
+def mistakes(answers: Answers) -> list[Block]:
+    if isinstance(answers, ClassAnswers):
+        is_small = len(answers.names) <= _MOST_CLASSES
+        return [*(_confusion(answers) if is_small else _mixups(answers)), *_roc(answers)]
+    if not isinstance(answers, NumberAnswers):
+        return []
+    blocks: list[Block] = [
+        Text(
+            "A residual is the true value less the prediction. A good model's lie evenly about "
+            "zero; a slope or a funnel shows where it is less sure."
+        )
+    ]
+    for place, name in enumerate(answers.names[:_MOST_OUTPUTS]):
+        if len(answers.names) > 1:
+            blocks.append(Text(f"Output {place + 1} of {len(answers.names):,}: {name}"))
+        blocks += _residuals(answers.truth[:, place], answers.predicted[:, place], answers.places)
+    return blocks
+
+
+def _confusion(answers: ClassAnswers) -> list[Block]:
+    size, names = len(answers.names), list(map(str, answers.names))
+    counts = np.bincount(answers.truth * size + answers.predicted, minlength=size**2)
+    rows: list[list[str | Cell]] = [["true \\ answered", *names]]
+    for true, row in enumerate(counts.reshape(size, size).tolist()):
+        cells = (
+            Cell(f"{count:,}", "hit" if given == true else "miss", count / max(1, sum(row)))
+            for given, count in enumerate(row)
+        )
+        rows.append([names[true], *cells])
+    words = "Each line counts the test rows of one true class by their answers. Blue ones are right."
+    return [Text(words), Table(rows)]
+
+
+def _mixups(answers: ClassAnswers) -> list[Block]:
+    wrong = np.column_stack([answers.truth, answers.predicted])[answers.truth != answers.predicted]
+    if not len(wrong):
+        return [Text("Every answer is right.")]
+    pairs, counts = np.unique(wrong, axis=0, return_counts=True)
+    rows = [
+        (*(str(answers.names[code]) for code in pairs[at]), f"{counts[at]:,}")
+        for at in np.argsort(-counts, kind="stable")[:_MOST_MIXUPS]
+    ]
+    words = f"With {len(answers.names):,} classes, only the commonest mix-ups are shown."
+    return [Text(words), Table([("true", "answered", "rows"), *rows], words=(0, 1))]
+
+
+def _roc(answers: ClassAnswers) -> list[Block]:
+    if not answers.has_roc_curve or answers.probabilities is None:
+        return []
+    scores = answers.probabilities[:, 1]
+    words = (
+        f"Answering {answers.names[1]!r} from a lower probability finds more of those rows (up), "
+        "and raises more false alarms (right). The dashed line is guessing."
+    )
+    curve = picture(lambda ax: plot_roc(answers.truth, scores, ax=ax))
+    return [Text(words), Pictures({"The ROC curve": curve})]
+
+
+def _residuals(truth: Any, predicted: Any, places: Any) -> list[Block]:
+    residuals = truth - predicted
+    pictures = {
+        "Residuals against predictions": lambda ax: plot_residuals(truth, predicted, ax=ax),
+        "A histogram of the residuals": partial(_histogram, residuals),
+    }
+    rows = [
+        (f"{places[at] + 1:,}", f"{truth[at]:,.12g}", *_alike(predicted[at], residuals[at]))
+        for at in np.argsort(-np.abs(residuals), kind="stable")[:_WORST_ROWS]
+    ]
+    return [
+        Pictures({name: picture(draw) for name, draw in pictures.items()}),
+        Text(
+            f"The {counted(len(rows), 'row')} with the largest errors, counting from 1 below the "
+            "header. Check them for typing mistakes."
+        ),
+        Table([("row", "true", "predicted", "residual"), *rows]),
+    ]
+
+
+def _alike(predicted: float, residual: float) -> tuple[str, str]:
+    """Give the prediction enough digits to show its error, even if that is a billionth of it."""
+    extra = np.log10(abs(predicted / residual)) if predicted and residual else 0
+    digits = int(np.clip(4 + extra, 4, 15))
+    shown = f"{predicted:,.{digits}g}" if digits > 5 else spelled("mae", float(predicted))
+    return shown, spelled("mae", float(residual))
+
+
+def _histogram(residuals: Any, ax: "Axes") -> None:
+    reach = float(np.abs(residuals).max()) or 1.0
+    bins = 2 * int(np.clip(np.sqrt(len(residuals)), 4, 30)) + 1
+    ax.hist(residuals, bins, (-reach, reach))
+    ax.locator_params(axis="y", integer=True)
+    ax.set(xlabel="Residual (true - predicted)", ylabel="Rows")
