@@ -3,25 +3,31 @@
 from pyml_easy._assessing.deep import DeepTest, deep_test
 from pyml_easy._assessing.diagnosis import Diagnosis, diagnose
 from pyml_easy._assessing.importance import Importances, column_importances
-from pyml_easy._report.page import write_report
 from pyml_easy._auto.ranking import Ranking
 from pyml_easy._build import build
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._measuring import evaluate
 from pyml_easy._multi_model import MultiModel
+from pyml_easy._report.page import write_report
 from pyml_easy._sequences.model import SequenceModel
 from pyml_easy._sequences.samples import Samples, load_samples
 from pyml_easy._table_model import TableModel
 
 __all__ = [
+    "DeepTest",
+    "Diagnosis",
     "Evaluation",
-"DeepTest","Diagnosis","Importances","column_importances","deep_test","diagnose","write_report",
+    "Importances",
     "MultiModel",
     "Ranking",
     "Samples",
     "SequenceModel",
     "TableModel",
     "build",
+    "column_importances",
+    "deep_test",
+    "diagnose",
     "evaluate",
     "load_samples",
+    "write_report",
 ]

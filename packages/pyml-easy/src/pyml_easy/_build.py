@@ -158,7 +158,9 @@ class _Job:
         formats = saved_formats(self.frame, (column.name for column in self.examples.columns))
         return replace(model, notes=tuple(self.notes), formats=formats, target_gaps=gaps)
 
-    def _tested(self, training: Training, test: Real | Resplits, *rngs: np.random.Generator) -> TableModel:
+    def _tested(
+        self, training: Training, test: Real | Resplits, *rngs: np.random.Generator
+    ) -> TableModel:
         """Train and test on a split, and then train on all rows."""
         split_rng, trial_rng, final_rng = rngs
         train, held = map(self.examples.take, _hold_out(self.examples, test, split_rng))
@@ -166,7 +168,9 @@ class _Job:
         self.say(f"Training on {rows} and testing on {len(held):,}: {self.manner}.")
         coding = Coding(without_idle_texts(train, trial_rng), self.kind)
         model = training.train(coding, trial_rng, is_final=False)
-        evaluation = measure(model, model.schema.read(Columns(held.inputs)), held.target, held.places)
+        evaluation = measure(
+            model, model.schema.read(Columns(held.inputs)), held.target, held.places
+        )
         if not (training.is_interrupted or isinstance(test, Resplits)):
             try:
                 model = self._on_all_rows(training, final_rng)

@@ -5,6 +5,10 @@ import numpy as np
 from pyml_array.schema import Column
 from pyml_easy._examples import Examples
 
+LEAK_ADVICE = (
+    "If it won't be known when you need a prediction, the figures are too good: leave it out "
+    "with --drop."
+)
 _FEWEST_ROWS, _MOST_ROWS = 30, 20_000
 _FEWEST_OF_A_CLASS = 10  # outside the commonest
 _SUSPECT = 0.02  # of the disagreement between any two rows
@@ -21,8 +25,7 @@ def leak_warnings(examples: Examples, rng: np.random.Generator) -> list[str]:
         ranks = (np.cumsum(counts) - counts / 2)[np.unique(target.values, return_inverse=True)[1]]
         target = Column(target.name, "number", ranks)
     return [
-        f"The column {column.name!r} alone gives {target.name!r} away. If it won't be known when "
-        "you need a prediction, the figures are too good: leave it out with --drop."
+        f"The column {column.name!r} alone gives {target.name!r} away. {LEAK_ADVICE}"
         for column in examples.inputs
         if column.kind != "date"
         and _disagreement(target.take(np.argsort(column.values[rows], kind="stable"))) < _SUSPECT

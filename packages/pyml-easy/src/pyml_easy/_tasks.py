@@ -11,8 +11,6 @@ from pyml_array import InputError, register
 from pyml_array.errors import counted, quoted
 from pyml_array.parameters import choice
 from pyml_array.schema import Column, Kind, Label, Record, label_positions, require
-from pyml_array.scores import r_squared, surprise
-from pyml_data import accuracy, balanced_accuracy, mae, rmse
 
 _MOST_NUMBERED_CLASSES = 10
 _ROWS_PER_NUMBERED_CLASS = 4

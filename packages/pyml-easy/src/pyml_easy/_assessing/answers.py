@@ -206,7 +206,7 @@ class ClassAnswers(Answers):
         """Return the probability that each row's true class was given."""
         if self.probabilities is None:
             return np.asarray(self.truth == self.predicted, np.float64)
-        return self.probabilities[np.arange(len(self.truth)), self.truth]
+        return np.asarray(self.probabilities[np.arange(len(self.truth)), self.truth])
 
     def errors(self) -> CategoricalErrors:
         errors = CategoricalErrors()

@@ -119,7 +119,9 @@ def deep_test(
     rng, gap = generator(random_state), None if gap is None else whole(gap, "gap", 0)
     splits = Resplits(whole(rounds, "rounds", 2, 10_000), real(test, "test", 0, 1, "()"), gap)
     is_listed = isinstance(target, list | tuple) and all(isinstance(n, str) for n in target)
-    is_listed = is_listed and is_frame(data) and len(target) != len(data)
+    is_listed = (
+        is_listed and is_frame(data) and (len(target) != len(data) or isinstance(model, str))
+    )
     run: Round
     if is_listed or not np.iterable(target) or isinstance(target, str):
         run = partial(_table_round, data, target, model, splits, options)

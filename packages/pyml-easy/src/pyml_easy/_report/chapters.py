@@ -1,10 +1,9 @@
 """What the report says about one target, in words for a reader who is new to all this."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from pyml_array.errors import counted, quoted
-from pyml_array.schema import Columns, column_names, read_columns
+from pyml_array.schema import column_names, read_columns
 from pyml_easy._assessing.deep import DeepTest, summary_rows
 from pyml_easy._assessing.diagnosis import BETTER, Diagnosis, cells, diagnosis_of
 from pyml_easy._assessing.figures import spelled
@@ -38,7 +37,7 @@ def chapter(
     notes = model.notes if is_built else ()
     can_shuffle = exam is not None and evaluation.rows > 1 and has_columns(exam.inputs)
     has_members = exam is not None and hasattr(exam.estimator, "parts")
-    sections = {
+    sections: dict[str, list[Block]] = {
         "How good it is": _metrics(evaluation, baseline),
         "Deep test": _deep(deep) if deep else [],
         "Where it goes wrong": [*(mistakes(exam.answers) if exam else []), *_outputs(evaluation)],
@@ -92,7 +91,10 @@ def _outputs(evaluation: Evaluation) -> list[Block]:
     if len(evaluation.outputs) < 2:
         return []
     if evaluation.task == "regression":
-        return [Text("The bias is how much too high the answers are."), Table(output_rows(evaluation))]
+        return [
+            Text("The bias is how much too high the answers are."),
+            Table(output_rows(evaluation)),
+        ]
     words = (
         "Precision is how often an answer is right when it is given, and recall how often it is "
         "given when it is right. f0.5 joins the two, with more weight on precision."
@@ -131,7 +133,7 @@ def _ranking(ranking: Ranking) -> list[Block]:
     ]
     words = (
         f"Best first, on {counted(ranking.rows, 'validation row')} from the training table. These "
-        "scores chose the model, so they flatter it a little. The weight is its share in the answer."
+        "scores chose the model, so they flatter it a little. The weight is its share in the end."
     )
     if ranking.stopped:
         words += f" {_STOPS[ranking.stopped]} cut the work short."
@@ -140,7 +142,7 @@ def _ranking(ranking: Ranking) -> list[Block]:
 
 def _members(diagnosis: Diagnosis) -> list[Block]:
     names, nodes = list(diagnosis.metrics), list(diagnosis.walk())
-    rows = [
+    rows: list[tuple[str | Cell, ...]] = [
         (Cell(node.name + " *" * node.beats_parent, "depth", depth), *cells(node, names))
         for depth, node in nodes
     ]

@@ -1,5 +1,6 @@
 """Where a model goes wrong: the confusion matrix, or the residuals."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +48,9 @@ def _confusion(answers: ClassAnswers) -> list[Block]:
             for given, count in enumerate(row)
         )
         rows.append([names[true], *cells])
-    words = "Each line counts the test rows of one true class by their answers. Blue ones are right."
+    words = (
+        "Each line counts the test rows of one true class by their answers. Blue ones are right."
+    )
     return [Text(words), Table(rows)]
 
 
@@ -78,7 +81,7 @@ def _roc(answers: ClassAnswers) -> list[Block]:
 
 def _residuals(truth: Any, predicted: Any, places: Any) -> list[Block]:
     residuals = truth - predicted
-    pictures = {
+    pictures: dict[str, Callable[[Axes], object]] = {
         "Residuals against predictions": lambda ax: plot_residuals(truth, predicted, ax=ax),
         "A histogram of the residuals": partial(_histogram, residuals),
     }
@@ -107,6 +110,6 @@ def _alike(predicted: float, residual: float) -> tuple[str, str]:
 def _histogram(residuals: Any, ax: "Axes") -> None:
     reach = float(np.abs(residuals).max()) or 1.0
     bins = 2 * int(np.clip(np.sqrt(len(residuals)), 4, 30)) + 1
-    ax.hist(residuals, bins, (-reach, reach))
+    ax.hist(residuals, bins, range=(-reach, reach))
     ax.locator_params(axis="y", integer=True)
     ax.set(xlabel="Residual (true - predicted)", ylabel="Rows")

@@ -5,6 +5,10 @@ import io
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A number, or the lone sign that serves as a class label.
 _HARMLESS = re.compile(r"[+-]([.,]?\d[\d.,]*(e[+-]?\d+)?%?)?", re.IGNORECASE)
@@ -17,6 +21,15 @@ def csv_text(columns: Mapping[str, Sequence[object]]) -> str:
     writer.writerow(map(defused, columns))
     writer.writerows(zip(*(map(defused, cells) for cells in columns.values()), strict=True))
     return text.getvalue()
+
+
+def plain_cells(column: "pd.Series") -> list[object]:
+    """Return plain values, with None for a gap, and with no ".0" added to whole numbers."""
+    values = column.astype(str) if column.dtype.kind == "M" else column
+    return [
+        None if absent else int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+        for cell, absent in zip(values.tolist(), column.isna(), strict=True)
+    ]
 
 
 def defused(cell: object) -> object:

@@ -13,10 +13,10 @@ from pyml_array.files import replacing
 from pyml_array.parameters import choice, whole
 from pyml_array.schema import read_columns
 from pyml_easy._watching import DETECTORS, in_order, watch, watched_columns
-from pyml_easy.cli._csv import csv_text
+from pyml_easy.cli._csv import csv_text, plain_cells
 from pyml_easy.cli._files import check_output, read, summary
 from pyml_easy.cli._options import AsJson, Reading, TableFile, columns_option, listed_names, option
-from pyml_easy.cli._predict import _cells, _print_csv
+from pyml_easy.cli._predict import _print_csv
 from pyml_easy.cli._terminal import aligned, show, show_json, tell
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def detect(
 
     result: dict[str, list[Any]] = {"row": list(range(1, len(frame) + 1))}
     if times is not None:
-        result["time"] = _cells(times if times.dtype.kind in "iufM" else times.astype("string"))
+        result["time"] = plain_cells(times if times.dtype.kind in "iufM" else times.astype("string"))
     result["score"] = by_row([None if math.isnan(each) else each for each in found.scores.tolist()])
     if found.culprits is not None:
         result["column"] = by_row(found.culprits)

@@ -73,7 +73,8 @@ def evaluate(
         frame = read_for(model, file, reading, model.inputs | targets, listed_names(keep))
         say(summary(file, frame))
         evaluations = [evaluated(each, frame, None) for each in models]
-        kept = frame.iloc[:, match_columns(list(dict.fromkeys(listed_names(keep))), frame.columns)]
+        present = list(frame.columns)
+        kept = frame[[present[match_columns([name], present)[0]] for name in listed_names(keep)]]
 
     results = {}
     for each, evaluation in zip(models, evaluations, strict=True):

@@ -79,6 +79,15 @@ def load_model(path: Path) -> TableModel | MultiModel | SequenceModel:
     return model
 
 
+def check_outputs(outputs: Sequence[Path | None], *inputs: Path | None) -> None:
+    """Check each output, and refuse two that would overwrite each other."""
+    files = [path.resolve() for path in outputs if path and (path.is_file() or not path.exists())]
+    for output in outputs:
+        check_output(output, *inputs)
+        if output is not None and files.count(output.resolve()) > 1:
+            raise InputError(f"can't write {output}: two of the outputs have that name")
+
+
 def check_output(output: Path | None, *inputs: Path | None) -> None:
     """Refuse, before any work is done, a place that can't be written or that holds an input."""
     if output is None:

@@ -11,16 +11,19 @@ from pyml_array import InputError, save
 from pyml_array.checks import match_columns
 from pyml_array.parameters import choice, whole
 from pyml_data import table_report
+from pyml_easy._assessing.deep import DeepTest, deep_test
 from pyml_easy._build import build, log
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._learners import AUTO, MODELS
 from pyml_easy._multi_model import MultiModel
+from pyml_easy._report.page import write_report
 from pyml_easy._table_model import TableModel
-from pyml_easy.cli._files import Formats, check_output, read, summary
+from pyml_easy.cli._files import Formats, check_outputs, read, summary
 from pyml_easy.cli._options import (
     AsJson,
     Categorical,
     Reading,
+    Report,
     TableFile,
     columns_option,
     listed_names,
@@ -92,6 +95,10 @@ def fit(
     activation: Annotated[
         str | None, option(metavar="NAME", help="The networks' activation, such as relu or tanh.")
     ] = None,
+    report: Report = None,
+    rounds: Annotated[
+        int | None, option("--deep-test", metavar="N", help="Also train and test on N new splits.")
+    ] = None,
     outputs: Outputs = None,
     variables: Variables = None,
     schema: VariableSchema = None,
@@ -102,7 +109,8 @@ def fit(
     """Train a model, test it on unseen rows, and save it."""
     if time is not None and no_time:
         raise InputError("--time and --no-time contradict each other")
-    check_output(output, file, test)
+    check_outputs([output, report], file, test)
+    rounds = None if rounds is None else whole(rounds, "--deep-test", 2, 10_000)
     if choice(model, "model", [AUTO, *MODELS, RESERVOIR]) == RESERVOIR:
         columns: dict[str, Any] = {
             "categorical": categorical,
@@ -110,7 +118,7 @@ def fit(
             "use": use,
             "metric": metric,
         }
-        columns |= {"time_budget": time_budget}
+        columns |= {"time_budget": time_budget, "deep-test": rounds}
         if len(target) > 1:
             raise InputError("--model reservoir takes one --target; --outputs counts its columns")
         refuse_unused("does not go with", **columns, hidden=hidden, activation=activation)
@@ -118,7 +126,7 @@ def fit(
         ties = not no_time if time is None else time, group
         held = test or _TEST_SHARE
         job = SequenceFit(file, held, reading, layout, task, listed_names(drop), *ties, seed)
-        job.run(output, as_json)
+        job.run(output, report, as_json)
         return
     refuse_unused("needs", outputs=outputs, variables=variables, schema=schema, ragged=ragged)
     layers = _layer_sizes(hidden)
@@ -131,41 +139,54 @@ def fit(
         test_rows = test_frame = read(test, reading, formats=_test_formats(frame, dropped))
         say(summary(test, test_frame))
     say("")
+    options: dict[str, Any] = {
+        "task": task,
+        "drop": dropped,
+        "categorical": labels,
+        "text": texts,
+        "use": listed_names(use),
+        "time": not no_time if time is None else time,
+        "group": group,
+        "hidden": layers,
+        "activation": activation,
+        "metric": metric,
+        "time_budget": time_budget,
+        "random_state": whole(seed, "--seed", 0),
+    }
     with _saying_notes(say):
         built = build(
-            frame,
-            target if len(target) > 1 else target[0],
-            model,
-            test=test_rows,
-            task=task,
-            drop=dropped,
-            categorical=labels,
-            text=texts,
-            use=listed_names(use),
-            time=not no_time if time is None else time,
-            group=group,
-            hidden=layers,
-            activation=activation,
-            metric=metric,
-            time_budget=time_budget,
-            random_state=whole(seed, "--seed", 0),
+            frame, target if len(target) > 1 else target[0], model, test=test_rows, **options
         )
     if output is not None:
         save(built, output)
     models = list(built.models.values()) if isinstance(built, MultiModel) else [built]
+    if not as_json:
+        for each in models:
+            show(f"\nTarget {each.target!r}" * (len(models) > 1))
+            _show_result(each)
+        show(
+            f"Saved the model to {output}." if output else "The model was not saved; -o does that."
+        )
+    deep: dict[str, DeepTest] = {}
+    if rounds and not any(each.ranking and each.ranking.stopped == "interrupt" for each in models):
+        say("")
+        with _saying_notes(say, warn=False):
+            deep = deep_test(frame, target, model, rounds=rounds, **options)
+        if not as_json:
+            show(f"\n{deep if len(models) > 1 else deep[models[0].target]}")
+    if report is not None:
+        write_report(built, report, training=frame, deep=deep or None)
+        say(f"Wrote the report to {report}.")
     if as_json:
         results = {each.target: _result(each, test is None, output) for each in models}
+        for name, tested in deep.items():
+            results[name]["deep_test"] = tested.to_dict()
         show_json(joined_results(results))
-        return
-    for each in models:
-        show(f"\nTarget {each.target!r}" * (len(models) > 1))
-        _show_result(each)
-    show(f"Saved the model to {output}." if output else "The model was not saved; -o does that.")
 
 
 def _result(model: TableModel, is_split: bool, output: Path | None) -> dict[str, Any]:
     evaluation, ranking = cast(Evaluation, model.evaluation), model.ranking
-    return asdict(evaluation) | {
+    return evaluation.to_saved() | {
         "notes": [*model.notes, *evaluation.notes],
         "target": model.target,
         "inputs": model.inputs,
@@ -232,13 +253,15 @@ def _layer_sizes(text: str | None) -> tuple[int, ...] | None:
 
 
 @contextmanager
-def _saying_notes(say: Callable[[str], None]) -> Iterator[None]:
+def _saying_notes(say: Callable[[str], None], warn: bool = True) -> Iterator[None]:
     """Print what `build` decides as it goes, since training may take a while."""
 
     class Sayer(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            is_warning = record.levelno >= logging.WARNING
-            tell(f"Warning: {record.getMessage()}") if is_warning else say(record.getMessage())
+            if record.levelno < logging.WARNING:
+                say(record.getMessage())
+            elif warn:
+                tell(f"Warning: {record.getMessage()}")
 
     handler, level = Sayer(), log.level
     log.addHandler(handler)

@@ -24,6 +24,7 @@ TableFile = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `pyml fit -o`.")]
 AsJson = Annotated[bool, option("--json", help="Print one JSON object in place of the text.")]
+Report = Annotated[Path | None, option(metavar="HTML", help="Write a report, as one web page.")]
 Categorical = Annotated[
     list[str] | None, columns_option("Columns to read as labels, even if they hold numbers.")
 ]

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pyml_array import InputError
 from pyml_array.checks import match_columns
@@ -11,7 +11,7 @@ from pyml_array.files import replacing
 from pyml_easy._multi_model import MultiModel
 from pyml_easy._sequences.model import SequenceModel
 from pyml_easy._table_model import TableModel
-from pyml_easy.cli._csv import csv_text
+from pyml_easy.cli._csv import csv_text, plain_cells
 from pyml_easy.cli._files import check_output, load_model, read_for, summary
 from pyml_easy.cli._options import (
     AsJson,
@@ -24,9 +24,6 @@ from pyml_easy.cli._options import (
 )
 from pyml_easy.cli._sequences import HasTarget, rows_for
 from pyml_easy.cli._terminal import show, show_json, tell
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _ANSWER, _LEVEL = "prediction", 0.9
 
@@ -60,7 +57,7 @@ def predict(
     for name in names:
         if name.casefold() in map(str.casefold, answered):
             raise InputError(f"can't keep the column {name!r}: the answers take that name")
-    columns = {name: _cells(frame[name]) for name in names}
+    columns = {name: plain_cells(frame[name]) for name in names}
 
     if output is not None:
         with replacing(output) as stream:
@@ -102,15 +99,6 @@ def _answers(
         ends = intervals.around(answers, _LEVEL if level is None else level)
         columns["lower"], columns["upper"] = ends.T.tolist()
     return columns
-
-
-def _cells(column: "pd.Series") -> list[object]:
-    """Return plain values, with None for a gap, and with no ".0" added to whole numbers."""
-    values = column.astype(str) if column.dtype.kind == "M" else column
-    return [
-        None if absent else int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-        for cell, absent in zip(values.tolist(), column.isna(), strict=True)
-    ]
 
 
 def _print_csv(text: str) -> None:

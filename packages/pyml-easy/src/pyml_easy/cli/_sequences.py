@@ -1,7 +1,7 @@
 """`fit`, `evaluate` and `predict` for files that have a sequence in each row."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +11,8 @@ from pyml_array.errors import counted
 from pyml_array.parameters import generator, whole
 from pyml_data import read_ragged
 from pyml_easy._evaluation import Evaluation
+from pyml_easy._report.chapters import chapter
+from pyml_easy._report.page import write_page
 from pyml_easy._sequences.layout import Layout, SampleFile, naming, split_rows, targets_of
 from pyml_easy._sequences.model import SequenceModel
 from pyml_easy._sequences.training import Training
@@ -53,7 +55,7 @@ class SequenceFit:
     group: str | None
     seed: int
 
-    def run(self, output: Path | None, as_json: bool) -> None:
+    def run(self, output: Path | None, report: Path | None, as_json: bool) -> None:
         notes: list[str] = []
         echo = tell if as_json else show
 
@@ -83,6 +85,9 @@ class SequenceFit:
             say(f"After the test, the model was refitted on all {rows}.")
         if output is not None:
             save(model, output)
+        if report is not None:
+            write_page(report, [chapter(model, evaluation)])
+            echo(f"Wrote the report to {report}.")
         if as_json:
             details = {
                 "notes": [*notes, *evaluation.notes],
@@ -91,7 +96,7 @@ class SequenceFit:
                 "refitted": not isinstance(test, Path),
                 "output": output and str(output),
             }
-            show_json(asdict(evaluation) | details)
+            show_json(evaluation.to_saved() | details)
         else:
             saved = f"Saved the model to {output}." if output else "The model was not saved."
             show(f"\n{evaluation}\n{saved}")
