@@ -69,7 +69,7 @@ def test_the_page_shows_what_fit_measured(pyml, homes, opened):
     result = pyml("fit homes.csv --target price --report page.html --deep-test 2 --json").json
     page = opened("page.html")
     assert page.title() == "Predicting price"
-    for name, ours, theirs, _ in cells(page, "How good it is"):
+    for name, ours, theirs in cells(page, "How good it is"):
         expected = result["metrics"][name], result["baseline"][name]
         assert (float(ours), float(theirs)) == pytest.approx(expected, rel=1e-3, abs=1e-4)
     names = [entry["name"] for entry in result["ranking"]["entries"]]
@@ -120,7 +120,7 @@ def test_each_target_has_a_chapter_and_a_leak_comes_first(pyml, homes, opened):
 def test_estimators_on_arrays(task, tmp_path, opened):
     X = np.random.default_rng(0).normal(size=(200, 30))
     model, y, words = {
-        "flags": (KNeighborsClassifier(), X[:, :3] > 0, "exact_match"),
+        "flags": (KNeighborsClassifier(), X[:, :3] > 0, "exact match"),
         "outputs": (LinearRegression(), X[:, :2] ** 3 + 1e9, "Output 2 of 2"),
         "many classes": (KNeighborsClassifier(), np.arange(200) % 70, "commonest mix-ups"),
         "one row": (LinearRegression(), X[:, 0], "only 1 test row"),

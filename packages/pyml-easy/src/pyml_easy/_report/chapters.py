@@ -18,13 +18,13 @@ from pyml_easy._table_model import TableModel
 
 _COLUMNS_DRAWN = 25
 _MEANINGS = {
-    "accuracy": "The share of answers that are right.",
-    "balanced_accuracy": "The same, with each class counting equally, however rare it is.",
-    "exact_match": "The share of rows in which every flag is right.",
-    "cross_entropy": "How surprised the model is by the truth. Lower is better.",
-    "mae": "How far off an answer is on average. Lower is better.",
-    "rmse": "The same, with large errors counting more.",
-    "r2": "The share of the variation that is explained. 1 is perfect.",
+    "accuracy": "the share of answers that are right.",
+    "balanced_accuracy": "the same, with each class counting equally, however rare it is.",
+    "exact_match": "the share of rows in which every flag is right.",
+    "cross_entropy": "how surprised the model is by the truth. Lower is better.",
+    "mae": "how far off an answer is on average. Lower is better.",
+    "rmse": "the same, with large errors counting more.",
+    "r2": "the share of the variation that is explained. 1 is perfect.",
 }
 _STOPS = {"clock": "The time budget", "interrupt": "Ctrl-C"}
 
@@ -71,12 +71,18 @@ def _verdict(evaluation: Evaluation) -> str:
 
 def _metrics(evaluation: Evaluation, baseline: str) -> list[Block]:
     rows = [
-        (name, spelled(name, value), spelled(name, evaluation.baseline[name]), _MEANINGS[name])
+        (_plain(name), spelled(name, value), spelled(name, evaluation.baseline[name]))
         for name, value in evaluation.metrics.items()
-        if name in _MEANINGS
     ]
-    table = Table([("metric", "model", "baseline", "what it means"), *rows], words=(0, 3))
-    return [table, Text(baseline)]
+    meanings = [
+        f"{_plain(n)}: {words}" for n, words in _MEANINGS.items() if n in evaluation.metrics
+    ]
+    return [Table([("metric", "model", "baseline"), *rows]), Items(meanings), Text(baseline)]
+
+
+def _plain(figure: str) -> str:
+    """A name with spaces reads better, and can wrap in a narrow column."""
+    return figure.replace("_", " ")
 
 
 def _deep(test: DeepTest) -> list[Block]:
@@ -84,22 +90,21 @@ def _deep(test: DeepTest) -> list[Block]:
         f"One split can be lucky, so a model was built and tested anew in "
         f"{counted(len(test.rounds), 'round')}. The spread is their standard deviation."
     )
-    return [Text(" ".join([words, *test.notes])), Table(summary_rows(test))]
+    rows = [(_plain(name), *figures) for name, *figures in summary_rows(test)]
+    return [Text(" ".join([words, *test.notes])), Table(rows)]
 
 
 def _outputs(evaluation: Evaluation) -> list[Block]:
     if len(evaluation.outputs) < 2:
         return []
-    if evaluation.task == "regression":
-        return [
-            Text("The bias is how much too high the answers are."),
-            Table(output_rows(evaluation)),
-        ]
+    header, *rows = output_rows(evaluation)
     words = (
-        "Precision is how often an answer is right when it is given, and recall how often it is "
-        "given when it is right. f0.5 joins the two, with more weight on precision."
+        "The bias is how much too high the answers are on average."
+        if evaluation.task == "regression"
+        else "Precision is how often an answer is right when it is given, and recall how often it "
+        "is given when it is right. f0.5 joins the two, with more weight on precision."
     )
-    return [Text(words), Table(output_rows(evaluation))]
+    return [Text(words), Table([tuple(map(_plain, header)), *rows])]
 
 
 def _importances(found: Importances) -> list[Block]:
@@ -115,7 +120,7 @@ def _importances(found: Importances) -> list[Block]:
     ]
     words = (
         f"Each column was shuffled in turn, in {counted(found.rows, 'test row')}. The harm is how "
-        f"much worse that made {metric}, from {spelled(metric, found.score)}. It shows what the "
+        f"much worse that made {_plain(metric)}, from {spelled(metric, found.score)}. It shows what the "
         "model leans on, not what causes what, and columns that say the same cover for each other."
     )
     return [Text(words), Table([("column", "", "harm", "spread"), *rows], most=_COLUMNS_DRAWN)]
@@ -137,7 +142,10 @@ def _ranking(ranking: Ranking) -> list[Block]:
     )
     if ranking.stopped:
         words += f" {_STOPS[ranking.stopped]} cut the work short."
-    return [Text(words), Table([("model", ranking.metric, "weight", "settings"), *rows], (0, 3))]
+    return [
+        Text(words),
+        Table([("model", _plain(ranking.metric), "weight", "settings"), *rows], (0, 3)),
+    ]
 
 
 def _members(diagnosis: Diagnosis) -> list[Block]:
@@ -146,9 +154,10 @@ def _members(diagnosis: Diagnosis) -> list[Block]:
         (Cell(node.name + " *" * node.beats_parent, "depth", depth), *cells(node, names))
         for depth, node in nodes
     ]
+    header = "model", *map(_plain, names)
     legend = f" {BETTER}" * any(node.beats_parent for _, node in nodes)
     words = f"The tested model is made of several, here measured on the test rows.{legend}"
-    return [Text(words), Table([("model", *names), *rows])] if diagnosis.members else []
+    return [Text(words), Table([header, *rows])] if diagnosis.members else []
 
 
 def _data(model: TableModel, evaluation: Evaluation, training: object) -> list[Block]:

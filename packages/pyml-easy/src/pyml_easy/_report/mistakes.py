@@ -27,8 +27,8 @@ def mistakes(answers: Answers) -> list[Block]:
         return []
     blocks: list[Block] = [
         Text(
-            "A residual is the true value less the prediction. A good model's lie evenly about "
-            "zero; a slope or a funnel shows where it is less sure."
+            "A residual is the true value less the prediction. With a good model they lie evenly "
+            "about zero. A slope shows a bias, and a funnel where the model is less sure."
         )
     ]
     for place, name in enumerate(answers.names[:_MOST_OUTPUTS]):
@@ -108,8 +108,12 @@ def _alike(predicted: float, residual: float) -> tuple[str, str]:
 
 
 def _histogram(residuals: Any, ax: "Axes") -> None:
-    reach = float(np.abs(residuals).max()) or 1.0
-    bins = 2 * int(np.clip(np.sqrt(len(residuals)), 4, 30)) + 1
+    """A few wild rows would squeeze all others into one bar, so they are left off."""
+    sizes = np.abs(residuals)
+    reach = float(min(sizes.max(), 3 * np.quantile(sizes, 0.9)) or sizes.max() or 1)
+    bins = 2 * int(np.clip(np.sqrt(len(residuals)), 4, 20)) + 1
     ax.hist(residuals, bins, range=(-reach, reach))
     ax.locator_params(axis="y", integer=True)
     ax.set(xlabel="Residual (true - predicted)", ylabel="Rows")
+    if beyond := int(np.sum(sizes > reach)):
+        ax.set_title(f"and {counted(beyond, 'row')} further out", loc="right", size="small")
