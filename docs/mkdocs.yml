@@ -24,6 +24,7 @@ nav:
   - index.md
   - install.md
   - command.md
+  - choosing.md
   - tables.md
   - cleaning.md
   - resampling.md
@@ -41,6 +42,10 @@ nav:
   - processes.md
   - centrality.md
   - text.md
+  - series.md
+  - forecasting.md
+  - detectors.md
+  - reservoir.md
   - networks.md
   - digits.md
   - graphs.md

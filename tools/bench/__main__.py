@@ -30,6 +30,9 @@ PACKAGES = (
     "topics",
     "reservoir",
     "easy",
+    "automatic",
+    "ensembles",
+    "boltzmann",
     "cuda",
 )
 

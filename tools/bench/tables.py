@@ -29,6 +29,10 @@ def is_fetched(name: str) -> bool:
     return _SOURCES[name][0].exists()
 
 
+def target(name: str) -> str:
+    return _SOURCES[name][2]
+
+
 def frame(name: str) -> Any:
     path, member, _ = _SOURCES[name]
     if path.suffix == ".whl":
@@ -51,10 +55,10 @@ def read(name: str, text: bool = False) -> list[Any]:
     import pandas as pd
     from sklearn.model_selection import train_test_split
 
-    table, target = frame(name), _SOURCES[name][2]
+    table, answer = frame(name), target(name)
     numbered = table.apply(
         lambda column: column if column.dtype.kind in "if" else pd.factorize(column, sort=True)[0]
     )
-    y = numbered.pop(target).to_numpy()
-    X = table.drop(columns=target) if text else np.ascontiguousarray(numbered, np.float64)
+    y = numbered.pop(answer).to_numpy()
+    X = table.drop(columns=answer) if text else np.ascontiguousarray(numbered, np.float64)
     return list(train_test_split(X, y, test_size=0.2, random_state=0))

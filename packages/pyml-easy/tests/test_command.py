@@ -67,7 +67,7 @@ def test_predict_answers_every_row_in_order_and_keeps_cells_as_written(pyml):
     Path("new.csv").write_text("ref,KIND,rooms,area\n007,flat,1,40\n008,,,\n1e3,barn,6,190\n")
     result = pyml("predict homes.pyml new.csv --keep ref,rooms")
     header, *rows = cells(result.out)
-    assert header == ["ref", "rooms", "prediction"]
+    assert header == ["ref", "rooms", "prediction", "lower", "upper"]
     assert [row[:2] for row in rows] == [["007", "1"], ["008", ""], ["1e3", "6"]]
     assert float(rows[0][2]) < float(rows[1][2]) < float(rows[2][2])
     assert result.err.count("'barn' (1 row)") == 1
@@ -125,8 +125,8 @@ def test_no_cell_that_predict_writes_is_a_formula(pyml, homes):
     frame.assign(**{"+note": ["-2+3", "-2.5"] * 60}).to_csv("odd.csv", index=False)
     pyml("fit odd.csv --target kind --categorical +note -o m.pyml")
     header, *rows = cells(pyml("predict m.pyml odd.csv --keep +note").out)
-    assert header == ["'+note", "prediction"]
-    assert {cell for row in rows for cell in row} == {"'-2+3", "-2.5", "'=1+1", "'@home"}
+    assert header == ["'+note", "prediction", "probability_=1+1", "probability_@home"]
+    assert {cell for row in rows for cell in row[:2]} == {"'-2+3", "-2.5", "'=1+1", "'@home"}
 
 
 @settings(derandomize=True, deadline=None)

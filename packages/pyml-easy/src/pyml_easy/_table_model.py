@@ -95,9 +95,7 @@ class TableModel(Record):
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, in the order of `predict_proba`'s columns."""
-        if not isinstance(self.objective, Classification):
-            raise AttributeError("a regression model has no classes")
-        return self.objective.decode(np.arange(len(self.objective.classes)))
+        return labels_of(self.objective)
 
     def rules(self, max_depth: int | None = None) -> str | None:
         """For a single tree, return its rules as text, down to `max_depth` splits."""
@@ -130,6 +128,12 @@ class TableModel(Record):
         if not len(columns[0].values):
             raise InputError("the table has no rows")
         return estimator_input(self, columns)
+
+
+def labels_of(objective: Task) -> NDArray[Any]:
+    if not isinstance(objective, Classification):
+        raise AttributeError("a regression model has no classes")
+    return objective.decode(np.arange(len(objective.classes)))
 
 
 def estimator_input(model: TableModel, columns: Sequence[Column]) -> Any:

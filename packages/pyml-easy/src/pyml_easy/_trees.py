@@ -57,7 +57,7 @@ def choose_forest(
 
 def forest_cost(size: Size) -> Cost:
     cells = size.rows * math.log2(size.rows) * (3 + size.columns / 2) * (1 + size.classes / 20)
-    tree = 2e-5 + cells * 4e-10
+    tree = 2e-5 + cells * 6e-10
     return Cost(6 * (0.003 + _TRIAL_TREES * tree / 2), 0.003 + _forest_size(size.rows) * tree)
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from pyml_array import ConvergenceWarning, InputError
 from pyml_array.checks import is_sparse
 from pyml_array.folds import Split
-from pyml_array.jit import compiling_seconds
 from pyml_array.progress import progress
 from pyml_array.schema import Columns
 from pyml_easy._auto.blend import Blend, blending_weights, mixed
@@ -106,6 +105,8 @@ def search(
 
 def _clock() -> float:
     """Compiling happens only once, and must not make the first run's model another."""
+    from pyml_array.jit import compiling_seconds
+
     return time.monotonic() - compiling_seconds()
 
 

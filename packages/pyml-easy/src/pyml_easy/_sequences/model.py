@@ -14,6 +14,7 @@ from pyml_easy._fingerprints import Fingerprints, share_seen
 from pyml_easy._measuring import measured, overlap_notes
 from pyml_easy._sequences.layout import Layout, SampleFile
 from pyml_easy._sequences.samples import is_one_hot
+from pyml_easy._table_model import labels_of
 from pyml_easy._tasks import Classification, Task
 
 
@@ -78,6 +79,17 @@ class SequenceModel(Record):
         """Return a label or a number for each sequence, or a row of numbers."""
         answers: NDArray[Any] = self.estimator.predict(sequences)
         return self.objectives[0].decode(answers) if len(self.objectives) == 1 else answers
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return labels_of(self.objectives[0])
+
+    def predict_proba(self, sequences: Any) -> NDArray[np.float64]:
+        """Return the probability of each of `classes_`."""
+        if not hasattr(self, "classes_"):
+            raise InputError("this regression model gives no probabilities; use predict")
+        return np.asarray(self.estimator.predict_proba(sequences), np.float64)
 
     def evaluate(self, file: SampleFile) -> Evaluation:
         """Measure on the rows of another file."""
