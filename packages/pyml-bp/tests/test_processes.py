@@ -61,6 +61,23 @@ def test_equal_and_crowded_points_without_noise_have_a_finite_cost(dtype):
     assert np.isfinite(prior(60, 3.0, 1.0, 0.0, dtype=dtype).predict({"x": x, "y": x})).all()
 
 
+def test_float32_adds_no_jitter_where_none_is_needed():
+    data = data_sets(4, 200, 1, 0.2, 1e-4)
+    single, double = (
+        prior(200, 1.0, 0.2, 1e-4, dtype=t).predict(data) for t in ("float32", "float64")
+    )
+    assert_allclose(single, double, atol=1)
+
+
+def test_a_gpu_adds_jitter_to_just_the_rows_that_need_it(gpu):
+    data = data_sets(6, 4, 1, 0.05, 0.1)
+    data["x"][::2, 1], data["y"][::2, 1] = data["x"][::2, 0], data["y"][::2, 0]
+    costs = (
+        prior(4, 1.0, 0.05, 0.0, dtype="float64", device=d).predict(data) for d in ("cuda", "cpu")
+    )
+    assert_allclose(*costs, rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [

@@ -1,6 +1,7 @@
 """The three machines against LIBSVM, through scikit-learn, and against published values."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import svm
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import load_breast_cancer, make_classification, make_friedman1
 from sklearn.metrics import log_loss, pairwise_kernels
 
 from pyml_array import ConvergenceWarning, InputError, set_threads
@@ -103,7 +104,7 @@ def test_the_linear_solver_on_wide_sparse_rows(kind):
     X = sparse.random_array((1600, 3000), density=0.004, format="csr", rng=rng)
     y = X @ rng.normal(size=3000) + rng.normal(0, 0.5, 1600)
     model = assert_like_libsvm(kind, X, y > 0 if kind is SVC else y, kernel="linear")
-    assert_allclose(model.coef_, model.dual_coef_ @ model.support_vectors_, atol=1e-3)
+    assert_allclose(model.coef_.toarray(), model.dual_coef_ @ model.support_vectors_, atol=1e-3)
 
 
 def test_the_linear_solver_s_steps_hardly_grow_with_the_rows():
@@ -269,6 +270,30 @@ def test_max_iter_is_a_limit_that_warns(kernel):
 def test_a_hard_margin_is_refused_where_classes_overlap(kernel):
     with pytest.raises(InputError, match="no hard margin was found between the classes 'a', 'b'"):
         SVC(C=math.inf, kernel=kernel).fit([[0], [1], [1], [2]], list("aabb"))
+
+
+def test_a_hard_margin_on_columns_of_very_different_sizes():
+    X, y = load_breast_cancer(return_X_y=True)
+    assert SVC(C=math.inf, kernel="linear").fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_columns_that_never_occur_cost_nothing(kernel):
+    X, y = table(SVC, 200, classes=4)
+    narrow = sparse.csr_array(X.clip(0))
+    wide = sparse.csr_array((narrow.data, narrow.indices * 100_000, narrow.indptr), (200, 2**20))
+    model, plain = (SVC(kernel=kernel, gamma=0.2).fit(rows, y) for rows in (wide, narrow))
+    assert_allclose(model.decision_function(wide[:1]), plain.decision_function(narrow[:1]))
+    assert len(pickle.dumps(model)) < 30_000
+
+
+def test_probabilities_tell_a_rare_class_apart_although_predict_never_names_it():
+    X, y = make_classification(4000, 10, random_state=0, weights=[0.9], flip_y=0)
+    model = SVC(C=0.01, probability=True, random_state=0).fit(X[:2000], y[:2000])
+    assert not model.predict(X).any()
+    assert log_loss(y[2000:], model.predict_proba(X[2000:])) < 0.65 * log_loss(
+        y, np.full(4000, 0.1)
+    )
 
 
 def test_a_hard_margin_on_many_rows():

@@ -138,6 +138,25 @@ def test_duplicate_rows_without_noise_get_jitter():
     assert_allclose(model.update(X[:3], X[:3, 0]).predict(X[:20]), X[:20, 0], atol=1e-6)
 
 
+@pytest.mark.parametrize(("variance", "alpha", "step"), [(1e6, 1e-10, 10), (1, 0, 10), (1, 0, 1)])
+def test_updating_with_noiseless_rows_stays_accurate(variance, alpha, step):
+    x, grid = np.random.default_rng(4).uniform(0, 6, (120, 1)), np.linspace(0.2, 5.8)[:, None]
+    model = fixed(variance * kernels.RBF(), alpha=alpha)
+    for rows in np.split(x, 120 // step):
+        model = model.update(rows, variance**0.5 * np.sin(rows[:, 0]))
+    assert_allclose(model.predict(grid) / variance**0.5, np.sin(grid[:, 0]), atol=1e-5)
+
+
+def test_wide_rows_and_mixed_kernels_agree_with_scikit_learn():
+    rows = np.random.default_rng(0).normal(5, 1, (40, 100))
+    rows[1], rows[2] = rows[7], rows[7] + 1e-9
+    ours = kernels.Matern(9.0, nu=0.5) + sk.kernels.WhiteKernel(1.0, (0, np.inf))
+    assert ours == kernels.Matern(9.0, nu=0.5) + kernels.WhiteKernel(1.0, (0, np.inf)) != ours.k1
+    assert_allclose(ours(rows), sk.kernels.Matern(9.0, nu=0.5)(rows) + np.eye(40), rtol=1e-12)
+    with pytest.raises(InputError, match="pyml has no Mine"):
+        GaussianProcessRegressor(type("Mine", (sk.kernels.RBF,), {})()).fit(X, Y)
+
+
 def test_features_far_from_zero_lose_nothing():
     rows = np.round(X[:60] * 1024) / 1024
     near, far = (fixed(kernels.RBF([0.3] * 5)).fit(rows + shift, Y[:60]) for shift in (0, 1e9))

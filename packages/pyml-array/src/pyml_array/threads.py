@@ -8,14 +8,15 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from pyml_array.errors import InputError
 from pyml_array.parameters import whole
 
+_Result = TypeVar("_Result")
 _limit: int | None = None
 _blas_limits: list[Any] = []  # the same limiter, once for each block that is under way
 _blas_lock = threading.Lock()
@@ -88,6 +89,20 @@ def parallel_for(count: int, body: Callable[[int], object], threads: int | None 
                 future.result()
     if failures:
         raise failures[min(failures)]  # the one that a serial loop would have met
+
+
+def interruptible(work: Callable[[], _Result]) -> _Result:
+    """Return `work()`, which must release the GIL. After a Ctrl-C it runs out unheeded."""
+    outcome: Future[_Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pyml_bp.plan.operations import GaussianCost
 @cache
 def gaussian_cost(real: Any) -> Any:
     """Arguments: rows, points; address and stride of the operation's two reads and four writes."""
-    unit = GaussianCost.jitter(real.bitwidth // 8)
+    unit = GaussianCost.unit(real.bitwidth // 8)
 
     def kernel(arguments: Pointer, context: Pointer) -> None:
         top, bottom = own_rows(arguments[0], context)
@@ -21,22 +21,29 @@ def gaussian_cost(real: Any) -> Any:
             errors, given = matrix_row(arguments, 2, r, real), matrix_row(arguments, 4, r, real)
             solved, work = matrix_row(arguments, 8, r, real), matrix_row(arguments, 10, r, real)
             pivots, cost = matrix_row(arguments, 12, r, real), 0.0
-            for i in range(n):
-                solved[i] = errors[i]
-                for j in range(n):
-                    work[i * n + j] = (given[i * n + j] + given[j * n + i]) / 2
-                work[i * n + i] *= 1 + n * unit
-            for k in range(n):
-                pivot, error = work[k * n + k], solved[k]
-                cost += math.log(2 * math.pi * pivot) + error * error / pivot
-                for j in range(n):
-                    pivots[j], work[k * n + j], work[j * n + k] = work[j * n + k], 0, 0
-                pivots[k], solved[k] = -1, 0
+            for attempt in range(3):
+                cost = 0.0
                 for i in range(n):
-                    factor, row = pivots[i] / pivot, advance(work, i * n)
-                    solved[i] -= factor * error
+                    solved[i] = errors[i]
                     for j in range(n):
-                        row[j] -= factor * pivots[j]
+                        work[i * n + j] = (given[i * n + j] + given[j * n + i]) / 2
+                    work[i * n + i] *= 1 + (attempt > 0) * unit * (4 * n) ** (attempt / 2)
+                for k in range(n):
+                    pivot, error = work[k * n + k], solved[k]
+                    if not pivot > unit * given[k * n + k]:
+                        cost = math.nan
+                        break
+                    cost += math.log(2 * math.pi * pivot) + error * error / pivot
+                    for j in range(n):
+                        pivots[j], work[k * n + j], work[j * n + k] = work[j * n + k], 0, 0
+                    pivots[k], solved[k] = -1, 0
+                    for i in range(n):
+                        factor, row = pivots[i] / pivot, advance(work, i * n)
+                        solved[i] -= factor * error
+                        for j in range(n):
+                            row[j] -= factor * pivots[j]
+                if cost == cost:
+                    break
             for i in range(n):
                 for j in range(n):
                     work[i * n + j] = (work[i * n + j] + solved[i] * solved[j]) / -2

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyml_array import InputError
+from pyml_array.checks import as_array
 from pyml_array.formula import Expr
 from pyml_array.parameters import whole
 from pyml_bp.lumps._base import MAX_NUMBERED, MAX_SIZE, Composite, Constant, Domain, Lump, shapes
@@ -67,6 +68,8 @@ class Ref(Lump):
     keeps_scale = True
 
     def __init__(self, x: Lump, indices: Any, *, name: str | None = None) -> None:
+        if not isinstance(indices, Lump) and as_array(indices, "indices").dtype == bool:
+            raise InputError("the indices must be column numbers, not a mask")
         numbers = indices if isinstance(indices, Lump) else Constant(indices)
         (rows, size), (height, count) = shapes(x, numbers)
         whole(size, f"the size of {x!r}", 1, MAX_NUMBERED)

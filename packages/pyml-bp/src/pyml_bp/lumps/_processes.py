@@ -11,12 +11,12 @@ from pyml_array import InputError
 from pyml_array.formula import Expr, Value, equal, exp, maximum, minimum, power, sin, sqrt, where
 from pyml_array.parameters import real, whole
 from pyml_bp.lumps._arithmetic import Elementwise
-from pyml_bp.lumps._base import Composite, Constant, Lump, shapes
+from pyml_bp.lumps._base import MAX_NUMBERED, Composite, Constant, Lump, shapes
 from pyml_bp.lumps._columns import Ref
 from pyml_bp.lumps._groups import Sum
 from pyml_bp.plan.builder import Builder
 
-_MOST_POINTS = 2048
+_MOST_POINTS = 512
 _ROUGHEST = 0.01
 
 
@@ -55,7 +55,7 @@ class RoughExponential(Elementwise):
 
 
 class Periodic(Elementwise):
-    """sin(πx / period). `RoughExponential` of that is a periodic covariance."""
+    """sin(πx / period). For gaps along one line, `RoughExponential` of that is a covariance."""
 
     def __init__(self, x: Lump, period: Lump | float, *, name: str | None = None) -> None:
         if not isinstance(period, Lump):
@@ -71,7 +71,7 @@ class Distances(Composite):
         if size % depth:
             raise InputError(f"{x!r} can't be cut into points of {depth} dimensions")
         count = whole(size // depth, "the number of points", 1, _MOST_POINTS)
-        whole(count * size, "points² times dimensions", 1, 4 * _MOST_POINTS**2)
+        whole(count * size, "points² times dimensions", 1, MAX_NUMBERED)
         columns = np.arange(size).reshape(count, depth)
         gaps = Ref(x, columns.repeat(count, 0).ravel()) - Ref(x, np.tile(columns.ravel(), count))
         squares = Sum(gaps * gaps, depth)

@@ -134,7 +134,7 @@ class Builder(Recorder):
         """Return the results of `operations.GaussianCost`. `shape` is that of the errors."""
         rows, count = shape
         reads = (errors, shape), (covariances, (rows, count**2))
-        writes = tuple(Buffer((rows, size)) for size in (1, count, count**2, count + 1))
+        writes = tuple(Buffer((rows, size)) for size in (1, count, count**2, count + 2))
         return self.once(("gaussian", reads), lambda: self.record(ops.GaussianCost, reads, writes))
 
     def clock(self, axis: int, *details: Any) -> Expr:

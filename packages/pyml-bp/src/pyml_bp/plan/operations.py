@@ -186,15 +186,18 @@ class Pick(Operation):
 class GaussianCost(Operation):
     """Given n errors and their n² covariances, write the negative log likelihood.
 
-    The next two results are its derivatives in each, and the last has n + 1 columns for the
+    The next two results are its derivatives in each, and the last has n + 2 columns for the
     kernel's own use. Symmetric elimination finds the pivots of a Cholesky factor and, as it goes
     on through the rows above, the inverse that the derivative needs.
     """
 
     @staticmethod
-    def jitter(item_bytes: int) -> float:
-        """Return, per point, the share that is added to the diagonal to outweigh rounding."""
-        return 2.0 ** (-21 if item_bytes == 4 else -50)
+    def unit(item_bytes: int) -> float:
+        """Return the share of a variance below which a pivot fails.
+
+        The second attempt adds √(4n) such shares to the diagonal, and the third and last 4n.
+        """
+        return 2.0 ** (-23 if item_bytes == 4 else -52)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,12 @@
 """Calls of LAPACK that neither depend on the number of threads nor hold up Ctrl-C."""
 
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
-from typing import TypeVar
 
 import numpy as np
 
-from pyml_array.threads import without_blas_threads
+from pyml_array.threads import interruptible, without_blas_threads
 from pyml_cluster._algebra.products import Floats
 
-_Result = TypeVar("_Result")
 _NEVER_THREADED = 64  # rows of a matrix
 _QUICK = 1200  # rows of a matrix that is decomposed well within a second
 
@@ -19,20 +14,6 @@ _QUICK = 1200  # rows of a matrix that is decomposed well within a second
 def one_blas_thread(size: int) -> AbstractContextManager[None]:
     """Keep BLAS to one thread, unless matrices of `size` are too small for it to take more."""
     return without_blas_threads() if size > _NEVER_THREADED else nullcontext()
-
-
-def interruptible(work: Callable[[], _Result]) -> _Result:
-    """Return `work()`, which must release the GIL. After a Ctrl-C it runs out unheeded."""
-    outcome: Future[_Result] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return outcome.result()
 
 
 def eigenpairs(matrix: Floats, count: int | None = None) -> tuple[Floats, Floats]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from pyml_array.threads import interruptible
 from pyml_cluster._algebra.krylov import column_norms
-from pyml_cluster._algebra.lapack import eigenpairs, interruptible, one_blas_thread
+from pyml_cluster._algebra.lapack import eigenpairs, one_blas_thread
 from pyml_cluster._algebra.products import Floats, product
 from pyml_cluster._nmf.data import Data
 from pyml_cluster._nmf.factor import Terms

@@ -10,7 +10,7 @@ from pyml_array.errors import InputError
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
-from pyml_cluster._algebra.lapack import interruptible
+from pyml_array.threads import interruptible
 from pyml_cluster._algebra.products import Floats, centred_product, product
 from pyml_cluster._algebra.scatter import gram, scatter
 from pyml_cluster._algebra.tables import dense_table, sparse_table

@@ -11,8 +11,9 @@ import numpy as np
 
 from pyml_array.errors import ConvergenceWarning, also_sklearn
 from pyml_array.memory import require_memory
+from pyml_array.threads import interruptible
 from pyml_cluster._algebra.krylov import Eigenpairs, Operator, leading_eigenpairs, without
-from pyml_cluster._algebra.lapack import eigenpairs, interruptible, one_blas_thread
+from pyml_cluster._algebra.lapack import eigenpairs, one_blas_thread
 from pyml_cluster._algebra.products import Floats, product
 from pyml_cluster._spectral.chebyshev import block_width, filtered_eigenpairs
 from pyml_cluster._spectral.graph import Graph

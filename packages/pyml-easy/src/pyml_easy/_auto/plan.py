@@ -11,8 +11,9 @@ from pyml_easy._members import VALIDATION_ROWS
 from pyml_easy._penalty_search import fold_count
 from pyml_easy._recipes import Cost, Size
 
-_PLANNED = 0.6  # of the budget; the rest is for slower machines and for estimates that are off
+_PLANNED = 0.8  # of the budget; the rest is for slower machines and for estimates that are off
 _FEWEST_ROWS = 500  # of a larger table, for a model to be worth trying
+_SHARES = {"boosting": 4}  # it gains most from all rows of a large table
 _FINAL_FITS = 2  # before the test, and after it
 Estimate = tuple[Callable[[Size], Cost], Size]
 
@@ -20,22 +21,20 @@ Estimate = tuple[Callable[[Size], Cost], Size]
 def planned_rows(candidates: Mapping[str, Estimate], seconds: float) -> dict[str, int | None]:
     """Return the most rows that each may be fitted on, or None for all. Some may be left out.
 
-    Those that need less than an equal share leave the rest to the others. The first always runs.
+    Those that need less than their share leave the rest to the others. The first always runs.
     """
     left, plan = seconds * _PLANNED, dict[str, int | None]()
-    cheapest = sorted(
-        candidates, key=lambda name: _total(*candidates[name], candidates[name][1].rows)
-    )
-    for waiting, name in zip(range(len(cheapest), 0, -1), cheapest, strict=True):
+    shares = {name: _SHARES.get(name, 1) for name in candidates}
+    needs = {name: _total(cost, size, size.rows) for name, (cost, size) in candidates.items()}
+    for name in sorted(candidates, key=lambda name: needs[name] / shares[name]):
         cost, size = candidates[name]
         total, fewest = partial(_total, cost, size), min(size.rows, _FEWEST_ROWS)
-        rows = bisect_right(range(1, size.rows + 1), left / waiting, key=total)
+        allowed = left / sum(shares.values()) * shares.pop(name)
+        rows = bisect_right(range(1, size.rows + 1), allowed, key=total)
         if rows >= fewest or name == next(iter(candidates)):
             rows = max(rows, fewest)
-            plan[name], left = (
-                None if rows == size.rows else int(float(f"{rows:.1e}")),
-                left - total(rows),
-            )
+            plan[name] = None if rows == size.rows else rows - rows % 10 ** (len(str(rows)) - 2)
+            left -= total(rows)
     return {name: plan[name] for name in candidates if name in plan}
 
 

@@ -16,6 +16,7 @@ from pyml_svm._gram.form import LINEAR, POLYNOMIAL, RBF, SIGMOID, Form
 from pyml_svm._gram.given import FunctionPoints
 from pyml_svm._gram.points import Points
 from pyml_svm._gram.sparse import SparsePoints, squared_lengths
+from pyml_svm.kernels._foreign import as_kernel, is_foreign
 
 # An RBF kernel expands its squares, so its rounding grows with the *reach*: gamma times the
 # largest squared distance from the centre.
@@ -27,7 +28,7 @@ _LARGEST_LOG = 100  # of a kernel value
 def resolved_kernel(kernel: object) -> Any:
     """Return the name of a built-in kernel, or a function of two tables."""
     if callable(kernel):
-        return kernel
+        return as_kernel(kernel) if is_foreign(kernel) else kernel
     name = choice(kernel, "kernel, unless it is a function,", (*KERNEL_NAMES, *named.functions))
     return named.functions.get(name, name)
 

@@ -35,7 +35,7 @@ class SparsePoints(Points):
         return type(self)(self.form, self.matrix[indices], self.subtracts, self.cost)
 
     def fill(self, rows: Self, out: NDArray[Any], slots: Indices) -> None:
-        sides = (rows._rows, self._rows) if self.subtracts else (rows._rows, self._columns)
+        sides = (rows._rows, self._rows) if self.subtracts else self._matched(rows._rows)
         terms = rows._terms, self._terms
 
         def run(start: int, stop: int) -> None:
@@ -51,8 +51,17 @@ class SparsePoints(Points):
         return _arrays(self.matrix)
 
     @cached_property
-    def _columns(self) -> Compressed:
-        return _arrays(self.matrix.tocsc())
+    def _columns(self) -> tuple[Indices, Compressed]:
+        used, narrow = narrowed(self.matrix)
+        return used, _arrays(narrow.tocsc())
+
+    def _matched(self, rows: Compressed) -> tuple[Compressed, Compressed]:
+        """Return rows with their features numbered as our columns are, and those columns."""
+        (used, columns), (starts, features, values) = self._columns, rows
+        if len(used) < self.matrix.shape[1]:
+            places = np.searchsorted(used, features)
+            features = np.where(np.append(used, -1)[places] == features, places, len(used))
+        return (starts, features, values), columns
 
     @cached_property
     def _terms(self) -> Floats:
@@ -67,6 +76,17 @@ def squared_lengths(rows: Any) -> Floats:
         return np.asarray(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
     owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
     return np.bincount(owners, np.square(rows.data), rows.shape[0]).astype(np.float64)
+
+
+def narrowed(matrix: Any) -> tuple[Indices, Any]:
+    """Return ascending columns that hold all entries, and the matrix of them and an empty one."""
+    if matrix.shape[1] < matrix.nnz:
+        used, places = np.arange(matrix.shape[1]), matrix.indices
+    else:
+        used, places = np.unique(matrix.indices, return_inverse=True)
+    return used, type(matrix)(
+        (matrix.data, places, matrix.indptr), (matrix.shape[0], len(used) + 1)
+    )
 
 
 def _arrays(matrix: Any) -> Compressed:

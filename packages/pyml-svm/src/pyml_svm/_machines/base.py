@@ -16,13 +16,13 @@ from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, flag, real, whole
 from pyml_array.progress import progress
 from pyml_array.threads import without_blas_threads
-from pyml_svm._functions import named
 from pyml_svm._gram.points import Floats, Indices, Mixture
 from pyml_svm._gram.space import Space, resolved_gamma, resolved_kernel
 from pyml_svm._machines.expansion import Expansion, whole_table
 from pyml_svm._solving.problem import Settings, Solution
 from pyml_svm._solving.training import Trainer
 from pyml_svm.kernels import Kernel
+from pyml_svm.kernels._foreign import saved_kernel
 
 _COPIES = 4  # of the table in float64, at most, while training
 _ASYMMETRY = 1e-4
@@ -45,17 +45,18 @@ class Machine(Estimator):
     n_support_: NDArray[np.int32]
     dual_coef_: Floats
     intercept_: Floats
-    coef_: Floats
+    coef_: Any
     n_iter_: Any
     _expansion: Expansion | None = None
 
     def to_saved(self) -> dict[str, Any]:
         saved = super().to_saved()
         for part, name in ("parameters", "kernel"), ("learnt", "kernel_"):
-            if not isinstance(saved[part].get(name), Kernel | None):
-                saved[part][name] = named.saved(saved[part][name], "kernel")
-        if is_sparse(vectors := saved["learnt"].get("support_vectors_")):
-            saved["learnt"]["support_vectors_"] = vectors.data, vectors.indices, vectors.indptr
+            if name in saved[part]:
+                saved[part][name] = saved_kernel(saved[part][name])
+        for name, value in saved["learnt"].items():
+            if is_sparse(value):
+                saved["learnt"][name] = value.data, value.indices, value.indptr
         return saved
 
     def __getstate__(self) -> dict[str, Any]:
@@ -120,7 +121,7 @@ class Machine(Estimator):
         self.fit_status_ = int(not all(solution.has_converged for solution in solutions))
         self.dtype_ = "float32" if all(solution.noise for solution in solutions) else "float64"
         if self.kernel_ == "linear":
-            self.coef_ = np.array([solution.coefficients for solution in solutions])
+            self.coef_ = _stacked([solution.coefficients for solution in solutions])
         if not (np.isfinite(dual).all() and np.isfinite(self.intercept_).all()):
             raise InputError("training overflowed. Scale X and y, or lower C")
 
@@ -176,10 +177,20 @@ class Machine(Estimator):
                 raise InputError(f"support_ must lie from 0 to below {columns}")
         else:
             real(self.gamma_, "gamma_", 0)
-            self.support_vectors_ = _saved_vectors(self.support_vectors_, (len(support), columns))
+            self.support_vectors_ = _saved_rows(
+                self.support_vectors_, "support_vectors_", (len(support), columns)
+            )
         if self.kernel_ == "linear":
-            self.coef_ = _saved(self.coef_, "coef_", (sums, columns))
+            self.coef_ = _saved_rows(self.coef_, "coef_", (sums, columns))
         self._expansion = self._expanded()
+
+
+def _stacked(rows: list[Any]) -> Any:
+    if not is_sparse(rows[0]):
+        return np.array(rows)
+    from scipy.sparse import vstack
+
+    return vstack(rows, format="csr")
 
 
 def bounds_of(penalty: float, weights: Floats) -> Floats:
@@ -196,13 +207,13 @@ def _saved(value: object, name: str, shape: tuple[int, ...]) -> Floats:
     return np.zeros(shape) if is_empty else saved_array(value, name, shape).astype(np.float64)
 
 
-def _saved_vectors(value: object, shape: tuple[int, int]) -> Any:
+def _saved_rows(value: object, name: str, shape: tuple[int, int]) -> Any:
     if not isinstance(value, tuple):
-        return _saved(value, "support_vectors_", shape)
+        return _saved(value, name, shape)
     from scipy.sparse import csr_array
 
     matrix = csr_array(value, shape=shape)
-    return whole_table(Features(matrix, "support_vectors_")) if shape[0] else matrix
+    return whole_table(Features(matrix, name)) if shape[0] else matrix
 
 
 def _kernel_matrix(features: Features) -> NDArray[Any]:

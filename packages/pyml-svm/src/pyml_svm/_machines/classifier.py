@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError, register
-from pyml_array.checks import saved_array
+from pyml_array.checks import is_sparse, saved_array
 from pyml_array.errors import quoted
 from pyml_array.estimator import Classifier
 from pyml_array.memory import require_memory
@@ -16,13 +16,14 @@ from pyml_array.targets import learn_classes, require_two_classes
 from pyml_array.threads import parallel_for
 from pyml_svm._gram.points import Floats, Indices, Mixture
 from pyml_svm._machines.base import Machine, bounds_of
-from pyml_svm._machines.probabilities import fit_slopes, probabilities
+from pyml_svm._machines.probabilities import fit_sigmoid, probabilities
 from pyml_svm._solving.problem import Problem, Solution
 from pyml_svm._solving.training import Trainer
 
 _MOST_CLASSES = 1000
 _FOLDS = 5
 _HARD = 1e12  # the C of a hard margin, for kernel values near 1
+_HARDER, _HARD_TRIES = 1e4, 3  # columns of unlike sizes can need more
 
 
 class _Duel(NamedTuple):
@@ -30,7 +31,7 @@ class _Duel(NamedTuple):
 
     support: Indices
     solution: Solution
-    slopes: tuple[float, float] | None
+    sigmoid: tuple[float, float] | None
 
 
 @register("svm.SVC")
@@ -83,7 +84,7 @@ class SVC(Machine, Classifier):
             rows = self.shape_fit_[0]
             self.classes_, codes, weights = learn_classes(y, rows, sample_weight, self.class_weight)
             require_two_classes(self.classes_, codes, weights)
-            self._require_room(rows)
+            self._require_room(trainer.rows)
             order, folds = np.argsort(codes, kind="stable"), None
             if flag(self.probability, "probability"):
                 folds = np.empty(rows, np.intp)
@@ -123,25 +124,26 @@ class SVC(Machine, Classifier):
 
     def _predict_proba(self, X: Any) -> Floats:
         self._require_fitted()
-        if not hasattr(self, "slopes_"):
+        if not hasattr(self, "sigmoids_"):
             raise InputError("this SVC was fitted without probability=True. Fit it again")
         count = len(self.classes_)
         return self._decided(
-            X, lambda sums: probabilities(sums, self.slopes_, self._winners(sums), count)
+            X, lambda sums: probabilities(sums, self.sigmoids_, self._winners(sums), count)
         )
 
     def _by_pairs(self) -> bool:
         shape = choice(self.decision_function_shape, "decision_function_shape", ("ovr", "ovo"))
         return shape == "ovo"
 
-    def _require_room(self, rows: int) -> None:
-        count = len(self.classes_)
+    def _require_room(self, table: Any) -> None:
+        count, (rows, columns) = len(self.classes_), table.shape
+        columns = min(columns, 2 * table.nnz // count) if is_sparse(table) else columns
         if count > _MOST_CLASSES:
             raise InputError(
                 f"y has {count:,} classes, and SVC takes at most {_MOST_CLASSES:,}, since it "
                 "trains a machine for each pair. If y holds amounts, use SVR"
             )
-        coefficients = count**2 * self.n_features_in_ * (self.kernel_ == "linear")
+        coefficients = count**2 * columns * (self.kernel_ == "linear")
         size = 8 * (4 * count * rows + 2 * coefficients)
         require_memory(size, f"training on {count:,} classes", "Use fewer rows or classes.")
 
@@ -167,19 +169,25 @@ class SVC(Machine, Classifier):
                 low, high = np.minimum(signs * reach, 0), np.maximum(signs * reach, 0)
                 return trainer.solve(Problem(signs, low, high), subset)
 
-            solution, slopes = solve(bounds[subset]), None
-            if is_hard and not trainer.settings.stopped.is_set():
+            reach, sigmoid = bounds[subset], None
+            solution = solve(reach)
+            for tries_left in reversed(range(_HARD_TRIES if is_hard else 0)):
                 margins = signs * (signs - solution.residual + solution.intercept)
-                self._require_margin(margins[weights[subset] > 0], pairs[index])
+                is_separated = margins[reach > 0].min(initial=1) > max(0, 1 - 10 * self.tol)
+                if is_separated or trainer.settings.stopped.is_set():
+                    break
+                if not (tries_left and solution.has_converged):
+                    raise self._no_margin(pairs[index])
+                solution = solve(reach := reach * _HARDER)
             if folds is not None:
                 decisions = np.empty(len(subset))
                 for is_held in (folds[subset] == fold for fold in range(_FOLDS)):
-                    rest = solve(np.where(is_held, 0, bounds[subset]))
+                    rest = solve(np.where(is_held, 0, reach))
                     decisions[is_held] = (signs - rest.residual + rest.intercept)[is_held]
-                slopes = fit_slopes(decisions, signs, weights[subset])
+                sigmoid = fit_sigmoid(decisions, signs, weights[subset])
             used = np.flatnonzero(solution.beta)
             brief = solution._replace(beta=solution.beta[used], residual=np.empty(0))
-            duels[index] = _Duel(subset[used], brief, slopes)
+            duels[index] = _Duel(subset[used], brief, sigmoid)
 
         def stopping_others(index: int) -> None:
             try:
@@ -194,13 +202,11 @@ class SVC(Machine, Classifier):
             trainer.settings.stopped.set()
         return duels
 
-    def _require_margin(self, margins: Floats, pair: Any) -> None:
-        if not margins.min(initial=1) > max(0, 1 - 10 * self.tol):
-            names = quoted(self.classes_[sorted(pair)])
-            raise InputError(
-                f"no hard margin was found between the classes {names}: they overlap, or the "
-                "columns of X need scaling. Give a finite C"
-            )
+    def _no_margin(self, pair: Any) -> InputError:
+        return InputError(
+            f"no hard margin was found between the classes {quoted(self.classes_[sorted(pair)])}: "
+            "they overlap, the columns of X need scaling, or max_iter is too low. Give a finite C"
+        )
 
     def _keep_duels(self, rows: Any, duels: list[_Duel], codes: Indices, order: Indices) -> None:
         count = len(self.classes_)
@@ -216,7 +222,7 @@ class SVC(Machine, Classifier):
         self.n_support_ = np.bincount(codes[support], minlength=count).astype(np.int32)
         self.n_iter_ = np.array([duel.solution.steps for duel in duels])
         if self.probability:
-            self.slopes_ = np.array([duel.slopes for duel in duels])
+            self.sigmoids_ = np.array([duel.sigmoid for duel in duels])
 
     def _mixture(self) -> Mixture:
         count = len(self.n_support_)
@@ -251,5 +257,5 @@ class SVC(Machine, Classifier):
         if not 2 <= count <= _MOST_CLASSES or np.shape(self.classes_) != (count,):
             raise InputError("classes_ must hold a label for each entry of n_support_")
         super()._check_learnt()
-        if hasattr(self, "slopes_"):
-            self.slopes_ = saved_array(self.slopes_, "slopes_", (len(self.intercept_), 2))
+        if hasattr(self, "sigmoids_"):
+            self.sigmoids_ = saved_array(self.sigmoids_, "sigmoids_", (len(self.intercept_), 2))

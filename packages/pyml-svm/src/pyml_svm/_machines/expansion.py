@@ -1,5 +1,6 @@
 """Prediction: a machine's sums for new rows, a block at a time."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
+from pyml_array.checks import is_sparse
 from pyml_array.features import Features
 from pyml_svm._gram.points import Floats, Mixture, in_slices
 from pyml_svm._gram.space import Space
@@ -41,13 +43,19 @@ class Expansion:
     sparse: bool | None = False
 
     @classmethod
-    def linear(cls, coefficients: Floats, intercepts: Floats) -> Self:
+    def linear(cls, coefficients: Any, intercepts: Floats) -> Self:
         def add(rows: Any, sums: Floats) -> None:
-            is_dense = isinstance(rows, np.ndarray)
-            sums += np.einsum("mk,nk", coefficients, rows) if is_dense else (rows @ columns).T
+            if is_dense and isinstance(rows, np.ndarray):
+                sums += np.einsum("mk,nk", coefficients, rows)
+            else:
+                product = rows @ columns
+                sums += (product.toarray() if is_sparse(product) else product).T
 
-        columns = np.ascontiguousarray(coefficients.T)
-        return cls(add, intercepts, min(coefficients.size, 100 * len(coefficients)), None)
+        is_dense = not is_sparse(coefficients)
+        columns = np.ascontiguousarray(coefficients.T) if is_dense else coefficients.T.tocsr()
+        if not is_dense and 4 * columns.nnz > math.prod(columns.shape):
+            columns = columns.toarray()
+        return cls(add, intercepts, len(intercepts) * min(columns.shape[0], 100), None)
 
     @classmethod
     def precomputed(cls, support: NDArray[Any], mixture: Mixture, intercepts: Floats) -> Self:

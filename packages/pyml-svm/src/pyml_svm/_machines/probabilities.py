@@ -3,51 +3,54 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyml_svm._gram.points import Floats, Indices
 
-_FLATTEST, _STEEPEST = 1e-6, 1e6
+_MOST_STEPS, _RIDGE = 50, 1e-9
 _SUREST = 1e-7  # keeps the coupling's equations solvable
 _LEAD = 1e-9
 
 
-def fit_slopes(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:
-    """Return the slope of a sigmoid below a decision of 0, and above it.
-
-    Platt's sigmoid has an offset instead, which makes it disagree with the decision.
-    """
-    sides = (decisions <= 0) & (weights > 0), (decisions > 0) & (weights > 0)
-    is_right = (decisions > 0) == (signs > 0)
-    below, above = (
-        _slope(np.abs(decisions[side]), is_right[side], weights[side]) for side in sides
-    )
-    return below, above
-
-
-def _slope(distances: Floats, is_right: NDArray[np.bool_], weights: Floats) -> float:
-    from scipy.optimize import brentq
+def fit_sigmoid(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:
+    """Return the slope and the offset of Platt's sigmoid, found by Newton's method."""
     from scipy.special import expit
 
-    if not distances.any():
-        return 1.0
-    doubt = 1 / (len(distances) + 2)  # few rows are no ground for certainty
-    hits = np.where(is_right, 1 - doubt, doubt)
+    is_first = signs > 0
+    firsts, seconds = (np.count_nonzero(weights[side]) for side in (is_first, ~is_first))
+    if not firsts or not seconds:
+        return 1.0, 0.0
+    # Few rows are no ground for certainty.
+    wanted, shares = (
+        np.where(is_first, 1 - 1 / (firsts + 2), 1 / (seconds + 2)),
+        weights / weights.sum(),
+    )
+    centre, scale = decisions.mean(), decisions.std() or 1
+    inputs = np.stack([(decisions - centre) / scale, np.ones(len(signs))])
 
-    def gradient(log_slope: float) -> float:
-        return float((weights * distances) @ (hits - expit(np.exp(log_slope) * distances)))
+    def loss(point: Floats) -> float:
+        odds = point @ inputs
+        return float(shares @ (np.logaddexp(0, odds) - wanted * odds))
 
-    low, high = np.log(_FLATTEST), np.log(_STEEPEST)
-    if gradient(low) <= 0 or gradient(high) >= 0:
-        return _FLATTEST if gradient(low) <= 0 else _STEEPEST
-    return float(np.exp(brentq(gradient, low, high, xtol=1e-6)))
+    point = np.zeros(2)
+    for _ in range(_MOST_STEPS):
+        chances, before = expit(point @ inputs), loss(point)
+        curvature = (inputs * (shares * chances * (1 - chances))) @ inputs.T + _RIDGE * np.eye(2)
+        step = np.linalg.solve(curvature, inputs @ (shares * (wanted - chances)))
+        while np.abs(step).max() > 1e-4 and loss(point + step) > before:
+            step /= 2
+        point += step
+        if np.abs(step).max() <= 1e-4:
+            break
+    if point[0] <= 0:  # the decisions say nothing, and must not be read backwards
+        point[:] = _RIDGE, np.log((shares @ wanted) / (1 - shares @ wanted))
+    return float(point[0] / scale), float(point[1] - point[0] * centre / scale)
 
 
-def probabilities(decisions: Floats, slopes: Floats, winners: Indices, classes: int) -> Floats:
+def probabilities(decisions: Floats, sigmoids: Floats, winners: Indices, classes: int) -> Floats:
     """Return a row of probabilities for each column of `decisions`, led by its winner."""
     from scipy.special import expit
 
-    odds = decisions * np.where(decisions > 0, slopes[:, 1:], slopes[:, :1])
+    odds = decisions * sigmoids[:, :1] + sigmoids[:, 1:]
     if classes == 2:
         return _led_by(expit(np.stack([-odds[0], odds[0]], axis=1)), winners)
     return _led_by(_coupled(expit(odds.T).clip(_SUREST, 1 - _SUREST), classes), winners)
@@ -74,6 +77,6 @@ def _led_by(shares: Floats, winners: Indices) -> Floats:
     pooled = lead[:, np.newaxis] + np.sort(part)[:, ::-1].cumsum(axis=1)
     level = (pooled / np.arange(2, shares.shape[1] + 2)).max(axis=1)
     part = np.minimum(part, level[:, np.newaxis])
-    part[own] = level + _LEAD
+    part[own] = level + _LEAD * (1 + 1000 * lead)  # which keeps such rows in their order
     shares[rows] = part / part.sum(axis=1, keepdims=True)
     return shares

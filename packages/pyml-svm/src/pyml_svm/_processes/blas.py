@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
+from numpy.typing import NDArray
 
 from pyml_svm._gram.points import Floats
 
@@ -34,11 +35,20 @@ def cholesky(a: Floats) -> bool:
     return not failed.value
 
 
+def pivoted_cholesky(a: Floats) -> tuple[Floats, NDArray[np.intc]]:
+    """Spoil `a`, and return a factor with as many columns as its rank, and the rows' true places."""
+    order, rank, work = np.empty(len(a), np.intc), ctypes.c_int(), np.empty(2 * len(a))
+    _call("lapack", "dpstrf", "L", len(a), a, order, rank, -1.0, work, ctypes.c_int())
+    return np.tril(a[:, : rank.value]), order - 1
+
+
 def _call(library: str, name: str, *arguments: Any) -> None:
     """Pass everything by reference, and after each matrix the distance between its columns."""
     passed: list[Any] = []
     for argument in arguments:
         match argument:
+            case np.ndarray(ndim=1):
+                passed.append(argument.ctypes.data)
             case np.ndarray():
                 rows, columns = argument.shape
                 assert argument.dtype == np.float64

@@ -2,7 +2,7 @@
 
 import copy
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from pyml_svm._gram.points import Floats
 from pyml_svm._processes import factor, posterior
 from pyml_svm._processes.likelihood import Likelihood, log_likelihood, tuned
 from pyml_svm.kernels import RBF, ConstantKernel, Kernel
-from pyml_svm.kernels._foreign import as_kernel, is_foreign
+from pyml_svm.kernels._foreign import as_kernel, saved_kernel
 
 _MOST_RESTARTS = 10_000
 
@@ -37,7 +37,7 @@ class GaussianProcessRegressor(Regressor):
         alpha: The variance of the noise in y, or one for each row. A `WhiteKernel` learns it.
         optimizer: "fmin_l_bfgs_b" tunes the kernel by its marginal likelihood, and None keeps it.
         normalize_y: Whether the kernel describes y less its mean, in standard deviations.
-        mean: The prior's mean: a number, a function of a table, or an estimator to fit first.
+        mean: The prior's mean: a number, a function of an array of rows, or an estimator to fit first.
 
     Attributes:
         jitter_: The variance that was added to the diagonal to make it positive definite.
@@ -77,7 +77,7 @@ class GaussianProcessRegressor(Regressor):
         That takes time in the square of the rows so far, not the cube. `alpha` is their noise.
         """
         other = copy.copy(self)
-        if np.shape(X)[:1] == np.shape(y)[:1] == (0,):
+        if all(isinstance(each, Sized) and not len(each) for each in (y, X)):
             return other
         if not self.__sklearn_is_fitted__():
             return other._fit(X, y, self.alpha if alpha is None else alpha, None)
@@ -94,8 +94,10 @@ class GaussianProcessRegressor(Regressor):
         other.X_train_ = np.concatenate([self.X_train_, rows])
         other.noise_ = np.concatenate([self.noise_, noise])
         with factor.own_threads():
-            lower, jitter = factor.factorise(self.kernel_, other.X_train_, other.noise_, self.L_)
-            other.noise_[len(self.noise_) :] += jitter
+            jitter = self.jitter_
+            lower = factor.extended(self.L_, self.kernel_, other.X_train_, noise + jitter)
+            if lower is None:
+                lower, jitter = factor.factorise(self.kernel_, other.X_train_, other.noise_)
             other._keep(lower, everything, factor.solve_few(lower, everything), jitter)
         return other
 
@@ -155,17 +157,14 @@ class GaussianProcessRegressor(Regressor):
         if self._lower is None:
             factor.require_room(len(self.X_train_))
             with factor.own_threads():
-                self._lower = factor.factorise(self.kernel_, self.X_train_, self.noise_)[0]
+                noise = self.noise_ + self.jitter_
+                self._lower = factor.factorise(self.kernel_, self.X_train_, noise)[0]
         return self._lower
 
     def to_saved(self) -> dict[str, Any]:
         saved = super().to_saved()
         parameters, learnt = saved["parameters"], saved["learnt"]
-        if self.kernel is not None:
-            is_ours = isinstance(self.kernel, Kernel) or is_foreign(self.kernel)
-            parameters["kernel"] = (
-                as_kernel(self.kernel) if is_ours else named.saved(self.kernel, "kernel")
-            )
+        parameters["kernel"] = saved_kernel(self.kernel)
         parameters["optimizer"] = named.saved(self.optimizer, "optimizer")
         parameters["mean"] = named.saved(self.mean, "mean")
         if learnt:
@@ -216,11 +215,7 @@ class GaussianProcessRegressor(Regressor):
                     own = optimizer if callable(optimizer) else None
                     kernel = tuned(kernel, likelihood, own, restarts, rng)
                 likelihood.value(kernel)
-            self.kernel_, self.noise_, self.jitter_ = (
-                kernel,
-                likelihood.noise + likelihood.jitter,
-                0.0,
-            )
+            self.kernel_, self.noise_ = kernel, likelihood.noise
             self._keep(likelihood.lower, targets, likelihood.weights, likelihood.jitter)
         return self
 
@@ -239,7 +234,7 @@ class GaussianProcessRegressor(Regressor):
         self.log_marginal_likelihood_value_ = log_likelihood(lower, targets, weights)
         if not np.isfinite(self.log_marginal_likelihood_value_):
             raise InputError("y is so large that its likelihood overflows. Set normalize_y=True")
-        self._lower, self.jitter_ = lower, max(self.jitter_, jitter)
+        self._lower, self.jitter_ = lower, jitter
         self.y_train_, self.alpha_ = _squeezed(targets), np.ascontiguousarray(_squeezed(weights))
 
     def _prior_kernel(self, rows: Floats) -> Kernel:
@@ -273,6 +268,7 @@ class GaussianProcessRegressor(Regressor):
         shape = (rows, outputs) if outputs > 1 else (rows,)
         self.y_train_, self.alpha_ = checked("y_train_", *shape), checked("alpha_", *shape)
         self.y_scale_, self.noise_ = checked("y_scale_", outputs), checked("noise_", rows)
+        real(self.jitter_, "jitter_", 0)
         if not isinstance(self.kernel_, Kernel):
             raise InputError("kernel_ must be a kernel")
         self.kernel_.check(self.n_features_in_)

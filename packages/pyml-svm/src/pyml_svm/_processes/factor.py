@@ -50,39 +50,51 @@ def require_room(rows: int) -> None:
 
 
 def factorise(
-    kernel: Kernel, X: Floats, noise: Floats, known: Floats | None = None, out: Floats | None = None
+    kernel: Kernel, X: Floats, noise: Floats, out: Floats | None = None
 ) -> tuple[Floats, float]:
     """Return the lower factor of kernel(X) + diag(noise), and the jitter that it needed.
 
-    `known` is the factor for the first rows, which get no jitter. `out` is an earlier result.
+    `out` is an earlier result, whose memory is used again.
     """
-    count, first = len(X), 0 if known is None else len(known)
-    lower = np.zeros((count, count), order="F") if out is None else out
-    if known is not None:
-        lower[:first, :first] = known
-    blocks = row_blocks(0, first, max(1, count - first)) + row_blocks(first, count, count)
-    new = np.arange(first, count)
-
-    def fill(index: int) -> None:
-        own = blocks[index]
-        top = max(first, own.start)
-        values = kernel.values(X[own], X[top:], own.start >= first)
-        lower.T[own, top:] = values
-        if own.start >= first:
-            lower[own, own] = np.tril(lower[own, own])
-
-    scale = 0.0
+    lower, scale = np.zeros((len(X), len(X)), order="F") if out is None else out, 0.0
     for share in (0.0, *_JITTERS):
-        parallel_for(len(blocks), fill)
-        scale = scale or float(np.abs(lower[new, new]).mean()) or 1.0
-        lower[new, new] += noise[first:] + share * scale
-        if _eliminate(lower, first):
+        _fill(lower, kernel, X, 0)
+        scale = scale or float(np.abs(lower.diagonal()).mean()) or 1.0
+        if _eliminate(lower, noise + share * scale):
             return lower, share * scale
     raise InputError(f"{kernel!r} is not a covariance: its matrix is not positive definite")
 
 
-def _eliminate(lower: Floats, first: int) -> bool:
-    count, size = len(lower), block_size(len(lower))
+def extended(known: Floats, kernel: Kernel, X: Floats, noise: Floats) -> Floats | None:
+    """Given the factor for the first rows and the noise of the others, return that for all.
+
+    None means that it takes more jitter, which all rows must then share.
+    """
+    lower = np.zeros((len(X), len(X)), order="F")
+    lower[: len(known), : len(known)] = known
+    _fill(lower, kernel, X, len(known))
+    return lower if _eliminate(lower, noise) else None
+
+
+def _fill(lower: Floats, kernel: Kernel, X: Floats, first: int) -> None:
+    """Write the lower triangle's rows from `first` on."""
+    blocks = row_blocks(0, first, max(1, len(X) - first)) + row_blocks(first, len(X), len(X))
+
+    def run(index: int) -> None:
+        own = blocks[index]
+        top = max(first, own.start)
+        lower.T[own, top:] = kernel.values(X[own], X[top:], own.start >= first)
+        if own.start >= first:
+            lower[own, own] = np.tril(lower[own, own])
+
+    parallel_for(len(blocks), run)
+
+
+def _eliminate(lower: Floats, noise: Floats) -> bool:
+    """Add `noise` to the last rows' diagonal, and finish those rows of the factor."""
+    count, first, size = len(lower), len(lower) - len(noise), block_size(len(lower))
+    new = np.arange(first, count)
+    lower[new, new] += noise
     for left, right in pairwise([*range(0, first, size), *range(first, count, size), count]):
         own, earlier = lower[left:right, left:right], lower[left:right, :left]
         if left >= first:

@@ -32,6 +32,8 @@ def plot_process(
     import matplotlib.pyplot as plt
     from scipy.special import ndtri
 
+    if not isinstance(model, GaussianProcessRegressor):
+        raise InputError(f"model must be a GaussianProcessRegressor, not a {type(model).__name__}")
     is_fitted = model.__sklearn_is_fitted__()
     seen = model.X_train_ if is_fitted else np.array([[0.0], [5.0]])
     names = list(getattr(model, "feature_names_in_", []))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyml_array.memory import require_memory
-from pyml_array.threads import parallel_for
+from pyml_array.threads import interruptible, parallel_for
 from pyml_svm._gram.points import Floats
+from pyml_svm._processes.blas import pivoted_cholesky
 from pyml_svm._processes.factor import row_blocks, whiten
 from pyml_svm.kernels import Kernel
 
@@ -77,9 +78,7 @@ def _explained(kernel: Kernel, evidence: Evidence, rows: Floats, means: Floats) 
 
 def drawn(covariances: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Return columns with a mean of 0 and these covariances, which may well be singular."""
-    from scipy.linalg.lapack import dpstrf
-
-    lower, order, rank, _ = dpstrf(covariances, lower=True)
+    lower, order = interruptible(lambda: pivoted_cholesky(np.array(covariances.T, order="F")))
     draws = np.empty((len(lower), count))
-    draws[order - 1] = np.tril(lower)[:, :rank] @ rng.standard_normal((rank, count))
+    draws[order] = lower @ rng.standard_normal((lower.shape[1], count))
     return draws

@@ -5,7 +5,7 @@ Minimise ½ βᵀKβ - targets·β + epsilon·Σ|β|, within bounds, while Σβ 
 
 import threading
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Solution(NamedTuple):
     steps: int
     has_converged: bool
     noise: float = 0.0
-    coefficients: Floats | None = None
+    coefficients: Any = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pyml_svm._gram.dense import DensePoints
 from pyml_svm._gram.given import PrecomputedPoints
 from pyml_svm._gram.points import Indices, Mixture, Points
 from pyml_svm._gram.space import Space
+from pyml_svm._gram.sparse import narrowed
 from pyml_svm._solving.decomposition import WHOLE, decompose
 from pyml_svm._solving.linear import solve_linear
 from pyml_svm._solving.problem import Problem, Settings, Solution
@@ -96,6 +97,20 @@ class Trainer:
         return max(float(np.abs(exact[0] - solution.residual[probed]).max()), _TINY)
 
     def _linear(self, problem: Problem, rows: Any) -> Solution:
+        """Of sparse rows, only the columns that occur take part, and the weights are sparse."""
+        if isinstance(rows, np.ndarray):
+            return self._linear_on(problem, rows)
+        from scipy.sparse import csr_array
+
+        used, narrow = narrowed(rows)
+        solution = self._linear_on(problem, narrow)
+        weights = csr_array(
+            (solution.coefficients[: len(used)], used, [0, len(used)]), shape=(1, rows.shape[1])
+        )
+        weights.eliminate_zeros()
+        return solution._replace(coefficients=weights)
+
+    def _linear_on(self, problem: Problem, rows: Any) -> Solution:
         assert self._space is not None
         centre = np.zeros(rows.shape[1])
         if isinstance(rows, np.ndarray):
@@ -113,7 +128,6 @@ class Trainer:
             solution.has_converged or solution.steps == self.settings.max_iter
         ):
             solution = solve_linear(rows, problem, self.settings, self.report)
-        assert solution.coefficients is not None
         moved = float(centre @ solution.coefficients)
         return solution._replace(
             intercept=solution.intercept - moved, residual=solution.residual - moved

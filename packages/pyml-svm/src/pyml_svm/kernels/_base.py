@@ -21,6 +21,7 @@ Bounds = tuple[float, float] | str
 Pullback = Callable[[Floats], list[Any]]
 Block = tuple[Any, Pullback]  # values that broadcast to the block's shape
 WIDE: Bounds = (1e-5, 1e5)
+_TINY = 1e-50  # stands for 0, which has no logarithm
 
 
 class Kernel(Estimator):
@@ -50,7 +51,7 @@ class Kernel(Estimator):
     def theta(self) -> Floats:
         """The logarithms of the hyperparameters that are not fixed."""
         values = [np.ravel(getattr(owner, name)) for owner, name in self._free()]
-        return np.asarray(np.log(np.concatenate([np.empty(0), *values])))
+        return np.asarray(np.log(np.concatenate([np.empty(0), *values]).clip(_TINY)))
 
     @property
     def bounds(self) -> Floats:
@@ -91,6 +92,12 @@ class Kernel(Estimator):
 
     def __pow__(self, exponent: float) -> "Exponentiation":
         return Exponentiation(self, exponent)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Kernel) or type(other) is not type(self):
+            return False
+        mine, theirs = (each.get_params(deep=False).values() for each in (self, other))
+        return all(map(np.array_equal, mine, theirs))
 
     def __repr__(self) -> str:
         shown = (name for name in self._defaults() if not name.endswith("_bounds"))
@@ -137,14 +144,12 @@ class Kernel(Estimator):
             return np.empty((0, 2))
         limits, shape = as_array(given, f"{name}_bounds"), (np.size(getattr(self, name)), 2)
         is_valid = limits.dtype.kind in "iuf" and limits.shape in ((2,), (1, 2), shape)
-        if not is_valid or not np.all(
-            (limits > 0) & (limits[..., :1] <= limits[..., 1:]) & (limits < np.inf)
-        ):
+        if not is_valid or not np.all((limits >= 0) & (limits[..., :1] <= limits[..., 1:])):
             raise InputError(
-                f"{name}_bounds must be 'fixed', or the lowest and highest value, both finite "
-                f"and above 0, got {given!r}"
+                f"{name}_bounds must be 'fixed', or the lowest and the highest value, "
+                f"neither below 0, got {given!r}"
             )
-        return np.broadcast_to(limits, shape).astype(np.float64)
+        return np.broadcast_to(limits, shape).astype(np.float64).clip(_TINY, 1 / _TINY)
 
     def check(self, columns: int) -> None:
         """Raise `InputError` unless the parameters suit a table of so many columns."""
@@ -164,7 +169,7 @@ class Kernel(Estimator):
         return other
 
     def _check_value(self, name: str, columns: int) -> None:
-        real(getattr(self, name), name, 0, ends="[)" if self.is_fixed(name) else "()")
+        real(getattr(self, name), name, 0)
 
     def _parts(self) -> dict[str, "Kernel"]:
         return {}
@@ -264,7 +269,9 @@ class Exponentiation(Kernel):
 
 
 def _as_kernel(value: "Kernel | float") -> Kernel:
-    return value if isinstance(value, Kernel) else ConstantKernel(value)
+    from pyml_svm.kernels._foreign import as_kernel
+
+    return as_kernel(value) if callable(value) else ConstantKernel(value)
 
 
 def _table(values: Any, name: str) -> Floats:

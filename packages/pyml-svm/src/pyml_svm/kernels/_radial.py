@@ -15,6 +15,7 @@ from pyml_svm.kernels._base import WIDE, Block, Bounds, Floats, Kernel
 # distance, times -2, and in the logarithm of the hyperparameter that shapes them, if there is one.
 Profile = tuple[Floats, Callable[[], tuple[Floats, Floats | None]]]
 _SMOOTHEST = 50
+_WIDE, _CLOSE = 48, 1e-3
 
 
 class _Radial(Kernel):
@@ -29,7 +30,7 @@ class _Radial(Kernel):
         scales = np.asarray(self.length_scale, np.float64)
         if np.all(2.0**-20 * np.abs(a).max(axis=0) < scales):
             a, b = a / scales, b / scales
-            squares = cdist(a, b, "sqeuclidean")
+            squares = _expanded(a, b) if a.shape[1] > _WIDE else cdist(a, b, "sqeuclidean")
         else:  # far from zero, dividing first would round the differences
             squares = cdist(a, b, "sqeuclidean", w=np.broadcast_to(scales**-2, a.shape[1]))
             a, b = a / scales, b / scales
@@ -56,6 +57,17 @@ class _Radial(Kernel):
             raise InputError(f"{name} must be one number{each}, got shape {value.shape}")
         for number in value.ravel().tolist():
             real(number, name, 0, ends="()")
+
+
+def _expanded(a: Floats, b: Floats) -> Floats:
+    """Return squared distances by a product. Those that it would round badly are summed anew."""
+    a, b = a - a[0], b - a[0]
+    lengths = np.add.outer(np.einsum("ij,ij->i", a, a), np.einsum("ij,ij->i", b, b))
+    squares: Floats = lengths - 2 * (a @ b.T)
+    is_close = squares < _CLOSE * lengths
+    for i in np.flatnonzero(is_close.any(axis=1)):
+        squares[i, is_close[i]] = np.square(b[is_close[i]] - a[i]).sum(axis=1)
+    return squares
 
 
 def _by_column(pulls: Floats, a: Floats, b: Floats) -> Floats:
