@@ -1,4 +1,4 @@
-"""Levenshtein and LCS distance and similarity: for a pair, for pairs in order, and for all pairs."""
+"""Levenshtein and LCS distance and similarity: for a pair, pairs in order, and all pairs."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,7 +10,7 @@ from pyml_array.errors import InputError
 from pyml_array.jit import inlined, kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.memory import require_memory
-from pyml_nlp._strings.packing import code_points, is_lcs, listed, pack, require_text
+from pyml_nlp._strings.packing import code_points, is_lcs, as_list, pack, require_text
 from pyml_nlp._strings.pairs import long_distance, short_distance
 from pyml_nlp._strings.tiles import Tile, each_tile, paired
 
@@ -66,7 +66,7 @@ def paired_distances(
     >>> paired_distances(["flaw", "same"], ["lawn", "same"]).tolist()
     [2, 0]
     """
-    lcs, first, second = is_lcs(metric), listed(strings, "strings"), listed(others, "others")
+    lcs, first, second = is_lcs(metric), as_list(strings, "strings"), as_list(others, "others")
     if len(first) != len(second):
         raise InputError(
             f"strings and others must be equally many, got {len(first):,} and {len(second):,}"
@@ -118,8 +118,10 @@ def _distance(a: str, b: str, lcs: bool) -> int:
 
 
 def _matrix(strings: Any, others: Any, lcs: bool, dtype: Any) -> NDArray[Any]:
-    rows = pack(listed(strings, "strings"), "strings")
-    columns = rows if others is None or others is strings else pack(listed(others, "others"), "others")
+    rows = pack(as_list(strings, "strings"), "strings")
+    columns = (
+        rows if others is None or others is strings else pack(as_list(others, "others"), "others")
+    )
     shape = len(rows.lengths), len(columns.lengths)
     require_memory(
         shape[0] * shape[1] * np.dtype(dtype).itemsize,

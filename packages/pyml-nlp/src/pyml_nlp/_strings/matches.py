@@ -12,7 +12,7 @@ from pyml_array.jit import inlined, kernel
 from pyml_array.memory import require_memory
 from pyml_array.parameters import real, whole
 from pyml_nlp._strings.distances import farthest, similarity
-from pyml_nlp._strings.packing import is_lcs, listed, pack, require_texts
+from pyml_nlp._strings.packing import is_lcs, as_list, pack, require_texts
 from pyml_nlp._strings.tiles import SIDE, Tile, each_tile
 
 _KEPT = np.dtype([("similarity", np.float64), ("distance", np.int64), ("position", np.int64)])
@@ -20,7 +20,7 @@ _NOBODY = 2**62  # a position that loses every tie
 _BYTES_PER_MATCH = 300
 
 
-class Match(NamedTuple):
+class StringMatch(NamedTuple):
     """A choice, how near it is to the query, and its position among the choices."""
 
     choice: str
@@ -32,11 +32,11 @@ class Match(NamedTuple):
 @overload
 def best_matches(  # type: ignore[overload-overlap]
     queries: str, choices: Iterable[str], limit: int = ..., **options: Any
-) -> list[Match]: ...
+) -> list[StringMatch]: ...
 @overload
 def best_matches(
     queries: Iterable[str], choices: Iterable[str], limit: int = ..., **options: Any
-) -> list[list[Match]]: ...
+) -> list[list[StringMatch]]: ...
 def best_matches(  # type: ignore[misc]
     queries: str | Iterable[str],
     choices: Iterable[str],
@@ -46,19 +46,19 @@ def best_matches(  # type: ignore[misc]
     min_similarity: float = 0.0,
     max_distance: int | None = None,
     processor: Callable[[str], str] | None = None,
-) -> list[Match] | list[list[Match]]:
+) -> list[StringMatch] | list[list[StringMatch]]:
     """Return up to `limit` choices for a query, most similar first; or a list for each of many.
 
     Of equally similar choices, the earlier comes first. Both thresholds are inclusive.
     `processor`, such as `str.casefold`, is applied to all strings before they are compared.
 
     >>> best_matches("appel", ["maple", "apple", "appeal"], limit=1)
-    [Match(choice='appeal', similarity=0.8333333333333334, distance=1, position=2)]
+    [StringMatch(choice='appeal', similarity=0.8333333333333334, distance=1, position=2)]
     """
     lcs, floor = is_lcs(metric), real(min_similarity, "min_similarity", 0, 1, "[]")
     reach = _NOBODY if max_distance is None else whole(max_distance, "max_distance", 0)
-    asked = [queries] if isinstance(queries, str) else listed(queries, "queries")
-    choices = listed(choices, "choices")
+    asked = [queries] if isinstance(queries, str) else as_list(queries, "queries")
+    choices = as_list(choices, "choices")
     shape = len(asked), min(whole(limit, "limit", 1), len(choices))
     require_memory(shape[0] * shape[1] * _BYTES_PER_MATCH, "keeping the matches", "Lower limit.")
     rows = pack(_processed(asked, "queries", processor), "queries")
@@ -74,7 +74,7 @@ def best_matches(  # type: ignore[misc]
     each_tile(rows, columns, lcs, keep)
     order = np.lexsort((heaps["position"], -heaps["similarity"]))
     found = [
-        [Match(choices[kept[2]], *kept) for kept in row if kept[2] != _NOBODY]
+        [StringMatch(choices[kept[2]], *kept) for kept in row if kept[2] != _NOBODY]
         for row in np.take_along_axis(heaps, order, 1).tolist()
     ]
     return found[0] if isinstance(queries, str) else found

@@ -1,6 +1,5 @@
 """Strings as kernels take them: code points, end to end."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from pyml_array.errors import InputError
 from pyml_array.jit import kernel
 from pyml_array.memory import require_memory
 from pyml_array.parameters import choice
+from pyml_nlp._text.documents import listed
 
 LONGEST = 2**30 - 1  # so that any distance fits 32 bits
 
@@ -33,15 +33,10 @@ def is_lcs(metric: object) -> bool:
     return choice(metric, "metric", ("levenshtein", "lcs")) == "lcs"
 
 
-def listed(strings: Any, name: str) -> list[Any]:
+def as_list(strings: Any, name: str) -> list[Any]:
     """Return the items of a list, array, column or iterator. Don't write to the result."""
-    if isinstance(strings, str | bytes) or not isinstance(strings, Iterable):
-        raise InputError(f"{name} must be a list of strings, got one {type(strings).__name__}")
-    if hasattr(strings, "columns") or getattr(strings, "ndim", 1) != 1:
-        raise InputError(f"{name} must be a list of strings, not a table: pick one column")
-    if hasattr(strings, "tolist"):
-        strings = strings.tolist()
-    return strings if isinstance(strings, list) else list(strings)
+    items = listed(strings, name)
+    return items if isinstance(items, list) else list(items)
 
 
 def require_text(value: object, name: str) -> None:

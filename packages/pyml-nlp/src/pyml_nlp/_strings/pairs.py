@@ -66,7 +66,9 @@ def short_distances(a: Packed, b: Packed, lcs: bool, distances: NDArray[np.int32
 @subroutine
 def _new_table(longest: int) -> NDArray[np.uint32]:
     rows = _FIRST_CHARACTER + min(longest, _STRIPE)
-    table = np.empty(_SLOTS + _STRIPE + rows * (_STRIPE // 32 if longest >= _WIDE_FROM else 2), np.uint32)
+    table = np.empty(
+        _SLOTS + _STRIPE + rows * (_STRIPE // 32 if longest >= _WIDE_FROM else 2), np.uint32
+    )
     for slot in range(_SLOTS):
         table[slot] = 0
     return table

@@ -1,0 +1,206 @@
+"""The state of the Gibbs sampler, and its moves."""
+
+import math
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array.jit import kernel
+from pyml_array.memory import aligned_zeros, require_memory, round_up
+from pyml_array.threads import parallel_for
+from pyml_nlp._topics import sweeps
+from pyml_nlp._topics.corpus import Corpus
+from pyml_nlp._topics.merging import best_pairs, merging_gains
+from pyml_nlp._topics.splitting import second_halves
+
+MOST_TOPICS = 1000
+_SPARE_SLOTS = 4
+_STRICT_DOUBT = 0.5
+_LEAST_PRIOR = 1e-12  # keeps products clear of denormals
+_CONCENTRATION_RATE = 0.1  # of the exponential prior of alpha and gamma
+
+
+class Chain:
+    """Topics live in slots. Unless their number is `fixed`, the empty slots stand for new ones.
+
+    Attributes:
+        weights: The corpus's weight of each slot, which Teh et al. call beta.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        topics: int,
+        fixed: bool,
+        priors: tuple[float, float, float],
+        rng: np.random.Generator,
+    ) -> None:
+        self.corpus, self.fixed, self.rng = corpus, fixed, rng
+        self.alpha, self.beta, self.gamma = priors
+        self._grows, self._initial = not fixed, topics
+        self._lengths = np.unique(np.diff(corpus.starts), return_counts=True)
+        self._parts = len(corpus.word_cuts) - 1
+        start = rng.integers(topics, size=len(corpus.words), dtype=np.int16)
+        self.state = sweeps.Assignment(start, np.empty((0, 0), np.float32), np.empty(0, np.int64))
+        self.weights = np.full(topics, 1 / topics)
+        self._relabel(np.arange(topics))
+
+    @property
+    def used(self) -> NDArray[np.int64]:
+        """The slots that hold a topic."""
+        return np.arange(self._count) if self.fixed else np.flatnonzero(self.state.sizes)
+
+    def sweep(self, learn_alpha: bool, learn_gamma: bool) -> None:
+        """Draw every token's topic, then the tables, the concentrations and the weights."""
+        prior, seed = self._prior(), self._seed()
+        for turn in range(self._parts):
+            sizes = [self.state.sizes.copy() for _ in range(self._parts)]
+            parallel_for(self._parts, partial(self._resample, turn, prior, seed, sizes))
+            self.state.sizes[:] = sum(sizes) - (self._parts - 1) * self.state.sizes
+        tables, seed = [np.zeros(len(prior), np.int64) for _ in range(self._parts)], self._seed()
+        parallel_for(
+            self._parts,
+            lambda part: sweeps.count_tables(
+                self.corpus, self.state.topics, part, prior, seed, tables[part]
+            ),
+        )
+        served = np.sum(tables, axis=0)
+        if learn_alpha:
+            self.alpha = self._concentration(self.alpha, served.sum(), *self._lengths)
+        if learn_gamma:
+            franchise = served.sum(keepdims=True), np.ones(1, np.int64)
+            self.gamma = self._concentration(self.gamma, len(self.used), *franchise)
+        self._draw_weights(served)
+
+    def split(self) -> None:
+        """Cut every topic in two."""
+        slots = len(self.weights)
+        self.state.topics[:] += second_halves(self.corpus, self.state, self.rng) * np.int16(slots)
+        self.weights = np.tile(self.weights / 2, 2)
+        self._keep(np.concatenate([self.used, self.used + slots]))
+
+    def merge(self, wanted: int | None) -> bool:
+        """Join pairs that are better as one, or on the way to `wanted`. Says if there were any."""
+        used = self.used
+        if len(used) <= (wanted or 1):
+            return False
+        gains, doubts = merging_gains(self.corpus, self.state, used, self._prior(), self.beta)
+        # The posterior is nearly indifferent to near-copies of a topic, so those that splitting
+        # has added must earn their place. Applied to all, that test can fuse every weak topic.
+        is_strict = not self.fixed and len(used) > self._initial
+        gains -= doubts * (_STRICT_DOUBT if is_strict else 1)
+        fewest = self._initial if is_strict else wanted or 1
+        pairs = best_pairs(gains, len(used) - fewest, forced=wanted is not None)
+        if len(pairs):
+            joined, labels = np.arange(len(used)), np.zeros(len(self.weights), np.int64)
+            joined[pairs[:, 1]] = pairs[:, 0]
+            labels[used] = np.unique(joined, return_inverse=True)[1]
+            self._relabel(labels)
+        return len(pairs) > 0
+
+    def stop_growing(self) -> None:
+        """Open no further topic, so that each slot keeps its meaning."""
+        if self._grows:
+            self._grows = False
+            self.weights[self.state.sizes == 0] = 0
+            self.weights /= self.weights.sum()
+            self._keep(self.used)
+
+    def shares(self) -> NDArray[np.float64]:
+        """Return each slot's share of a document, averaged over the documents."""
+        lengths, repeats = self._lengths
+        shares = self.alpha * self.weights * np.sum(repeats / (lengths + self.alpha))
+        sweeps.add_shares(self.corpus, self.state.topics, self.alpha, shares)
+        return np.asarray(shares / repeats.sum())
+
+    def _prior(self) -> NDArray[np.float32]:
+        prior = np.maximum(self.alpha * self.weights, _LEAST_PRIOR) * (self.weights > 0)
+        return prior.astype(np.float32)
+
+    def _seed(self) -> int:
+        return int(self.rng.integers(2**63))
+
+    def _resample(
+        self,
+        turn: int,
+        prior: NDArray[np.float32],
+        seed: int,
+        sizes: list[NDArray[np.int64]],
+        part: int,
+    ) -> None:
+        """The blocks of a turn share no document and no word."""
+        block = part, (part + turn) % self._parts
+        scratch = aligned_zeros((7, len(prior)), np.float32)
+        sweeps.resample(
+            self.corpus, self.state, block, prior, self.beta, seed, sizes[part], scratch
+        )
+
+    def _draw_weights(self, tables: NDArray[np.int64]) -> None:
+        used, weights = self.used, np.zeros(len(tables))
+        shapes = tables[used] + (self.gamma / len(used) if self.fixed else 0)
+        weights[used] = self.rng.standard_gamma(shapes) + _LEAST_PRIOR
+        self.weights = weights / weights.sum()
+        if not self._grows:
+            return
+        if len(tables) - len(used) < _SPARE_SLOTS and len(used) < MOST_TOPICS:
+            self._keep(used)
+        # The weight of all unseen topics is broken like a stick over the empty slots.
+        empty = np.flatnonzero(self.state.sizes == 0)
+        unseen = self.rng.beta(self.gamma, tables.sum())
+        left = np.cumprod(np.append(1.0, self.rng.random(len(empty)) ** (1 / self.gamma)))
+        left[-1] = 0
+        self.weights *= 1 - unseen
+        self.weights[empty] = unseen * (left[:-1] - left[1:])
+
+    def _keep(self, slots: NDArray[np.int64]) -> None:
+        """Close the gaps between these slots. The others must be empty."""
+        labels = np.zeros(len(self.weights), np.int64)
+        labels[slots] = np.arange(len(slots))
+        self._relabel(labels)
+
+    def _relabel(self, labels: NDArray[np.int64]) -> None:
+        """Move each slot's tokens and weight to the slot that is its label."""
+        self._count, words = int(labels.max()) + 1, int(self.corpus.word_cuts[-1])
+        slots = round_up(self._count + _SPARE_SLOTS * self._grows, sweeps.SLOT_MULTIPLE)
+        require_memory(
+            24 * words * slots + 8 * (self._parts + 6) * slots**2,
+            f"counting {words:,} words in {self._count:,} topics",
+            "Use a smaller vocabulary, or fewer topics.",
+        )
+        self.weights = np.bincount(labels, self.weights, slots)
+        counts = aligned_zeros((words, slots), np.float32), np.zeros(slots, np.int64)
+        self.state = sweeps.Assignment(self.state.topics, *counts)
+        for part in range(self._parts):
+            sweeps.relabel(self.corpus, self.state, labels.astype(np.int16), part)
+
+    def _concentration(
+        self, value: float, clusters: int, sizes: NDArray[np.int64], repeats: NDArray[np.int64]
+    ) -> float:
+        steps = self.rng.standard_normal(8) * 2.5 / math.sqrt(clusters)
+        return _metropolis(value, int(clusters), sizes, repeats, steps, self.rng.random(8))
+
+
+@kernel
+def _metropolis(
+    value: float,
+    clusters: int,
+    sizes: NDArray[np.int64],
+    repeats: NDArray[np.int64],
+    steps: NDArray[np.float64],
+    chances: NDArray[np.float64],
+) -> float:
+    """Move the concentration of restaurants of `sizes`, which have `clusters` tables in all.
+
+    `steps` are on its logarithm, whose density has one more factor of the value.
+    """
+    height = -np.inf
+    for attempt in range(len(steps)):
+        tried = value * math.exp(steps[attempt]) if attempt else value
+        own = math.lgamma(tried)
+        new_height = (clusters + 1) * math.log(tried) - _CONCENTRATION_RATE * tried
+        for index in range(len(sizes)):
+            new_height += repeats[index] * (own - math.lgamma(tried + sizes[index]))
+        if math.log(chances[attempt]) < new_height - height:
+            value, height = tried, new_height
+    return value
