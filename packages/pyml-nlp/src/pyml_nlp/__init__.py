@@ -14,7 +14,7 @@ from pyml_nlp._strings.equivalence import equivalence_clustering
 from pyml_nlp._strings.matches import StringMatch, best_matches
 from pyml_nlp._text.bag_of_words import BagOfWords
 from pyml_nlp._text.bleu import BleuDetails, bleu, bleu_by_sentence, bleu_details, sentence_bleu
-from pyml_nlp._text.tokenizers import ngrams, tokenize
+from pyml_nlp._text.tokenizers import ngrams, register_tokenizer, tokenize
 from pyml_nlp._topics.hdp import HDP, Topic
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "levenshtein",
     "ngrams",
     "paired_distances",
+    "register_tokenizer",
     "sentence_bleu",
     "similarity_matrix",
     "string_similarity",
