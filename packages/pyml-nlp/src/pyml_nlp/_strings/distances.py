@@ -10,7 +10,7 @@ from pyml_array.errors import InputError
 from pyml_array.jit import inlined, kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.memory import require_memory
-from pyml_nlp._strings.packing import code_points, is_lcs, as_list, pack, require_text
+from pyml_nlp._strings.packing import as_list, code_points, is_lcs, pack, require_text
 from pyml_nlp._strings.pairs import long_distance, short_distance
 from pyml_nlp._strings.tiles import Tile, each_tile, paired
 

@@ -22,7 +22,7 @@ def equivalence_clustering(pairs: Any) -> list[list[Any]]:
     from scipy.sparse.csgraph import connected_components
 
     numbering: dict[Hashable, int] = {}
-    links = []
+    links: list[int] = []
     for position, row in enumerate(_rows(pairs)):
         a, b, joins = _checked(row, position)
         ends = numbering.setdefault(a, len(numbering)), numbering.setdefault(b, len(numbering))
@@ -43,7 +43,7 @@ def _rows(pairs: Any) -> Iterable[Any]:
     if hasattr(pairs, "columns"):
         import narwhals
 
-        return narwhals.from_native(pairs, eager_only=True).iter_rows()
+        return iter(narwhals.from_native(pairs, eager_only=True).iter_rows())
     if isinstance(pairs, str | bytes) or not isinstance(pairs, Iterable):
         raise InputError(f"pairs must be a table or a list of rows, got {pairs!r:.40}")
     return pairs.tolist() if isinstance(pairs, np.ndarray) else pairs

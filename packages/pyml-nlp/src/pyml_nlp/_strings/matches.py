@@ -12,7 +12,7 @@ from pyml_array.jit import inlined, kernel
 from pyml_array.memory import require_memory
 from pyml_array.parameters import real, whole
 from pyml_nlp._strings.distances import farthest, similarity
-from pyml_nlp._strings.packing import is_lcs, as_list, pack, require_texts
+from pyml_nlp._strings.packing import as_list, is_lcs, pack, require_texts
 from pyml_nlp._strings.tiles import SIDE, Tile, each_tile
 
 _KEPT = np.dtype([("similarity", np.float64), ("distance", np.int64), ("position", np.int64)])
@@ -30,7 +30,7 @@ class StringMatch(NamedTuple):
 
 
 @overload
-def best_matches(  # type: ignore[overload-overlap]
+def best_matches(
     queries: str, choices: Iterable[str], limit: int = ..., **options: Any
 ) -> list[StringMatch]: ...
 @overload
@@ -107,7 +107,7 @@ def _keep_best(
         for start in range(0, len(columns), 64):
             distances, lengths = tile[i, start:], column_lengths[start : start + 64]
             # A vectorised test, generous enough for float32, rules out nearly all blocks.
-            share, hopeful = np.float32(1.00001 - heap[0].similarity), False
+            share, hopeful = np.float32(1.00001 - heap[0].similarity), np.False_
             for j in range(len(lengths)):
                 most = np.float32(np.int32(farthest(length, lengths[j], lcs)))
                 hopeful |= np.float32(distances[j]) <= share * most

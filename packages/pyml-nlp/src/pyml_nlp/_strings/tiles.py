@@ -80,7 +80,7 @@ def paired(a: Packed, b: Packed, lcs: bool) -> NDArray[np.int32]:
     distances = np.empty(len(a.lengths), np.int32)
     cells = (a.lengths.astype(np.int64) + 64) * (b.lengths + 64)
     is_long = cells > CELLS_PER_CALL
-    for index in np.flatnonzero(is_long):
+    for index in np.flatnonzero(is_long).tolist():
         distances[index] = long_distance(a.string(index), b.string(index), lcs)
     if is_long.any():
         distances[~is_long] = paired(a.part(~is_long), b.part(~is_long), lcs)

@@ -116,7 +116,7 @@ class Chain:
 
     def _prior(self) -> NDArray[np.float32]:
         prior = np.maximum(self.alpha * self.weights, _LEAST_PRIOR) * (self.weights > 0)
-        return prior.astype(np.float32)
+        return np.asarray(prior, np.float32)
 
     def _seed(self) -> int:
         return int(self.rng.integers(2**63))

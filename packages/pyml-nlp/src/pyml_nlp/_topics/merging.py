@@ -20,6 +20,7 @@ from pyml_array.threads import parallel_for, threads_for
 from pyml_nlp._topics.corpus import Corpus, even_cuts
 from pyml_nlp._topics.sweeps import Assignment
 
+_PAIRS_PER_TOPIC = 64  # the rest can wait for the next merge
 _REMEMBERED = 48  # counts below this have their term looked up
 
 
@@ -93,7 +94,8 @@ def best_pairs(gains: NDArray[np.float64], most: int, forced: bool) -> NDArray[n
     is_wanted = np.triu(is_wanted, 1)
     is_taken = [False] * len(gains)
     pairs: list[tuple[int, int]] = []
-    for a, b in np.argwhere(is_wanted)[np.argsort(-gains[is_wanted], kind="stable")].tolist():
+    best = np.argsort(-gains[is_wanted], kind="stable")[: _PAIRS_PER_TOPIC * len(gains)]
+    for a, b in np.argwhere(is_wanted)[best].tolist():
         if len(pairs) == most:
             break
         if not is_taken[a] and not is_taken[b]:

@@ -28,7 +28,7 @@ def second_halves(corpus: Corpus, state: Assignment, rng: np.random.Generator) -
         scores.ravel()[held], sums.ravel()[held] = values - means[slots], 0
         for part in range(len(corpus.document_cuts) - 1):
             _pass_scores(corpus, state.topics, part, scores, sums, halves)
-        values = sums.ravel()[held] / (repeats + _DAMPING)
+        values[:] = sums.ravel()[held] / (repeats + _DAMPING)
     return halves
 
 

@@ -103,7 +103,7 @@ def resample(
 def _uniform(seed: int, position: int) -> np.float32:
     """Return a number in (0, 1)."""
     bits = widened(random_bits(seed, position) >> np.uint64(41))
-    return (np.float32(bits) + np.float32(0.5)) * np.float32(2.0**-23)  # type: ignore[no-any-return]
+    return (np.float32(bits) + np.float32(0.5)) * np.float32(2.0**-23)
 
 
 @inlined
