@@ -1,8 +1,8 @@
 """Topic models against tomotopy and gensim, and string distances against rapidfuzz.
 
 Every topic model starts from the same token lists and smooths words by 0.1. One scorer judges them
-all on held-out documents, from their topics' words and sizes, at the best of several alphas. The
-brief run of pyml is there to show the time to the peers' likelihood, or to a better one.
+all on held-out documents, from their topics' words and sizes, at the best of several alphas. Both
+samplers also make a brief run, to compare the times to a likelihood. Both start from 20 topics.
 """
 
 from collections.abc import Callable, Iterator
@@ -64,7 +64,7 @@ def our_topics(make: Callable[[], Split], **settings: Any) -> Job:
     )
 
 
-def tomotopy_topics(make: Callable[[], Split], workers: int, topics: int) -> Job:
+def tomotopy_topics(make: Callable[[], Split], workers: int, topics: int, sweeps: int = 100) -> Job:
     import tomotopy
 
     train, test = make()
@@ -73,7 +73,7 @@ def tomotopy_topics(make: Callable[[], Split], workers: int, topics: int) -> Job
         model = tomotopy.HDPModel(initial_k=topics, eta=_BETA, seed=0)
         for document in train:
             model.add_doc(document)
-        model.train(100, workers=workers)
+        model.train(sweeps, workers=workers)
         return model
 
     def quality(model: Any) -> float:
@@ -141,7 +141,7 @@ def distances(ours: bool, task: str, metric: str, counts: tuple[int, int], shape
             "pairs in order": partial(process.cpdist, a, b, scorer=pair, workers=thread_count()),
             "five best": five_best,
         }
-    runs["one pair"] = partial(pair, a[0], b[0])
+    runs["pair by pair"] = lambda: list(map(pair, a, b))
     return Job(runs[task], lambda result: float(np.mean(result)))
 
 
@@ -157,7 +157,10 @@ def comparisons() -> Iterator[Comparison]:
         jobs: dict[str, Callable[[], Job]] = {
             f"pyml, {_BRIEF_SWEEPS} sweeps": partial(our_topics, make, max_iter=_BRIEF_SWEEPS),
             "pyml, 100 sweeps": partial(our_topics, make),
-            "tomotopy": partial(tomotopy_topics, make, thread_count(), 20),
+            f"tomotopy, {_BRIEF_SWEEPS} sweeps": partial(
+                tomotopy_topics, make, thread_count(), 20, _BRIEF_SWEEPS
+            ),
+            "tomotopy, 100 sweeps": partial(tomotopy_topics, make, thread_count(), 20),
             "tomotopy, one thread": partial(tomotopy_topics, make, 1, 20),
         }
         if name.startswith("2,000"):
@@ -175,8 +178,8 @@ def comparisons() -> Iterator[Comparison]:
         ("five best", (1, 200_000), (8, 32, latin)),
         ("five best", (1000, 20_000), (8, 32, latin)),
         ("pairs in order", (100_000, 100_000), (8, 32, latin)),
-        ("one pair", (1, 1), (8, 32, latin)),
-        ("one pair", (1, 1), (50_000, 50_001, latin)),
+        ("pair by pair", (1000, 1000), (8, 32, latin)),
+        ("pair by pair", (1, 1), (50_000, 50_001, latin)),
     ):
         for metric in "levenshtein", "lcs":
             title = (

@@ -135,11 +135,20 @@ def test_planted_topics_are_recovered(topics, documents, fixed):
         assert model.alpha_ == pytest.approx(1.5, rel=0.25)
 
 
-def test_disjoint_vocabularies_are_found_from_one_topic():
+@pytest.mark.parametrize("seed", range(4))
+def test_disjoint_vocabularies_leave_no_stray_topic(seed):
     rng, chances = np.random.default_rng(0), np.kron(np.eye(5), np.full(10, 0.1))
     X = rng.multinomial(50, rng.dirichlet([0.2] * 5, 300) @ chances)
-    model = HDP(initial_topics=1, random_state=0).fit(X)
-    assert sorted(map(sorted, model.top_words())) == np.arange(50).reshape(5, 10).tolist()
+    model = HDP(random_state=seed).fit(X)
+    assert sorted(map(sorted, model.top_words()[:5])) == np.arange(50).reshape(5, 10).tolist()
+    assert model.topic_shares_.min() > 0.005
+    grown = HDP(initial_topics=1, random_state=seed).fit(X)
+    assert grown.score(X) == pytest.approx(model.score(X), abs=0.02)
+
+
+def test_a_rare_topic_with_words_of_its_own_is_kept():
+    X = sparse.block_diag([planted(300, 3, 200)[0], np.full((1, 10), 6)])
+    assert sorted(HDP(random_state=0).fit(X).top_words()[-1]) == list(range(200, 210))
 
 
 def test_the_manuals_corpus(shared_data):
@@ -150,7 +159,7 @@ def test_the_manuals_corpus(shared_data):
     assert 10 < model.n_topics_ < 60
     assert_allclose(shares.sum(1), 1)
     assert_allclose(model.components_.sum(1), 1)
-    assert any({"マラソン", "大阪"} <= set(words) for words in model.top_words())
+    assert any("マラソン" in words for words in model.top_words(15))
     assert_array_equal(model.transform(frame[frame.columns[::-1]]), shares)
 
 

@@ -43,7 +43,7 @@ def _rows(pairs: Any) -> Iterable[Any]:
     if hasattr(pairs, "columns"):
         import narwhals
 
-        return iter(narwhals.from_native(pairs, eager_only=True).iter_rows())
+        pairs = narwhals.from_native(pairs, eager_only=True).iter_rows()
     if isinstance(pairs, str | bytes) or not isinstance(pairs, Iterable):
         raise InputError(f"pairs must be a table or a list of rows, got {pairs!r:.40}")
     return pairs.tolist() if isinstance(pairs, np.ndarray) else pairs

@@ -107,10 +107,10 @@ def _keep_best(
         for start in range(0, len(columns), 64):
             distances, lengths = tile[i, start:], column_lengths[start : start + 64]
             # A vectorised test, generous enough for float32, rules out nearly all blocks.
-            share, hopeful = np.float32(1.00001 - heap[0].similarity), np.False_
+            share, hopeful = np.float32(1.00001 - heap[0].similarity), False
             for j in range(len(lengths)):
                 most = np.float32(np.int32(farthest(length, lengths[j], lcs)))
-                hopeful |= np.float32(distances[j]) <= share * most
+                hopeful |= bool(np.float32(distances[j]) <= share * most)
             for j in range(len(lengths) if hopeful else 0):
                 value = similarity(distances[j], length, lengths[j], lcs)
                 if _is_worse(heap[0], value, columns[start + j]) and distances[j] <= reach:

@@ -17,6 +17,8 @@ from pyml_nlp._topics.splitting import second_halves
 MOST_TOPICS = 1000
 _SPARE_SLOTS = 4
 _STRICT_DOUBT = 0.5
+_SMALL_SHARE = 0.04
+_LEAST_OWNED = 0.1  # the mean share of its words' tokens that a tiny topic must hold
 _LEAST_PRIOR = 1e-12  # keeps products clear of denormals
 _CONCENTRATION_RATE = 0.1  # of the exponential prior of alpha and gamma
 
@@ -80,16 +82,19 @@ class Chain:
         self.weights = np.tile(self.weights / 2, 2)
         self._keep(np.concatenate([self.used, self.used + slots]))
 
-    def merge(self, wanted: int | None) -> bool:
+    def merge(self, wanted: int | None, is_last: bool = False) -> bool:
         """Join pairs that are better as one, or on the way to `wanted`. Says if there were any."""
         used = self.used
         if len(used) <= (wanted or 1):
             return False
         gains, doubts = merging_gains(self.corpus, self.state, used, self._prior(), self.beta)
         # The posterior is nearly indifferent to near-copies of a topic, so those that splitting
-        # has added must earn their place. Applied to all, that test can fuse every weak topic.
+        # has added must earn their place. So must small ones at the end. Applied to all, that
+        # test can fuse every weak topic.
         is_strict = not self.fixed and len(used) > self._initial
-        gains -= doubts * (_STRICT_DOUBT if is_strict else 1)
+        is_small = self.state.sizes[used] < _SMALL_SHARE * len(self.corpus.words)
+        is_tested = is_strict | (is_small & (is_last and not self.fixed))
+        gains -= doubts * np.where(is_tested | is_tested[:, None], _STRICT_DOUBT, 1)
         fewest = self._initial if is_strict else wanted or 1
         pairs = best_pairs(gains, len(used) - fewest, forced=wanted is not None)
         if len(pairs):
@@ -100,12 +105,23 @@ class Chain:
         return len(pairs) > 0
 
     def stop_growing(self) -> None:
-        """Open no further topic, so that each slot keeps its meaning."""
-        if self._grows:
-            self._grows = False
-            self.weights[self.state.sizes == 0] = 0
-            self.weights /= self.weights.sum()
-            self._keep(self.used)
+        """Drop stray topics and open no further one, so that each slot keeps its meaning.
+
+        A Dirichlet process always carries a few passing topics, however large the corpus. They
+        are tiny, and only borrow the words of others.
+        """
+        if not self._grows:
+            return
+        topics, counts, sizes = self.state
+        tiny = np.flatnonzero(sizes < min(math.sqrt(len(topics)), sizes.max()))
+        owned = (counts[:, tiny] ** 2 / np.maximum(counts.sum(1, keepdims=True), 1)).sum(0)
+        is_kept = np.ones(len(sizes), bool)
+        is_kept[tiny] = owned > _LEAST_OWNED * sizes[tiny]
+        kept, strays = np.flatnonzero(is_kept), np.flatnonzero(~is_kept[topics])
+        topics[strays] = kept[counts[self.corpus.words[strays]][:, kept].argmax(1)]
+        self._grows = False
+        self.weights = self.weights * is_kept / self.weights[kept].sum()
+        self._keep(kept)
 
     def shares(self) -> NDArray[np.float64]:
         """Return each slot's share of a document, averaged over the documents."""

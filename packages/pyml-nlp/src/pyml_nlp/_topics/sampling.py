@@ -50,7 +50,7 @@ def sample(chain: Chain, sweeps: int, learn_alpha: bool, learn_gamma: bool) -> E
             chain.sweep(learn_alpha and sweep >= _SWEEPS_AT_FIRST_ALPHA, learn_gamma)
             advance(1)
         for _ in range((wanted or _LAST_MERGES) if splits else 0):
-            if not chain.merge(wanted):
+            if not chain.merge(wanted, is_last=True):
                 break
         chain.stop_growing()
         counts, means = np.zeros(chain.state.word_counts.shape), []
