@@ -42,6 +42,8 @@ nav:
   - processes.md
   - centrality.md
   - text.md
+  - topics.md
+  - strings.md
   - series.md
   - forecasting.md
   - detectors.md

@@ -170,11 +170,13 @@ def _warmed_up(set_up: Callable[[], Job]) -> Job:
 def _round(job: Job) -> Round:
     # Short jobs repeat, so that waking the processor is not what gets measured.
     times: list[float] = []
-    while sum(times) < _SHORTEST_ROUND:
+    spent = 0.0
+    while spent < _SHORTEST_ROUND:
         result = None
         start = time.perf_counter()
         result = job.run()
         times.append(time.perf_counter() - start)
+        spent += times[-1]
     return statistics.median(times), job.quality(result), _peak_bytes()
 
 
