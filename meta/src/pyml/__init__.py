@@ -150,16 +150,28 @@ if TYPE_CHECKING:
     from pyml_graph import pagerank as pagerank
     from pyml_graph import shortest_path as shortest_path
     from pyml_graph import shortest_path_lengths as shortest_path_lengths
+    from pyml_nlp import HDP as HDP
     from pyml_nlp import BagOfWords as BagOfWords
     from pyml_nlp import BernoulliNB as BernoulliNB
     from pyml_nlp import BleuDetails as BleuDetails
     from pyml_nlp import MultinomialNB as MultinomialNB
+    from pyml_nlp import StringMatch as StringMatch
+    from pyml_nlp import Topic as Topic
+    from pyml_nlp import best_matches as best_matches
     from pyml_nlp import bleu as bleu
     from pyml_nlp import bleu_by_sentence as bleu_by_sentence
     from pyml_nlp import bleu_details as bleu_details
+    from pyml_nlp import distance_matrix as distance_matrix
+    from pyml_nlp import equivalence_clustering as equivalence_clustering
+    from pyml_nlp import lcs_distance as lcs_distance
+    from pyml_nlp import lcs_length as lcs_length
+    from pyml_nlp import levenshtein as levenshtein
     from pyml_nlp import ngrams as ngrams
+    from pyml_nlp import paired_distances as paired_distances
     from pyml_nlp import register_tokenizer as register_tokenizer
     from pyml_nlp import sentence_bleu as sentence_bleu
+    from pyml_nlp import similarity_matrix as similarity_matrix
+    from pyml_nlp import string_similarity as string_similarity
     from pyml_nlp import tokenize as tokenize
     from pyml_opt import L1 as L1
     from pyml_opt import L2 as L2
@@ -415,16 +427,28 @@ else:
         "pagerank": "graph",
         "shortest_path": "graph",
         "shortest_path_lengths": "graph",
+        "HDP": "nlp",
         "BagOfWords": "nlp",
         "BernoulliNB": "nlp",
         "BleuDetails": "nlp",
         "MultinomialNB": "nlp",
+        "StringMatch": "nlp",
+        "Topic": "nlp",
+        "best_matches": "nlp",
         "bleu": "nlp",
         "bleu_by_sentence": "nlp",
         "bleu_details": "nlp",
+        "distance_matrix": "nlp",
+        "equivalence_clustering": "nlp",
+        "lcs_distance": "nlp",
+        "lcs_length": "nlp",
+        "levenshtein": "nlp",
         "ngrams": "nlp",
+        "paired_distances": "nlp",
         "register_tokenizer": "nlp",
         "sentence_bleu": "nlp",
+        "similarity_matrix": "nlp",
+        "string_similarity": "nlp",
         "tokenize": "nlp",
         "L1": "opt",
         "L2": "opt",
