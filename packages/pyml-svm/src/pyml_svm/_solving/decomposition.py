@@ -25,6 +25,7 @@ from pyml_svm._solving.problem import (
 
 WHOLE = 1500  # so many rows are one working set
 _SMALL_SET, _LARGE_SET = 512, 1024  # the large one is for more free rows than the small one holds
+_POOL = 6  # candidates for each place in a working set
 _STAYING = 0.3  # the share of a working set that may stay for the next
 _ROUND_GAIN = 0.1  # a round ends at this share of the gap that it began with
 _STAGE_GAIN = 0.001  # and a shrunk problem at this
@@ -129,7 +130,9 @@ class _Parts:
     def take(self, state: Floats, rates: Floats, top: float, bottom: float, tol: float) -> float:
         """Take one round, and return about how many cycles that took."""
         fresh = self._most_violating(rates)
-        chosen = np.union1d(self.staying, fresh)
+        is_chosen = np.zeros(state.shape[1], bool)
+        is_chosen[self.staying] = is_chosen[fresh] = True
+        chosen = np.flatnonzero(is_chosen)
         part, square = state.take(chosen, 1), self.cache.square(chosen)
         enough = max(tol / 2, _ROUND_GAIN * (top - bottom))
         most = _STEPS_PER_ROW * len(chosen)
@@ -147,6 +150,18 @@ class _Parts:
         half = (self.size - len(self.staying)) // 2
         gains, losses = rates
         gains[self.staying], losses[self.staying] = -np.inf, np.inf
-        rising = np.argpartition(-gains, half)[:half]
+        rising = _varied_lowest(-gains, half)
         losses[rising] = np.inf
-        return np.stack([rising, np.argpartition(losses, half)[:half]], axis=1).ravel()
+        return np.stack([rising, _varied_lowest(losses, half)], axis=1).ravel()
+
+
+def _varied_lowest(values: Floats, count: int) -> Indices:
+    """Return the places of the lowest values, and of some spread among the next lowest.
+
+    The very lowest tend to be alike, so that moving one settles the others.
+    """
+    pool, surest = max(count, min(_POOL * count, len(values) // 8)), count // 4
+    lowest = np.argpartition(values, pool)[:pool]
+    lowest = lowest[np.argsort(values[lowest], kind="stable")]
+    step = (pool - surest) // (count - surest)
+    return np.concatenate([lowest[:surest], lowest[surest::step]])[:count]
