@@ -26,7 +26,7 @@ PEERS = "forest", "boosting", "SVM", "MLP"
 
 
 def splits(name: str) -> list[tuple[Any, Any]]:
-    """Return pairs of training and test frames, whose target is the column "y"."""
+    """Return pairs of training and test frames, whose target is the column "answer"."""
     import pandas as pd
     from sklearn.model_selection import train_test_split
 
@@ -35,7 +35,7 @@ def splits(name: str) -> list[tuple[Any, Any]]:
         target = frame.columns[-1]
     else:
         frame, target = tables.frame(name), tables.target(name)
-    frame = frame.rename(columns=str).rename(columns={target: "y"})
+    frame = frame.rename(columns=str).rename(columns={target: "answer"})
     seeds = range(5 if len(frame) < _SMALL else 1)
     return [tuple(train_test_split(frame, test_size=0.2, random_state=seed)) for seed in seeds]
 
@@ -53,18 +53,19 @@ def _peer(kind: str, is_amount: bool, train: Any) -> Any:
     else:
         model = getattr(ensemble, f"HistGradientBoosting{task}")(random_state=0)
     if is_amount and kind in ("SVM", "MLP"):
-        model = compose.TransformedTargetRegressor(model, transformer=preprocessing.StandardScaler())
+        scaler = preprocessing.StandardScaler()
+        model = compose.TransformedTargetRegressor(model, transformer=scaler)
     coding = compose.make_column_transformer(
         (preprocessing.StandardScaler(), compose.make_column_selector(dtype_include="number")),
         remainder=preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
-    return pipeline.make_pipeline(coding, model).fit(train.drop(columns="y"), train["y"])
+    return pipeline.make_pipeline(coding, model).fit(train.drop(columns="answer"), train["answer"])
 
 
 def _ours(train: Any) -> Any:
     from pyml import build
 
-    return build(train, "y")
+    return build(train, "answer")
 
 
 def job(kind: str, name: str) -> Job:
@@ -74,7 +75,7 @@ def job(kind: str, name: str) -> Job:
     def quality(models: list[Any]) -> float:
         scores = []
         for model, (_, test) in zip(models, pairs, strict=True):
-            predicted, truth = model.predict(test.drop(columns="y")), test["y"].to_numpy()
+            predicted, truth = model.predict(test.drop(columns="answer")), test["answer"].to_numpy()
             errors = np.square(predicted - truth) if is_amount else predicted == truth
             scores.append(np.sqrt(errors.mean()) if is_amount else 100 * errors.mean())
         return float(np.mean(scores))

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,7 +51,7 @@ class Comparison:
 
     title: str
     quality: str
-    contenders: dict[str, Callable[[], Job]] = field(default_factory=dict)
+    contenders: Mapping[str, Callable[[], Job]] = field(default_factory=dict)
     units: int = 1
     limit: Callable[[], float] | None = None
     on_gpu: bool = False

@@ -52,7 +52,7 @@ class Expansion:
                 sums += (product.toarray() if is_sparse(product) else product).T
 
         is_dense = not is_sparse(coefficients)
-        columns = np.ascontiguousarray(coefficients.T) if is_dense else coefficients.T.tocsr()
+        columns: Any = np.ascontiguousarray(coefficients.T) if is_dense else coefficients.T.tocsr()
         if not is_dense and 4 * columns.nnz > math.prod(columns.shape):
             columns = columns.toarray()
         return cls(add, intercepts, len(intercepts) * min(columns.shape[0], 100), None)

@@ -36,7 +36,7 @@ def cholesky(a: Floats) -> bool:
 
 
 def pivoted_cholesky(a: Floats) -> tuple[Floats, NDArray[np.intc]]:
-    """Spoil `a`, and return a factor with as many columns as its rank, and the rows' true places."""
+    """Spoil `a`, and return a factor with as many columns as its rank, and its rows' places."""
     order, rank, work = np.empty(len(a), np.intc), ctypes.c_int(), np.empty(2 * len(a))
     _call("lapack", "dpstrf", "L", len(a), a, order, rank, -1.0, work, ctypes.c_int())
     return np.tril(a[:, : rank.value]), order - 1

@@ -37,7 +37,7 @@ class GaussianProcessRegressor(Regressor):
         alpha: The variance of the noise in y, or one for each row. A `WhiteKernel` learns it.
         optimizer: "fmin_l_bfgs_b" tunes the kernel by its marginal likelihood, and None keeps it.
         normalize_y: Whether the kernel describes y less its mean, in standard deviations.
-        mean: The prior's mean: a number, a function of an array of rows, or an estimator to fit first.
+        mean: The prior's mean: a number, a function of an array, or an estimator to fit first.
 
     Attributes:
         jitter_: The variance that was added to the diagonal to make it positive definite.
