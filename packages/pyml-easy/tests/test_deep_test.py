@@ -92,11 +92,14 @@ def test_ctrl_c_keeps_the_rounds_that_are_over(spy):
 def test_an_interrupted_search_ends_the_test(homes, monkeypatch):
     def interrupted_later(*arguments, test, **options):
         model = build(*arguments, test=test, **options)
-        ranking = Ranking("rmse", 1, (Entry("linear", "", 1.0, 1.0),), "interrupt")
-        return replace(model, ranking=ranking) if test.done == 2 else model
+        ranking = Ranking("rmse", 1, (Entry("linear", "", 1.0, 1.0),))
+        stopped = (None, "clock", "interrupt")[test.done]
+        return replace(model, ranking=replace(ranking, stopped=stopped))
 
     monkeypatch.setattr(deep, "build", interrupted_later)
-    assert "after 2 of 10 rounds" in str(deep_test(homes, "price", "linear"))
+    _, clock, interrupt = deep_test(homes, "price", "linear").notes
+    assert clock.endswith("short in 1 round.")
+    assert interrupt.endswith("after 2 of 10 rounds.")
 
 
 @pytest.mark.parametrize(

@@ -143,6 +143,8 @@ def deep_test(
     notes, is_cut = [splits.manner], len(results) < splits.rounds
     if splits.rounds < rounds:
         notes.append(f"The rows' times allow only {counted(splits.rounds, 'different split')}.")
+    if splits.hurried:
+        notes.append(f"The time budget cut the search short in {counted(splits.hurried, 'round')}.")
     if is_cut:
         notes.append(f"Ctrl-C ended the test after {len(results)} of {splits.rounds} rounds.")
     tests = {name: _merged([each[name] for each in results], notes, is_cut) for name in results[0]}
@@ -154,7 +156,9 @@ def _table_round(
 ) -> dict[str, Evaluation]:
     built = build(frame, target, model, test=splits, random_state=seed, **options)
     models = built.models.values() if isinstance(built, MultiModel) else [built]
-    if any(each.ranking and each.ranking.stopped == "interrupt" for each in models):
+    stops = [each.ranking.stopped for each in models if each.ranking]
+    splits.hurried += "clock" in stops
+    if "interrupt" in stops:
         raise KeyboardInterrupt  # half a search would not compare with the other rounds
     return {each.target: evaluated(each, None, None) for each in models}
 

@@ -21,6 +21,7 @@ class Resplits:
         rounds: It falls if the rows have too few times to make so many different splits.
         done: How many rounds are over.
         manner: How the rows were split, in words.
+        hurried: In how many rounds the time budget has cut a search short.
     """
 
     rounds: int
@@ -28,6 +29,7 @@ class Resplits:
     gap: int | None
     done: int = 0
     manner: str = ""
+    hurried: int = 0
 
     def __post_init__(self) -> None:
         self._asked = self.rounds

@@ -101,8 +101,8 @@ def _outputs(evaluation: Evaluation) -> list[Block]:
     words = (
         "The bias is how much too high the answers are on average."
         if evaluation.task == "regression"
-        else "Precision is how often an answer is right when it is given, and recall how often it "
-        "is given when it is right. f0.5 joins the two, with more weight on precision."
+        else "Precision is how often an answer is right when it is given, and recall how often "
+        "it is given when it is right. f0.5 joins the two, with more weight on precision."
     )
     return [Text(words), Table([tuple(map(_plain, header)), *rows])]
 

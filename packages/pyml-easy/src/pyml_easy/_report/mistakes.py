@@ -9,7 +9,6 @@ import numpy as np
 from pyml_array.errors import counted
 from pyml_data import plot_residuals, plot_roc
 from pyml_easy._assessing.answers import Answers, ClassAnswers, NumberAnswers
-from pyml_easy._assessing.figures import spelled
 from pyml_easy._report.blocks import Block, Cell, Pictures, Table, Text, picture
 
 if TYPE_CHECKING:
@@ -86,7 +85,7 @@ def _residuals(truth: Any, predicted: Any, places: Any) -> list[Block]:
         "A histogram of the residuals": partial(_histogram, residuals),
     }
     rows = [
-        (f"{places[at] + 1:,}", f"{truth[at]:,.12g}", *_alike(predicted[at], residuals[at]))
+        (f"{places[at] + 1:,}", *_alike(float(truth[at]), float(predicted[at])))
         for at in np.argsort(-np.abs(residuals), kind="stable")[:_WORST_ROWS]
     ]
     return [
@@ -99,12 +98,16 @@ def _residuals(truth: Any, predicted: Any, places: Any) -> list[Block]:
     ]
 
 
-def _alike(predicted: float, residual: float) -> tuple[str, str]:
-    """Give the prediction enough digits to show its error, even if that is a billionth of it."""
-    extra = np.log10(abs(predicted / residual)) if predicted and residual else 0
-    digits = int(np.clip(4 + extra, 4, 15))
-    shown = f"{predicted:,.{digits}g}" if digits > 5 else spelled("mae", float(predicted))
-    return shown, spelled("mae", float(residual))
+def _alike(truth: float, predicted: float) -> list[str]:
+    """Return both and the residual, to the place at which that has four digits.
+
+    >>> _alike(1e9, 1e9 - 2.5)
+    ['1,000,000,000.000', '999,999,997.500', '2.500']
+    """
+    size = abs(truth - predicted) or abs(truth) or 1
+    places = max(0, 3 - int(np.floor(np.log10(size))))
+    style = f",.{places}f" if places < 10 and size < 1e15 else ".6g"
+    return [format(value, style) for value in (truth, predicted, truth - predicted)]
 
 
 def _histogram(residuals: Any, ax: "Axes") -> None:

@@ -85,7 +85,9 @@ def detect(
 
     result: dict[str, list[Any]] = {"row": list(range(1, len(frame) + 1))}
     if times is not None:
-        result["time"] = plain_cells(times if times.dtype.kind in "iufM" else times.astype("string"))
+        result["time"] = plain_cells(
+            times if times.dtype.kind in "iufM" else times.astype("string")
+        )
     result["score"] = by_row([None if math.isnan(each) else each for each in found.scores.tolist()])
     if found.culprits is not None:
         result["column"] = by_row(found.culprits)
