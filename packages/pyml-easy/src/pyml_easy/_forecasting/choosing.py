@@ -1,7 +1,6 @@
 """Choosing the period and the model, and forecasting with it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +10,13 @@ from pyml_array import InputError
 from pyml_array.errors import counted, quoted
 from pyml_array.progress import progress
 from pyml_easy._forecasting.candidates import BASELINE, CANDIDATES, Task
+from pyml_easy._watching import Say
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from pyml_ts import Backtest
 
-Say = Callable[[str], None]
 _FEWEST_VALUES = 6
 _MOST_ORIGINS = 16
 _ROWS_TO_CHOOSE_ON = 5000
@@ -90,9 +89,8 @@ def choose(values: Any, periods: list[int], steps: int, level: float, say: Say) 
     measures = {name: _measures(test) for name, test in tests.items()}
     errors = {name: mae for name, each in measures.items() if (mae := each["mae"]) is not None}
     if not errors:
-        raise InputError(
-            f"no model can be tested on this series: {next(iter(problems.values()), 'it has too many gaps')}"
-        )
+        cause = next(iter(problems.values()), "it has too many gaps")
+        raise InputError(f"no model can be tested on this series: {cause}")
     if problems:
         say(f"Not tried, for too few values or too many gaps: {quoted(problems)}.")
     good_enough = min(errors.values()) * (1 + _NEEDED_GAIN) + 1e-14 * np.nanmax(np.abs(recent))

@@ -1,7 +1,6 @@
 """From a column of values and one of times to an evenly spaced series."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +9,9 @@ import pandas as pd
 
 from pyml_array import InputError
 from pyml_array.errors import counted
+from pyml_easy._watching import Say, _steps_of
 from pyml_ts import SeasonalNaive, calendar_periods, evenly_spaced
 
-Say = Callable[[str], None]
 # A bin goes by its start, so pandas' names for ends, and its former names, mean starts here.
 _FREQUENCIES = {
     "s": "second|seconds|sec|s",
@@ -78,9 +77,7 @@ def history_of(
             series = _spaced(series)
     trimmed = series.loc[series.first_valid_index() : series.last_valid_index()]
     if blank := int((series.index > trimmed.index[-1]).sum()):
-        say(
-            f"The forecast starts after the last value, so at the {counted(blank, 'empty row')} below it."
-        )
+        say(f"The forecast starts after the last value, so within {counted(blank, 'empty row')}.")
     if gaps := int(trimmed.isna().sum()):
         say(f"No value for {counted(gaps, 'step')} in between: taken as missing.")
     return History(trimmed, origin, unit)
@@ -100,13 +97,12 @@ def _counted(times: pd.Index) -> tuple[float, float, pd.Index]:
     numbers = times.to_numpy()
     if len(numbers) < 2 or (not (numbers % 1).any() and np.abs(numbers).max() < 2**53):
         return 0, 1, times.astype(np.int64)
-    gaps = np.diff(numbers) / np.median(np.diff(numbers))
-    if np.abs(gaps - np.maximum(np.rint(gaps), 1)).max() > 0.2 or gaps.max() > 2**31:
+    places = _steps_of(numbers)
+    if not np.diff(places).all():
         raise InputError(
             f"the times in {times.name!r} are irregular. If the rows do follow each other evenly, "
             "pass --no-time"
         )
-    places = np.append(0, np.rint(gaps).cumsum()).astype(np.int64)
     return numbers[0], (numbers[-1] - numbers[0]) / places[-1], pd.Index(places, name=times.name)
 
 
@@ -138,7 +134,7 @@ def _offset(frequency: str) -> Any:
     except (ValueError, OverflowError, NotImplementedError):
         pass
     raise InputError(
-        f"--freq must be a step such as 15min, hour, day, week, month, quarter or year, got {frequency!r}"
+        f"--freq must be a step such as 15min, hour, day, week, month or year, got {frequency!r}"
     )
 
 

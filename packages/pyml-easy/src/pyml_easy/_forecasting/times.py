@@ -1,7 +1,6 @@
 """The time of each row of a table, however the file spells it."""
 
 import calendar
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -11,9 +10,8 @@ import pandas as pd
 from pyml_array import InputError
 from pyml_array.checks import folded, match_columns
 from pyml_easy._roles import name_words
-from pyml_easy._watching import clock_of
+from pyml_easy._watching import Say, clock_of
 
-Say = Callable[[str], None]
 _DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _UNIX_TIMES = {"s": (6e8, 2.2e9), "ms": (6e11, 2.2e12)}
 _MONTHS = {
@@ -23,6 +21,7 @@ _MONTHS = {
     if at
 }
 _QUARTER = r"(?i)^(?:(\d{4})\W*Q([1-4])|Q([1-4])\W*(\d{4}))$"
+_SPAN = r"^((?:\d{4}-\d\d-\d\d|\d\d?\W[A-Za-z]{3,9}\W\d{4}) \d\d?:\d\d) ?- ?\d\d?:\d\d$"
 
 
 def times_of(frame: pd.DataFrame, name: str | None, say: Say) -> "pd.Series | None":
@@ -41,16 +40,32 @@ def times_of(frame: pd.DataFrame, name: str | None, say: Say) -> "pd.Series | No
         if (joined := _from_parts(frame)) is not None:
             return joined
         for label in frame:
-            if (quarters := _as_quarters(frame[label])) is not None:
-                return quarters
-    return None if clock is None else _understood(frame[clock.name], say)
+            if (times := _from_text(frame[label])) is not None:
+                return times
+    if clock is None:
+        for label in frame:
+            _require_rising_years(frame[label])
+        return None
+    return _understood(frame[clock.name], say)
+
+
+def _require_rising_years(column: pd.Series) -> None:
+    """Labels such as "1960 Spring" can't place a row, but can show that rows are out of order."""
+    if column.dtype.kind in "biufM" or not column.is_unique:
+        return
+    years = column.astype(str).str.extract(r"\b(1[7-9]\d\d|20\d\d)\b")[0].astype(float)
+    if not years.hasnans and not years.diff().iloc[1:].isin([0, 1]).all():
+        raise InputError(
+            f"the times in {column.name!r} can't be read, and their years are out of order or "
+            "have gaps. Pass --date-format, or --no-time to take the rows as they are"
+        )
 
 
 def _understood(column: pd.Series, say: Say) -> "pd.Series | None":
     if column.dtype.kind == "M":
         return column
-    if (quarters := _as_quarters(column)) is not None:
-        return quarters
+    if (times := _from_text(column)) is not None:
+        return times
     try:
         numbers = pd.to_numeric(column).astype(float)
     except ValueError:
@@ -71,24 +86,25 @@ def _understood(column: pd.Series, say: Say) -> "pd.Series | None":
             in_unit: Any = unit
             return pd.to_datetime(numbers, unit=in_unit)
     if "date" in name_words(str(column.name)):
-        say(
-            f"{column.name!r} holds numbers, such as a spreadsheet's serial dates. They stay numbers."
-        )
+        say(f"{column.name!r} holds numbers, such as serial dates. They stay numbers.")
     return numbers
 
 
-def _as_quarters(column: pd.Series) -> "pd.Series | None":
+def _from_text(column: pd.Series) -> "pd.Series | None":
+    """Read quarters, ISO weeks and spans of hours, which tables keep as text."""
     known = column.dropna()
     if column.dtype.kind in "biufM" or known.empty:
         return None
-    parts = known.astype(str).str.extract(_QUARTER)
-    years, quarters = parts[0].fillna(parts[3]), parts[1].fillna(parts[2])
-    if years.hasnans:
-        return None
-    periods = pd.PeriodIndex.from_fields(
-        year=years.astype(int), quarter=quarters.astype(int), freq="Q"
-    )
-    return pd.Series(periods, known.index, name=column.name).reindex(column.index)
+    text, times = known.astype(str), None
+    with suppress(ValueError):
+        if text.str.fullmatch(_QUARTER).all():
+            spelt = text.str.replace(_QUARTER, r"\1\4Q\2\3", regex=True)
+            times = pd.Series(pd.PeriodIndex(spelt, freq="Q"), known.index)
+        elif text.str.fullmatch(r"\d{4}-?W\d\d").all():
+            times = pd.to_datetime(text.str.replace("-", "") + "1", format="%GW%V%u")
+        elif text.str.fullmatch(_SPAN).all():
+            times = pd.to_datetime(text.str.replace(_SPAN, r"\1", regex=True), format="mixed")
+    return None if times is None else times.rename(column.name).reindex(column.index)
 
 
 def _from_parts(frame: pd.DataFrame) -> "pd.Series | None":
@@ -101,7 +117,7 @@ def _from_parts(frame: pd.DataFrame) -> "pd.Series | None":
         if "quarter" not in named:
             return years.astype(float) if years.dropna().is_unique else None
         digit = named["quarter"].astype(str).str.extract(r"^[Qq]?([1-4])(?:\.0)?$")[0]
-        return _as_quarters((years.map("{:.0f}Q".format) + digit).rename("quarter"))
+        return _from_text((years.map("{:.0f}Q".format) + digit).rename("quarter"))
     months = named["month"]
     if months.dtype.kind not in "iuf":
         months = months.astype(object).map(lambda cell: _MONTHS.get(str(cell).casefold(), cell))

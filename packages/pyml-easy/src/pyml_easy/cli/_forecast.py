@@ -111,5 +111,6 @@ def _report(chosen: Choice) -> str:
         verdict = "No other model did clearly better."
     else:
         verdict = f"Its error was {1 - ours / theirs:.0%} below the {chosen.baseline} forecast's."
-    heading = f"Back-test from {counted(chosen.origins, 'origin')}, up to {counted(chosen.horizon, 'step')} ahead:"
+    origins, horizon = counted(chosen.origins, "origin"), counted(chosen.horizon, "step")
+    heading = f"Back-test from {origins}, up to {horizon} ahead:"
     return f"\n{heading}\n{aligned([['', *styles], *rows])}\n\nChose {chosen.model}. {verdict}\n"

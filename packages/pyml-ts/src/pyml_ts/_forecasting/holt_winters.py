@@ -44,6 +44,7 @@ class HoltWinters(Forecaster):
         alpha_: With `beta_` and `gamma_`, the weights in use; 0 for a part that is absent.
         error_: The value of `measure`.
         level_: With `slope_` and `season_` (next step first), the state after the last value.
+        unseen_: For each entry of `season_`, whether all its values were missing.
         std_: The standard error of the next value; a share of the forecast if `relative_std_`.
         gains_: How far intervals take an error to move the level, the slope and the season. They
             exceed what the weights imply by a margin for those that are estimates.
@@ -102,7 +103,7 @@ class HoltWinters(Forecaster):
         unknowns = int(np.isnan(given).sum()) + estimates * (period + has_slope)
         if period > 1:
             require_values(panel, 2 * period, f"a season of {period} steps, to be seen twice,")
-        require_values(panel, unknowns + 1 + (not estimates) * (period + has_slope), "this model")
+        require_values(panel, period + has_slope + 1 + bool(unknowns), "this model")
         _check_signs(panel, multiplies, measure)
 
         count, length = panel.values.shape
@@ -142,6 +143,7 @@ class HoltWinters(Forecaster):
             level_=ends[:, LEVEL] * scale + centre,
             slope_=ends[:, SLOPE] * scale,
             season_=ends[:, SEASON:] * (1 if multiplies else scale[:, np.newaxis]),
+            unseen_=_unseen_phases(values, period),
             std_=np.where(is_relative, std, std * scale),
             relative_std_=is_relative,
             gains_=gains,
@@ -175,14 +177,17 @@ class HoltWinters(Forecaster):
         variance = shocks + a * a * plain + 2 * a * b * linear + b * b * square
         variance += c * ((c + 2 * a) * same + 2 * b * period * same_linear)
         variance += shocks[:, :period].mean(axis=1, keepdims=True) * (slope_std * ahead) ** 2
-        return mean, std * factors * np.sqrt(variance)
+        # A phase that never had a value could be like any of the others.
+        guess = season.std(axis=1, keepdims=True) * (np.abs(base) if self.multiplicative_ else 1)
+        guess = guess * self._kept("unseen_")[:, (ahead - 1) % period]
+        return mean, np.hypot(std * factors * np.sqrt(variance), guess)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
         flag(self.multiplicative_, "multiplicative_")
         for name in ("level_", "slope_", "std_", "slope_std_", "relative_std_"):
             self._checked(name)
-        self._checked("season_", None)
+        self._checked("unseen_", self._checked("season_", None).shape[1])
         self._checked("gains_", 3)
         self._check_past("one_step_")
 
@@ -202,6 +207,11 @@ def _check_signs(panel: Panel, multiplies: bool, measure: str) -> None:
             f"{panel.subject(series)} is {f'{value:g}' if value else 'zero'} at "
             f"{panel.place(row)}, but {reason}"
         )
+
+
+def _unseen_phases(values: Floats, period: int) -> Any:
+    missing = np.pad(np.isnan(values), ((0, 0), (-values.shape[1] % period, 0)), constant_values=1)
+    return missing.reshape(len(values), -1, period).all(axis=1)
 
 
 def _in_units(measure: str, mean_loss: Floats, actual: Floats, scale: Floats) -> Floats:

@@ -55,7 +55,7 @@ def plot_forecast(
         ax.vlines(future, lower, upper, lw=5, **shade)
     else:
         ax.fill_between(future, lower, upper, lw=0, **shade)
-    ax.legend(loc="upper left")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0)
     _label(ax, form, column)
     return ax
 
@@ -119,7 +119,7 @@ def _label(ax: "Axes", form: Form, column: int) -> None:
     from matplotlib.dates import ConciseDateFormatter
 
     if form.names is not None and form.names[column] is not None:
-        ax.set_title(str(form.names[column]), parse_math=False)
+        ax.set_title(str(form.names[column]), loc="left", parse_math=False)
     if form.timeline is not None and form.timeline.kind in ("date", "period"):
         zone = getattr(form.timeline.first, "tz", None)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator(), zone))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 _WEEKDAYS_THAT_CONVINCE = 10  # fewer rows could skip a weekend by chance
+_ROWS_THAT_SHOW_CLOSED_DAYS = 24
 _DAY = pd.Timedelta(days=1)
 
 
@@ -16,15 +17,19 @@ def step_between(dates: pd.DatetimeIndex) -> Any:
     clock = dates.tz_localize(None)
     days = clock.normalize()
     if (clock - days).nunique() > 1:
-        return _named_step(dates) or pd.tseries.frequencies.to_offset(common_gap(dates))
-    if months := _month_step(days):
+        return pd.tseries.frequencies.to_offset(common_gap(dates))
+    if months := _month_step(days) or _half_month_step(days):
         return months
     count = common_gap(days) // _DAY
-    if count == 1 and len(days) >= _WEEKDAYS_THAT_CONVINCE and days.dayofweek.max() < 5:
+    is_open = np.bincount(days.day_of_week, minlength=7) > 0
+    if count == 1 and len(days) >= _ROWS_THAT_SHOW_CLOSED_DAYS and not is_open.all():
+        mask = "".join(is_open.astype(int).astype(str))
+        return pd.offsets.BDay() if mask == "1111100" else pd.offsets.CDay(weekmask=mask)
+    if count == 1 and len(days) >= _WEEKDAYS_THAT_CONVINCE and not is_open[5:].any():
         return pd.offsets.BDay()
     if count % 7 == 0:
-        return _named_step(dates) or pd.offsets.Week(count // 7, weekday=days[0].dayofweek)
-    return _named_step(dates) or pd.offsets.Day(count)
+        return pd.offsets.Week(count // 7, weekday=days[0].day_of_week)
+    return pd.offsets.Day(count)
 
 
 def common_gap(times: Any) -> pd.Timedelta:
@@ -56,9 +61,11 @@ def _open_days(step: Any) -> Any:
     return np.busdaycalendar(getattr(step, "weekmask", None) or "1111100").weekmask
 
 
-def _named_step(dates: pd.DatetimeIndex) -> Any:
-    name = pd.infer_freq(dates) if len(dates) >= _WEEKDAYS_THAT_CONVINCE else None
-    return pd.tseries.frequencies.to_offset(name) if name else None
+def _half_month_step(days: pd.DatetimeIndex) -> Any:
+    for step in pd.offsets.SemiMonthBegin(), pd.offsets.SemiMonthEnd():
+        if len(days) > 4 and all(map(step.is_on_offset, days)):
+            return step
+    return None
 
 
 def _month_step(days: pd.DatetimeIndex) -> Any:
@@ -75,6 +82,10 @@ def _month_step(days: pd.DatetimeIndex) -> Any:
     steps += [offsets.MonthBegin(count), offsets.MonthEnd(count)]
     if days.day.nunique() > 1:
         steps += [offsets.BMonthBegin(count), offsets.BMonthEnd(count)]
+    if common_gap(days) == 7 * _DAY:
+        weekday, week = days[0].day_of_week, min((days[0].day - 1) // 7, 3)
+        steps += [offsets.WeekOfMonth(count, week=week, weekday=weekday)]
+        steps += [offsets.LastWeekOfMonth(count, weekday=weekday)]
     for step in steps:
         if all(map(step.is_on_offset, days)):
             return step

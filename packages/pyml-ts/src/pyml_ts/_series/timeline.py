@@ -60,7 +60,7 @@ class Timeline:
         first, step = self.first, self.step
         if self.kind == "date":
             first = [first.isoformat(), first.tz and str(first.tz), first.unit]
-            step = {"n": step.n, **step.kwds} if type(step) is pd.DateOffset else step.freqstr
+            step = _saved_step(step)
         elif self.kind == "period":
             first, step = first.ordinal, first.freqstr
         elif self.kind == "duration":
@@ -84,8 +84,7 @@ class Timeline:
             text, zone, unit = first
             first = pd.Timestamp(text).as_unit(unit)
             first = first.tz_convert(zone) if zone else first
-            is_named = isinstance(step, str)
-            step = pd.tseries.frequencies.to_offset(step) if is_named else pd.DateOffset(**step)
+            step = _loaded_step(step)
         elif kind == "period":
             first = pd.Period(ordinal=first, freq=step)
             step = first.freq
@@ -150,6 +149,18 @@ def spelled(time: Any) -> str:
     if isinstance(time, tuple):
         return f"({', '.join(map(str, time[:2]))})"
     return str(time).removesuffix(" 00:00:00") if isinstance(time, pd.Timestamp) else str(time)
+
+
+def _saved_step(step: Any) -> Any:
+    if type(step) is pd.offsets.CustomBusinessDay:
+        return {"n": step.n, "weekmask": step.weekmask, "holidays": list(map(str, step.holidays))}
+    return {"n": step.n, **step.kwds} if type(step) is pd.DateOffset else step.freqstr
+
+
+def _loaded_step(saved: Any) -> Any:
+    if isinstance(saved, str):
+        return pd.tseries.frequencies.to_offset(saved)
+    return (pd.offsets.CustomBusinessDay if "weekmask" in saved else pd.DateOffset)(**saved)
 
 
 def _has_zone(moment: Any) -> bool:

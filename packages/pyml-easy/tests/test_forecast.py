@@ -1,0 +1,145 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from pyml_easy._forecasting import candidates
+
+MONTHS = pd.date_range("2015-01-01", periods=75, freq="MS")
+TRUTH = 100 + np.arange(75) + 20 * np.sin(np.arange(75) * np.pi / 6)
+SALES = (TRUTH + np.random.default_rng(0).normal(size=75))[:72].round(2)
+ASK = "forecast data.csv --target sales --steps 3"
+
+
+def write(**columns):
+    pd.DataFrame(columns).to_csv("data.csv", index=False)
+
+
+def test_dates_forecasts_and_intervals(pyml):
+    write(month=MONTHS[:72], note="ok", sales=SALES)
+    done = pyml(ASK)
+    table = pd.read_csv(io.StringIO(done.out))
+    assert list(table) == ["month", "prediction", "lower", "upper"]
+    assert table.month.tolist() == ["2021-01-01", "2021-02-01", "2021-03-01"]
+    assert_allclose(table.prediction, TRUTH[72:], atol=1.5)
+    assert ((table.lower < TRUTH[72:]) & (TRUTH[72:] < table.upper)).all()
+    assert "below the seasonal naive" in done.err
+    assert pyml(ASK, "-o", "out.csv").status == 0
+    assert Path("out.csv").read_text() == done.out
+    result = pyml(ASK, "--json", "--level", 0.5).json
+    assert result["period"] == 12
+    assert result["metrics"]["mae"] < result["baseline"]["mae"] / 5
+    assert (result["upper"] < table.upper).all()
+
+
+@pytest.mark.parametrize(
+    ("times", "first"),
+    [
+        ({"when": MONTHS.strftime("%b %Y")}, "2021-01-01"),
+        ({"month": MONTHS.strftime("%Y%m")}, "2021-01-01"),
+        ({"Year": MONTHS.year, "Month": MONTHS.month_name()}, "2021-01-01"),
+        ({"time": (2015 + np.arange(75) / 12).round(3)}, pytest.approx(2021, abs=0.01)),
+        ({"year": np.arange(1900, 1975)}, 1972),
+        ({"when": pd.period_range("2000", periods=75, freq="Q").strftime("Q%q %Y")}, "2018Q1"),
+        (
+            {"when": pd.date_range("2020-01-06", periods=75, freq="7D").strftime("%G-W%V")},
+            "2021-05-24",
+        ),
+        ({"timestamp": 1_700_000_000 + 3600 * np.arange(75)}, "2023-11-17 22:13:20"),
+    ],
+)
+def test_times_in_any_spelling_backwards_and_with_gaps(pyml, times, first):
+    frame = pd.DataFrame(times)[:72].assign(sales=SALES).drop([30, 31, 66])
+    frame[::-1].to_csv("data.csv", index=False)
+    result = pyml(ASK, "--json").json
+    assert result["time"][0] == first
+    assert_allclose(result["prediction"], TRUTH[72:], atol=2)
+    assert "No value for 3 steps in between: taken as missing." in result["notes"]
+
+
+def test_empty_rows_at_the_end_are_the_future(pyml):
+    write(month=MONTHS, sales=[*SALES, None, None, None])
+    assert pyml(ASK, "--json").json["time"][0] == "2021-01-01"
+
+
+@pytest.mark.parametrize(("values", "expected"), [([4, 0, 6, 9] * 4, [4, 0, 6]), ([7] * 9, 7)])
+def test_exact_patterns(pyml, values, expected):
+    write(sales=values)
+    result = pyml(ASK, "--json").json
+    assert_allclose(
+        [result[key] for key in ("prediction", "lower", "upper")], np.broadcast_to(expected, (3, 3))
+    )
+    assert not any("multiplicative" in name for name in result["backtest"]["candidates"])
+
+
+@pytest.mark.parametrize("rows", [6, 7, 15, 16, 23, 24, 25, 28, 29, 30])
+def test_short_series_get_a_forecast(pyml, rows):
+    write(month=MONTHS[:rows], sales=SALES[:rows])
+    result = pyml(ASK, "--json").json
+    assert np.isfinite([result["lower"], result["upper"]]).all()
+    assert ("seasonal naive" in result["backtest"]["candidates"]) == (rows >= 16)
+
+
+def test_irregular_readings_need_freq(pyml):
+    hours = np.sort(np.random.default_rng(0).uniform(0, 24 * 56, 900))
+    times = (pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, "h")).round("s")
+    write(at=times, sales=10 * times.day_of_week)
+    assert "irregular" in (refusal := pyml(ASK).err)
+    assert "--freq" in refusal
+    result = pyml(ASK, "--json", "--freq", "day").json
+    assert (result["time"][0], result["prediction"]) == ("2024-02-26", [0, 10, 20])
+
+
+def test_a_sum_leaves_out_a_week_that_is_not_over(pyml):
+    write(day=pd.date_range("2024-01-03", periods=71), sales=2)
+    result = pyml(ASK, "--json", "--freq", "W", "--how", "sum").json
+    assert (result["time"][0], result["prediction"]) == ("2024-03-11", [14, 14, 14])
+
+
+def test_a_candidate_without_intervals_can_join(pyml, monkeypatch):
+    class Oracle:
+        def fit(self, y):
+            self.seen = len(y)
+            return self
+
+        def forecast(self, steps):
+            return TRUTH[self.seen :][:steps]
+
+    joined = [candidates.CANDIDATES[0], lambda task: {"oracle": Oracle()}]
+    monkeypatch.setattr("pyml_easy._forecasting.choosing.CANDIDATES", joined)
+    write(sales=SALES)
+    result = pyml(ASK, "--json").json
+    assert result["model"] == "oracle"
+    assert_allclose(result["upper"] - TRUTH[72:], 2, atol=0.8)
+
+
+def test_the_name_of_the_time_stays_text(pyml):
+    write(**{"=cmd()": MONTHS[:72], "sales": SALES})
+    assert pyml(ASK).out.startswith("'=cmd(),")
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"sale": SALES}, "", "Did you mean 'sale'"),
+        ({"sales": list("abcdefgh")}, "", "'sales'"),
+        ({"sales": SALES[:4]}, "", "too short"),
+        ({"sales": SALES[:20]}, "--period 12", "two periods of 12"),
+        ({"sales": SALES}, "--freq D", "needs a column of dates"),
+        ({"sales": SALES}, "--level 95", "--level"),
+        ({"sales": SALES}, "-o data.csv", "overwrite"),
+        ({"day": MONTHS[:36].repeat(2), "sales": SALES}, "", "several rows for 2015-01-01"),
+        ({"day": [None, *MONTHS[:71]], "sales": SALES}, "", "row 1 has a value"),
+        ({"day": MONTHS[:72], "sales": SALES}, "--freq s", "too fine"),
+        ({"day": MONTHS[:72], "sales": SALES}, "--freq often", "--freq must be"),
+        ({"term": [f"Fall {2020 - k}" for k in range(72)], "sales": SALES}, "", "out of order"),
+    ],
+)
+def test_bad_input(pyml, columns, options, message):
+    write(**columns)
+    done = pyml(f"{ASK} {options}")
+    assert (done.status, done.out) == (2, "")
+    assert message in done.err
