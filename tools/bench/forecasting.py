@@ -1,9 +1,9 @@
 """Holt-Winters and state-space fits, against statsmodels and statsforecast.
 
 Every contender fits the same model from its own defaults, and forecasts a season. Quality is the
-mean squared one-step error after the first two seasons, since the libraries start their
-likelihoods differently. statsforecast's state-space model is statsmodels' own behind a wrapper.
-The peers take many series one after another, on one core.
+mean squared one-step error; for state space after two seasons, since the filters start differently.
+statsforecast's state-space model is statsmodels' own behind a wrapper. A peer's fit uses one
+thread, so pyml is held to one as well.
 
 `python -m bench.forecasting` prints back-tests on the real series instead.
 """
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.harness import ROOT, Comparison, Job
+from pyml_array import set_threads
 
 Floats = NDArray[np.float64]
 # A fit returns a function for the one-step predictions, which are then not timed.
@@ -35,7 +36,8 @@ def series(length: int, period: int, count: int) -> Floats:
     """A drifting random walk, a sine and unit noise, in each column."""
     rng, t = np.random.default_rng(0), np.arange(length)[:, np.newaxis]
     walk = rng.normal(0, 0.2, (length, count)).cumsum(axis=0)
-    return 100 + 0.01 * t + walk + 5 * np.sin(2 * np.pi * t / period) + rng.normal(size=walk.shape)
+    signal = 100 + 0.01 * t + walk + 5 * np.sin(2 * np.pi * t / period)
+    return np.asarray(rng.normal(signal))
 
 
 def real(name: str) -> Floats:
@@ -80,10 +82,11 @@ def with_statsforecast(table: Floats, period: int, form: str) -> Callable[[], An
 
 
 def job(fit: Fit, load: Callable[[], Floats], period: int, form: str) -> Job:
-    table = load()
+    set_threads(1)
+    table, skipped = load(), 2 * period * (form == "state space")
 
     def error(predictions: Callable[[], Any]) -> float:
-        return float(np.mean((table - predictions())[2 * period :] ** 2))
+        return float(np.mean((table - predictions())[skipped:] ** 2))
 
     warm_up = partial(fit, table[: 6 * period, :1], period, form)
     return Job(partial(fit, table, period, form), error, warm_up)

@@ -151,6 +151,9 @@ def test_regressors_match_statsmodels_and_go_by_name(tmp_path):
     for bad, message in (None, "needs X"), (future[:4], "shape"), (past[:5], "must run from"):
         with pytest.raises(InputError, match=message):
             model.forecast(5, bad)
+    assert_allclose(model.fit(y[::-1], past[::-1]).coef_, theirs.params[-2:], atol=0.03)
+    with pytest.raises(InputError, match="can't be paired"):
+        model.fit(y[::-1], past[::-1].to_numpy())
     with pytest.raises(InputError, match="column 'twice' of X is constant, or follows"):
         model.fit(y, past.assign(twice=2 * past.price + 1))
 

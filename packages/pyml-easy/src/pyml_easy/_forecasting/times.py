@@ -95,7 +95,8 @@ def _from_text(column: pd.Series) -> "pd.Series | None":
     known = column.dropna()
     if column.dtype.kind in "biufM" or known.empty:
         return None
-    text, times = known.astype(str), None
+    text = known.astype(str)
+    times: Any = None
     with suppress(ValueError):
         if text.str.fullmatch(_QUARTER).all():
             spelt = text.str.replace(_QUARTER, r"\1\4Q\2\3", regex=True)

@@ -62,8 +62,9 @@ def in_batches(count: int, seconds_each: float, body: Callable[[int, int, Flag],
 
         def run(batch: int) -> None:
             first, stop = firsts[batch], min(firsts[batch] + size, count)
-            body(first, stop, flag)
-            advance(stop - first)
+            if not flag[0]:
+                body(first, stop, flag)
+                advance(stop - first)
 
         if seconds_each < 2 * _BATCH_SECONDS:
             parallel_for(len(firsts), run)
@@ -71,6 +72,6 @@ def in_batches(count: int, seconds_each: float, body: Callable[[int, int, Flag],
         # A kernel can't hear Ctrl-C, so this thread only listens, and passes it on.
         with ThreadPoolExecutor(1) as worker:
             try:
-                worker.submit(parallel_for, len(firsts), lambda at: flag[0] or run(at)).result()
+                worker.submit(parallel_for, len(firsts), run).result()
             finally:
                 flag[0] = 1

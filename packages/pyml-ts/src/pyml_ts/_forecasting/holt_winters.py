@@ -119,7 +119,7 @@ class HoltWinters(Forecaster):
         def fit(first: int, stop: int, give_up: Flag) -> None:
             settings = period, has_slope, multiplies, estimates, _MEASURES[measure], given
             scratch = np.empty(SEASON + period), np.empty(period), *np.empty((3, length))
-            arrays = values, panel.starts, offsets, points, ends, fitted, losses
+            arrays: Any = values, panel.starts, offsets, points, ends, fitted, losses
             smoother = Smoother._make((*settings, *scratch, give_up))
             fit_smoothers(smoother, *(array[first:stop] for array in arrays))
 

@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 from numpy.polynomial import polynomial
+from numpy.typing import ArrayLike
 
 from pyml_array import InputError
 from pyml_array.jit import kernel
@@ -62,8 +63,8 @@ def _carry_forward(weights: Floats, coefficients: Floats) -> None:
             weights[step, i] = older + weights[step - 1, -1] * coefficients[i]
 
 
-def _coefficients(lags: Floats) -> Floats:
-    return 0.0 - lags[:0:-1]
+def _coefficients(lags: ArrayLike) -> Floats:
+    return 0.0 - np.asarray(lags, np.float64)[:0:-1]
 
 
 def _divisors(number: int) -> list[int]:

@@ -47,7 +47,7 @@ def find_period(y: Any) -> int:
     def misfits(period: int) -> Floats:
         beyond_last = min(_unexplained(view, period) for view in views)
         variances = np.array([beyond_last, _unexplained(values[np.newaxis], period)])
-        return len(rows) * np.log(variances + _ROUNDING)
+        return np.asarray(len(rows) * np.log(variances + _ROUNDING))
 
     gains, plain = {1: 0.0}, misfits(1)
     for period in sorted({*natural, *(each for each in tried if 1 < each <= count // 3)}):

@@ -122,4 +122,5 @@ def _label(ax: "Axes", form: Form, column: int) -> None:
         ax.set_title(str(form.names[column]), loc="left", parse_math=False)
     if form.timeline is not None and form.timeline.kind in ("date", "period"):
         zone = getattr(form.timeline.first, "tz", None)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator(), zone))
+        concise: Any = ConciseDateFormatter
+        ax.xaxis.set_major_formatter(concise(ax.xaxis.get_major_locator(), zone))

@@ -18,11 +18,10 @@ def past_regressors(X: Any, panel: Panel) -> tuple[Standardized, list[str] | Non
     table = panel.beside(X, "X")
     table.require_no_gaps()
     columns = standardized(table)
-    for series, known in {
-        row.tobytes(): (i, row) for i, row in enumerate(~np.isnan(panel.values))
-    }.values():
+    patterns = {row.tobytes(): (i, row) for i, row in enumerate(~np.isnan(panel.values))}
+    for series, known in patterns.values():
         with_constant = np.column_stack([np.ones(known.sum()), columns.values.T[known]])
-        sizes = np.abs(np.linalg.qr(with_constant, mode="r").diagonal())
+        sizes = np.abs(np.diag(np.linalg.qr(with_constant, mode="r")))
         for column in np.flatnonzero(sizes[1:] < 1e-7 * sizes[0])[:1]:
             raise InputError(
                 f"{table.subject(column)} is constant, or follows from the columns before it, "

@@ -12,8 +12,11 @@ from pyml_array.errors import quoted
 from pyml_ts._series.timeline import as_times
 
 
-def as_frame(y: Any, name: str) -> pd.DataFrame:
-    """Return a pandas frame in order of time. A lone column of dates becomes its index."""
+def as_frame(y: Any, name: str) -> tuple[pd.DataFrame, bool]:
+    """Return a pandas frame in order of time, and whether that moved any row.
+
+    A lone column of dates becomes the index.
+    """
     if isinstance(y, pd.Series):
         frame = y.to_frame()
     elif isinstance(y, pd.DataFrame):
@@ -31,11 +34,13 @@ def as_frame(y: Any, name: str) -> pd.DataFrame:
         frame = frame.set_index(dated[0])
     times = as_times(frame.index)
     if times is None:
-        return frame
+        return frame, False
     if times.nlevels == 1 and times.hasnans:
         raise InputError(f"{name} has no time in row {np.argmax(times.isna())}")
     frame = frame.set_axis(times)
-    return frame if times.is_monotonic_increasing else frame.sort_index(kind="stable")
+    if times.is_monotonic_increasing:
+        return frame, False
+    return frame.sort_index(kind="stable"), True
 
 
 def numbers_of(frame: pd.DataFrame, name: str) -> Any:
@@ -51,7 +56,7 @@ def numbers_of(frame: pd.DataFrame, name: str) -> Any:
 def _timed(series: pd.Series, name: str) -> pd.Series:
     if series.index.has_duplicates:
         raise InputError(f"a series of {name} has several rows for one time")
-    return as_frame(series, name).iloc[:, 0]
+    return as_frame(series, name)[0].iloc[:, 0]
 
 
 def _from_polars(column: Any) -> pd.Series:

@@ -96,12 +96,14 @@ class Panel:
         table: float64 of shape (time, series), in any layout. It may be the caller's memory.
         name: The argument's name, for messages.
         index: The pandas index of the rows, or None for an array.
+        was_sorted: Whether the rows came out of order.
     """
 
     table: Floats
     form: Form
     name: str = "y"
     index: Any = None
+    was_sorted: bool = False
 
     @cached_property
     def rows(self) -> Floats:
@@ -118,7 +120,7 @@ class Panel:
         """The row of each series' first value."""
         if not np.isnan(self.table[0]).any():
             return np.zeros(self.form.count, np.int64)
-        return np.argmax(~np.isnan(self.table), axis=0).astype(np.int64)
+        return np.asarray(np.argmax(~np.isnan(self.table), axis=0), np.int64)
 
     def labelled(self, rows: NDArray[Any], start: int = 0) -> Any:
         """Give `rows`, shape (time, series), the form of the input, from its row `start` on."""
@@ -138,6 +140,11 @@ class Panel:
             raise InputError(
                 f"{name} must have a row for each of the {self.form.length:,} steps of "
                 f"{self.name}, but has {table.form.length:,}"
+            )
+        if self.was_sorted != table.was_sorted and not np.array_equal(self.index, table.index):
+            raise InputError(
+                f"the rows of {self.name} and {name} can't be paired, since just one of them is "
+                "out of order. Give both the same index, or sort them first"
             )
         self.form.require_times(table, 0)
         return table
@@ -225,7 +232,7 @@ def _of_frame(y: Any, name: str, regular: bool) -> Panel:
     from pyml_ts._series.frames import as_frame, numbers_of
     from pyml_ts._series.timeline import as_times, place_rows
 
-    frame = as_frame(y, name)
+    frame, was_sorted = as_frame(y, name)
     single = getattr(y, "ndim", 2) == 1
     names = [y.name] if single else frame.columns.tolist()
     cells = numbers_of(frame, name)
@@ -238,7 +245,9 @@ def _of_frame(y: Any, name: str, regular: bool) -> Panel:
             table[places] = present
         if len(table) > len(index) or timeline.kind == "date":
             index = timeline.times(0, len(table))
-    return Panel(table, Form(len(names), len(table), single, names, timeline), name, index)
+    return Panel(
+        table, Form(len(names), len(table), single, names, timeline), name, index, was_sorted
+    )
 
 
 def _of_several(y: Any, name: str, regular: bool) -> Panel:

@@ -83,7 +83,8 @@ def _month_step(days: pd.DatetimeIndex) -> Any:
     if days.day.nunique() > 1:
         steps += [offsets.BMonthBegin(count), offsets.BMonthEnd(count)]
     if common_gap(days) == 7 * _DAY:
-        weekday, week = days[0].day_of_week, min((days[0].day - 1) // 7, 3)
+        weekday: Any = days[0].day_of_week
+        week = min((days[0].day - 1) // 7, 3)
         steps += [offsets.WeekOfMonth(count, week=week, weekday=weekday)]
         steps += [offsets.LastWeekOfMonth(count, weekday=weekday)]
     for step in steps:

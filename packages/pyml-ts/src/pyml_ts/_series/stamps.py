@@ -71,13 +71,14 @@ def time_range(y: Any, start: Any = None, end: Any = None) -> Any:
     >>> time_range(time_series(range(8), frequency=4), (1, 4), (2, 1)).tolist()
     [3, 4]
     """
+    rows: Any
     if not hasattr(y, "loc") and not hasattr(y, "get_columns"):
         first = None if start is None else whole(start, "start", 0)
         rows = as_array(y, "y")[first : None if end is None else whole(end, "end", 0) + 1]
     else:
         from pyml_ts._series.frames import as_frame
 
-        frame = as_frame(y, "y")
+        frame = as_frame(y, "y")[0]
         try:
             rows = frame.loc[start:end]
         except (KeyError, TypeError, ValueError) as error:

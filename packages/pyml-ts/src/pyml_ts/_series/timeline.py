@@ -40,7 +40,9 @@ class Timeline:
             if self.kind == "period":
                 return pd.period_range(first + start, periods=count, name=self.name)
             if self.kind == "duration":
-                return pd.timedelta_range(first + start * step, None, count, step, self.name)
+                return pd.timedelta_range(
+                    first + start * step, periods=count, freq=step, name=self.name
+                )
             if type(step) is pd.DateOffset:  # added one by one, a 30th would stay a 28th
                 return pd.DatetimeIndex(
                     [first + step * k for k in range(start, stop)], name=self.name
@@ -100,10 +102,11 @@ def stamps(first: int, count: int, frequency: int) -> pd.MultiIndex:
     cycles, positions = np.divmod(np.arange(count) + first % frequency, frequency)
     lowest = first // frequency + 1
     levels: Any = [range(lowest, lowest + count // frequency + 2), range(1, frequency + 1)]
-    return pd.MultiIndex(levels, [cycles, positions], names=STAMP_LEVELS)
+    codes: Any = [cycles, positions]
+    return pd.MultiIndex(levels, codes, names=STAMP_LEVELS)
 
 
-def as_times(index: pd.Index) -> pd.Index | None:
+def as_times(index: Any) -> Any:
     """Return an index as times, or None if it only labels the rows."""
     if isinstance(index, pd.MultiIndex):
         return index if index.names[:2] == STAMP_LEVELS else None
@@ -124,7 +127,7 @@ def as_times(index: pd.Index) -> pd.Index | None:
     return None
 
 
-def place_rows(times: pd.Index, name: str) -> tuple[Timeline, NDArray[np.intp]]:
+def place_rows(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
     """Return the timeline that sorted `times` lie on, and the number of each along it."""
     keys = times.droplevel(list(range(2, times.nlevels))) if times.nlevels > 2 else times
     if keys.has_duplicates:
@@ -175,7 +178,7 @@ def _on_grid(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
         return Timeline("stamp", int(counts[0]), frequency), counts - counts[0]
     if isinstance(times, pd.PeriodIndex):
         counts = np.asarray(times.astype(np.int64))
-        places, rest = np.divmod(counts - counts[0], times.freq.n)
+        places, rest = np.divmod(counts - counts[0], times[0].freq.n)
         if rest.any():
             raise _irregular(times, name)
         return Timeline("period", times[0], times.freq, times.name), places
@@ -183,15 +186,16 @@ def _on_grid(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
         counts = times.to_numpy(np.int64)
         step = int(np.gcd.reduce(np.diff(counts))) or 1
         return Timeline("number", int(counts[0]), step, times.name), (counts - counts[0]) // step
-    if len(times) < 2 and times.freq is None:
+    declared = times.freq
+    if len(times) < 2 and declared is None:
         raise InputError(f"{name} has a single row, so the step between its times is unknown")
     if isinstance(times, pd.TimedeltaIndex):
-        gap = common_gap(times) if len(times) > 1 else pd.Timedelta(times.freq)
+        gap = common_gap(times) if len(times) > 1 else pd.Timedelta(declared)
         return Timeline("duration", times[0], gap, times.name), np.asarray(
             (times - times[0]) // gap
         )
     timeline = Timeline("date", times[0], step_between(times), times.name)
-    if times.freq is not None:
+    if declared is not None:
         return timeline, np.arange(len(times))
     for count in (len(times), len(times) * 9 // 8 + 1, len(times) * _MOST_STEPS_PER_ROW):
         grid = timeline.times(0, count)
