@@ -1,7 +1,7 @@
 """Holt-Winters and state-space fits, against statsmodels and statsforecast.
 
 Every contender fits the same model from its own defaults, and forecasts a season. Quality is the
-mean squared one-step error; for state space after two seasons, since the filters start differently.
+mean squared one-step error, or statsmodels' log-likelihood per value at the variances found.
 statsforecast's state-space model is statsmodels' own behind a wrapper. A peer's fit uses one
 thread, so pyml is held to one as well.
 
@@ -19,8 +19,8 @@ from bench.harness import ROOT, Comparison, Job
 from pyml_array import set_threads
 
 Floats = NDArray[np.float64]
-# A fit returns a function for the one-step predictions, which are then not timed.
-Fit = Callable[[Floats, int, str], Callable[[], Any]]
+# A fit returns a row for each series: its one-step predictions, or for state space its variances.
+Fit = Callable[[Floats, int, str], Any]
 REAL = {  # the column and the period
     "UKgas": ("UKgas", 4),
     "bls-food": ("food labor", 12),
@@ -47,15 +47,18 @@ def real(name: str) -> Floats:
     return table[[REAL[name][0]]].to_numpy(np.float64)
 
 
-def with_pyml(table: Floats, period: int, form: str) -> Callable[[], Any]:
+def with_pyml(table: Floats, period: int, form: str) -> Any:
     from pyml_ts import HoltWinters, SeasonalModel
 
-    model = SeasonalModel(period) if form == "state space" else HoltWinters(period, form)
+    model: Any = SeasonalModel(period) if form == "state space" else HoltWinters(period, form)
     model.fit(table).forecast(period)
-    return lambda: model.fitted_
+    if form != "state space":
+        return model.fitted_.T
+    parts = "noise", "level", "trend", "seasonal"
+    return np.column_stack([getattr(model, f"{part}_variance_") for part in parts])
 
 
-def with_statsmodels(table: Floats, period: int, form: str) -> Callable[[], Any]:
+def with_statsmodels(table: Floats, period: int, form: str) -> Any:
     from statsmodels.tsa.holtwinters import ExponentialSmoothing
     from statsmodels.tsa.statespace.structural import UnobservedComponents
 
@@ -66,39 +69,50 @@ def with_statsmodels(table: Floats, period: int, form: str) -> Callable[[], Any]
         else:
             result = ExponentialSmoothing(y, "add", seasonal=form, seasonal_periods=period).fit()
         result.forecast(period)
-        fitted.append(result.fittedvalues)
-    return lambda: np.transpose(fitted)
+        fitted.append(result.params if form == "state space" else result.fittedvalues)
+    return fitted
 
 
-def with_statsforecast(table: Floats, period: int, form: str) -> Callable[[], Any]:
+def with_statsforecast(table: Floats, period: int, form: str) -> Any:
     from statsforecast.models import UCM, AutoETS
 
-    if form == "state space":
-        model = UCM("local linear trend", seasonal=period)
-    else:
-        model = AutoETS(period, "AAA" if form == "additive" else "MAM", damped=False)
-    fitted = [model.forecast(y.copy(), period, fitted=True)["fitted"] for y in table.T]
-    return lambda: np.transpose(fitted)
+    fitted = []
+    for y in np.ascontiguousarray(table.T):
+        if form == "state space":
+            model = UCM("local linear trend", seasonal=period).fit(y)
+        else:
+            model = AutoETS(period, "AAA" if form == "additive" else "MAM", damped=False).fit(y)
+        model.predict(period)
+        found = model.model_
+        fitted.append(found["results"].params if form == "state space" else found["fitted"])
+    return fitted
 
 
 def job(fit: Fit, load: Callable[[], Floats], period: int, form: str) -> Job:
     set_threads(1)
-    table, skipped = load(), 2 * period * (form == "state space")
+    table = load()
 
-    def error(predictions: Callable[[], Any]) -> float:
-        return float(np.mean((table - predictions())[skipped:] ** 2))
+    def quality(fitted: Any) -> float:
+        from statsmodels.tsa.statespace.structural import UnobservedComponents
+
+        if form != "state space":
+            return float(np.mean((table.T - fitted) ** 2))
+        models = (UnobservedComponents(y, "lltrend", seasonal=period) for y in table.T)
+        return float(sum(m.loglike(v) for m, v in zip(models, fitted, strict=True)) / table.size)
 
     warm_up = partial(fit, table[: 6 * period, :1], period, form)
-    return Job(partial(fit, table, period, form), error, warm_up)
+    return Job(partial(fit, table, period, form), quality, warm_up)
 
 
 def comparison(
     title: str, load: Callable[[], Floats], period: int, form: str, rounds: int
 ) -> Comparison:
     fits = {"pyml": with_pyml, "statsforecast": with_statsforecast, "statsmodels": with_statsmodels}
+    if form == "state space" and "series" in title:
+        del fits["statsmodels"]  # another minute, for the same code
     return Comparison(
         f"{form if form == 'state space' else f'{form} Holt-Winters'}, {title}, period {period}",
-        "MSE",
+        "log-likelihood" if form == "state space" else "MSE",
         {name: partial(job, fit, load, period, form) for name, fit in fits.items()},
         rounds=rounds,
         own_packages={"statsforecast": "statsforecast"},

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyml_array import InputError
 from pyml_array.errors import counted
-from pyml_easy._watching import Say, _steps_of
+from pyml_easy._watching import Say
 from pyml_ts import SeasonalNaive, calendar_periods, evenly_spaced
 
 # A bin goes by its start, so pandas' names for ends, and its former names, mean starts here.
@@ -97,12 +97,15 @@ def _counted(times: pd.Index) -> tuple[float, float, pd.Index]:
     numbers = times.to_numpy()
     if len(numbers) < 2 or (not (numbers % 1).any() and np.abs(numbers).max() < 2**53):
         return 0, 1, times.astype(np.int64)
-    places = _steps_of(numbers)
-    if not np.diff(places).all():
+    with np.errstate(all="ignore"):
+        gaps = np.diff(numbers) / np.median(np.diff(numbers))
+        is_even = np.abs(gaps - np.maximum(np.rint(gaps), 1)).max() < 0.2 and gaps.max() < 2**31
+    if not is_even:
         raise InputError(
             f"the times in {times.name!r} are irregular. If the rows do follow each other evenly, "
             "pass --no-time"
         )
+    places = np.append(0, np.rint(gaps).cumsum()).astype(np.int64)
     return numbers[0], (numbers[-1] - numbers[0]) / places[-1], pd.Index(places, name=times.name)
 
 

@@ -230,7 +230,11 @@ def _search(problem: Any) -> float:
             power = 1 / (2 * problem.work.sizes[0]) if i == PARTS else 1.0 if i == NOISE else 0.5
             guess = 1 + problem.length * share**power * (1.0 if i == NOISE else 0.3)
             curvature[i], reach[i] = guess if math.isnan(problem.given[i]) else np.inf, 1.5
-        cost = minimize(_objective, problem, x, curvature, reach, _TOLERANCE)
+        cost = np.inf
+        for rough in range(int(lowest < np.inf), -1, -1):  # a rival is polished only if it wins
+            if cost == np.inf or cost < lowest:
+                tolerance = _TOLERANCE * (500 if rough else 1)
+                cost = minimize(_objective, problem, x, curvature, reach, tolerance)
         if cost < lowest:
             lowest, chosen = cost, probe
             for i in range(size):

@@ -12,7 +12,12 @@ from pyml_array.errors import quoted
 from pyml_ts._series.timeline import as_times
 
 
-def as_frame(y: Any, name: str) -> tuple[pd.DataFrame, bool]:
+def as_frame(y: Any, name: str) -> pd.DataFrame:
+    """Return a pandas frame in order of time."""
+    return ordered(y, name)[0]
+
+
+def ordered(y: Any, name: str) -> tuple[pd.DataFrame, bool]:
     """Return a pandas frame in order of time, and whether that moved any row.
 
     A lone column of dates becomes the index.
@@ -56,7 +61,7 @@ def numbers_of(frame: pd.DataFrame, name: str) -> Any:
 def _timed(series: pd.Series, name: str) -> pd.Series:
     if series.index.has_duplicates:
         raise InputError(f"a series of {name} has several rows for one time")
-    return as_frame(series, name)[0].iloc[:, 0]
+    return as_frame(series, name).iloc[:, 0]
 
 
 def _from_polars(column: Any) -> pd.Series:

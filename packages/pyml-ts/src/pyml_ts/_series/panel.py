@@ -229,10 +229,10 @@ def _checked(array: NDArray[Any], name: str, names: list[str] | None = None) -> 
 
 
 def _of_frame(y: Any, name: str, regular: bool) -> Panel:
-    from pyml_ts._series.frames import as_frame, numbers_of
+    from pyml_ts._series.frames import numbers_of, ordered
     from pyml_ts._series.timeline import as_times, place_rows
 
-    frame, was_sorted = as_frame(y, name)
+    frame, was_sorted = ordered(y, name)
     single = getattr(y, "ndim", 2) == 1
     names = [y.name] if single else frame.columns.tolist()
     cells = numbers_of(frame, name)

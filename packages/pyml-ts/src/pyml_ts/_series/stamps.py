@@ -78,7 +78,7 @@ def time_range(y: Any, start: Any = None, end: Any = None) -> Any:
     else:
         from pyml_ts._series.frames import as_frame
 
-        frame = as_frame(y, "y")[0]
+        frame = as_frame(y, "y")
         try:
             rows = frame.loc[start:end]
         except (KeyError, TypeError, ValueError) as error:
