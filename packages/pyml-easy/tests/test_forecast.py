@@ -43,6 +43,7 @@ def test_dates_forecasts_and_intervals(pyml):
         ({"Year": MONTHS.year, "Month": MONTHS.month_name()}, "2021-01-01"),
         ({"time": (2015 + np.arange(75) / 12).round(3)}, pytest.approx(2021, abs=0.01)),
         ({"year": np.arange(1900, 1975)}, 1972),
+        ({"at": pd.date_range("2023-03-01", periods=75, tz="CET")}, "2023-05-11 22:00:00"),
         ({"when": pd.period_range("2000", periods=75, freq="Q").strftime("Q%q %Y")}, "2018Q1"),
         (
             {"when": pd.date_range("2020-01-06", periods=75, freq="7D").strftime("%G-W%V")},
@@ -126,6 +127,7 @@ def test_the_name_of_the_time_stays_text(pyml):
     [
         ({"sale": SALES}, "", "Did you mean 'sale'"),
         ({"sales": list("abcdefgh")}, "", "'sales'"),
+        ({"year": [*range(1980, 2016)] * 2, "sales": SALES}, "", "several rows for 1980"),
         ({"sales": SALES[:4]}, "", "too short"),
         ({"sales": SALES[:20]}, "--period 12", "two periods of 12"),
         ({"sales": SALES}, "--freq D", "needs a column of dates"),

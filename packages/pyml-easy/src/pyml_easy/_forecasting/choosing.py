@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _FEWEST_VALUES = 6
 _MOST_ORIGINS = 16
 _ROWS_TO_CHOOSE_ON = 5000
+_LONGEST_GUESS = 1500  # a longer period is slow to try, and must show in the values
+_MOST_ROWS_FITTED = 200_000  # by one candidate, over all origins
 _NEEDED_GAIN = 0.01  # over an earlier, simpler candidate
 
 
@@ -56,7 +58,8 @@ def periods_of(
             )
         return [period for period in dict.fromkeys(given) if period > 1]
     found = find_period(series)
-    periods = [found] * (found > 1) + [p for p in natural[:2] if p != found and 2 * p <= count]
+    longest = min(count // 2, _LONGEST_GUESS)
+    periods = [found] * (found > 1) + [p for p in natural[:2] if p != found and p <= longest]
     if found > 1:
         say(f"Found a season of {found} steps.")
     elif natural and 2 * natural[0] > count:
@@ -113,11 +116,8 @@ def _plan(length: int, periods: list[int], steps: int) -> tuple[int, int, int]:
     stride = max(1, min((room - horizon) // (_MOST_ORIGINS - 1), max([horizon, *periods])))
     while any(math.gcd(stride, period) > 1 for period in periods):
         stride -= 1  # or all origins would fall on the same few phases
-    return (
-        horizon,
-        min(_MOST_ORIGINS * (1 if horizon > 2 else 2), (room - horizon) // stride + 1),
-        stride,
-    )
+    wanted = min(_MOST_ORIGINS * (1 if horizon > 2 else 2), max(_MOST_ROWS_FITTED // length, 4))
+    return horizon, min(wanted, (room - horizon) // stride + 1), stride
 
 
 def _measures(test: "Backtest") -> dict[str, float | None]:

@@ -74,10 +74,12 @@ def history_of(
             if index.dtype.kind == "f":
                 origin, unit, counted_times = _counted(series.index)
                 series = series.set_axis(counted_times)
+            elif index.dtype.kind == "M":
+                series = _without_summer_time(series, say)
             series = _spaced(series)
     trimmed = series.loc[series.first_valid_index() : series.last_valid_index()]
     if blank := int((series.index > trimmed.index[-1]).sum()):
-        say(f"The forecast starts after the last value, so within {counted(blank, 'empty row')}.")
+        say(f"The forecast starts after the last value, before {counted(blank, 'empty row')}.")
     if gaps := int(trimmed.isna().sum()):
         say(f"No value for {counted(gaps, 'step')} in between: taken as missing.")
     return History(trimmed, origin, unit)
@@ -88,7 +90,7 @@ def _require_one_row_each(times: pd.Index) -> None:
         raise InputError(
             f"{times.name!r} has several rows for {times[times.duplicated()][:1].astype(str)[0]}. "
             "If the file holds several series, give each a column of its own. To combine the "
-            "rows, pass --freq, with --how sum for totals"
+            "rows, pass --freq, with --how sum for totals. If it is no time, pass --no-time"
         )
 
 
@@ -107,6 +109,18 @@ def _counted(times: pd.Index) -> tuple[float, float, pd.Index]:
         )
     places = np.append(0, np.rint(gaps).cumsum()).astype(np.int64)
     return numbers[0], (numbers[-1] - numbers[0]) / places[-1], pd.Index(places, name=times.name)
+
+
+def _without_summer_time(series: pd.Series, say: Say) -> pd.Series:
+    """Daily readings that were converted to UTC jump by an hour twice a year."""
+    times, hour = pd.DatetimeIndex(series.index), pd.Timedelta(hours=1)
+    shifts = (times - times[-1]).round("D") - (times - times[-1])
+    if not shifts.isin([-hour, 0 * hour, hour]).all() or shifts.nunique() != 2:
+        return series
+    if (times[1:] - times[:-1]).min() < 23 * hour:
+        return series
+    say("The time of day moves by an hour, as with summer time. All rows get the last one's.")
+    return series.set_axis(times + shifts)
 
 
 def _spaced(series: pd.Series) -> pd.Series:

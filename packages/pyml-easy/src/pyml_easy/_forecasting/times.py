@@ -20,6 +20,7 @@ _MONTHS = {
     for at, name in enumerate(names)
     if at
 }
+_NAMES = "t", "time", "step", "year"
 _QUARTER = r"(?i)^(?:(\d{4})\W*Q([1-4])|Q([1-4])\W*(\d{4}))$"
 _SPAN = r"^((?:\d{4}-\d\d-\d\d|\d\d?\W[A-Za-z]{3,9}\W\d{4}) \d\d?:\d\d) ?- ?\d\d?:\d\d$"
 
@@ -47,6 +48,14 @@ def times_of(frame: pd.DataFrame, name: str | None, say: Say) -> "pd.Series | No
             _require_rising_years(frame[label])
         return None
     return _understood(frame[clock.name], say)
+
+
+def named_as_time(frame: pd.DataFrame) -> "pd.Series | None":
+    """Return numbers that only their name shows to be times, as they repeat or are unsorted."""
+    for name in frame:
+        if folded(str(name)) in _NAMES and frame[name].dtype.kind in "iuf":
+            return frame[name].astype(float)
+    return None
 
 
 def _require_rising_years(column: pd.Series) -> None:

@@ -46,7 +46,7 @@ def forecast(
     import pandas as pd
 
     from pyml_easy._forecasting.history import history_of
-    from pyml_easy._forecasting.times import times_of
+    from pyml_easy._forecasting.times import named_as_time, times_of
 
     whole(steps, "--steps", 1, _MOST_STEPS)
     real(level, "--level", 0, 1, "()")
@@ -68,7 +68,9 @@ def forecast(
     if frame[name].dtype.kind == "M":
         raise InputError(f"the target {name!r} holds dates, but only numbers can be forecast")
     values = pd.Series(read_columns(frame, {name: "number"})[0].values, frame.index, name=name)
-    times = None if no_time else times_of(frame.drop(columns=name), time, say)
+    others, times = frame.drop(columns=name), None
+    if not no_time and (times := times_of(others, time, say)) is None:
+        times = named_as_time(others)
     history = history_of(values, times, freq, combine, say)
     periods = periods_of(history.series, history.natural_periods, given, say)
     label = str(history.series.index.name)
