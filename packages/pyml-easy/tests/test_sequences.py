@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pyml_array import InputError
 from pyml_data import TableWarning
 from pyml_easy import load_samples
+from pyml_easy._forecasting.reservoir import ReservoirCandidate
 from pyml_reservoir import (
     ReservoirClassifier,
     ReservoirComputer,
@@ -255,3 +256,19 @@ def test_bad_options(pyml, tmp_path, options, message):
     outcome = pyml(f"fit s.csv --target last {options}")
     assert outcome.status == 2
     assert message in outcome.err
+
+
+def test_forecast_chooses_the_reservoir_for_a_chaotic_series(pyml):
+    y = [0.3]
+    for _ in range(602):
+        y.append(3.8 * y[-1] * (1 - y[-1]))
+    pd.DataFrame({"y": y[:600]}).to_csv("s.csv", index=False)
+    result = pyml("forecast s.csv --target y --steps 3 --period 1 --json").json
+    assert result["model"] == "reservoir"
+    assert_allclose(result["prediction"], y[600:], atol=0.03)
+
+
+def test_the_forecast_candidate_keeps_its_place_across_gaps():
+    wave = np.sin(np.arange(410) / 9)
+    gappy = np.where(np.isin(np.arange(400), [0, 150, 398, 399]), np.nan, wave[:400])
+    assert_allclose(ReservoirCandidate([57]).fit(gappy).forecast(10), wave[400:], atol=0.02)

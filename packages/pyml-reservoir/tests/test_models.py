@@ -56,6 +56,12 @@ def test_classes_and_numbers_with_no_tuning(ragged):
     assert ReservoirRegressor(random_state=0).fit(X, y).score(X_test, y_test) > 0.95
 
 
+def test_one_wild_value_does_not_blind_the_neurons():
+    (X, y), (X_test, y_test) = waves(100, 0), waves(100, 1)
+    X[3, 7, 1] = 1e9
+    assert ReservoirClassifier(random_state=0).fit(X, y > 13).score(X_test, y_test > 13) > 0.85
+
+
 def test_probabilities_are_calibrated():
     (X, y), (X_test, y_test) = waves(300, 0, noise=1.5), waves(1500, 1, noise=1.5)
     model = ReservoirClassifier(128, random_state=0).fit(X, speeds(y))

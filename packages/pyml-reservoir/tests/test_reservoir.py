@@ -95,7 +95,7 @@ def test_units_do_not_matter(kind, scale, offset):
     assert np.isfinite(model.transform(X * 1e300)).all()
 
 
-@pytest.mark.parametrize("model", [Reservoir(8, sections="spike_traces"), MultiScaleReservoir(8)])
+@pytest.mark.parametrize("model", [Reservoir(8), MultiScaleReservoir(8)])
 def test_memory_does_not_grow_with_length(model):
     def peak(length):
         long = np.random.default_rng(0).normal(size=(4, length))

@@ -25,19 +25,16 @@ from pyml_reservoir._wiring import Floats, Indices, Wiring
 
 SECTIONS = ("activations", "squared_activations", "spike_traces", "inputs")
 _CELLS_PER_BLOCK = 2**22
+_MOST_RAW_INPUTS = 2048  # by default, so that memory does not grow with the length
 
 
 def section_names(sections: object) -> tuple[str, ...]:
     """Return one name or several, in the order of `SECTIONS`."""
     given = [sections] if isinstance(sections, str) else sections
-    names = {choice(name, "a section", SECTIONS) for name in _listed(given)}
-    return tuple(name for name in SECTIONS if name in names)
-
-
-def _listed(sections: object) -> list[object]:
-    if not isinstance(sections, Iterable) or not (names := list(sections)):
+    if not isinstance(given, Iterable) or not (listed := list(given)):
         raise InputError(f"sections must name some of {', '.join(SECTIONS)}; got {sections!r}")
-    return names
+    names = {choice(name, "a section", SECTIONS) for name in listed}
+    return tuple(name for name in SECTIONS if name in names)
 
 
 class BaseReservoir(Transformer):
@@ -162,10 +159,7 @@ class BaseReservoir(Transformer):
         self.n_features_in_ = feeding.variables * feeding.length
         if names := (feeding.names if mode == "time_point" else feeding.columns):
             self.feature_names_in_ = np.array(names, dtype=object)
-        allowed = SECTIONS[:-1] if feeding.mode == "var_length" else SECTIONS
-        self.sections_ = allowed if self.sections is None else section_names(self.sections)
-        if self.sections_[-1] not in allowed:
-            raise InputError("the section 'inputs' needs sequences of one length")
+        self.sections_ = self._chosen_sections()
         self.wiring_, self.boot_ = self._draw(data, generator(self.random_state)), 0
         if mode == "time_point":
             self.state_, self.boot_ = State.at_rest(self.wiring_), self._boot_steps()
@@ -177,6 +171,16 @@ class BaseReservoir(Transformer):
             )
         self.kept_ = np.ones(self._width(self.sections_), bool)
         return data
+
+    def _chosen_sections(self) -> tuple[str, ...]:
+        is_ragged = self.feeding_.mode == "var_length"
+        if self.sections is None:
+            is_long = self.feeding_.length > 1 and self.n_features_in_ > _MOST_RAW_INPUTS
+            return SECTIONS[:-1] if is_ragged or is_long else SECTIONS
+        sections = section_names(self.sections)
+        if is_ragged and "inputs" in sections:
+            raise InputError("the section 'inputs' needs sequences of one length")
+        return sections
 
     def _groups(self, sections: tuple[str, ...]) -> list[Indices]:
         """Return the sets of columns, among those of `sections`, that a readout fits apart.

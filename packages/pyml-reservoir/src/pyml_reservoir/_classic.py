@@ -31,7 +31,7 @@ class Reservoir(BaseReservoir):
         variables: How many variables a flat row holds. Other shapes say so themselves.
         schema: Their order in a flat row: "grouped" by time point, or "var_sequence".
         sections: Some of "activations", "squared_activations", "spike_traces" and "inputs". By
-            default all, but for the inputs if lengths vary.
+            default all, but for the inputs of sequences that vary in length or pass 2,048 values.
         activation: "tanh", "elliot" or "sine".
         density: How many other neurons each one reads: an int is a count, a float a share.
         input_density: How many neurons each variable reaches, likewise.

@@ -86,7 +86,7 @@ class MultiScaleReservoir(BaseReservoir):
 
         now, before = _probed(data, self.scaling_, sources, delays, weights, rng)
         spread = now.std(axis=0)
-        spread[spread < 1e-6] = 1  # the neuron's input is constant, as far as the probes saw
+        spread[spread < 1e-9] = 1  # the neuron's input is constant, as far as the probes saw
         # A neuron rises no faster than its input does, nor than its leak lets it.
         rises = np.minimum((now - before).std(axis=0) / spread, leaks) * np.minimum(gains, 1)
         links = rng.choice([-1.0, 1.0], (1, neurons))

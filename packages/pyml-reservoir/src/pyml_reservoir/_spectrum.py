@@ -34,7 +34,7 @@ def spectral_radius(shifts: Indices, weights: Floats, rng: np.random.Generator) 
             vector = matrix @ vector
         return vector
 
-    start = rng.standard_normal(neurons)
+    start = rng.standard_normal((neurons,))
     with without_blas_threads():
         if neurons > _FEW_NEURONS:
             with suppress(ArpackError):

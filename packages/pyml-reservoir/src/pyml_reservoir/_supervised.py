@@ -158,8 +158,8 @@ class ReservoirRegressor(Regressor, _OneTask):
     """Predict one number or several for each sequence. Parameters are `ReservoirClassifier`'s.
 
     The default readout blends a ridge fit to each section: the spike traces, which say what
-    happened anywhere; the last activations, plain and squared; and, if all lengths are equal, the
-    values themselves.
+    happened anywhere; the last activations, plain and squared; and, of short sequences of one
+    length, the values themselves.
     """
 
     _sections = None

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_easy._forecasting.reservoir import FEWEST_VALUES, ReservoirCandidate
+
 BASELINE = "seasonal naive"
 _MOST_FILTER_WORK = 2e7  # values times states squared; about half a second for a fit
 
@@ -65,6 +67,11 @@ def _autoregression(task: Task) -> dict[str, Any]:
     return {"autoregression": AutoRegression(max_order=min(reach, 400) if reach > usual else None)}
 
 
+def _reservoir(task: Task) -> dict[str, Any]:
+    is_long = len(task.values) >= FEWEST_VALUES
+    return {"reservoir": ReservoirCandidate(task.periods)} if is_long else {}
+
+
 # Each returns unfitted models by name. A model has `fit(values)` and `forecast(steps)`; without
 # `forecast_interval`, its band comes from its errors in the back-test. One that raises InputError
 # is passed over. Of equally good ones the first wins, so the simplest come first.
@@ -73,4 +80,5 @@ CANDIDATES: list[Callable[[Task], dict[str, Any]]] = [
     _smoothing,
     _state_space,
     _autoregression,
+    _reservoir,
 ]
