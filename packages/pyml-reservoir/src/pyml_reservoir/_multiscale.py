@@ -21,6 +21,7 @@ _GAINS = (0.2, 2.0)
 _THRESHOLD_SHARES = (0.03, 0.5)  # of a neuron's usual rise
 _THRESHOLDS = (1e-5, 0.5)
 _LEVEL_BLIND_SHARE = 0.75
+_ONE_VARIABLE_SHARE = 0.8
 _PROBES = 32
 _PROBED_CELLS = 2**17
 
@@ -77,8 +78,7 @@ class MultiScaleReservoir(BaseReservoir):
 
         spans = log_uniform(CHAIN_INPUTS - 1, min(length / 2, _LONGEST_SPAN))
         delays = np.rint(np.outer(np.linspace(0, 1, CHAIN_INPUTS), spans)).astype(np.int64)
-        sources = rng.integers(data.variables, size=delays.shape)
-        sources = np.where(rng.random(neurons) < 0.5, sources[0], sources)
+        sources = _sources(data.variables, neurons, rng)
         weights = rng.standard_normal(delays.shape)
         weights -= weights.mean(axis=0) * (rng.random(neurons) < _LEVEL_BLIND_SHARE)
         weights /= np.linalg.norm(weights, axis=0)
@@ -105,6 +105,14 @@ class MultiScaleReservoir(BaseReservoir):
             links,
             holds_first=True,
         )
+
+
+def _sources(variables: int, neurons: int, rng: np.random.Generator) -> Indices:
+    """Most neurons read one variable, as do their neighbours, so that a noisy one spoils little."""
+    sources = rng.integers(variables, size=(CHAIN_INPUTS, neurons))
+    reads_one = rng.random(neurons) < _ONE_VARIABLE_SHARE
+    order = np.argsort(np.where(reads_one, sources[0], variables), kind="stable")
+    return np.where(reads_one, sources[0], sources)[:, order]
 
 
 def _probed(
