@@ -1,7 +1,7 @@
 """A trained model that takes data frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError, register
 from pyml_array.errors import counted
-from pyml_array.schema import Column, Columns, Record, Schema, read_columns, require
+from pyml_array.schema import Column, Columns, Record, Schema, require
+from pyml_easy._auto.blend import Blend
+from pyml_easy._auto.ranking import Ranking
+from pyml_easy._coding import coded, takes_columns
 from pyml_easy._evaluation import Evaluation
-from pyml_easy._fingerprints import Fingerprints, fingerprints, share_seen
-from pyml_easy._learners import takes_columns
-from pyml_easy._prepare import rows_with_target, without_labels
+from pyml_easy._fingerprints import Fingerprints
+from pyml_easy._intervals import Intervals
 from pyml_easy._tasks import Classification, Task
 from pyml_easy._text_schema import TextSchema
-
-_FEW_ROWS = 30
-_NOTABLE_OVERLAP = 0.02
 
 
 @register("easy.TableModel")
@@ -35,6 +34,7 @@ class TableModel(Record):
         notes: What `build` inferred, left out and did, in sentences.
         evaluation: The figures on `build`'s test rows, if it had any.
         formats: How the training file spelled each column, for `read_table(formats=...)`.
+        ranking: What automatic choice tried, if it chose the model.
     """
 
     target: str
@@ -47,6 +47,8 @@ class TableModel(Record):
     notes: tuple[str, ...] = ()
     evaluation: Evaluation | None = None
     formats: dict[str, dict[str, Any]] = field(default_factory=dict)
+    ranking: Ranking | None = None
+    intervals: Intervals | None = None
 
     def __post_init__(self) -> None:
         require(
@@ -55,6 +57,8 @@ class TableModel(Record):
             and isinstance(self.schema, Schema | TextSchema)
             and hasattr(self.estimator, "predict")
             and isinstance(self.evaluation, Evaluation | None)
+            and isinstance(self.ranking, Ranking | None)
+            and isinstance(self.intervals, Intervals | None)
             and self.training_sample.ndim == 1
             and all(isinstance(mark, str) for mark in self.target_gaps)
             and all(isinstance(spelling, dict) for spelling in self.formats.values()),
@@ -114,67 +118,21 @@ class TableModel(Record):
             raise InputError(f"this {self.task} model gives no probabilities; use predict")
         return np.asarray(self.estimator.predict_proba(self._read(frame)), np.float64)
 
+    def predict_interval(self, frame: object, level: float = 0.9) -> NDArray[np.float64]:
+        """Return bounds that hold the share `level` of new rows' targets, with shape (rows, 2)."""
+        if self.intervals is None:
+            cause = "predicts classes" if hasattr(self, "classes_") else "had too few rows"
+            raise InputError(f"this model gives no intervals, as it {cause}")
+        return self.intervals.around(self.predict(frame), level)
+
     def _read(self, frame: object) -> Any:
         columns = self.schema.read(frame)
         if not len(columns[0].values):
             raise InputError("the table has no rows")
-        return _estimator_input(self, columns)
+        return estimator_input(self, columns)
 
 
-def _estimator_input(model: TableModel, columns: Sequence[Column]) -> Any:
+def estimator_input(model: TableModel, columns: Sequence[Column]) -> Any:
+    if isinstance(model.estimator, Blend):
+        return Columns(columns)
     return coded(model.schema, columns, takes_columns(model.estimator))
-
-
-def coded(schema: Schema | TextSchema, columns: Sequence[Column], as_columns: bool) -> Any:
-    """Return the columns in the form that an estimator takes."""
-    if isinstance(schema, TextSchema):
-        return schema.code(columns)
-    return Columns(columns) if as_columns else schema.dense(columns)
-
-
-def evaluate(model: TableModel, frame: object) -> Evaluation:
-    """Measure `model` on a frame of new rows that has the target column."""
-    if not isinstance(model, TableModel):
-        raise InputError(f"evaluate takes a model from build, not a {type(model).__name__}")
-    notes: list[str] = []
-    [target] = read_columns(frame, {model.target: model.objective.kind})
-    target = without_labels(target, model.target_gaps)
-    rows = rows_with_target(target, notes.append)
-    inputs, target = [column.take(rows) for column in model.schema.read(frame)], target.take(rows)
-    seen = share_seen(fingerprints([*inputs, target]), model.training_sample)
-    notes += overlap_notes(seen)
-    evaluation = measure(model, inputs, target)
-    return replace(evaluation, notes=(*evaluation.notes, *notes))
-
-
-def overlap_notes(seen: float) -> list[str]:
-    """Warn if this share of the test rows, which were also trained on, is notable."""
-    note = (
-        f"About {seen:.0%} of these rows also occur in the training table. Unless they are "
-        "alike by chance, the figures flatter the model."
-    )
-    return [note] if seen >= _NOTABLE_OVERLAP else []
-
-
-def measure(model: TableModel, inputs: Sequence[Column], target: Column) -> Evaluation:
-    """Measure `model` on columns that have been read already."""
-    return measured(model.objective, model.estimator, _estimator_input(model, inputs), target)
-
-
-def measured(task: Task, estimator: Any, X: Any, target: Column) -> Evaluation:
-    """Measure an estimator's answers for `X`."""
-    truth = task.encode(target)
-    notes = [task.describe_baseline()]
-    if isinstance(task, Classification) and np.any(truth < 0):
-        first = target.labels[int(target.values[np.argmin(truth)])]
-        notes.append(
-            f"Counted as wrong: {counted(int(np.sum(truth < 0)), 'row')} of a class that "
-            f"training never saw, such as {first!r}."
-        )
-    if len(truth) < _FEW_ROWS:
-        notes.append(f"With only {counted(len(truth), 'test row')}, these figures are rough.")
-    metrics = task.measure(estimator, X, truth)
-    baseline = task.baseline(truth)
-    if not task.beats(metrics, baseline):
-        notes.append("On these rows, the model does no better than the baseline.")
-    return Evaluation(task.name, len(truth), metrics, baseline, tuple(notes))
