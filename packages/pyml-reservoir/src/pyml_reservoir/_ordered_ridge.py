@@ -1,6 +1,6 @@
 """Ridge regression on rows that come in time order, and that need not all be held."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 
@@ -9,8 +9,7 @@ import numpy as np
 from pyml_array.threads import parallel_for
 from pyml_reservoir._wiring import Floats
 
-Block = tuple[Floats, Floats]
-BLOCKS_AT_ONCE = 3
+BLOCKS_AT_ONCE = 4
 # Per row, for predictors and targets of about unit size. The last all but ignores the predictors.
 PENALTIES = np.array([1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1, 10, 1e3])
 
@@ -23,35 +22,28 @@ class Sums:
         self._origin, self._x, self._y = np.zeros(columns), np.zeros(columns), np.zeros(outputs)
         self._xx, self._xy = np.zeros((columns, columns)), np.zeros((columns, outputs))
 
-    def add(self, blocks: Iterable[Block]) -> None:
+    def add(self, blocks: Iterable[tuple[Floats, Floats]]) -> None:
         """Add blocks of predictors, which are overwritten, and of their targets."""
         pending = iter(blocks)
-        some = list(islice(pending, BLOCKS_AT_ONCE))
-        if some and not self._rows:
-            self._origin = some[0][0].mean(axis=0)
-        while some:
-            some = self._add(some, pending)
+        while some := list(islice(pending, BLOCKS_AT_ONCE)):
+            self._add(some)
 
-    def _add(self, blocks: list[Block], pending: Iterator[Block]) -> list[Block]:
-        """Meanwhile, one thread makes the next blocks. Return those."""
+    def _add(self, blocks: list[tuple[Floats, Floats]]) -> None:
+        if not self._rows:
+            self._origin = blocks[0][0].mean(axis=0)
         products: dict[int, tuple[Floats, ...]] = {}
-        following: list[Block] = []
 
-        def work(index: int) -> None:
-            if not index:
-                following.extend(islice(pending, BLOCKS_AT_ONCE))
-                return
-            X, Y = blocks[index - 1]
+        def multiply(index: int) -> None:
+            X, Y = blocks[index][0], np.ascontiguousarray(blocks[index][1])
             X -= self._origin
-            products[index] = X.sum(axis=0), Y.sum(axis=0), X.T @ X, X.T @ np.ascontiguousarray(Y)
+            products[index] = X.sum(axis=0), Y.sum(axis=0), X.T @ X, X.T @ Y
 
-        parallel_for(1 + len(blocks), work)
-        for index, (X, _) in enumerate(blocks, 1):  # in an order that no threads change
+        parallel_for(len(blocks), multiply)
+        for index, (X, _) in enumerate(blocks):  # in an order that no number of threads changes
             self._rows += len(X)
             totals = self._x, self._y, self._xx, self._xy
             for total, part in zip(totals, products[index], strict=True):
                 total += part
-        return following
 
     def best_penalties(self, X: Floats, Y: Floats) -> Floats:
         """Return each output's penalty whose fit best predicts some later rows."""
