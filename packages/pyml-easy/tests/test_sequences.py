@@ -214,6 +214,13 @@ def test_fit_evaluate_and_predict(pyml, tmp_path, ragged):
         assert predictions(pyml(f"predict m {line}")).prediction.tolist() == labels.tolist()
 
 
+def test_many_class_numbers_are_classes(pyml, tmp_path):
+    rows = wave_rows(60, 0)[0]
+    for labels, task in (1 + np.arange(60) % 15, "classification"), (range(60), "regression"):
+        write(tmp_path / "s.csv", rows, labels)
+        assert pyml("fit s.csv --model reservoir --target last --json").json["task"] == task
+
+
 def test_named_columns_groups_and_one_hot_targets(pyml):
     rows, labels = wave_rows(60, 0)
     frame = pd.DataFrame(rows).add_prefix("t").assign(patient_id=np.arange(60) // 2)

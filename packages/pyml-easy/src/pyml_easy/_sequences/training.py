@@ -40,7 +40,13 @@ class Training:
         if len(names) > 1 and (is_coded or task == "classification"):
             targets = [one_hot_target(file, names)]
         kind: type[Task]
-        if len(targets) == 1:
+        if len(targets) == 1 and task is None and _counts_classes(targets[0]):
+            kind = Classification
+            decision = (
+                f"Task: classification of {targets[0].name!r}, as it numbers "
+                f"{len(targets[0].distinct()[0]):,} classes (--task regression overrides)."
+            )
+        elif len(targets) == 1:
             kind, decision = choose_task(targets[0], task)
         else:
             kind = choose_task(targets[0], task or Regression.name)[0]
@@ -106,6 +112,14 @@ class Training:
         return tie(
             [Column("sequence", "number", numbers.astype(np.float64))], target, clock, grouping
         )
+
+
+def _counts_classes(target: Column) -> bool:
+    """Whether its values are 0 or 1 and on without a gap, as sets of sequences number classes."""
+    values, counts = target.distinct()
+    if target.kind != "number" or values[0] not in (0, 1) or len(values) < 2:
+        return False
+    return bool((np.diff(values) == 1).all() and counts.min() > 1)
 
 
 def _overlap(sequences: list[NDArray[np.float64]]) -> int:
