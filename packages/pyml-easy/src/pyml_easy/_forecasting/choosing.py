@@ -1,7 +1,6 @@
 """Choosing the period and the model, and forecasting with it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,16 +10,18 @@ from pyml_array import InputError
 from pyml_array.errors import counted, quoted
 from pyml_array.progress import progress
 from pyml_easy._forecasting.candidates import BASELINE, CANDIDATES, Task
+from pyml_easy._watching import Say
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from pyml_ts import Backtest
 
-Say = Callable[[str], None]
 _FEWEST_VALUES = 6
 _MOST_ORIGINS = 16
 _ROWS_TO_CHOOSE_ON = 5000
+_LONGEST_GUESS = 1500  # a longer period is slow to try, and must show in the values
+_MOST_ROWS_FITTED = 200_000  # by one candidate, over all origins
 _NEEDED_GAIN = 0.01  # over an earlier, simpler candidate
 
 
@@ -57,7 +58,8 @@ def periods_of(
             )
         return [period for period in dict.fromkeys(given) if period > 1]
     found = find_period(series)
-    periods = [found] * (found > 1) + [p for p in natural[:2] if p != found and 2 * p <= count]
+    longest = min(count // 2, _LONGEST_GUESS)
+    periods = [found] * (found > 1) + [p for p in natural[:2] if p != found and p <= longest]
     if found > 1:
         say(f"Found a season of {found} steps.")
     elif natural and 2 * natural[0] > count:
@@ -90,9 +92,8 @@ def choose(values: Any, periods: list[int], steps: int, level: float, say: Say) 
     measures = {name: _measures(test) for name, test in tests.items()}
     errors = {name: mae for name, each in measures.items() if (mae := each["mae"]) is not None}
     if not errors:
-        raise InputError(
-            f"no model can be tested on this series: {next(iter(problems.values()), 'it has too many gaps')}"
-        )
+        cause = next(iter(problems.values()), "it has too many gaps")
+        raise InputError(f"no model can be tested on this series: {cause}")
     if problems:
         say(f"Not tried, for too few values or too many gaps: {quoted(problems)}.")
     good_enough = min(errors.values()) * (1 + _NEEDED_GAIN) + 1e-14 * np.nanmax(np.abs(recent))
@@ -115,11 +116,8 @@ def _plan(length: int, periods: list[int], steps: int) -> tuple[int, int, int]:
     stride = max(1, min((room - horizon) // (_MOST_ORIGINS - 1), max([horizon, *periods])))
     while any(math.gcd(stride, period) > 1 for period in periods):
         stride -= 1  # or all origins would fall on the same few phases
-    return (
-        horizon,
-        min(_MOST_ORIGINS * (1 if horizon > 2 else 2), (room - horizon) // stride + 1),
-        stride,
-    )
+    wanted = min(_MOST_ORIGINS * (1 if horizon > 2 else 2), max(_MOST_ROWS_FITTED // length, 4))
+    return horizon, min(wanted, (room - horizon) // stride + 1), stride
 
 
 def _measures(test: "Backtest") -> dict[str, float | None]:

@@ -1,7 +1,6 @@
 """From a column of values and one of times to an evenly spaced series."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +9,9 @@ import pandas as pd
 
 from pyml_array import InputError
 from pyml_array.errors import counted
+from pyml_easy._watching import Say
 from pyml_ts import SeasonalNaive, calendar_periods, evenly_spaced
 
-Say = Callable[[str], None]
 # A bin goes by its start, so pandas' names for ends, and its former names, mean starts here.
 _FREQUENCIES = {
     "s": "second|seconds|sec|s",
@@ -75,12 +74,12 @@ def history_of(
             if index.dtype.kind == "f":
                 origin, unit, counted_times = _counted(series.index)
                 series = series.set_axis(counted_times)
+            elif index.dtype.kind == "M":
+                series = _without_summer_time(series, say)
             series = _spaced(series)
     trimmed = series.loc[series.first_valid_index() : series.last_valid_index()]
     if blank := int((series.index > trimmed.index[-1]).sum()):
-        say(
-            f"The forecast starts after the last value, so at the {counted(blank, 'empty row')} below it."
-        )
+        say(f"The forecast starts after the last value, before {counted(blank, 'empty row')}.")
     if gaps := int(trimmed.isna().sum()):
         say(f"No value for {counted(gaps, 'step')} in between: taken as missing.")
     return History(trimmed, origin, unit)
@@ -91,7 +90,7 @@ def _require_one_row_each(times: pd.Index) -> None:
         raise InputError(
             f"{times.name!r} has several rows for {times[times.duplicated()][:1].astype(str)[0]}. "
             "If the file holds several series, give each a column of its own. To combine the "
-            "rows, pass --freq, with --how sum for totals"
+            "rows, pass --freq, with --how sum for totals. If it is no time, pass --no-time"
         )
 
 
@@ -100,14 +99,28 @@ def _counted(times: pd.Index) -> tuple[float, float, pd.Index]:
     numbers = times.to_numpy()
     if len(numbers) < 2 or (not (numbers % 1).any() and np.abs(numbers).max() < 2**53):
         return 0, 1, times.astype(np.int64)
-    gaps = np.diff(numbers) / np.median(np.diff(numbers))
-    if np.abs(gaps - np.maximum(np.rint(gaps), 1)).max() > 0.2 or gaps.max() > 2**31:
+    with np.errstate(all="ignore"):
+        gaps = np.diff(numbers) / np.median(np.diff(numbers))
+        is_even = np.abs(gaps - np.maximum(np.rint(gaps), 1)).max() < 0.2 and gaps.max() < 2**31
+    if not is_even:
         raise InputError(
             f"the times in {times.name!r} are irregular. If the rows do follow each other evenly, "
             "pass --no-time"
         )
     places = np.append(0, np.rint(gaps).cumsum()).astype(np.int64)
     return numbers[0], (numbers[-1] - numbers[0]) / places[-1], pd.Index(places, name=times.name)
+
+
+def _without_summer_time(series: pd.Series, say: Say) -> pd.Series:
+    """Daily readings that were converted to UTC jump by an hour twice a year."""
+    times, hour = pd.DatetimeIndex(series.index), pd.Timedelta(hours=1)
+    shifts = (times - times[-1]).round("D") - (times - times[-1])
+    if not shifts.isin([-hour, 0 * hour, hour]).all() or shifts.nunique() != 2:
+        return series
+    if (times[1:] - times[:-1]).min() < 23 * hour:
+        return series
+    say("The time of day moves by an hour, as with summer time. All rows get the last one's.")
+    return series.set_axis(times + shifts)
 
 
 def _spaced(series: pd.Series) -> pd.Series:
@@ -138,7 +151,7 @@ def _offset(frequency: str) -> Any:
     except (ValueError, OverflowError, NotImplementedError):
         pass
     raise InputError(
-        f"--freq must be a step such as 15min, hour, day, week, month, quarter or year, got {frequency!r}"
+        f"--freq must be a step such as 15min, hour, day, week, month or year, got {frequency!r}"
     )
 
 
