@@ -199,7 +199,7 @@ def test_ctrl_c_inside_a_compiler_callback_is_quiet_too(tmp_path):
         "import ctypes, signal, pyml_easy.cli._fit as fit\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "callback = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))\n"
-        "fit.check_output = lambda *_: callback()\n"
+        "fit.check_outputs = lambda *_: callback()\n"
         f"main({FIT.split()})"
     )
     with python(code, tmp_path) as process:

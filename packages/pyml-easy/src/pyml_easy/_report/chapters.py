@@ -120,8 +120,9 @@ def _importances(found: Importances) -> list[Block]:
     ]
     words = (
         f"Each column was shuffled in turn, in {counted(found.rows, 'test row')}. The harm is how "
-        f"much worse that made {_plain(metric)}, from {spelled(metric, found.score)}. It shows what the "
-        "model leans on, not what causes what, and columns that say the same cover for each other."
+        f"much worse that made {_plain(metric)}, from {spelled(metric, found.score)}. It "
+        "shows what the model leans on, not what causes what, and columns that say the same cover "
+        "for each other."
     )
     return [Text(words), Table([("column", "", "harm", "spread"), *rows], most=_COLUMNS_DRAWN)]
 
