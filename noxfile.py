@@ -60,7 +60,11 @@ def docs(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     install(session, "test", "nvrtc")
     install_torch(session)
-    session.run("pytest", *session.posargs)
+    # A file stays with one worker, so that its kernels compile once.
+    session.run(
+        "pytest",
+        *(session.posargs or ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]),
+    )
 
 
 @nox.session

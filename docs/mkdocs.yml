@@ -25,6 +25,8 @@ nav:
   - install.md
   - command.md
   - choosing.md
+  - evaluating.md
+  - ensembles.md
   - tables.md
   - cleaning.md
   - resampling.md
