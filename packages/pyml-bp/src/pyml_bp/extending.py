@@ -5,12 +5,17 @@ from pyml_bp._feeds import Course, Feed, Feeds, Lazy, Results, unscaled, whole_f
 from pyml_bp._graph.initial import initialise
 from pyml_bp._graph.inputs import Reader
 from pyml_bp._graph.structure import Ends, Structure
+from pyml_bp._mlp.perceptron import ACTIVATIONS
 from pyml_bp._placement import Demand
+from pyml_bp._trainer import ONE_EPOCH, VECTORS_FOR_TRAINING, Trainer
 from pyml_bp.lumps._activations import Activation
 from pyml_bp.lumps._base import MAX_SIZE, Composite, ancestry, owned, rows_text, shapes, time_axis
 
 __all__ = [
+    "ACTIVATIONS",
     "MAX_SIZE",
+    "ONE_EPOCH",
+    "VECTORS_FOR_TRAINING",
     "Activation",
     "Composite",
     "Course",
@@ -23,6 +28,7 @@ __all__ = [
     "Reader",
     "Results",
     "Structure",
+    "Trainer",
     "ancestry",
     "initialise",
     "owned",

@@ -2,6 +2,11 @@
 
 from pyml_easy._auto.ranking import Ranking
 from pyml_easy._build import build
+from pyml_easy._ensembles.averaging import CompositeModel, CrossValModel
+from pyml_easy._ensembles.config import read_config, write_config
+from pyml_easy._ensembles.network import NetworkModel
+from pyml_easy._ensembles.rvfl import RVFLModel
+from pyml_easy._ensembles.stacking import BHSModel, HalfStackModel, StackingModel
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._measuring import evaluate
 from pyml_easy._multi_model import MultiModel
@@ -10,13 +15,22 @@ from pyml_easy._sequences.samples import Samples, load_samples
 from pyml_easy._table_model import TableModel
 
 __all__ = [
+    "BHSModel",
+    "CompositeModel",
+    "CrossValModel",
     "Evaluation",
+    "HalfStackModel",
     "MultiModel",
+    "NetworkModel",
+    "RVFLModel",
     "Ranking",
     "Samples",
     "SequenceModel",
+    "StackingModel",
     "TableModel",
     "build",
     "evaluate",
     "load_samples",
+    "read_config",
+    "write_config",
 ]

@@ -125,7 +125,7 @@ def choose_task(target: Column, asked: str | None) -> tuple[type[Task], str]:
         task, reason = _TASKS[choice(asked, "task", _TASKS)], "as asked"
     elif target.kind == "category":
         task, reason = Classification, "as it holds labels"
-    elif _numbers_classes(values, rows):
+    elif numbers_classes(values, rows):
         task, reason = Classification, "as it has few values (--task regression overrides)"
     else:
         task, reason = Regression, "as it holds numbers (--task classification overrides)"
@@ -143,7 +143,7 @@ def choose_task(target: Column, asked: str | None) -> tuple[type[Task], str]:
     )
 
 
-def _numbers_classes(values: NDArray[np.float64], rows: int) -> bool:
+def numbers_classes(values: NDArray[np.float64], rows: int) -> bool:
     """Whether these distinct numbers look like class codes, not measurements."""
     if np.any(values % 1):
         return False

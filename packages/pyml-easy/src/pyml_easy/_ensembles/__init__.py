@@ -1,0 +1,1 @@
+"""Networks and ensembles that nest freely, and their configuration files."""
