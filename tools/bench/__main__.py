@@ -30,6 +30,7 @@ PACKAGES = (
     "topics",
     "reservoir",
     "easy",
+    "ensembles",
     "automatic",
     "ensembles",
     "boltzmann",

@@ -131,15 +131,24 @@ if TYPE_CHECKING:
     from pyml_data import stratify as stratify
     from pyml_data import table_report as table_report
     from pyml_data import zip_evenly as zip_evenly
+    from pyml_easy import BHSModel as BHSModel
+    from pyml_easy import CompositeModel as CompositeModel
+    from pyml_easy import CrossValModel as CrossValModel
     from pyml_easy import Evaluation as Evaluation
+    from pyml_easy import HalfStackModel as HalfStackModel
     from pyml_easy import MultiModel as MultiModel
+    from pyml_easy import NetworkModel as NetworkModel
     from pyml_easy import Ranking as Ranking
+    from pyml_easy import RVFLModel as RVFLModel
     from pyml_easy import Samples as Samples
     from pyml_easy import SequenceModel as SequenceModel
+    from pyml_easy import StackingModel as StackingModel
     from pyml_easy import TableModel as TableModel
     from pyml_easy import build as build
     from pyml_easy import evaluate as evaluate
     from pyml_easy import load_samples as load_samples
+    from pyml_easy import read_config as read_config
+    from pyml_easy import write_config as write_config
     from pyml_graph import Graph as Graph
     from pyml_graph import betweenness as betweenness
     from pyml_graph import closeness as closeness
@@ -396,15 +405,24 @@ else:
         "stratify": "data",
         "table_report": "data",
         "zip_evenly": "data",
+        "BHSModel": "easy",
+        "CompositeModel": "easy",
+        "CrossValModel": "easy",
         "Evaluation": "easy",
+        "HalfStackModel": "easy",
         "MultiModel": "easy",
+        "NetworkModel": "easy",
         "Ranking": "easy",
+        "RVFLModel": "easy",
         "Samples": "easy",
         "SequenceModel": "easy",
+        "StackingModel": "easy",
         "TableModel": "easy",
         "build": "easy",
         "evaluate": "easy",
         "load_samples": "easy",
+        "read_config": "easy",
+        "write_config": "easy",
         "Graph": "graph",
         "betweenness": "graph",
         "closeness": "graph",

@@ -16,6 +16,7 @@ from pyml_array.parameters import generator, real
 from pyml_array.schema import Columns, column_names, read_columns
 from pyml_easy._auto.metrics import choose_metric
 from pyml_easy._coding import Coding
+from pyml_easy._ensembles.base import task_of
 from pyml_easy._examples import Examples
 from pyml_easy._idle_texts import without_idle_texts
 from pyml_easy._leaks import leak_warnings
@@ -61,7 +62,8 @@ def build(
             estimator, of which a copy is fitted.
         test: Rows to measure on, for the model's `evaluation`. Either a second frame, or the
             share of `frame` to hold out, after which the model is refitted on all rows.
-        task: "classification" or "regression"; by default it follows from the target.
+        task: "classification" or "regression"; by default it follows from an estimator that does
+            only one of them, or else from the target.
         drop: Columns not to learn from.
         categorical: Columns whose numbers are only names.
         text: Columns to take as bags of words, besides those that look like free text.
@@ -84,7 +86,7 @@ def build(
         _USUAL_SECONDS if time_budget is None else real(time_budget, "time_budget", 0, ends="()")
     )
     names = _target_names(frame, target)
-    wishes = Wishes("", task, drop, categorical, use, time, group, text)
+    wishes = Wishes("", task or task_of(model), drop, categorical, use, time, group, text)
     jobs = [
         _Job(frame, test, replace(wishes, target=name, drop=[*listed(drop), *others]), metric)
         for name, others in ((name, [n for n in names if n != name]) for name in names)

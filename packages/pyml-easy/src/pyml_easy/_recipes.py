@@ -20,8 +20,12 @@ class Recipe(NamedTuple):
         """Fit copies of an estimator. Its parameters `shown` describe it."""
 
         def fit(X: Any, y: NDArray[Any], examples: Examples) -> Any:
-            estimator = copy.deepcopy(template)
-            estimator.fit(X, y)
+            estimator, ties = copy.deepcopy(template), {}
+            if getattr(estimator, "takes_ties", False):
+                has_classes = examples.target.kind == "category"
+                estimator.task = "classification" if has_classes else "regression"
+                ties = {"groups": examples.groups, "times": examples.times}
+            estimator.fit(X, y, **ties)
             return estimator
 
         values = {name: getattr(template, name) for name in shown}

@@ -33,13 +33,23 @@ class OwnReadout(Record):
 
     @classmethod
     def fitted(
-        cls, template: Any, table: Floats, targets: Any, classes: int, rng: np.random.Generator
+        cls,
+        template: Any,
+        table: Floats,
+        targets: Any,
+        classes: int,
+        rng: np.random.Generator,
+        feeding: str,
     ) -> Self:
         scaling = Scaling.of(Features(table))
         scaled = scaling.apply(Features(table), np.float64)
         estimators = tuple(seeded_copy(template, rng) for _ in targets.T)
         for estimator, target in zip(estimators, targets.T, strict=True):
-            estimator.fit(scaled, target)
+            ties = {}
+            if getattr(estimator, "takes_ties", False):  # its inner splits must not shuffle time
+                estimator.task = "classification" if classes else "regression"
+                ties = {"times": np.arange(len(table)) if feeding == "time_point" else None}
+            estimator.fit(scaled, target, **ties)
         return cls(scaling, estimators, classes)
 
     def numbers(self, table: Floats) -> Floats:
@@ -73,16 +83,26 @@ def check_template(readout: object) -> None:
 
 
 def readout_for_classes(
-    template: Any, table: Floats, codes: Indices, classes: int, rng: np.random.Generator
+    template: Any,
+    table: Floats,
+    codes: Indices,
+    classes: int,
+    rng: np.random.Generator,
+    feeding: str,
 ) -> Readout:
     if template is None:
         return RidgeReadout.for_classes(table, codes, classes)
-    return OwnReadout.fitted(template, table, codes[:, np.newaxis], classes, rng)
+    return OwnReadout.fitted(template, table, codes[:, np.newaxis], classes, rng, feeding)
 
 
 def readout_for_numbers(
-    template: Any, table: Floats, targets: Floats, groups: list[Indices], rng: np.random.Generator
+    template: Any,
+    table: Floats,
+    targets: Floats,
+    groups: list[Indices],
+    rng: np.random.Generator,
+    feeding: str,
 ) -> Readout:
     if template is None:
         return RidgeReadout.for_numbers(table, targets, [each for each in groups if len(each)])
-    return OwnReadout.fitted(template, table, targets, 0, rng)
+    return OwnReadout.fitted(template, table, targets, 0, rng, feeding)

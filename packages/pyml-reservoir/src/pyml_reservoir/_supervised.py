@@ -144,8 +144,8 @@ class ReservoirClassifier(Classifier, _OneTask):
         return codes
 
     def _fitted_readout(self, table: Floats, targets: Any, rng: np.random.Generator) -> Readout:
-        table = table[self.reservoir_.boot_ :]
-        return readout_for_classes(self.readout, table, targets, len(self.classes_), rng)
+        table, mode = table[self.reservoir_.boot_ :], self.reservoir_.feeding_.mode
+        return readout_for_classes(self.readout, table, targets, len(self.classes_), rng, mode)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
@@ -184,7 +184,8 @@ class ReservoirRegressor(Regressor, _OneTask):
     def _fitted_readout(self, table: Floats, targets: Any, rng: np.random.Generator) -> Readout:
         reservoir = self.reservoir_
         groups = reservoir._groups(reservoir.sections_)
-        return readout_for_numbers(self.readout, table[reservoir.boot_ :], targets, groups, rng)
+        table, mode = table[reservoir.boot_ :], reservoir.feeding_.mode
+        return readout_for_numbers(self.readout, table, targets, groups, rng, mode)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()

@@ -99,18 +99,20 @@ class FittedTask(Record):
         columns = reservoir.columns(sections)
         if not len(columns):
             raise InputError(f"no predictor varies in {' or '.join(sections)}")
-        table = table.take(columns, axis=1)
+        table, mode = table.take(columns, axis=1), reservoir.feeding_.mode
         if task.kind == "regression":
             groups = reservoir._groups(sections)
-            readout = readout_for_numbers(task.readout, table, targets, groups, rng)
+            readout = readout_for_numbers(task.readout, table, targets, groups, rng, mode)
             return cls(task, columns, None, (readout,))
         if task.kind == "binary":
-            readouts = (readout_for_classes(task.readout, table, of, 2, rng) for of in targets.T)
+            readouts = (
+                readout_for_classes(task.readout, table, of, 2, rng, mode) for of in targets.T
+            )
             return cls(task, columns, None, tuple(readouts))
         classes, codes = coded(targets)
         if task.width > 1 and task.names:
             classes = np.array(task.names)
-        readout = readout_for_classes(task.readout, table, codes, len(classes), rng)
+        readout = readout_for_classes(task.readout, table, codes, len(classes), rng, mode)
         return cls(task, columns, classes, (readout,))
 
     def values(self, predictors: Floats) -> Floats:

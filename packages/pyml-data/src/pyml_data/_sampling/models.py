@@ -102,7 +102,7 @@ def estimator_splits(estimator: Any, rows: Dataset, cv: Any, groups: Any) -> lis
         folds = 5 if cv is None else int(cv)
         if groups is not None:
             cv = GroupedFolds(folds)
-        elif _is_classifier(estimator) and np.shape(y)[1:] in ((), (1,)):
+        elif _is_classifier(estimator, y) and np.shape(y)[1:] in ((), (1,)):
             cv = StratifiedFolds(folds)
         else:
             cv = ContiguousFolds(folds)
@@ -126,7 +126,9 @@ def require_every_class(y: Any, splits: list[Split], scoring: str) -> None:
             )
 
 
-def _is_classifier(estimator: Any) -> bool:
+def _is_classifier(estimator: Any, y: Any) -> bool:
+    if hasattr(estimator, "task_for"):  # pyml-easy's models do whichever task suits y
+        return bool(estimator.task_for(y) == "classification")
     if isinstance(estimator, Estimator):  # its tags would import scikit-learn
         return isinstance(estimator, Classifier)
     tags = getattr(estimator, "__sklearn_tags__", None)

@@ -11,6 +11,7 @@ from pyml_array import InputError, register
 from pyml_array.schema import require
 from pyml_array.targets import class_codes
 from pyml_easy._ensembles.base import Model
+from pyml_easy._ensembles.halt import Halt
 from pyml_easy._ensembles.rows import Rows
 from pyml_easy._ensembles.target import LEAST_PROBABILITY, Floats, normalised, softmax
 
@@ -50,12 +51,11 @@ class Adapter(Model):
         target = rows.target
         if target.kind != "numbers" and not np.ptp(y):
             return int(y[0])
-        if rows.halt is not None:
-            rows.halt.check()
         estimator, ties = seeded(self.estimator, int(rng.integers(2**31))), {}
         if getattr(estimator, "takes_ties", False):
             estimator.task, ties = target.task, {"groups": rows.groups, "times": rows.times}
-        estimator.fit(rows.X, y if target.classes is None else target.classes[y], **ties)
+        with (rows.halt or Halt()).interruptible():
+            estimator.fit(rows.X, y if target.classes is None else target.classes[y], **ties)
         return estimator
 
     def _check_learnt(self) -> None:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -78,7 +78,7 @@ class Model(Estimator):
                 getattr(self, "feature_names_in_", None),
                 ranks(groups, count, "groups"),
                 ranks(times, count, "times"),
-                max(1, count // _ROWS_PER_GAP_ROW) if self.gap is None else 0,
+                usual_gap=max(1, count // _ROWS_PER_GAP_ROW),
             )
             return self.learn(rows)
 
@@ -143,7 +143,7 @@ class Model(Estimator):
         if rows.names is not None:
             self.feature_names_in_ = rows.names
         self.confidence_ = np.full(rows.target.width, np.nan)
-        self._learn(replace(rows, gap=max(rows.gap, self.gap or 0)), generator(self.random_state))
+        self._learn(rows.apart(self.gap), generator(self.random_state))
         return self
 
     def outputs(self, X: Any) -> Floats:

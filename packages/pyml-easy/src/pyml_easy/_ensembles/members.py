@@ -10,8 +10,9 @@ from pyml_array import InputError
 from pyml_array.threads import thread_count, thread_limit
 from pyml_easy._ensembles.adapter import Adapter, seeded
 from pyml_easy._ensembles.base import Model, log, within
+from pyml_easy._ensembles.halt import Halt
 from pyml_easy._ensembles.network import NetworkModel
-from pyml_easy._ensembles.rows import Halt, Rows, progress_of
+from pyml_easy._ensembles.rows import Rows, progress_of
 
 _Result = TypeVar("_Result")
 _TRIAL_SHARE = 0.2
@@ -44,7 +45,7 @@ class Order:
         """Like `fitted`. If the copy holds out no rows by itself, a second one is tried out."""
         model = self.fitted(rows)
         if np.isnan(model.confidence_).all():
-            rows = replace(rows, gap=max(rows.gap, model.gap or 0))
+            rows = rows.apart(model.gap)
             if split := rows.held_out(_TRIAL_SHARE, np.random.default_rng(self.seed)):
                 model.confidence_ = self.fitted(rows.take(split[0])).rate(rows.take(split[1]))
         return model
@@ -93,6 +94,9 @@ def run_all(
                 results.append(result)
                 log.debug("Trained member %d of %d.", len(results), len(jobs))
                 advance(1)
+    except KeyboardInterrupt:
+        halt.interrupt()
+        raise
     finally:
-        halt.is_set = True
+        halt.end()
     return results

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from pyml_array import InputError, register
 from pyml_array.checks import saved_array
 from pyml_array.schema import require
+from pyml_array.targets import class_weights
 from pyml_easy._ensembles.base import log
+from pyml_easy._ensembles.halt import Halt
 from pyml_easy._ensembles.layers import Layer
 from pyml_easy._ensembles.network_settings import NetworkSettings
-from pyml_easy._ensembles.rows import Halt, Rows, progress_of, scaling_of
+from pyml_easy._ensembles.rows import Rows, progress_of, scaling_of
 from pyml_easy._ensembles.target import Floats, logistic, softmax
 
 if TYPE_CHECKING:
@@ -138,18 +140,26 @@ class NetworkModel(NetworkSettings):
         return max(losses) < _PERFECT[self._output_layer()[1]]
 
     def _feeds(self, rows: Rows, training: Rows) -> "Feeds":
-        from pyml_bp.lumps import balanced_weights
         from pyml_easy._ensembles.perceptron import feeds_of
 
         y, importance = rows.y.reshape(len(rows), -1), None
         if self.class_weight:
-            classes = rows.target.width if rows.target.kind == "classes" else 2
-            seen = training.y.reshape(len(training), -1).T
-            importance = np.column_stack(
-                [balanced_weights(a, classes)[b] for a, b in zip(seen, y.T, strict=True)]
-            )
+            pairs = zip(training.y.reshape(len(training), -1).T, y.T, strict=True)
+            importance = np.column_stack([self._class_weights(seen)[own] for seen, own in pairs])
         targets = np.ascontiguousarray(y, np.float64)
         return feeds_of(rows.X, self.scaling_, targets, self.target_scaling_, importance)
+
+    def _class_weights(self, seen: NDArray[Any]) -> Floats:
+        """Return a weight for each class, or for a flag's 0 and 1, given the training rows'."""
+        from pyml_bp.lumps import balanced_weights
+
+        classes = np.arange(2) if self.target_.classes is None else self.target_.classes
+        if isinstance(self.class_weight, str):
+            return balanced_weights(seen, len(classes))
+        weights = np.asarray(
+            class_weights(self.class_weight, classes, np.arange(len(classes)), None)
+        )
+        return np.asarray(weights / (weights[seen].mean() or 1))
 
     def _network(self) -> "Perceptron":
         """Return a network that computes with the very arrays in `coefs_` and `intercepts_`."""

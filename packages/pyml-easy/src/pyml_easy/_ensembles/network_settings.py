@@ -58,14 +58,15 @@ class NetworkSettings(Model):
     epochs: int = 500
     patience: int | None = None
     validation_fraction: float = 0.15
-    class_weight: str | None = None
+    class_weight: str | Mapping[Any, float] | None = None
     device: str = "auto"
 
     def _check_own(self) -> None:
         whole(self.attempts, "attempts", 1)
         whole(self.epochs, "epochs", 1)
         real(self.validation_fraction, "validation_fraction", 0, 1)
-        choice(self.class_weight, "class_weight", (None, "balanced"))
+        if not isinstance(self.class_weight, Mapping):
+            choice(self.class_weight, "class_weight", (None, "balanced"))
         choice(self.device, "device", ("auto", "cpu", "cuda"))
         if self.clip_value is not None and self.clip_norm is not None:
             raise InputError("clip_value and clip_norm exclude each other: give one")
@@ -120,7 +121,7 @@ class NetworkSettings(Model):
         def each(name: str, check: Any) -> list[Any]:
             return per_layer(getattr(self, name), name, len(layers), _ALL, check)
 
-        penalised = {}
+        penalised: dict[str, bool] = {}
         for number, layer in enumerate(layers):
             penalised |= {f"{number}.weights": True, f"{number}.bias": layer.penalise_bias}
         names = [
@@ -128,7 +129,7 @@ class NetworkSettings(Model):
             for number in range(len(layers))
         ]
         mixins = [
-            kind(factor * strength, on=tuple(filter(penalised.get, own)))
+            kind(factor * strength, on=tuple(name for name in own if penalised[name]))
             for kind, key, factor in (
                 (L1, "l1", 1),
                 (L2, "l2", 0.5),

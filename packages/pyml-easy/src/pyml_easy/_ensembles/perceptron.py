@@ -30,14 +30,14 @@ class _Dense(lumps.Dense):
     """A bias that is penalised also counts in its neuron's norm."""
 
     def units(self) -> Mapping[lumps.Lump, tuple[Hashable, int]]:
-        own = [each for each in (self.weights, self.bias) if each and each.penalised]
-        return dict.fromkeys(own, (self, 0))
+        both: tuple[Any, ...] = self.weights, self.bias
+        return dict.fromkeys((each for each in both if each.penalised), (self, 0))
 
 
 @lru_cache(maxsize=32)  # all folds then share one plan
 def _graph(inputs: int, layers: tuple[Layer, ...], output: str, is_weighted: bool) -> Graph:
     signal: Any = lumps.Input(inputs, X)
-    weights, previous = {}, None
+    weights, previous = dict[str, lumps.Weight](), None
     for number, layer in enumerate(layers):
         drop = lumps.AlphaDropout if previous == "selu" else lumps.Dropout
         drop = lumps.GaussianDropout if layer.dropout_kind == "gaussian" else drop

@@ -14,25 +14,13 @@ from pyml_array.errors import counted
 from pyml_array.features import Features
 from pyml_array.folds import Split, holdout, k_folds
 from pyml_array.progress import progress
+from pyml_easy._ensembles.halt import Halt
 from pyml_easy._ensembles.target import Target
 
 if TYPE_CHECKING:
     from pyml_array.scaling import Scaling
 
 _FEWEST_TO_HOLD_OUT = 20
-
-
-class Halt:
-    """Tells the threads that train for a `fit` that it has failed, or was interrupted."""
-
-    def __init__(self, outer: "Halt | None" = None) -> None:
-        self.is_set, self._outer = False, outer
-
-    def check(self) -> None:
-        if self.is_set:
-            raise InterruptedError("the fit that this member belongs to has ended")
-        if self._outer is not None:
-            self._outer.check()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +31,7 @@ class Rows:
         X: An array, or a CSR matrix.
         names: Those of its columns, if the user's frame had them.
         gap: With `times`, so many of the latest training rows are left out of each split.
+        usual_gap: Stands in for a `gap` of None, unless it would take most of the rows.
         validation: Rows that the model holds out, in place of a part of these.
         halt: None in the outermost model, which runs in the user's own thread.
     """
@@ -53,7 +42,8 @@ class Rows:
     names: NDArray[np.object_] | None = None
     groups: NDArray[Any] | None = None
     times: NDArray[Any] | None = None
-    gap: int = 0
+    gap: int | None = None
+    usual_gap: int = 0
     validation: "Rows | None" = None
     halt: Halt | None = None
 
@@ -68,6 +58,10 @@ class Rows:
     def reading(self, X: Any) -> Self:
         """Return the same rows with other inputs."""
         return replace(self, X=X, names=None, validation=None)
+
+    def apart(self, gap: int | None) -> Self:
+        """Return the same rows with at least this gap."""
+        return self if gap is None else replace(self, gap=max(gap, self.gap or 0))
 
     def folds(self, wanted: int, rng: np.random.Generator) -> list[Split]:
         """Return so many folds, or as many as the rows allow.
@@ -96,8 +90,11 @@ class Rows:
     def held_out(self, share: float, rng: np.random.Generator) -> Split | None:
         """Like `split`, but None where the rows are too few to spare any."""
         if share and len(self) >= _FEWEST_TO_HOLD_OUT:
-            with suppress(InputError):
-                return self.split(share, rng)
+            try:
+                split = holdout(len(self), share, rng, **self._ties())
+            except InputError:
+                return None
+            return self._with_gap(*split)
         return None
 
     def _ties(self) -> dict[str, Any]:
@@ -110,13 +107,16 @@ class Rows:
         return {"strata": strata, "groups": self.groups, "times": self.times}
 
     def _with_gap(self, train: NDArray[Any], test: NDArray[Any]) -> Split:
-        if self.times is None or not self.gap:
+        gap = self.usual_gap if self.gap is None else self.gap
+        if self.times is None or not gap:
             return train, test
         own = self.times[train]
-        kept = train[own < np.sort(own)[-min(self.gap, len(own))]]
+        kept = train[own < np.sort(own)[-min(gap, len(own))]]
+        if self.gap is None and 2 * len(kept) < len(train):
+            return train, test
         if not len(kept):
             raise InputError(
-                f"a gap of {counted(self.gap, 'row')} leaves none of {len(train):,} to train on, "
+                f"a gap of {counted(gap, 'row')} leaves none of {len(train):,} to train on, "
                 "since rows of one time stay together. Lower gap"
             )
         return kept, test

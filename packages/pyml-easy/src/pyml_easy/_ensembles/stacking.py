@@ -131,7 +131,7 @@ class BHSModel(_StackSettings, Averaging):
         whole(self.repetitions, "repetitions", 1, 1000)
 
     def _learn(self, rows: Rows, rng: np.random.Generator) -> None:
-        shared = {"route_input": self.route_input, "n_jobs": self.n_jobs}
+        shared: dict[str, Any] = {"route_input": self.route_input, "n_jobs": self.n_jobs}
         jobs = [
             (HalfStackModel(self.members, self.meta, **shared, random_state=seed), halves)
             for halves in _halves(rows, self.repetitions, rng)

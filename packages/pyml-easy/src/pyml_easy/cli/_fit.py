@@ -12,6 +12,7 @@ from pyml_array.checks import match_columns
 from pyml_array.parameters import choice, whole
 from pyml_data import table_report
 from pyml_easy._build import build, log
+from pyml_easy._ensembles.config import read_config
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._learners import AUTO, MODELS
 from pyml_easy._multi_model import MultiModel
@@ -64,6 +65,9 @@ def fit(
         Path | None, option(metavar="FILE", help="Test on this table, not on a fifth of the rows.")
     ] = None,
     model: Annotated[str, option(metavar="NAME", help=f"One of {_MODEL_NAMES}.")] = "auto",
+    config: Annotated[
+        Path | None, option(metavar="TOML", help="Fit the model that this file describes.")
+    ] = None,
     metric: Annotated[
         str | None, option(metavar="NAME", help="What auto ranks by; accuracy or rmse by default.")
     ] = None,
@@ -102,7 +106,12 @@ def fit(
     """Train a model, test it on unseen rows, and save it."""
     if time is not None and no_time:
         raise InputError("--time and --no-time contradict each other")
-    check_output(output, file, test)
+    if config is not None and (model != AUTO or hidden or activation):
+        raise InputError(
+            "--config describes the model; leave out --model, --hidden and --activation"
+        )
+    check_output(output, file, test, config)
+    configured = None if config is None else read_config(config)
     if choice(model, "model", [AUTO, *MODELS, RESERVOIR]) == RESERVOIR:
         columns: dict[str, Any] = {
             "categorical": categorical,
@@ -135,7 +144,7 @@ def fit(
         built = build(
             frame,
             target if len(target) > 1 else target[0],
-            model,
+            model if configured is None else configured,
             test=test_rows,
             task=task,
             drop=dropped,
