@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +99,8 @@ def test_the_command_fits_a_configuration(pyml, homes):
     Path("stack.toml").write_text(STACK)
     fit = "fit homes.csv --target price --config"
     assert pyml(f"{fit} stack.toml -o model --json").json["metrics"]["r2"] > 0.98
+    anew = f"import sys; sys.path = {sys.path}; import pyml_array; pyml_array.load('model')"
+    subprocess.run([sys.executable, "-c", anew], check=True)
     assert [name for name, _ in load("model").estimator.parts()] == ["NetworkModel", "Ridge"]
     assert (
         pyml("fit homes.csv --target rooms --config stack.toml --json").json["task"] == "regression"

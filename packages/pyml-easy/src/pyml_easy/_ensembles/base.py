@@ -154,6 +154,19 @@ class Model(Estimator):
         """Return the confidence that these rows give."""
         return self.target_.confidence(self.outputs(rows.X), rows.y)
 
+    def to_saved(self) -> dict[str, Any]:
+        """Scalings go in as plain values, since their class is not loaded until it is needed."""
+        saved = super().to_saved()
+        saved["learnt"] = _with_scalings(saved["learnt"], lambda each: each.to_saved())
+        return saved
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        from pyml_array.scaling import Scaling
+
+        learnt = _with_scalings(saved["learnt"], Scaling.from_saved)
+        return super().from_saved(saved | {"learnt": learnt})
+
     def _learn(self, rows: Rows, rng: np.random.Generator) -> None:
         raise NotImplementedError
 
@@ -266,6 +279,10 @@ def task_of(estimator: Any) -> str | None:
     elif hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, Estimator | type):
         kind = estimator.__sklearn_tags__().estimator_type
     return {"classifier": CLASSIFICATION, "regressor": REGRESSION}.get(kind or "")
+
+
+def _with_scalings(learnt: dict[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    return learnt | {n: change(v) for n, v in learnt.items() if n.endswith("scaling_") and v}
 
 
 def _table(features: Features) -> Any:
