@@ -2,7 +2,7 @@
 
 Both sides get the same layers, batch size, Adam rate, ten folds, share of rows to stop on, patience
 and cores. scikit-learn's members run in processes, which is its faster way. It judges epochs by
-accuracy or R², and pyml by the loss, so one row also fixes the number of epochs.
+accuracy or R², and pyml by the loss, so one case also fixes the number of epochs.
 """
 
 from collections.abc import Callable, Iterator
@@ -64,11 +64,12 @@ def theirs(kind: str, data: Data, epochs: int | None) -> Job:
         "early_stopping": True,
         "validation_fraction": _HELD_OUT if kind == "StackingModel" else 1 / _FOLDS,
         "n_iter_no_change": epochs or _PATIENCE,
-        "random_state": 0,
+        "random_state": 0 if kind == "StackingModel" else None,  # or all ten would be alike
     }
     members = [
-        (str(index), make_pipeline(StandardScaler(), network(*member, **settings)))
-        for index, member in enumerate(_MEMBERS)
+        (str(index), make_pipeline(StandardScaler(), mlp))
+        for index, (hidden, activation) in enumerate(_MEMBERS)
+        for mlp in [network(hidden_layer_sizes=hidden, activation=activation, **settings)]
     ]
     folds = (StratifiedKFold if classifies else KFold)(_FOLDS, shuffle=True, random_state=0)
     shared = {"cv": folds, "n_jobs": thread_count()}
@@ -85,8 +86,8 @@ def theirs(kind: str, data: Data, epochs: int | None) -> Job:
     def fit_folds() -> Any:
         # Each member holds out its own tenth, and so trains on as many rows as ours do.
         everything = [(np.arange(len(X)), np.arange(2))] * _FOLDS
-        member = members[0][1].set_params(**{f"{members[0][1].steps[1][0]}__random_state": None})
-        runs = cross_validate(member, X, y, **shared | {"cv": everything}, return_estimator=True)
+        own = shared | {"cv": everything}
+        runs = cross_validate(members[0][1], X, y, **own, return_estimator=True)
         return runs["estimator"]
 
     def quality(fitted: Any) -> float:
