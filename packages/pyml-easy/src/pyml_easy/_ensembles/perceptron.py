@@ -63,12 +63,15 @@ class Perceptron(Model):
         self.coefs, self.intercepts = values[::2], [bias[0] for bias in values[1::2]]
 
     def randomize(self, rng: np.random.Generator) -> None:
-        """Draw normal weights whose variance suits each activation. Biases stay 0."""
+        """Draw Glorot's uniform weights and biases. He's larger ones overfit small tables."""
         self.engine.require_room(VECTORS_FOR_TRAINING, len(self.engine.vector))
-        for layer, weights in zip(self._layers, self.coefs, strict=True):
-            kind = activation_named(layer.activation) if layer.activation else lumps.Linear
-            rng.standard_normal(out=weights, dtype=_SINGLE)
-            weights *= math.sqrt(kind.variance(*weights.shape))
+        for layer, weights, biases in zip(self._layers, self.coefs, self.intercepts, strict=True):
+            kind = lumps.SELU if layer.activation == "selu" else lumps.Linear  # SELU needs its own
+            bound = math.sqrt(3 * kind.variance(*weights.shape))
+            for values in (weights, biases):
+                rng.random(out=values, dtype=_SINGLE)
+                values -= 0.5
+                values *= 2 * bound
 
     def assign(self, coefs: Sequence[Any], intercepts: Sequence[Any]) -> None:
         """Copy in weights that may come from anywhere."""
