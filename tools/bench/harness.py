@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,7 +51,7 @@ class Comparison:
 
     title: str
     quality: str
-    contenders: dict[str, Callable[[], Job]] = field(default_factory=dict)
+    contenders: Mapping[str, Callable[[], Job]] = field(default_factory=dict)
     units: int = 1
     limit: Callable[[], float] | None = None
     on_gpu: bool = False
@@ -170,11 +170,13 @@ def _warmed_up(set_up: Callable[[], Job]) -> Job:
 def _round(job: Job) -> Round:
     # Short jobs repeat, so that waking the processor is not what gets measured.
     times: list[float] = []
-    while sum(times) < _SHORTEST_ROUND:
+    spent = 0.0
+    while spent < _SHORTEST_ROUND:
         result = None
         start = time.perf_counter()
         result = job.run()
         times.append(time.perf_counter() - start)
+        spent += times[-1]
     return statistics.median(times), job.quality(result), _peak_bytes()
 
 
