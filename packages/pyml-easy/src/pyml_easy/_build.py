@@ -62,8 +62,8 @@ def build(
             estimator, of which a copy is fitted.
         test: Rows to measure on, for the model's `evaluation`. Either a second frame, or the
             share of `frame` to hold out, after which the model is refitted on all rows.
-        task: "classification" or "regression"; by default it follows from an estimator that does
-            only one of them, or else from the target.
+        task: "classification" or "regression"; by default it follows from the target, unless
+            an ensemble or its members do only one of them.
         drop: Columns not to learn from.
         categorical: Columns whose numbers are only names.
         text: Columns to take as bags of words, besides those that look like free text.
@@ -86,7 +86,9 @@ def build(
         _USUAL_SECONDS if time_budget is None else real(time_budget, "time_budget", 0, ends="()")
     )
     names = _target_names(frame, target)
-    wishes = Wishes("", task or task_of(model), drop, categorical, use, time, group, text)
+    if task is None and getattr(model, "takes_ties", False):
+        task = task_of(model)
+    wishes = Wishes("", task, drop, categorical, use, time, group, text)
     jobs = [
         _Job(frame, test, replace(wishes, target=name, drop=[*listed(drop), *others]), metric)
         for name, others in ((name, [n for n in names if n != name]) for name in names)

@@ -12,6 +12,7 @@ from pyml_array.checks import match_columns
 from pyml_array.parameters import choice, whole
 from pyml_data import table_report
 from pyml_easy._build import build, log
+from pyml_easy._ensembles.base import task_of
 from pyml_easy._ensembles.config import read_config
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._learners import AUTO, MODELS
@@ -146,7 +147,7 @@ def fit(
             target if len(target) > 1 else target[0],
             model if configured is None else configured,
             test=test_rows,
-            task=task,
+            task=task or task_of(configured),
             drop=dropped,
             categorical=labels,
             text=texts,
