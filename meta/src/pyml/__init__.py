@@ -134,8 +134,11 @@ if TYPE_CHECKING:
     from pyml_easy import BHSModel as BHSModel
     from pyml_easy import CompositeModel as CompositeModel
     from pyml_easy import CrossValModel as CrossValModel
+    from pyml_easy import DeepTest as DeepTest
+    from pyml_easy import Diagnosis as Diagnosis
     from pyml_easy import Evaluation as Evaluation
     from pyml_easy import HalfStackModel as HalfStackModel
+    from pyml_easy import Importances as Importances
     from pyml_easy import MultiModel as MultiModel
     from pyml_easy import NetworkModel as NetworkModel
     from pyml_easy import Ranking as Ranking
@@ -145,10 +148,14 @@ if TYPE_CHECKING:
     from pyml_easy import StackingModel as StackingModel
     from pyml_easy import TableModel as TableModel
     from pyml_easy import build as build
+    from pyml_easy import column_importances as column_importances
+    from pyml_easy import deep_test as deep_test
+    from pyml_easy import diagnose as diagnose
     from pyml_easy import evaluate as evaluate
     from pyml_easy import load_samples as load_samples
     from pyml_easy import read_config as read_config
     from pyml_easy import write_config as write_config
+    from pyml_easy import write_report as write_report
     from pyml_graph import Graph as Graph
     from pyml_graph import betweenness as betweenness
     from pyml_graph import closeness as closeness
@@ -420,8 +427,11 @@ else:
         "BHSModel": "easy",
         "CompositeModel": "easy",
         "CrossValModel": "easy",
+        "DeepTest": "easy",
+        "Diagnosis": "easy",
         "Evaluation": "easy",
         "HalfStackModel": "easy",
+        "Importances": "easy",
         "MultiModel": "easy",
         "NetworkModel": "easy",
         "Ranking": "easy",
@@ -431,10 +441,14 @@ else:
         "StackingModel": "easy",
         "TableModel": "easy",
         "build": "easy",
+        "column_importances": "easy",
+        "deep_test": "easy",
+        "diagnose": "easy",
         "evaluate": "easy",
         "load_samples": "easy",
         "read_config": "easy",
         "write_config": "easy",
+        "write_report": "easy",
         "Graph": "graph",
         "betweenness": "graph",
         "closeness": "graph",

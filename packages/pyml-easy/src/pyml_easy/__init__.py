@@ -1,5 +1,8 @@
 """From a table to an evaluated, saved model, and the pyml command."""
 
+from pyml_easy._assessing.deep import DeepTest, deep_test
+from pyml_easy._assessing.diagnosis import Diagnosis, diagnose
+from pyml_easy._assessing.importance import Importances, column_importances
 from pyml_easy._auto.ranking import Ranking
 from pyml_easy._build import build
 from pyml_easy._ensembles.averaging import CompositeModel, CrossValModel
@@ -10,6 +13,7 @@ from pyml_easy._ensembles.stacking import BHSModel, HalfStackModel, StackingMode
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._measuring import evaluate
 from pyml_easy._multi_model import MultiModel
+from pyml_easy._report.page import write_report
 from pyml_easy._sequences.model import SequenceModel
 from pyml_easy._sequences.samples import Samples, load_samples
 from pyml_easy._table_model import TableModel
@@ -18,8 +22,11 @@ __all__ = [
     "BHSModel",
     "CompositeModel",
     "CrossValModel",
+    "DeepTest",
+    "Diagnosis",
     "Evaluation",
     "HalfStackModel",
+    "Importances",
     "MultiModel",
     "NetworkModel",
     "RVFLModel",
@@ -29,8 +36,12 @@ __all__ = [
     "StackingModel",
     "TableModel",
     "build",
+    "column_importances",
+    "deep_test",
+    "diagnose",
     "evaluate",
     "load_samples",
     "read_config",
     "write_config",
+    "write_report",
 ]
