@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, SGDRegressor
 from sklearn.svm import LinearSVC
 
 from pyml_array import InputError, load, save
@@ -17,6 +17,14 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def quick(frame, target="price", **options):
     return build(frame, target, LinearRegression(), **options)
+
+
+def test_an_estimator_decides_the_task_and_starts_afresh(homes):
+    assert quick(homes, "rooms").task == "regression"
+    warm = SGDRegressor(warm_start=True, max_iter=1, tol=None, random_state=0)
+    fresh = build(homes, "price", warm).predict(homes)
+    warm.fit(np.ones((9, 4)), np.full(9, 1e6))
+    assert_array_equal(build(homes, "price", warm).predict(homes), fresh)
 
 
 def test_columns_are_matched_by_name(homes):
@@ -132,7 +140,7 @@ def test_answers_come_in_the_targets_own_values(homes, labels):
     ],
 )
 def test_the_task_is_inferred_and_said(homes, target, options, task):
-    model = quick(homes, target, **options)
+    model = build(homes, target, "linear", **options)
     assert model.task == task
     assert f"Task: {task} of {target!r}" in model.notes[0]
 

@@ -25,6 +25,7 @@ _PACKAGES = frozenset(
         "ts",
     }
 )
+_LAZY_MODULES = "array.formula", "array.scaling", "array.schema"  # its top level skips them
 
 
 class Saveable(Protocol):
@@ -76,7 +77,8 @@ def class_named(name: str) -> type[Saveable]:
     if name not in _classes and package in _PACKAGES:
         if importlib.util.find_spec(f"pyml_{package}") is None:
             raise InputError(f"it holds a {name}, and the package pyml-{package} is not installed")
-        importlib.import_module(f"pyml_{package}")
+        for module in _LAZY_MODULES if package == "array" else [package]:
+            importlib.import_module(f"pyml_{module}")
     if name not in _classes:
         raise InputError(
             f"it holds a {name!r}, which is not a registered class. Upgrade pyml or, if the "

@@ -87,7 +87,7 @@ def build(
         _USUAL_SECONDS if time_budget is None else real(time_budget, "time_budget", 0, ends="()")
     )
     names = _target_names(frame, target)
-    if task is None and getattr(model, "takes_ties", False):
+    if task is None:
         task = task_of(model)
     wishes = Wishes("", task, drop, categorical, use, time, group, text)
     jobs = [

@@ -1,6 +1,5 @@
 """The kinds of model on offer."""
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
+from pyml_array.copies import seeded
 from pyml_array.parameters import choice
 from pyml_easy import _kernel_machines, _linear, _networks, _trees
 from pyml_easy._coding import takes_columns
@@ -78,7 +78,4 @@ def choose_learner(
 def _own_recipe(
     template: Any, X: Any, y: NDArray[Any], examples: Examples, rng: np.random.Generator
 ) -> Recipe:
-    estimator = copy.deepcopy(template)
-    if getattr(estimator, "random_state", 0) is None:
-        estimator.random_state = int(rng.integers(2**31))
-    return Recipe.of(estimator)
+    return Recipe.of(seeded(template, int(rng.integers(2**31))))

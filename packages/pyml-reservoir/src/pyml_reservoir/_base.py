@@ -1,6 +1,5 @@
 """What both kinds of reservoir do with their wiring: turn input into predictors."""
 
-import copy
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyml_array import InputError
+from pyml_array.copies import seeded
 from pyml_array.errors import counted
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
@@ -312,7 +312,4 @@ def own_copy(reservoir: object, rng: np.random.Generator) -> Any:
 
 
 def seeded_copy(estimator: Any, rng: np.random.Generator) -> Any:
-    own = copy.deepcopy(estimator)
-    if getattr(own, "random_state", 0) is None:
-        own.random_state = int(rng.integers(2**31))
-    return own
+    return seeded(estimator, int(rng.integers(2**31)))

@@ -1,6 +1,5 @@
 """Cross-validation of estimators."""
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
+from pyml_array.copies import unfitted
 from pyml_array.errors import counted
 from pyml_array.estimator import Classifier, Estimator
 from pyml_array.folds import Split
@@ -137,15 +137,6 @@ def _is_classifier(estimator: Any, y: Any) -> bool:
     )
 
 
-def _unfitted(estimator: Any) -> Any:
-    """Copy an estimator without what it has learnt, which a warm start would leak into a fold."""
-    if hasattr(estimator, "__sklearn_clone__"):
-        return estimator.__sklearn_clone__()
-    if hasattr(estimator, "get_params"):
-        return type(estimator)(**copy.deepcopy(estimator.get_params(deep=False)))
-    return copy.deepcopy(estimator)
-
-
 def _each_fold(
     estimator: Any,
     rows: Dataset,
@@ -154,7 +145,7 @@ def _each_fold(
     n_jobs: int | None,
 ) -> list[Any]:
     def run(number: int, train: Any, test: Any) -> Any:
-        model, taken = _unfitted(estimator), rows.take(train)
+        model, taken = unfitted(estimator), rows.take(train)
         try:
             model.fit(taken["X"], taken["y"])
             return use(model, rows.take(test))

@@ -1,6 +1,5 @@
 """The deep test: training and testing again and again, to see how much one split can mislead."""
 
-import copy
 import logging
 from collections.abc import Callable, Sized
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.checks import as_array, is_sparse
+from pyml_array.copies import unfitted
 from pyml_array.errors import counted
 from pyml_array.parameters import generator, real, whole
 from pyml_array.progress import progress
@@ -182,7 +182,7 @@ class _ArrayRounds:
 
     def __call__(self, seed: int) -> dict[str, Evaluation]:
         train, test = self.splits.split(self.examples, generator(seed))
-        model, ties = copy.deepcopy(self.model), {n: each[train] for n, each in self.ties.items()}
+        model, ties = unfitted(self.model), {n: each[train] for n, each in self.ties.items()}
         if getattr(model, "random_state", 0) is None:
             model.random_state = seed
         ties = ties if getattr(model, "takes_ties", False) else {}

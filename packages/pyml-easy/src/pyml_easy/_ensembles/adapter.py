@@ -1,6 +1,5 @@
 """Any estimator as a member."""
 
-import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError, register
+from pyml_array.copies import seeded
 from pyml_array.schema import require
 from pyml_array.targets import class_codes
 from pyml_easy._ensembles.base import Model
@@ -65,24 +65,6 @@ class Adapter(Model):
         sole = range(0 if target.kind == "numbers" else classes)
         valid = all(hasattr(each, "predict") or each in sole for each in self.estimators_)
         require(valid and len(self.estimators_) == count, "a member")
-
-
-def seeded(template: Any, seed: int, anew: bool = False) -> Any:
-    """Return an unfitted copy with `seed` wherever it has none or, if `anew`, everywhere."""
-    if hasattr(template, "__sklearn_clone__"):
-        own = template.__sklearn_clone__()
-    elif hasattr(template, "get_params"):
-        own = type(template)(**copy.deepcopy(template.get_params(deep=False)))
-    else:
-        own = copy.deepcopy(template)
-    if isinstance(own, Model) or not hasattr(own, "set_params"):  # a Model seeds its own members
-        if hasattr(own, "random_state") and (anew or own.random_state is None):
-            own.random_state = seed
-        return own
-    for key, value in own.get_params().items():
-        if key.rpartition("__")[2] == "random_state" and (anew or value is None):
-            own.set_params(**{key: seed})
-    return own
 
 
 def _probabilities(estimator: Any, X: Any, classes: NDArray[Any]) -> Floats:

@@ -8,9 +8,9 @@ import numpy as np
 
 from pyml_array import register
 from pyml_array.checks import saved_array
+from pyml_array.copies import seeded
 from pyml_array.folds import Split
 from pyml_array.parameters import real
-from pyml_easy._ensembles.adapter import seeded
 from pyml_easy._ensembles.base import Ensemble, Model
 from pyml_easy._ensembles.members import Order, listed, names_of, run_all
 from pyml_easy._ensembles.network import NetworkModel

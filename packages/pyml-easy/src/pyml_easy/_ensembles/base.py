@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from pyml_array import Estimator, InputError, scores
 from pyml_array.checks import as_weights
 from pyml_array.estimator import Classifier, Regressor
-from pyml_array.features import Features
 from pyml_array.parameters import choice, generator, whole
 from pyml_array.schema import require
 from pyml_array.targets import as_labels, as_targets
@@ -46,6 +45,7 @@ class Model(Estimator):
     """
 
     takes_ties: ClassVar[bool] = True
+    seeds_members = True
     task: str | None = None
     gap: int | None = None
     random_state: Any = None
@@ -153,19 +153,6 @@ class Model(Estimator):
     def rate(self, rows: Rows) -> Floats:
         """Return the confidence that these rows give."""
         return self.target_.confidence(self.outputs(rows.X), rows.y)
-
-    def to_saved(self) -> dict[str, Any]:
-        """Scalings go in as plain values, since their class is not loaded until it is needed."""
-        saved = super().to_saved()
-        saved["learnt"] = _with_scalings(saved["learnt"], lambda each: each.to_saved())
-        return saved
-
-    @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> Self:
-        from pyml_array.scaling import Scaling
-
-        learnt = _with_scalings(saved["learnt"], Scaling.from_saved)
-        return super().from_saved(saved | {"learnt": learnt})
 
     def _learn(self, rows: Rows, rng: np.random.Generator) -> None:
         raise NotImplementedError
@@ -279,14 +266,3 @@ def task_of(estimator: Any) -> str | None:
     elif hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, Estimator | type):
         kind = estimator.__sklearn_tags__().estimator_type
     return {"classifier": CLASSIFICATION, "regressor": REGRESSION}.get(kind or "")
-
-
-def _with_scalings(learnt: dict[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
-    return learnt | {n: change(v) for n, v in learnt.items() if n.endswith("scaling_") and v}
-
-
-def _table(features: Features) -> Any:
-    if features.sparse is not None:
-        return features.sparse
-    plain = None if features.is_on_gpu else features.in_place()
-    return features.block(0, features.shape[0]) if plain is None else plain

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pyml_array import InputError
+from pyml_array.copies import seeded
 from pyml_array.threads import thread_count, thread_limit
-from pyml_easy._ensembles.adapter import Adapter, seeded
+from pyml_easy._ensembles.adapter import Adapter
 from pyml_easy._ensembles.base import Model, log, within
 from pyml_easy._ensembles.halt import Halt
 from pyml_easy._ensembles.network import NetworkModel

@@ -13,7 +13,6 @@ from pyml_array.parameters import choice, whole
 from pyml_data import table_report
 from pyml_easy._assessing.deep import DeepTest, deep_test
 from pyml_easy._build import build, log
-from pyml_easy._ensembles.base import task_of
 from pyml_easy._ensembles.config import read_config
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._learners import AUTO, MODELS
@@ -150,7 +149,7 @@ def fit(
         say(summary(test, test_frame))
     say("")
     options: dict[str, Any] = {
-        "task": task or task_of(chosen),
+        "task": task,
         "drop": dropped,
         "categorical": labels,
         "text": texts,

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyml_array import InputError, register
 from pyml_array.checks import as_array, as_floats, saved_array
+from pyml_array.copies import unfitted
 from pyml_array.estimator import Regressor
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
@@ -222,7 +223,7 @@ class GaussianProcessRegressor(Regressor):
     def _learn_scale(self, rows: Floats, y: Floats) -> Floats:
         """Learn the mean and the scale, and return what is left of y for the kernel."""
         is_model = hasattr(self.mean, "fit") and not isinstance(self.mean, type)
-        self.mean_ = copy.deepcopy(self.mean).fit(rows, y) if is_model else self.mean
+        self.mean_ = unfitted(self.mean).fit(rows, y) if is_model else self.mean
         outputs = y.size // len(y)
         self.y_mean_, self.y_scale_ = np.zeros(outputs), np.ones(outputs)
         rest = y.reshape(len(y), -1) - self._prior_means(self.mean_, rows)
