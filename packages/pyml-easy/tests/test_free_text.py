@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -5,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pyml_array import InputError, load, save
+from pyml_data import LogisticRegression
 from pyml_easy import build, evaluate
 from pyml_nlp import MultinomialNB
 
@@ -80,9 +83,11 @@ def test_the_vocabulary_comes_from_the_training_rows_alone():
 
 def test_text_that_does_not_help_is_left_out_unless_asked_for(homes):
     homes = homes.drop_duplicates("area")  # twins would be split otherwise, once their texts differ
-    frame = homes.assign(review=reviews(120, seed=1).review)
-    built = build(frame, "price", "linear", test=0.2)
-    assert "review" not in built.inputs
+    frames = [homes.assign(review=reviews(120, seed).review) for seed in range(1, 11)]
+    models = [(frame, build(frame, "price", "linear", test=0.2)) for frame in frames]
+    without = [(frame, built) for frame, built in models if "review" not in built.inputs]
+    assert len(without) >= 7  # in doubt, the text stays
+    frame, built = without[0]
     assert any(note.startswith("Left out 'review' after all") for note in built.notes)
     assert_allclose(built.predict(homes), build(homes, "price", "linear").predict(homes))
     assert build(frame, "price", "linear", text="review").inputs["review"] == "text"
@@ -126,3 +131,77 @@ def test_the_commands_take_text_with_quotes_line_breaks_and_gaps(pyml):
     assert pyml("predict model new.csv --json").json["prediction"][:2] == ["good", "bad"]
     forced = pyml("fit reviews.csv --target nights --model linear --text mood --json").json
     assert forced["inputs"]["mood"] == "text"
+
+
+def branches(labels, rows, seed=0):
+    """Each branch has a level of its own, of which its three words say nothing."""
+    rng = np.random.default_rng(seed)
+    parts = itertools.product(FILLER[:6], FILLER[6:], PRAISE + BLAME)
+    names = rng.permutation([" ".join(words) for words in parts])[:labels]
+    which = rng.integers(labels, size=rows)
+    frame = pd.DataFrame({"branch": names[which], "x": rng.normal(size=rows)})
+    return frame.assign(y=rng.normal(size=labels)[which] + 0.1 * frame.x)
+
+
+@pytest.mark.parametrize(
+    ("labels", "rows", "kind"), [(120, 6000, "category"), (120, 1200, "text"), (20, 90, "text")]
+)
+def test_phrases_that_repeat_keep_their_identity(labels, rows, kind, tmp_path):
+    losses = []
+    for seed in range(3):
+        frame = branches(labels, rows, seed)
+        built = build(frame, "y", "linear", test=0.2)
+        plain = build(frame, "y", "linear", test=0.2, categorical="branch")
+        assert built.inputs["branch"] == kind
+        losses.append(plain.evaluation.metrics["r2"] - built.evaluation.metrics["r2"])
+    assert np.median(losses) < 0.02
+    save(built, tmp_path / "model")
+    assert_allclose(load(tmp_path / "model").predict(frame), built.predict(frame))
+
+
+def test_a_tree_names_a_phrase_that_repeats():
+    built = build(branches(120, 1200), "y", "tree")
+    assert 'branch is "' in built.rules()
+    assert built.importances["branch"] > 0.9
+
+
+def test_text_that_matters_only_with_another_column_is_kept():
+    frame = reviews(600).drop(columns="tip")
+    frame["mood"] = np.where((frame.mood == "good") ^ (frame.nights > 4), "a", "b")
+    assert build(frame, "mood", "boosting", test=0.2).evaluation.metrics["accuracy"] > 0.9
+
+
+def test_the_saved_model_has_the_inputs_of_the_tested_one():
+    widths, outcomes = [], set()
+
+    class Spy(LogisticRegression):
+        def fit(self, X, y):
+            widths.append(X.shape[1])
+            return super().fit(X, y)
+
+    for seed in range(12):
+        frame = reviews(100, seed).drop(columns="tip")
+        frame.loc[:49, "mood"] = np.random.default_rng(seed).choice(["good", "bad"], 50)
+        built = build(frame, "mood", Spy(), test=0.3)
+        assert widths[-2] == widths[-1]
+        outcomes.add("review" in built.inputs)
+    assert outcomes == {True, False}
+
+
+def test_copies_of_a_long_text_stay_on_one_side_of_the_test():
+    rng = np.random.default_rng(0)
+    words = [f"word{n}" for n in range(1000)]
+    posts = [" ".join(rng.choice(words, 12)) for _ in range(300)]
+    frame = pd.DataFrame({"post": posts * 5, "y": [*rng.choice(["a", "b"], 300)] * 5})
+    built = build(frame.assign(x=rng.normal(size=1500)), "y", "linear", test=0.2, text="post")
+    assert built.evaluation.metrics["accuracy"] < 0.7
+    assert any("of a long text together" in note for note in built.notes)
+
+
+def test_tags_are_text_and_paths_are_offered_as_such():
+    frame = reviews().drop(columns="tip")
+    for mark in ",;|":
+        tags = frame.assign(review=frame.review.str.replace(" ", mark))
+        assert build(tags, "mood", "linear", test=0.2).evaluation.metrics["accuracy"] > 0.9
+    paths = frame.assign(review=frame.review.str.replace(" ", "/"))
+    assert any("--text a bag of words" in note for note in build(paths, "mood", "linear").notes)

@@ -17,7 +17,7 @@ from pyml_array.schema import Columns, column_names, read_columns
 from pyml_easy._auto.metrics import choose_metric
 from pyml_easy._coding import Coding
 from pyml_easy._examples import Examples
-from pyml_easy._idle_texts import without_idle_texts
+from pyml_easy._idle_texts import idle_texts
 from pyml_easy._leaks import leak_warnings
 from pyml_easy._learners import MODELS, choose_learner
 from pyml_easy._measuring import evaluate, measure
@@ -143,6 +143,7 @@ class _Job:
         if isinstance(self.test, Real):
             model = self._tested(training, float(self.test), split_rng, trial_rng, final_rng)
         else:
+            self._without_idle_texts(self.examples, trial_rng)
             model = replace(self._on_all_rows(training, final_rng), target_gaps=gaps)
             if self.test is not None:
                 evaluation = evaluate(model, self.test)
@@ -161,7 +162,7 @@ class _Job:
         train, held = map(self.examples.take, _hold_out(self.examples, share, split_rng))
         rows = counted(len(train), "row")
         self.say(f"Training on {rows} and testing on {len(held):,}: {self.manner}.")
-        coding = Coding(without_idle_texts(train, trial_rng), self.kind)
+        coding = Coding(self._without_idle_texts(train, trial_rng), self.kind)
         model = training.train(coding, trial_rng, is_final=False)
         evaluation = measure(model, model.schema.read(Columns(held.inputs)), held.target)
         if not training.is_interrupted:
@@ -178,12 +179,18 @@ class _Job:
         return replace(model, evaluation=evaluation)
 
     def _on_all_rows(self, training: Training, rng: np.random.Generator) -> TableModel:
-        examples = without_idle_texts(self.examples, rng)
-        for name in (name for name in self.examples.texts if name not in examples.texts):
+        return training.train(Coding(self.examples, self.kind), rng, is_final=True)
+
+    def _without_idle_texts(self, train: Examples, rng: np.random.Generator) -> Examples:
+        """Decide once, for all rows, so that the saved model has the inputs of the tested one."""
+        idle = idle_texts(train, rng)
+        for name in idle:
             self.say(
-                f"Left out {name!r} after all: its words don't help to predict (--text overrides)."
+                f"Left out {name!r} after all: a quick check found no use for its words, alone or "
+                "paired with another column (--text overrides)."
             )
-        return training.train(Coding(examples, self.kind), rng, is_final=True)
+        self.examples = self.examples.without(idle)
+        return train.without(idle)
 
 
 def _hold_out(examples: Examples, share: float, rng: np.random.Generator) -> Split:

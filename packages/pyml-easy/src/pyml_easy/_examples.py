@@ -1,6 +1,7 @@
 """Rows to learn from, and the ties between them that every split must respect."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -43,6 +44,14 @@ class Examples:
             None if self.times is None else self.times[rows],
             self.texts,
             self.guessed_texts,
+        )
+
+    def without(self, names: Collection[str]) -> Self:
+        return replace(
+            self,
+            inputs=[column for column in self.inputs if column.name not in names],
+            texts=tuple(name for name in self.texts if name not in names),
+            guessed_texts=tuple(name for name in self.guessed_texts if name not in names),
         )
 
     def holdout(self, fraction: float, rng: np.random.Generator) -> Split:

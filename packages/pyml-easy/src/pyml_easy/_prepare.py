@@ -12,11 +12,11 @@ from pyml_array.errors import counted, quoted
 from pyml_array.schema import Column, Kind, column_names, read_columns
 from pyml_easy._clocks import as_clock, best_clock, with_dates_read
 from pyml_easy._examples import Examples
-from pyml_easy._free_text import is_free_text
+from pyml_easy._free_text import has_words, is_free_text
 from pyml_easy._origin import gap_marks
 from pyml_easy._roles import is_key, mostly_distinct, useless_columns
 from pyml_easy._tasks import Task, choose_task
-from pyml_easy._ties import best_grouping, duplicate_groups, joined_groups
+from pyml_easy._ties import best_grouping, duplicate_groups, joined_groups, with_copied_texts
 
 Say = Callable[[str], None]
 Names = str | Sequence[str]
@@ -97,10 +97,10 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     candidates = [c for name, c in columns.items() if name not in drop and c is not grouping]
     texts = {*text, *(c.name for c in candidates if c.name not in categorical and is_free_text(c))}
     inputs = _choose_inputs(candidates, wanted, texts, say)
-    examples, manner = tie(inputs, target, clock, grouping)
     kept = tuple(column.name for column in inputs if column.name in texts)
+    examples, manner = tie(inputs, target, clock, grouping, kept)
     guessed = tuple(name for name in kept if name not in wanted)
-    return replace(examples, texts=kept, guessed_texts=guessed), task, manner
+    return replace(examples, guessed_texts=guessed), task, manner
 
 
 def rows_with_target(target: Column, say: Say) -> NDArray[np.intp]:
@@ -145,6 +145,8 @@ def _choose_inputs(
     useless = useless_columns(candidates, wanted | texts)
     for name, reason in useless.items():
         way_back = " (--use overrides)" if reason == "an identifier" else ""
+        if way_back and any(column.name == name and has_words(column) for column in candidates):
+            way_back = " (--use makes it a category, and --text a bag of words)"
         say(f"Left out {name!r}: it is {reason}{way_back}.")
     inputs = [
         column.as_kind("category") if is_key(column) and not mostly_distinct(column) else column
@@ -160,18 +162,28 @@ def _choose_inputs(
         ]:
             say(f"{plural} to learn from: {quoted(names, limit=20)}.")
     if names := [column.name for column in inputs if column.name in texts]:
-        say(f"Free text to learn from, as bags of words: {quoted(names, limit=20)}.")
+        shown = quoted(names, limit=20)
+        say(f"Free text to learn from, as bags of words: {shown} (--categorical overrides).")
     return sorted(inputs, key=lambda column: column.name in texts)
 
 
 def tie(
-    inputs: list[Column], target: Column, clock: Column | None, group: Column | None
+    inputs: list[Column],
+    target: Column,
+    clock: Column | None,
+    group: Column | None,
+    texts: tuple[str, ...] = (),
 ) -> tuple[Examples, str]:
     """Return the examples with what a split must respect, and that in words."""
     if clock is None:
         times, groups = None, duplicate_groups(inputs, target)
         manner = "at random" if target.kind == "number" else "at random from each class"
-        manner += "" if groups is None else ", keeping duplicate rows together"
+        duplicates = groups
+        for column in (column for column in inputs if column.name in texts):
+            groups = with_copied_texts(column, groups)
+        if groups is not None:
+            tied = "duplicate rows" if groups is duplicates else "copies of a row or of a long text"
+            manner += f", keeping {tied} together"
     else:
         # Rows from different times are no duplicates, and those from one time stay together.
         times, groups = np.nan_to_num(clock.values, nan=-np.inf), None
@@ -181,4 +193,4 @@ def tie(
     if group is not None:
         groups = joined_groups(group, groups)
         manner += f", keeping each {group.name!r} whole"
-    return Examples(inputs, target, groups, times), manner
+    return Examples(inputs, target, groups, times, texts), manner

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from pyml_array import InputError, register
 from pyml_array.memory import require_memory
 from pyml_array.schema import Column, Columns, Kind, Record, Schema, read_columns, require
+from pyml_easy._free_text import repeated_texts
 
 Form = Literal["sparse", "dense", "columns"]  # what the estimator takes
 
 _MOST_SPARSE_WORDS = 20_000
 _DENSE_WORDS = (300, 2000)
 _CELL_BUDGET = 2**24  # within that range
+_WORDS_PER_LABEL = 4
 
 
 @register("easy.TextSchema")
@@ -27,10 +29,13 @@ class TextSchema(Record):
     Attributes:
         others: The schema of the other columns, if there are any.
         bags: A fitted `BagOfWords` for each text column, by name.
+        labels: For each text column, the texts that repeat as labels do. Each gets a flag beside
+            the words, since "North Oak Store" is more than its parts.
     """
 
     others: Schema | None
     bags: dict[str, Any]
+    labels: dict[str, Any]
     form: Form
 
     def __post_init__(self) -> None:
@@ -42,7 +47,9 @@ class TextSchema(Record):
             and len(self.bags) > 0
             and all(isinstance(name, str) and name not in self._other_kinds for name in self.bags)
             and all(isinstance(bag, BagOfWords) for bag in self.bags.values())
-            and all(hasattr(bag, "vocabulary_") for bag in self.bags.values()),
+            and all(hasattr(bag, "vocabulary_") for bag in self.bags.values())
+            and list(self.labels) == list(self.bags)
+            and all(isinstance(text, str) for own in self.labels.values() for text in own),
             "the text columns",
         )
 
@@ -54,7 +61,14 @@ class TextSchema(Record):
         size = _MOST_SPARSE_WORDS if form == "sparse" else size
         kind = "binary" if form == "columns" else "tfidf"
         bags = {column.name: _learn_bag(column, kind, size) for column in columns[len(others) :]}
-        return cls(Schema.learn(others, form == "columns") if others else None, bags, form)
+        labels = {
+            column.name: [
+                str(column.labels[code])
+                for code in repeated_texts(column)[0][: size // _WORDS_PER_LABEL]
+            ]
+            for column in columns[len(others) :]
+        }
+        return cls(Schema.learn(others, form == "columns") if others else None, bags, labels, form)
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -63,7 +77,7 @@ class TextSchema(Record):
     @property
     def owners(self) -> list[str]:
         """For the form "columns", the input that each coded column comes from."""
-        return [*self._other_kinds, *(n for n, bag in self.bags.items() for _ in bag.vocabulary_)]
+        return [*self._other_kinds, *(name for name in self.bags for _ in self._flag_names(name))]
 
     def read(self, frame: object) -> list[Column]:
         """Find the columns by name. A new text is no unseen label, so it causes no warning."""
@@ -77,7 +91,10 @@ class TextSchema(Record):
         from scipy.sparse import csr_array, hstack
 
         others, texts = columns[: -len(self.bags)], columns[-len(self.bags) :]
-        blocks = [_bag_rows(*pair) for pair in zip(self.bags.values(), texts, strict=True)]
+        blocks = [
+            _text_rows(bag, self.labels[name], column)
+            for (name, bag), column in zip(self.bags.items(), texts, strict=True)
+        ]
         if self.form != "sparse":
             rows, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
             job = f"coding {rows:,} texts as {width:,} numbers each"
@@ -93,12 +110,15 @@ class TextSchema(Record):
     def _other_kinds(self) -> dict[str, Kind]:
         return {} if self.others is None else self.others.kinds
 
+    def _flag_names(self, owner: str) -> list[str]:
+        words = [f'{owner} has "{word}"' for word in self.bags[owner].vocabulary_]
+        return words + [f'{owner} is "{label}"' for label in self.labels[owner]]
+
     def _word_columns(self, blocks: Sequence[Any]) -> list[Column]:
         columns, taken = [], set(self._other_kinds)
-        for (owner, bag), block in zip(self.bags.items(), blocks, strict=True):
+        for owner, block in zip(self.bags, blocks, strict=True):
             flags = block.astype(np.float64).toarray(order="F").T
-            for word, values in zip(bag.vocabulary_, flags, strict=True):
-                name = f'{owner} has "{word}"'
+            for name, values in zip(self._flag_names(owner), flags, strict=True):
                 while name in taken:
                     name += "'"
                 columns.append(Column(name, "number", values))
@@ -122,6 +142,14 @@ def _learn_bag(column: Column, kind: str, size: int) -> Any:
     raise InputError(f"the text column {column.name!r} has no word in the training rows. Drop it")
 
 
-def _bag_rows(bag: Any, column: Column) -> Any:
+def _text_rows(bag: Any, labels: Sequence[str], column: Column) -> Any:
+    from scipy.sparse import hstack
+
+    from pyml_nlp import BagOfWords
+
     texts, places = _distinct_texts(column)
-    return bag.transform(texts)[places]
+    rows = bag.transform(texts)
+    if labels:
+        flags = BagOfWords(vocabulary=labels).transform(iter([text]) for text in texts)
+        rows = hstack([rows, flags], format="csr")
+    return rows[places]

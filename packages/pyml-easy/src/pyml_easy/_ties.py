@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyml_array.schema import Column
 from pyml_easy._fingerprints import fingerprints
+from pyml_easy._free_text import repeated_texts
 from pyml_easy._roles import is_key
 
 _FEW_VALUES = 20
@@ -37,6 +38,15 @@ def duplicate_groups(inputs: Sequence[Column], target: Column) -> NDArray[Any] |
             return None
         hashes = fingerprints([*inputs, target])
     return hashes if len(np.unique(hashes)) < len(hashes) else None
+
+
+def with_copied_texts(column: Column, groups: NDArray[Any] | None) -> NDArray[Any] | None:
+    """Also tie the rows that hold copies of one long text, whatever stands beside it."""
+    is_copy = np.isin(column.values, repeated_texts(column)[1])
+    if not is_copy.any():
+        return groups
+    copies = Column(column.name, "number", np.where(is_copy, column.values, np.nan))
+    return joined_groups(copies, groups)
 
 
 def joined_groups(group: Column, duplicates: NDArray[Any] | None) -> NDArray[Any]:
