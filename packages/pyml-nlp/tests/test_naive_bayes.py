@@ -209,3 +209,45 @@ def test_a_file_with_an_array_of_the_wrong_size_is_refused(name, tmp_path):
     save(model, tmp_path / "model")
     with pytest.raises(InputError, match="shape"):
         load(tmp_path / "model")
+
+
+def test_labelled_probabilities_and_priors_are_matched_by_label(tmp_path):
+    given = pd.DataFrame([[0.9, 0.1], [0.2, 0.8]], index=["s", "h"], columns=["u", "v"])
+    model = MultinomialNB.from_probabilities(given, ["h", "s"])
+    assert model.predict(pd.DataFrame({"u": [3], "v": [0]})).tolist() == ["s"]
+    for prior in {"s": 0.01, "h": 0.99}, pd.Series({"s": 0.01, "h": 0.99}):
+        for classes in ["s", "h"], ["h", "s"]:
+            model = MultinomialNB.from_probabilities(given.to_numpy(), classes, prior)
+            assert_allclose(model.predict_proba([[0, 0]]), [[0.99, 0.01]])
+        save(MultinomialNB(class_prior=prior), tmp_path / "model")
+        for model in MultinomialNB(class_prior=prior), load(tmp_path / "model"):
+            model.fit([[1, 0], [0, 1]], ["s", "h"])
+            assert_allclose(model.predict_proba([[0, 0]]), [[0.99, 0.01]])
+    unlabelled = given.reset_index(drop=True)
+    assert MultinomialNB.from_probabilities(unlabelled, ["s", "h"]).feature_log_prob_[1, 0] > -0.2
+    with pytest.raises(InputError, match="probabilities is labelled 's', 'h'"):
+        MultinomialNB.from_probabilities(given, ["ham", "spam"])
+    with pytest.raises(InputError, match="may mean places or the labels"):
+        MultinomialNB.from_probabilities(unlabelled, [1, 0], pd.Series([0.9, 0.1]))
+
+
+def test_a_labelled_alpha_is_matched_to_a_frames_columns():
+    X, y = pd.DataFrame({"u": [1, 0], "v": [0, 2]}), [0, 1]
+    model = MultinomialNB(alpha=pd.Series({"v": 5, "u": 1})).fit(X, y)
+    assert_allclose(
+        model.feature_log_prob_, MultinomialNB(alpha=[1, 5]).fit(X, y).feature_log_prob_
+    )
+
+
+@both
+@pytest.mark.parametrize("dtype", [np.int64, np.float64])
+def test_a_large_frame_is_read_as_its_array_is(kind, dtype):
+    rng = np.random.default_rng(0)
+    X, y = rng.poisson(0.5, (9000, 21)).astype(dtype), rng.integers(3, size=9000)
+    frame, weights = pd.DataFrame(X), rng.random(9000)
+    ours, expected = kind().fit(frame, y, weights), kind().fit(X, y, weights)
+    assert_allclose(ours.feature_count_, expected.feature_count_)
+    for columns in frame, frame.iloc[:, ::-1]:
+        assert_allclose(ours.predict_proba(columns), expected.predict_proba(X))
+    with pytest.raises(InputError, match="row 8000, column '3'"):
+        ours.predict(frame.astype(float).mask(np.outer(frame.index == 8000, frame.columns == 3)))

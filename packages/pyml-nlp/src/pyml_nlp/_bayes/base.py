@@ -1,6 +1,6 @@
 """What the naive Bayes classifiers share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from pyml_array.parameters import flag
 from pyml_array.predictions import row_weights
 from pyml_array.targets import as_labels, class_codes, coded, distinct
 from pyml_nlp._bayes.counting import Floats, dense_sums, sparse_sums
-from pyml_nlp._bayes.rows import Reading, on_sparse
+from pyml_nlp._bayes.rows import Dense, Reading, on_sparse
 from pyml_nlp._bayes.scoring import Linear, linear_form, score_dense, score_sparse
 
 _LEAST_ALPHA = 1e-10  # without force_alpha
@@ -65,6 +65,8 @@ class NaiveBayes(Classifier):
             probabilities: Each feature's, with a row for each class. A frame names the features.
             classes: The label of each row.
             class_prior: The probability of each row's class. By default they are equal.
+
+        A frame's rows, and a prior that is a series or a dict, are matched by their labels.
         """
         model, labels = cls(**parameters), _as_classes(classes)
         given = model._learn_columns(probabilities)
@@ -77,7 +79,8 @@ class NaiveBayes(Classifier):
                 f"{table[row, column]:g}"
             )
         model._check_rows(table)
-        prior = np.ones(len(labels)) if class_prior is None else _as_prior(class_prior, len(labels))
+        table = table[_places(probabilities, labels.tolist(), "probabilities")]
+        prior = np.ones(len(labels)) if class_prior is None else _as_prior(class_prior, labels)
         order = np.argsort(labels)
         model.classes_, model._forms = labels[order], []
         with np.errstate(divide="ignore"):
@@ -101,6 +104,14 @@ class NaiveBayes(Classifier):
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """Return log P(row, class), less a multinomial coefficient that all classes share."""
         return self._scored_rows(X, lambda scores: scores, is_relative=False)
+
+    def to_saved(self) -> dict[str, Any]:
+        saved = super().to_saved()
+        for name in "alpha", "class_prior":
+            if hasattr(series := getattr(self, name), "to_dict"):
+                is_counter = _is_counter(series.index)
+                saved["parameters"][name] = series.tolist() if is_counter else series.to_dict()
+        return saved
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -131,7 +142,7 @@ class NaiveBayes(Classifier):
         if is_sparse(X):
             rows, self.n_features_in_ = self._checked_shape(X)
         else:
-            X = self._learn_columns(X) if is_first else self._known_columns(X)
+            X = Dense(X, self._learn_columns(X) if is_first else self._known_columns(X), reading)
             rows = X.shape[0]
         labels, alpha = as_labels(y, rows), self._checked_alpha()
         if labels.ndim > 1:
@@ -149,7 +160,7 @@ class NaiveBayes(Classifier):
         if is_sparse(X):
             sums = on_sparse(X, reading, partial(sparse_sums, reading=reading, **arguments))
         else:
-            sums = dense_sums(X, reading, **arguments)
+            sums = dense_sums(X, **arguments)
         sizes = np.bincount(codes, weights, len(classes)).astype(np.float64)
         with np.errstate(over="ignore"):
             if not is_first:
@@ -165,15 +176,18 @@ class NaiveBayes(Classifier):
         return self
 
     def _checked_alpha(self) -> Floats:
-        shape = (self.n_features_in_,) if np.ndim(self.alpha) else (1,)
-        alpha = saved_array(np.atleast_1d(self.alpha), "alpha", shape).astype(np.float64)
+        given = _unlabelled(self.alpha)
+        shape = (self.n_features_in_,) if np.ndim(given) else (1,)
+        alpha = saved_array(np.atleast_1d(given), "alpha", shape).astype(np.float64)
+        if np.ndim(given) and hasattr(self, "feature_names_in_"):
+            alpha = alpha[_places(self.alpha, self.feature_names_in_.tolist(), "alpha", str)]
         if alpha.min() < 0 or alpha.max() > 1e290:
             raise InputError(f"alpha must lie from 0 to 1e290, got {self.alpha!r:.60}")
         return alpha if flag(self.force_alpha, "force_alpha") else np.maximum(alpha, _LEAST_ALPHA)
 
     def _prior(self) -> Floats:
         if self.class_prior is not None:
-            return _as_prior(self.class_prior, len(self.classes_))
+            return _as_prior(self.class_prior, self.classes_)
         sizes = (
             self.class_count_ if flag(self.fit_prior, "fit_prior") else np.ones(len(self.classes_))
         )
@@ -199,7 +213,7 @@ class NaiveBayes(Classifier):
         """With `is_relative`, if all classes are vetoed, those with the fewest vetoes compete."""
         self._require_fitted()
         reading, form, classes = self._reading().for_input(X), self._form(), len(self.classes_)
-        X = X if is_sparse(X) else self._known_columns(X)
+        X = X if is_sparse(X) else Dense(X, self._known_columns(X), reading)
         rows, prior = self._checked_shape(X)[0], self.class_log_prior_
         require_memory(
             8 * rows * classes * per_class, "the result", "Predict fewer rows at a time."
@@ -222,7 +236,7 @@ class NaiveBayes(Classifier):
                 X, reading, partial(score_sparse, reading=reading, form=form, consume=consume)
             )
         else:
-            score_dense(X, reading, form, consume)
+            score_dense(X, form, consume)
         return result
 
     def __getstate__(self) -> dict[str, Any]:
@@ -239,7 +253,7 @@ class NaiveBayes(Classifier):
         )
         prior = saved_array(np.exp(self.class_log_prior_), "class_log_prior_", shape[:1])
         self.classes_, self._forms = classes, []
-        _as_prior(prior, len(classes))
+        _as_prior(prior, classes)
         if hasattr(self, "feature_count_") or hasattr(self, "class_count_"):
             for name, size in ("feature_count_", shape), ("class_count_", shape[:1]):
                 if saved_array(getattr(self, name), name, size).min() < 0:
@@ -273,8 +287,42 @@ def _as_classes(classes: Any) -> NDArray[Any]:
     return as_labels(listed, len(listed), "classes")
 
 
-def _as_prior(prior: Any, classes: int) -> Floats:
-    shares = saved_array(prior, "class_prior", (classes,)).astype(np.float64)
+def _places(
+    values: Any, wanted: list[Any], name: str, form: Callable[[Any], Any] = lambda label: label
+) -> list[int]:
+    """Return where each wanted label is in a dict or a pandas object. Else the order is theirs."""
+    in_order = list(range(len(wanted)))
+    index: Any = values if isinstance(values, Mapping) else getattr(values, "index", None)
+    if index is None or callable(index):
+        return in_order
+    places = {form(label): place for place, label in enumerate(index)}
+    is_counter = _is_counter(index)
+    if is_counter and (values.ndim == 2 or places.keys() != set(wanted)):
+        return in_order  # pandas' default index labels nothing
+    if places.keys() != set(wanted):
+        raise InputError(
+            f"{name} is labelled {quoted(list(index))}, but should be {quoted(wanted)}. Relabel "
+            "it, or pass an array in that order"
+        )
+    if is_counter and list(places) != wanted:
+        raise InputError(
+            f"{name} is numbered from 0, which may mean places or the labels {quoted(wanted)}. "
+            "Pass an array in the order of those labels"
+        )
+    return [places[label] for label in wanted]
+
+
+def _is_counter(index: Any) -> bool:
+    return getattr(index, "start", None) == 0 and index.step == 1
+
+
+def _unlabelled(values: Any) -> Any:
+    return list(values.values()) if isinstance(values, Mapping) else values
+
+
+def _as_prior(prior: Any, classes: NDArray[Any]) -> Floats:
+    shares = saved_array(_unlabelled(prior), "class_prior", classes.shape).astype(np.float64)
+    shares = shares[_places(prior, classes.tolist(), "class_prior")]
     if shares.min() < 0 or not shares.any():
         raise InputError(f"class_prior must not be negative or all zero, got {prior!r:.60}")
     return shares

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.features import Features
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance, prefetch
 from pyml_array.memory import read_only
 from pyml_array.threads import parallel_for
-from pyml_nlp._bayes.rows import Csr, Reading, UnfitEntryError, read_block, read_entry
+from pyml_nlp._bayes.rows import Csr, Dense, Reading, UnfitEntryError, read_entry
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
 
 _PIECE = 2**19  # entries
 _AHEAD = 4  # rows
+_STREAMS = 8  # columns
 
 
 def sparse_sums(X: Csr, reading: Reading, codes: Codes, weights: Floats, classes: int) -> Floats:
@@ -41,9 +41,7 @@ def sparse_sums(X: Csr, reading: Reading, codes: Codes, weights: Floats, classes
     return sums
 
 
-def dense_sums(
-    X: Features, reading: Reading, codes: Codes, weights: Floats, classes: int
-) -> Floats:
+def dense_sums(X: Dense, codes: Codes, weights: Floats, classes: int) -> Floats:
     rows, width = X.shape
     step = max(1, _PIECE // 4 // width)
     cuts = list(itertools.pairwise([*range(0, rows, max(16 * step, 16 * classes)), rows]))
@@ -52,8 +50,11 @@ def dense_sums(
     def add(piece: int) -> None:
         for start in range(*cuts[piece], step):
             own = slice(start, min(start + step, cuts[piece][1]))
-            block = read_block(X.block(own.start, own.stop), start, reading, X.names)
-            _add_dense(read_only(block), codes[own], weights[own], sums[piece])
+            block = X.block(own.start, own.stop)
+            if block.flags.c_contiguous:
+                _add_dense(read_only(block), codes[own], weights[own], sums[piece])
+            else:
+                _add_columns(block, codes[own], weights[own], sums[piece])
 
     parallel_for(len(cuts), add)
     return np.asarray(sums.sum(axis=0))
@@ -98,3 +99,18 @@ def _add_dense(block: NDArray[Any], codes: Codes, weights: Floats, sums: Floats)
         weight = weights[row]
         for column in range(width):
             own[column] += weight * values[column]
+
+
+@kernel
+def _add_columns(block: NDArray[Any], codes: Codes, weights: Floats, sums: Floats) -> None:
+    """Like `_add_dense` for columns that lie apart, of which a few are read at a time."""
+    rows, width = block.shape
+    whole = width - width % _STREAMS
+    for first in range(0, whole, _STREAMS):
+        for row in range(rows):
+            own, weight = advance(sums, codes[row] * width + first), weights[row]
+            for column in range(_STREAMS):
+                own[column] += weight * block[row, np.uint64(first + column)]
+    for column in range(whole, width):
+        for row in range(rows):
+            sums[codes[row], column] += weights[row] * block[row, column]

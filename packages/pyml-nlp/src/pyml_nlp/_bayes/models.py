@@ -22,7 +22,8 @@ class MultinomialNB(NaiveBayes):
         alpha: Added to every count; one number, or one for each feature.
         force_alpha: If False, an `alpha` below 1e-10 counts as that.
         fit_prior: Whether the classes are as likely as they were frequent, or equally likely.
-        class_prior: The classes' probabilities, in their sorted order. It overrides `fit_prior`.
+        class_prior: The classes' probabilities, in their sorted order or, as a dict or a series,
+            by label. It overrides `fit_prior`.
 
     Attributes:
         feature_log_prob_: log((count + alpha) / (the class's total of those)), a row per class.

@@ -4,6 +4,7 @@ Checking a sparse matrix takes as long as using it. So the kernels check each en
 it, and only a matrix that they balk at takes the usual way in, which names the fault.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,6 +21,7 @@ from pyml_array.memory import read_only
 _Result = TypeVar("_Result")
 _KERNEL_TYPES = (np.float64, np.float32, np.int64, np.int32, np.uint8, np.bool_)
 _LARGEST = float(np.finfo(np.float64).max)
+_LARGE_FRAMES = (2**15, 2**26)  # cells; a larger one might have to be copied whole
 
 
 class Reading(NamedTuple):
@@ -85,16 +87,38 @@ def on_sparse(X: Any, reading: Reading, work: Callable[[Csr], _Result]) -> _Resu
     return work(Csr(starts, read_only(tidy.indices), read_only(tidy.data), tidy.shape[1]))
 
 
-def read_block(block: NDArray[Any], first_row: int, reading: Reading, names: Any) -> NDArray[Any]:
-    """Return what the finite values of dense rows stand for."""
-    if reading.binarizes:
-        return block > reading.most
-    if block.min() < 0 or (reading.most < _LARGEST and block.max() > reading.most):
-        row, column = np.argwhere(_is_unfit(block, reading))[0]
-        raise _refusal(
-            block[row, column], first_row + row, repr(names[column]) if names else column
-        )
-    return block
+class Dense:
+    """Dense rows, as blocks of what they stand for.
+
+    Slicing a frame and turning its blocks into C order takes longer than using them. So a frame of
+    one type is read where it lies, column by column.
+    """
+
+    def __init__(self, given: Any, features: Features, reading: Reading) -> None:
+        self.shape, self._features, self._reading = features.shape, features, reading
+        self._table = None
+        if features.names and _LARGE_FRAMES[0] <= math.prod(self.shape) <= _LARGE_FRAMES[1]:
+            kind, *others = set(getattr(given, "dtypes", [None]))
+            is_plain = not others and isinstance(kind, np.dtype) and kind in _KERNEL_TYPES
+            if is_plain and list(map(str, given.columns)) == features.names:
+                self._table = given.to_numpy()
+
+    def block(self, start: int, stop: int) -> NDArray[Any]:
+        reading, names = self._reading, self._features.names
+        if self._table is not None:
+            block = self._table[start:stop]
+            most = _LARGEST if reading.binarizes else reading.most
+            if block.min() >= 0 and float(block.max()) <= most:  # which NaN is not
+                return np.asarray(block > reading.most if reading.binarizes else block)
+        block = self._features.block(start, stop)
+        if reading.binarizes:
+            return np.asarray(block > reading.most)
+        if block.min() < 0 or (reading.most < _LARGEST and block.max() > reading.most):
+            row, column = np.argwhere(_is_unfit(block, reading))[0]
+            raise _refusal(
+                block[row, column], start + row, repr(names[column]) if names else column
+            )
+        return np.asarray(block)
 
 
 @inlined

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.features import Features
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.machine.vector import lanes, load, native, splat, store
 from pyml_array.memory import aligned_zeros
 from pyml_array.threads import parallel_for, without_blas_threads
-from pyml_nlp._bayes.rows import Csr, Reading, UnfitEntryError, read_block, read_entry
+from pyml_nlp._bayes.rows import Csr, Dense, Reading, UnfitEntryError, read_entry
 
 Floats = NDArray[np.float64]
 Consumer = Callable[[int, Floats], None]  # takes the first row's number and the rows' sums
@@ -60,12 +59,12 @@ def score_sparse(X: Csr, reading: Reading, form: Linear, consume: Consumer) -> N
     parallel_for(len(cuts), score)
 
 
-def score_dense(X: Features, reading: Reading, form: Linear, consume: Consumer) -> None:
+def score_dense(X: Dense, form: Linear, consume: Consumer) -> None:
     step = max(32, 2 * _MOST_SUMS // max(form.table.shape))
 
     def score(piece: int) -> None:
         start = piece * step
-        block = read_block(X.block(start, start + step), start, reading, X.names)
+        block = X.block(start, start + step)
         with np.errstate(over="ignore", invalid="ignore"):
             sums = block.astype(np.float64, copy=False) @ form.table
         sums += form.offsets
