@@ -76,7 +76,7 @@ def test_a_corpus_in_many_parts_and_any_form(monkeypatch):
     texts, *streams = ([" ".join(map(str, row)) for row in rows] for rows in numbers)
     expected = pytest.approx(BLEU().corpus_score(texts, streams).score / 100)
     assert bleu(texts, zip(*streams, strict=True)) == expected
-    assert bleu(texts, zip(*streams, strict=True), tokenizer=str.split) == expected
+    assert bleu(texts, zip(*streams, strict=True), tokenizer=lambda text: text.split()) == expected
     assert bleu(texts, pd.DataFrame(dict(enumerate(streams)))) == expected
     assert bleu(numbers[0], zip(*numbers[1:], strict=True)) == expected
 
@@ -94,6 +94,11 @@ def test_characters_serve_scripts_without_spaces():
     )
 
 
+def test_segmented_text_needs_no_choice_and_13a_can_be_insisted_on():
+    assert bleu(["我 今天 去 学校"], ["我 今天 去 学校"]) == 1
+    assert bleu(["我今天去学校上课"], ["我今天去学校上学"], tokenizer="13a") == 0
+
+
 def test_empty_sentences_score_nothing():
     details = bleu_details([[]], [[[]]], 2)
     assert (details.score, details.precisions, details.length_ratio) == (0, (None, None), None)
@@ -103,6 +108,8 @@ def test_empty_sentences_score_nothing():
     ("candidates", "references", "message"),
     [
         (set(OUTPUTS), REFERENCES, "set"),
+        ([[each] for each in OUTPUTS], [[each] for each in OUTPUTS], "list of one text"),
+        (["我今天去学校上课"], ["我今天去学校上学"], "tokenizer='characters'"),
         ([], [], "no candidates"),
         (OUTPUTS[0], REFERENCES[0], "not one string"),
         (OUTPUTS, split(REFERENCES), "lists of single words"),

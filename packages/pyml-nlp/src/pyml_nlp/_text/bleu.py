@@ -1,19 +1,23 @@
 """BLEU: how many of a text's n-grams its references hold."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.jit import kernel
 from pyml_array.parameters import choice, whole
 from pyml_nlp._text.matches import Matches, count_matches
-from pyml_nlp._text.pairs import paired
+from pyml_nlp._text.pairs import paired, require_spaces
+from pyml_nlp._text.spans import Indices
 from pyml_nlp._text.tokenizers import Tokenizer, TokenizerChoice
 
 Floats = NDArray[np.float64]
 
 _SMOOTHINGS = ("none", "exp", "floor", "add-one")
+_NONE, _EXP, _FLOORED, _ADD_ONE = range(len(_SMOOTHINGS))
 _FLOOR = 0.1
 _LONGEST_NGRAM = 100
 
@@ -43,7 +47,7 @@ def bleu(
     n: int = 4,
     *,
     smoothing: str = "none",
-    tokenizer: TokenizerChoice = "13a",
+    tokenizer: TokenizerChoice | None = None,
     lowercase: bool = False,
 ) -> float:
     """Return the BLEU of a corpus, from 0 to 1.
@@ -55,7 +59,8 @@ def bleu(
         smoothing: What a length without any match counts as. With "none" the score is 0. "exp"
             counts 1/2 match, then 1/4 and so on, and "floor" 0.1. "add-one" adds a matching n-gram
             to every length but the first.
-        tokenizer: What splits texts: see `tokenize`. Token lists are taken as they are.
+        tokenizer: What splits texts: see `tokenize`. By default "13a", but a script without spaces
+            needs a choice, such as "characters". Token lists are taken as they are.
         lowercase: Whether to ignore the case of texts.
 
     >>> round(bleu([[1, 2, 3, 4], ["a", "b"]], [[[1, 2, 3, 4]], [[1, 2]]]), 7)
@@ -72,18 +77,19 @@ def bleu_details(
     n: int = 4,
     *,
     smoothing: str = "none",
-    tokenizer: TokenizerChoice = "13a",
+    tokenizer: TokenizerChoice | None = None,
     lowercase: bool = False,
 ) -> BleuDetails:
     """Like `bleu`, but also return the precisions, the lengths and the brevity penalty."""
     each = _matches(candidates, references, n, smoothing, tokenizer, lowercase)
     whole_corpus = Matches(*(counts.sum(axis=0, keepdims=True) for counts in each))
     hits, totals, wanted = (counts[0].tolist() for counts in whole_corpus)
+    scores, penalties = _scores(whole_corpus, smoothing, skips_long_orders=False)
     return BleuDetails(
-        float(_scores(whole_corpus, smoothing, skips_long_orders=False)[0]),
+        float(scores[0]),
         tuple(hit / total if total else None for hit, total in zip(hits, totals, strict=True)),
         totals[0] / wanted if wanted else None,
-        float(_brevity_penalties(whole_corpus)[0]),
+        float(penalties[0]),
         totals[0],
         wanted,
     )
@@ -95,7 +101,7 @@ def sentence_bleu(
     n: int = 4,
     *,
     smoothing: str = "exp",
-    tokenizer: TokenizerChoice = "13a",
+    tokenizer: TokenizerChoice | None = None,
     lowercase: bool = False,
 ) -> float:
     """Return the BLEU of one sentence. The arguments are as for `bleu`, but it smooths by default.
@@ -117,12 +123,12 @@ def bleu_by_sentence(
     n: int = 4,
     *,
     smoothing: str = "exp",
-    tokenizer: TokenizerChoice = "13a",
+    tokenizer: TokenizerChoice | None = None,
     lowercase: bool = False,
 ) -> Floats:
     """Return the `sentence_bleu` of each candidate. Their mean is not the corpus's `bleu`."""
     each = _matches(candidates, references, n, smoothing, tokenizer, lowercase)
-    return _scores(each, smoothing, skips_long_orders=True)
+    return _scores(each, smoothing, skips_long_orders=True)[0]
 
 
 def _matches(
@@ -131,28 +137,45 @@ def _matches(
     choice(smoothing, "smoothing", _SMOOTHINGS)
     orders = whole(n, "n", 1, _LONGEST_NGRAM)
     # Published scores are of the text as it is, with no Unicode normalisation.
-    splitter = Tokenizer.checked(tokenizer, lowercase, composes=False)
-    return count_matches(paired(candidates, references), splitter, orders)
+    splitter = Tokenizer.checked("13a" if tokenizer is None else tokenizer, lowercase, False)
+    pairs = paired(candidates, references)
+    if tokenizer is None:
+        require_spaces(pairs)
+    return count_matches(pairs, splitter, orders)
 
 
-def _scores(matches: Matches, smoothing: str, skips_long_orders: bool) -> Floats:
-    hits, totals = matches.hits.astype(np.float64), matches.totals.astype(np.float64)
-    if smoothing == "add-one":
-        hits[:, 1:] += 1
-        totals[:, 1:] += 1
-    elif smoothing != "none":
-        misses = hits == 0
-        hits = np.where(
-            misses, 0.5 ** misses.cumsum(axis=1) if smoothing == "exp" else _FLOOR, hits
-        )
-    exists = totals > 0
-    precisions = np.divide(hits, totals, out=np.full_like(hits, skips_long_orders), where=exists)
-    with np.errstate(divide="ignore"):
-        means = np.exp(np.log(precisions).sum(axis=1) / np.maximum(exists.sum(axis=1), 1))
-    return np.asarray(means * _brevity_penalties(matches) * (matches.hits[:, 0] > 0))
+def _scores(matches: Matches, smoothing: str, skips_long_orders: bool) -> tuple[Floats, Floats]:
+    """Return each row's score, and its brevity penalty."""
+    scores, penalties = np.empty(len(matches.hits)), np.empty(len(matches.hits))
+    _score_rows(*matches, _SMOOTHINGS.index(smoothing), skips_long_orders, scores, penalties)
+    return scores, penalties
 
 
-def _brevity_penalties(matches: Matches) -> Floats:
-    lengths, wanted = matches.totals[:, 0], matches.reference_lengths
-    penalties = np.exp(1 - wanted / np.maximum(lengths, 1)) * (lengths > 0)
-    return np.where(lengths < wanted, penalties, 1.0)
+@kernel
+def _score_rows(
+    hits: Indices,
+    totals: Indices,
+    wanted: Indices,
+    smoothing: int,
+    skips_long_orders: bool,
+    scores: Floats,
+    penalties: Floats,
+) -> None:
+    for row in range(len(hits)):
+        length, penalty = totals[row, 0], 1.0
+        if length < wanted[row]:
+            penalty = math.exp(1 - wanted[row] / length) if length else 0.0
+        logs, orders, stand_in, is_zero = 0.0, 0, 1.0, hits[row, 0] == 0
+        for order in range(hits.shape[1]):
+            added = 1 if smoothing == _ADD_ONE and order > 0 else 0
+            hit, total = hits[row, order] + added, totals[row, order] + added
+            if not total:
+                is_zero |= not skips_long_orders
+                continue
+            if not hit:
+                is_zero |= smoothing == _NONE
+                stand_in = stand_in / 2 if smoothing == _EXP else _FLOOR
+            logs += math.log((hit if hit else stand_in) / total)
+            orders += 1
+        scores[row] = 0.0 if is_zero else penalty * math.exp(logs / orders)
+        penalties[row] = penalty

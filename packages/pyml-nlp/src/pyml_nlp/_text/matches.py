@@ -49,9 +49,7 @@ def count_matches(pairs: Pairs, tokenizer: Tokenizer, orders: int) -> Matches:
     rows = len(pairs.candidates)
     hits, totals = np.zeros((2, rows, orders), np.int64)
     lengths = np.empty(rows, np.int64)
-    ends = lengths_of(pairs.references).cumsum()[pairs.offsets[1:] - 1]
-    parts = (ends + lengths_of(pairs.candidates).cumsum()) // _PART_SIZE
-    cuts = [0, *(np.flatnonzero(parts[1:] != parts[:-1]) + 1).tolist(), rows]
+    cuts = _cuts(pairs) if rows > 1 else [0, 1]
 
     def owner(reference: int) -> int:
         return int(np.searchsorted(pairs.offsets, reference, side="right")) - 1
@@ -65,8 +63,8 @@ def count_matches(pairs: Pairs, tokenizer: Tokenizer, orders: int) -> Matches:
             naming_bad_tokens(references, lambda at: f"references[{owner(offsets[0] + at)}]"),
         ):
             tokens, starts, distinct = _numbered(candidates + references, pairs.is_text, tokenizer)
-        groups = offsets - offsets[0] + len(candidates)
-        longest = int(np.diff(starts[: len(candidates) + 1]).max()) + 1
+        groups = offsets + (len(candidates) - offsets[0])
+        longest = int((starts[1 : len(candidates) + 1] - starts[: len(candidates)]).max()) + 1
         scratch = _Scratch(
             np.empty_like(tokens),
             np.zeros(distinct, np.int32),
@@ -78,6 +76,13 @@ def count_matches(pairs: Pairs, tokenizer: Tokenizer, orders: int) -> Matches:
 
     parallel_for(len(cuts) - 1, count, None if tokenizer.is_built_in else 1)
     return Matches(hits, totals, lengths)
+
+
+def _cuts(pairs: Pairs) -> list[int]:
+    """Return where parts of about one size start, and where the last one ends."""
+    ends = lengths_of(pairs.references).cumsum()[pairs.offsets[1:] - 1]
+    parts = (ends + lengths_of(pairs.candidates).cumsum()) // _PART_SIZE
+    return [0, *(np.flatnonzero(parts[1:] != parts[:-1]) + 1).tolist(), len(parts)]
 
 
 def _numbered(

@@ -8,11 +8,13 @@ import numpy as np
 
 from pyml_array import InputError
 from pyml_array.errors import counted
+from pyml_nlp._text.characters import UNSPACED, roles
 from pyml_nlp._text.documents import checked, checked_one, listed
 from pyml_nlp._text.spans import Indices, lengths_of, offsets_of
 
 _SAMPLE = 50  # candidates by which the layout is judged
 _MANY_REFERENCES = 4
+_UNSEGMENTED = 5  # letters between two spaces, on average; words are shorter in those scripts
 
 
 class Pairs(NamedTuple):
@@ -63,6 +65,21 @@ def paired(candidates: Any, references: Any) -> Pairs:
     return Pairs(sentences, flat, offsets_of(sizes), is_text)
 
 
+def require_spaces(pairs: Pairs) -> None:
+    """Refuse texts in which splitting at spaces would leave whole clauses."""
+    sample = " ".join(pairs.references[:_SAMPLE]) if pairs.is_text else ""
+    if sample.isascii():
+        return
+    codes = np.frombuffer(sample.encode("utf-32-le", "surrogatepass"), "<u4")
+    letters = np.count_nonzero(roles(False)[codes] == UNSPACED)
+    if letters >= max(1, _UNSEGMENTED * len(sample.split())):
+        raise InputError(
+            "the references have no spaces between their words, so whole clauses would count as "
+            "tokens. Pass tokenizer='characters' or a function that segments them, or '13a' to "
+            "insist"
+        )
+
+
 def _text_groups(entries: list[Any], candidates: list[str]) -> list[Any]:
     groups = [(entry,) if isinstance(entry, str) else entry for entry in entries]
     groups = checked(groups, False, "references")
@@ -83,6 +100,11 @@ def _text_groups(entries: list[Any], candidates: list[str]) -> list[Any]:
 def _token_groups(entries: list[Any], candidates: list[Any]) -> list[Any]:
     """An entry lists references if it starts with a sequence that can't be a token."""
     tokens = list(itertools.chain.from_iterable(candidates[:_SAMPLE]))
+    if max(map(len, candidates[:_SAMPLE])) == 1 and _has_phrase(tokens):
+        raise InputError(
+            "each candidate is a list of one text, which would count as a single token. Give the "
+            "candidates as plain texts"
+        )
     nesting = (list, np.ndarray) + (() if tuple in set(map(type, tokens)) else (tuple,))
     is_nested = [len(entry) > 0 and isinstance(entry[0], nesting) for entry in entries]
     if any(is_nested):
