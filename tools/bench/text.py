@@ -36,6 +36,13 @@ def generated(documents: int, words: int, cyrillic: bool = False) -> list[str]:
     return [text.translate(_CYRILLIC) for text in texts] if cyrillic else texts
 
 
+def bengali() -> list[str]:
+    """Words whose vowel signs might join the letter before them, though none does."""
+    syllables = "কা মি রা তো সু না লে বা দি পা ম".split()  # noqa: SIM905
+    letters = str.maketrans(dict(zip("0123456789w", syllables, strict=True)))
+    return [text.translate(letters) for text in generated(5000, 60)]
+
+
 def docstrings(packages: tuple[str, ...] = ("numpy", "scipy", "pandas", "sklearn")) -> list[str]:
     """The ASCII paragraphs, without the apostrophes at which the peers would split words."""
     paragraphs = []
@@ -59,7 +66,8 @@ def sklearn_bag(make: Texts, action: str, kind: str = "frequency", **settings: A
     if action == "token lists":
         settings["analyzer"] = iter
     vectorizer = TfidfVectorizer if kind == "tfidf" else CountVectorizer
-    return _bag_job(vectorizer(token_pattern=r"\w+", **settings), make(), action)
+    pattern = r"\S+" if make is bengali else r"\w+"  # \w would split at vowel signs
+    return _bag_job(vectorizer(token_pattern=pattern, **settings), make(), action)
 
 
 def _bag_job(bag: Any, texts: list[str], action: str) -> Job:
@@ -128,6 +136,19 @@ def bleu_job(who: str, make: Callable[[], Any]) -> Job:
     return Job(partial(bleu, candidates, references), lambda score: 100 * score)
 
 
+def sentence_job(who: str) -> Job:
+    import bleuscore
+
+    from pyml_nlp import sentence_bleu
+
+    def theirs(text: str, references: list[str]) -> Any:
+        return bleuscore.compute([references], [text], 4, False, "closest")["bleu"]
+
+    score: Any = partial(sentence_bleu, smoothing="none") if who == "pyml" else theirs
+    pairs = translations(1000, 1)
+    return Job(lambda: list(map(score, *pairs)), lambda scores: 100 * np.mean(scores))
+
+
 def counts(documents: int, classes: int, dense_width: int = 0) -> tuple[Any, Any]:
     """Sixty words a document, three of which are shifted by its class."""
     from scipy.sparse import csr_matrix
@@ -139,6 +160,13 @@ def counts(documents: int, classes: int, dense_width: int = 0) -> tuple[Any, Any
     X = csr_matrix((np.ones(words.size), words.ravel(), 60 * np.arange(documents + 1)))
     X.sum_duplicates()
     return X.toarray() if dense_width else X, y
+
+
+def frame_of_counts() -> tuple[Any, Any]:
+    import pandas as pd
+
+    X, y = counts(20_000, 5, 300)
+    return pd.DataFrame(X), y
 
 
 def bayes_job(module: str, name: str, make: Callable[[], Any], action: str) -> Job:
@@ -175,6 +203,13 @@ def _bags() -> Iterator[Comparison]:
         ("token lists", some, "token lists", {}),
         ("transform", some, "transform", {}),
         ("transform one text", small, "transform one", {}),
+        (
+            "transform one text, 700 stop words",
+            small,
+            "transform one",
+            {"stop_words": [f"w{n}" for n in range(700)]},
+        ),
+        ("5,000 x 60 Bengali words", bengali, "fit", {}),
     ]
     for title, make, action, settings in cases:
         jobs = {
@@ -195,16 +230,19 @@ def _bleus() -> Iterator[Comparison]:
     for title, (make, names) in cases.items():
         jobs: dict[str, Callable[[], Job]] = {who: partial(bleu_job, who, make) for who in names}
         yield Comparison(f"BLEU: {title}", "BLEU", jobs, rounds=2)
+    jobs = {who: partial(sentence_job, who) for who in usual[:2]}
+    yield Comparison("BLEU: 1,000 calls for one sentence", "BLEU", jobs, rounds=2)
 
 
 def _classifiers() -> Iterator[Comparison]:
-    inputs = {
+    inputs: dict[str, Callable[[], Any]] = {
         "300,000 documents, 20 classes": partial(counts, 300_000, 20),
         "100,000 documents, 2 classes": partial(counts, 100_000, 2),
         "1,000 documents, 2 classes": partial(counts, 1000, 2),
         "dense 50,000 x 500, 5 classes": partial(counts, 50_000, 5, 500),
+        "pandas 20,000 x 300, 5 classes": frame_of_counts,
     }
-    usual, _, small, _ = inputs
+    usual, _, small, *_ = inputs
     cases = [("MultinomialNB", action, data) for data in inputs for action in ("fit", "predict")]
     cases += [
         ("MultinomialNB", "predict_proba", usual),

@@ -135,6 +135,39 @@ def test_stop_words_are_spelled_as_the_texts_are():
     assert list(BagOfWords(stop_words=own).fit(text).vocabulary_) == ["not", "open"]
 
 
+@pytest.mark.parametrize("tokenizer", ["words", lambda text: text.replace("\u2019", "'").split()])
+def test_given_terms_are_spelled_as_the_texts_are(tokenizer):
+    terms = ["don\u2019t" if tokenizer == "words" else "don't", "cafe\u0301", "win"]
+    bag = BagOfWords(vocabulary=terms, tokenizer=tokenizer)
+    assert bag.fit_transform(["Don\u2019t cafe\u0301 café"]).toarray().tolist() == [[1, 2, 0]]
+    assert bag.transform([terms]).toarray().tolist() == [[1, 1, 1]]
+    assert list(bag.vocabulary_) == terms
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    st.lists(st.text("aB5.,-' \n東่ที\u200c\u0301\u0130")),
+    st.sampled_from(
+        [{"tokenizer": name} for name in ("words", "whitespace", "13a", "characters")]
+        + [{"analyzer": name} for name in ("char", "char_wb")]
+    ),
+    st.sampled_from([(1, 2), (4, 5)]),
+)
+def test_learnt_terms_can_be_given(documents, options, sizes):
+    documents = [*documents, "a b c d..5 x..5,6"]
+    bag = BagOfWords(ngram_range=sizes, **options)
+    X = bag.fit_transform(documents)
+    assert_same(bag.set_params(vocabulary=bag.vocabulary_).fit_transform(documents), X)
+
+
+def test_stop_words_that_leave_nothing_behind_and_phrases_as_tokens_are_fine():
+    bag = BagOfWords(stop_words=[",", "e-mail", "e", "mail"]).fit(["e-mail, x"])
+    assert list(bag.vocabulary_) == ["x"]
+    tags = [("new york", "rome"), ("new york", "oslo")]
+    for documents in map(list, tags), map(iter, tags):
+        assert list(BagOfWords().fit(documents).vocabulary_) == ["new york", "oslo", "rome"]
+
+
 def test_tokens_may_be_any_hashable_objects():
     bag = BagOfWords(ngram_range=(1, 2))
     X = bag.fit_transform([np.array([2, 10, 2]), (token for token in ["a", 2])])
@@ -247,6 +280,16 @@ def test_it_works_in_a_search_over_a_pipeline():
         ({"vocabulary": ["a", "a"]}, TEXTS, "'a' more than once"),
         ({"vocabulary": {"a": 1}}, TEXTS, "from 0 to 0"),
         ({"vocabulary": ["I"]}, TEXTS, "lowercase=False"),
+        ({"vocabulary": ["e-mail"]}, TEXTS, r"makes \['e', 'mail'\] of it"),
+        ({"vocabulary": ["東京都"]}, TEXTS, "can never match"),
+        ({"vocabulary": ["a prize"]}, TEXTS, r"2 words, and ngram_range is \(1, 1\)"),
+        ({"vocabulary": ["ab"], "analyzer": "char"}, TEXTS, "2 characters"),
+        ({"vocabulary": ["the"], "stop_words": "english"}, TEXTS, "holds a stop word"),
+        ({"vocabulary": ["é", "e\u0301"]}, TEXTS, "two spellings"),
+        ({"stop_words": ["u.s."]}, TEXTS, "stop word 'u.s.' can never match"),
+        ({}, [("good film", "pos"), ("bad film", "neg")], "texts in column 0"),
+        ({}, np.array([["pos", "good film"], ["neg", "bad film"]]), "texts in column 1"),
+        ({}, [["it was a good film", 1], ["it was a bad film", 0]], "texts in column 0"),
         ({"sublinear_tf": True}, TEXTS, "for kind='tfidf'"),
     ],
 )

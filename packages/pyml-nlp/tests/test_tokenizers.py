@@ -64,8 +64,38 @@ def test_every_character_is_spelled_as_python_would(lowercase):
 @quick
 @given(st.text("aÉЖ\u2019\u00ad\u212a\u03a3\u0130\u0301\u0316\u05b8\u05bc東𐐀 "))
 def test_spelling_comes_before_splitting(text):
-    plain = unicodedata.normalize("NFC", text.replace("\u2019", "'").replace("\u00ad", "").lower())
+    plain = unicodedata.normalize(
+        "NFC", text.replace("\u2019", "'").replace("\u00ad", "").lower().replace("i\u0307", "i")
+    )
     assert tokenize(text) == tokenize(plain, lowercase=False)
+
+
+def test_neighbours_are_joined_as_python_would():
+    """Try all that join or come apart, outside the common accents, with a mark between or none."""
+    known = [each for each in map(chr, range(0x20000)) if unicodedata.decomposition(each)]
+    parts = {each: unicodedata.normalize("NFD", each) for each in known if each >= "\u0590"}
+    parts = {each: own for each, own in parts.items() if len(own) > 1 and min(own) >= "\u0590"}
+    letters = sorted({*parts, *"".join(parts.values()), "e", "\u0130"})
+    seconds = sorted({own[-1] for own in parts.values()})
+    texts = [
+        first + between + second
+        for first in letters
+        for second in seconds
+        for between in ("", "\u0334", "\u094d", "\u0651")
+        if abs(ord(first) - ord(second)) < 256 or first < "\u0590"
+    ]
+    bag = BagOfWords(tokenizer="whitespace")
+    found = bag.fit_transform(texts).indices
+    expected = [unicodedata.normalize("NFC", text.lower()) for text in texts]
+    assert bag.get_feature_names_out()[found].tolist() == expected
+
+
+def test_invisible_marks_make_no_other_word():
+    assert tokenize("ok\ufe0f ok\u200d ok\u200c\u200c, o\ufe0ek") == ["ok"] * 4
+    assert tokenize("کتاب\u200c کتاب") == ["کتاب"] * 2
+    assert tokenize("葛\U000e0100城") == ["葛城"]
+    assert tokenize("İstanbul") + tokenize("I\u0307stanbul ISTANBUL") == ["istanbul"] * 3
+    assert tokenize("അവന്\u200d അവന്") == ["അവന്\u200d", "അവന്"]  # "he", and "to him"
 
 
 def test_scripts_without_spaces_give_pairs_of_characters():

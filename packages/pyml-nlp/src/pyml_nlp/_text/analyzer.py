@@ -1,6 +1,7 @@
 """From documents to their terms: tokens without stop words, and the n-grams of those."""
 
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,14 +10,17 @@ from typing import Any, Self
 import numpy as np
 
 from pyml_array import InputError
+from pyml_array.errors import counted
 from pyml_array.parameters import choice, whole
 from pyml_nlp._text.documents import Chunk
 from pyml_nlp._text.lexicon import Lexicon, TermLists
 from pyml_nlp._text.spans import Spans, lengths_of, offsets_of, packed
+from pyml_nlp._text.spelling import Spelling
 from pyml_nlp._text.stop_words import ENGLISH
 from pyml_nlp._text.tokenizers import Tokenizer
 
 _LONGEST_NGRAM = 1000
+_LEADING_POINT = re.compile(r"(?<!\S)[.,](?=\d)")
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,9 @@ class Analyzer:
         low = whole(ngram_range[0], "the start of ngram_range", 1, _LONGEST_NGRAM)
         high = whole(ngram_range[1], "the end of ngram_range", low, _LONGEST_NGRAM)
         splitter = Tokenizer.checked(tokenizer, lowercase)
-        return cls(unit, splitter, low, high, _both_spellings(_word_set(stop_words), splitter))
+        return cls(
+            unit, splitter, low, high, _both_spellings(_word_set(stop_words), splitter.spelling)
+        )
 
     def is_compiled(self, chunk: Chunk) -> bool:
         """Whether `spans` takes this chunk. If not, `lists` does."""
@@ -54,10 +60,13 @@ class Analyzer:
         if self.unit != "word":
             return self._character_grams(tokens.rejoined())
         if self.stop_words:
-            tokens = tokens.where(_stop_lexicon(self.stop_words).find(tokens) < 0)
+            tokens = tokens.where(_stop_lexicon(self.stop_words, self.tokenizer).find(tokens) < 0)
         return tokens if self.high == 1 else tokens.rejoined().runs(self.low, self.high)
 
     def lists(self, chunk: Chunk) -> TermLists:
+        return self.grams(self.tokens(chunk))
+
+    def tokens(self, chunk: Chunk) -> list[Any]:
         if self.unit != "word":
             raise InputError(f"analyzer={self.unit!r} takes texts, not lists of tokens")
         lists = chunk.documents
@@ -66,9 +75,53 @@ class Analyzer:
         if self.stop_words:
             is_stop_word = self.stop_words.__contains__
             lists = [list(itertools.filterfalse(is_stop_word, tokens)) for tokens in lists]
+        return lists
+
+    def packed_grams(self, lists: list[Any]) -> Spans | None:
+        """Like `grams`, without a string for each, if there are n-grams and all are of strings."""
+        if self.high == 1:
+            return None
+        try:
+            tokens = packed(list(itertools.chain.from_iterable(lists)))
+        except TypeError:
+            return None
+        tokens = tokens._replace(offsets=offsets_of(lengths_of(lists)))
+        return tokens.rejoined().runs(self.low, self.high)
+
+    def grams(self, lists: list[Any]) -> TermLists:
         if self.high > 1:
             lists = list(map(self._word_grams, lists))
         return TermLists(lists, offsets_of(lengths_of(lists)))
+
+    def require_possible(self, terms: list[str]) -> None:
+        """Refuse a respelt term that no text can yield, with a built-in tokenizer."""
+        if self.unit != "word":
+            faults = map(self._character_fault, terms)
+        else:
+            if self.tokenizer.rule == "13a":  # which yields ".5" only after another point
+                terms = [_LEADING_POINT.sub("", term) for term in terms]
+            faults = map(self._word_fault, terms, self.tokenizer.lists(terms))
+        for term, fault in zip(terms, faults, strict=True):
+            if fault:
+                raise InputError(f"the vocabulary has {term!r}, which can never match: {fault}")
+
+    def _word_fault(self, term: str, tokens: list[str]) -> str | None:
+        if " ".join(tokens) != term:
+            return f"the tokenizer makes {tokens!r:.80} of it. Change the term or the tokenizer"
+        if not self.stop_words.isdisjoint(tokens):
+            return "it holds a stop word"
+        return self._size_fault(len(tokens), "word")
+
+    def _character_fault(self, term: str) -> str | None:
+        if re.search(r"[^\S ]|  " + (r"|. ." if self.unit == "char_wb" else ""), term):
+            return f"analyzer={self.unit!r} never yields such white space"
+        is_whole_word = self.unit == "char_wb" and len(term) > 2 and term[0] == term[-1] == " "
+        return self._size_fault(max(len(term), self.low * is_whole_word), "character")
+
+    def _size_fault(self, size: int, unit: str) -> str | None:
+        if self.low <= size <= self.high:
+            return None
+        return f"it has {counted(size, unit)}, and ngram_range is {self.low, self.high}"
 
     def _character_grams(self, words: Spans) -> Spans:
         """`words` have a blank on either side."""
@@ -85,11 +138,11 @@ class Analyzer:
     def _word_grams(self, tokens: Sequence[Any]) -> list[Any]:
         terms = list(tokens) if self.low == 1 else []
         for size in range(max(self.low, 2), min(self.high, len(tokens)) + 1):
-            grams = list(zip(*(tokens[start:] for start in range(size)), strict=False))
+            shifted = [tokens[start:] for start in range(size)]
             try:
-                terms += list(map(" ".join, grams))
+                terms += list(map(" ".join, zip(*shifted, strict=False)))
             except TypeError:
-                terms += map(_gram_name, grams)
+                terms += map(_gram_name, zip(*shifted, strict=False))
         return terms
 
 
@@ -112,15 +165,22 @@ def _word_set(stop_words: Any) -> frozenset[Any]:
     raise InputError(f"stop_words must be 'english' or a list of words, got {stop_words!r:.60}")
 
 
-def _both_spellings(words: frozenset[Any], tokenizer: Tokenizer) -> frozenset[Any]:
+@lru_cache(8)
+def _both_spellings(words: frozenset[Any], spelling: Spelling) -> frozenset[Any]:
     """Token lists are matched as given, and texts as the tokenizer spells them."""
-    if words is ENGLISH:
-        return words
-    return words | {tokenizer.spelling.of(word) for word in words if isinstance(word, str)}
+    return words | {spelling.of(word) for word in words if isinstance(word, str)}
 
 
 @lru_cache(8)
-def _stop_lexicon(words: frozenset[Any]) -> Lexicon:
+def _stop_lexicon(words: frozenset[Any], tokenizer: Tokenizer) -> Lexicon:
+    """A stop word that is no token is harmless only if it leaves nothing behind, as "," does."""
+    texts = sorted(word for word in words if isinstance(word, str))
+    for word, tokens in zip(texts, tokenizer.lists(texts), strict=True):
+        if not words.issuperset(tokens) and word not in ENGLISH:
+            raise InputError(
+                f"the stop word {word!r} can never match: the tokenizer makes {tokens!r:.80} of "
+                "it. List those, or change the tokenizer"
+            )
     lexicon = Lexicon()
-    lexicon.add(packed([word for word in words if isinstance(word, str)]))
+    lexicon.add(packed(texts))
     return lexicon

@@ -114,7 +114,7 @@ class BagOfWords(Transformer):
         self._require_fitted()
         if self._finder is None or not self._finder.serves(self.vocabulary_):
             self.vocabulary_ = _as_columns(self.vocabulary_, "vocabulary_")
-            self._finder = Vocabulary(self.vocabulary_)
+            self._finder = Vocabulary(self.vocabulary_, self.vocabulary is not None)
         return self._matrix(self._finder.look_up(documents, analyzer), None)
 
     def inverse_transform(self, X: Any) -> list[NDArray[np.object_]]:
@@ -177,7 +177,8 @@ class BagOfWords(Transformer):
             self._finder = None
             if self.vocabulary is not None:
                 self.vocabulary_ = _as_columns(self.vocabulary, "vocabulary")
-                chunks = Vocabulary(self.vocabulary_).look_up(documents, analyzer)
+                self._finder = Vocabulary(self.vocabulary_, is_given=True)
+                chunks = self._finder.look_up(documents, analyzer)
                 if self.kind == "tfidf":
                     self.idf_ = _idf(*holders(chunks, len(self.vocabulary_)))
                 return self._matrix(chunks, None) if wants_matrix else None
@@ -186,7 +187,7 @@ class BagOfWords(Transformer):
             census = Census(documents, analyzer, limits.apply or self.kind == "tfidf", wants_matrix)
             terms, numbers = limits.select(census, _KINDS[self.kind][0])
             self.vocabulary_ = dict(zip(terms, range(len(terms)), strict=True))
-            self._finder = Vocabulary(self.vocabulary_)
+            self._finder = Vocabulary(self.vocabulary_, is_given=False)
             if self.kind == "tfidf":
                 self.idf_ = _idf(census.counts[numbers, 0], census.documents)
             if not wants_matrix:

@@ -86,39 +86,67 @@ class _Lane:
 
 
 class Vocabulary:
-    """Finds the columns of known terms. `columns` lists them in order."""
+    """Finds the columns of known terms. `columns` lists them in order.
 
-    def __init__(self, columns: dict[Any, int]) -> None:
-        self.columns, self._size = columns, len(columns)
+    Terms that the user has given are respelt as texts are, and checked against the analyzer.
+    """
+
+    def __init__(self, columns: dict[Any, int], is_given: bool) -> None:
+        self.columns, self._size, self._is_given = columns, len(columns), is_given
+        self._for_texts: tuple[Analyzer, Vocabulary] | None = None
 
     def serves(self, columns: dict[Any, int]) -> bool:
         return columns is self.columns and len(columns) == self._size
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self.columns,)  # another process hashes otherwise
+        return Vocabulary, (self.columns, self._is_given)  # another process hashes otherwise
 
     def look_up(self, documents: Any, analyzer: Analyzer) -> list[Numbered]:
         """Return each term's column, or -1."""
 
         def read(chunk: Chunk, lane: int) -> Numbered:
+            known = self._respelt(analyzer) if self._is_given and chunk.is_text else self
             if analyzer.is_compiled(chunk):
-                if analyzer.tokenizer.spelling.lowercase and self._capitalised is not None:
-                    raise InputError(
-                        f"the vocabulary has {self._capitalised!r}, which a text in lower case "
-                        "never holds. Set lowercase=False, or write the terms in lower case"
-                    )
+                known._check_case(analyzer)
                 spans = analyzer.spans(chunk)
-                return Numbered(self._lexicon.find(spans), spans.offsets)
+                return Numbered(known._lexicon.find(spans), spans.offsets)
             with naming_bad_tokens(chunk.documents, chunk.place):
-                lists, offsets = analyzer.lists(chunk)
+                tokens = analyzer.tokens(chunk)
+                if (grams := analyzer.packed_grams(tokens)) is not None:
+                    return Numbered(known._lexicon.find(grams), grams.offsets)
+                lists, offsets = analyzer.grams(tokens)
                 terms = itertools.chain.from_iterable(lists)
-                columns = map(self.columns.get, terms, itertools.repeat(-1))
+                columns = map(known.columns.get, terms, itertools.repeat(-1))
                 numbers = np.fromiter(columns, np.int32, offsets[-1])
             if numbers.min(initial=0) < -1 or numbers.max(initial=0) >= self._size:
                 raise InputError(f"vocabulary_ must number its terms from 0 to {self._size - 1}")
             return Numbered(numbers, offsets)
 
         return list(_each_chunk(documents, analyzer, read, thread_count()))
+
+    def _respelt(self, analyzer: Analyzer) -> "Vocabulary":
+        if (last := self._for_texts) and last[0] == analyzer:
+            return last[1]
+        spelling = analyzer.tokenizer.spelling._replace(lowercase=False)
+        columns: dict[Any, int] = {}
+        for term, column in self.columns.items():
+            new = spelling.of(term) if isinstance(term, str) else term
+            if columns.setdefault(new, column) != column:
+                raise InputError(f"the vocabulary holds {new!r} in two spellings")
+        if analyzer.tokenizer.is_built_in:
+            self._check_case(analyzer)
+            analyzer.require_possible([term for term in columns if isinstance(term, str)])
+        else:  # the user's tokens may be spelt in any way
+            columns |= self.columns
+        self._for_texts = last = analyzer, Vocabulary(columns, False)
+        return last[1]
+
+    def _check_case(self, analyzer: Analyzer) -> None:
+        if analyzer.tokenizer.spelling.lowercase and self._capitalised is not None:
+            raise InputError(
+                f"the vocabulary has {self._capitalised!r}, which a text in lower case never "
+                "holds. Set lowercase=False, or write the terms in lower case"
+            )
 
     @cached_property
     def _spellings(self) -> list[str]:

@@ -12,6 +12,7 @@ from pyml_array.checks import is_sparse
 
 _CHUNK_SIZE = 2**20  # characters or tokens
 _MOST_AT_ONCE = 4096
+_SENTENCE = 5  # words; a token may be a name or an n-gram of fewer
 
 
 class Chunk(NamedTuple):
@@ -61,7 +62,9 @@ def chunks(documents: Any) -> Iterator[Chunk]:
     first, size, is_text = 0, 0, None
     held: list[Any] = []
     while part := list(itertools.islice(stream, wanted)):
-        is_text = isinstance(part[0], str) if is_text is None else is_text
+        if is_text is None:
+            is_text = isinstance(part[0], str)
+            _refuse_records(part, isinstance(documents, np.ndarray) and documents.ndim == 2)
         part = checked(part, is_text, "documents", first + len(held))
         added = sum(map(len, part)) + 8 * len(part)
         wanted = min(1 + len(part) * _CHUNK_SIZE // (4 * added), 8 * wanted, _MOST_AT_ONCE)
@@ -72,6 +75,23 @@ def chunks(documents: Any) -> Iterator[Chunk]:
             first, held, size = first + len(held), [], 0
     if held:
         yield Chunk(first, held, bool(is_text))
+
+
+def _refuse_records(rows: list[Any], is_table: bool) -> None:
+    """Rows of one length that have a column of phrases are records, such as (text, label)."""
+    if len(rows) < 2 or not all(isinstance(row, list | tuple) for row in rows):
+        return
+    if len(set(map(len, rows))) > 1:
+        return
+    fewest = 2 if is_table or isinstance(rows[0], tuple) else _SENTENCE
+    for position, cells in enumerate(zip(*rows, strict=True)):
+        phrases = [c for c in cells if isinstance(c, str) and len(c.split(None, fewest)) >= fewest]
+        if 2 * len(phrases) > len(rows):
+            raise InputError(
+                f"documents looks like a table with texts in column {position}, such as "
+                f"{phrases[0]!r:.60}, each of which would count as a single token. Pass that "
+                "column alone or, if they are tokens, map(iter, documents)"
+            )
 
 
 def checked(documents: list[Any], is_text: bool, name: str, first: int = 0) -> list[Any]:

@@ -52,7 +52,7 @@ class Lexicon:
     """Numbers the distinct byte strings among spans. Many threads may `find` at once."""
 
     def __init__(self) -> None:
-        self._table, self._count = _empty_table(0, 0), 0
+        self._table, self._count = _NO_TABLE, 0
 
     def __len__(self) -> int:
         return self._count
@@ -60,6 +60,8 @@ class Lexicon:
     def add(self, terms: Spans) -> Numbers:
         """Return each term's number. A new term gets the next."""
         numbers, done = np.empty(len(terms.edges), np.int32), 0
+        if len(numbers) and self._table is _NO_TABLE:
+            self._table = _empty_table(capacity := _grown(0, len(numbers)), 16 * capacity)
         while done < len(numbers):
             stop = min(done + _SLICE, len(numbers))
             done, self._count = self._look_up(terms, done, stop, numbers, adds=True)
@@ -110,8 +112,7 @@ class Lexicon:
         known, (_, store, edges) = self.terms(), self._table
         capacity = len(edges)
         if self._count == capacity:
-            wanted = max(2 * capacity, min(waiting, 4 * capacity + 2**13))
-            capacity = 1 << (wanted - 1).bit_length()
+            capacity = _grown(capacity, waiting)
         if capacity > _MOST_TERMS:
             raise InputError(f"the documents hold more than {_MOST_TERMS:,} different terms")
         self._table = _empty_table(capacity, max(2 * len(store) + next_size, 16 * capacity))
@@ -141,6 +142,11 @@ class Glossary:
         return [terms[number] for number in order], np.array(order, np.int64)
 
 
+def _grown(capacity: int, waiting: int) -> int:
+    wanted = max(2 * capacity, min(waiting, 4 * capacity + 2**13))
+    return 1 << (wanted - 1).bit_length()
+
+
 def _empty_table(terms: int, size: int) -> _Table:
     way_out = "Use fewer documents, shorter n-grams, or a given vocabulary."
     require_memory(48 * terms + size, "the vocabulary", way_out)
@@ -149,6 +155,9 @@ def _empty_table(terms: int, size: int) -> _Table:
         np.empty(size + SLACK, np.uint8),
         np.empty((terms, 2), np.int64),
     )
+
+
+_NO_TABLE = _empty_table(0, 0)  # has no room, so it is never written to
 
 
 @inlined

@@ -24,6 +24,7 @@ from pyml_nlp._text.spans import Bytes, Indices, Spans, empty_edges
 
 # What else a byte can be, besides GAP and LETTER.
 _LOOK_CLOSER, _ALONE, _POINT, _DASH = 2, 3, 4, 5
+_MALAYALAM_VIRAMA = 0x0D4D
 
 
 def _byte_table(inside: str, special: dict[int, str]) -> Bytes:
@@ -55,7 +56,28 @@ def scanned(texts: Spans, tokenizer: str, only_ascii: bool) -> Spans:
     edges = empty_edges(len(texts.data) // (1 if tokenizer == "13a" else 2))
     offsets = np.zeros(len(texts.edges) + 1, np.int64)
     scan(texts.data, texts.edges, table, roles(only_ascii), edges, offsets)
-    return Spans(texts.data, edges[: offsets[-1]], offsets)
+    edges = edges[: offsets[-1]]
+    if tokenizer == "words" and not only_ascii:
+        _trim_joiners(texts.data, edges)
+    return Spans(texts.data, edges, offsets)
+
+
+@kernel
+def _trim_joiners(buffer: Bytes, edges: Indices) -> None:
+    """At a word's end, U+200C and U+200D shape nothing, except U+200D after a Malayalam virama."""
+    data = advance(buffer, 0)
+    for word in range(len(edges)):
+        start, end = edges[word, 0], edges[word, 1]
+        while end - start > 3 and data[end - 3] == 0xE2 and data[end - 2] == 0x80:
+            is_chillu = (
+                end - start > 6
+                and data[end - 6] == 0xE0
+                and decoded(data, end - 6)[0] == _MALAYALAM_VIRAMA
+            )
+            if data[end - 1] != 0x8C and (data[end - 1] != 0x8D or is_chillu):
+                break
+            end -= 3
+        edges[word, 1] = end
 
 
 @inlined

@@ -83,7 +83,7 @@ class Tokenizer:
 
     @classmethod
     def checked(cls, tokenizer: object, lowercase: object, composes: bool = True) -> Self:
-        rule, own = tokenizer, OWN_TOKENIZERS.functions
+        rule, own = "whitespace" if tokenizer is str.split else tokenizer, OWN_TOKENIZERS.functions
         if not callable(tokenizer):
             names = (*_NAMES, *own)
             if isinstance(tokenizer, str) and tokenizer not in names:
@@ -106,9 +106,17 @@ class Tokenizer:
         only_ascii = all(map(str.isascii, texts))
         return scanned(self.spelling.packed(texts, only_ascii), self.rule, only_ascii)
 
+    def lists(self, texts: Sequence[str]) -> list[list[str]]:
+        """Apply a built-in rule, and return each text's tokens."""
+        spans = self.spans(texts)
+        tokens = spans.texts()
+        return [tokens[start:end] for start, end in itertools.pairwise(spans.offsets.tolist())]
+
     def called(self, text: str) -> list[Any]:
         """Apply the user's function."""
         tokens = self.rule(self.spelling.of(text))
+        if type(tokens) is list:
+            return tokens.copy()
         if isinstance(tokens, str) or not isinstance(tokens, Iterable):
             raise InputError(f"tokenizer must return a list of tokens, got {tokens!r:.60}")
         return list(tokens)
