@@ -1,6 +1,7 @@
 """Rows to learn from, and the ties between them that every split must respect."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +47,14 @@ class Examples:
             self.texts,
             self.guessed_texts,
             None if self.places is None else self.places[rows],
+        )
+
+    def without(self, names: Collection[str]) -> Self:
+        return replace(
+            self,
+            inputs=[column for column in self.inputs if column.name not in names],
+            texts=tuple(name for name in self.texts if name not in names),
+            guessed_texts=tuple(name for name in self.guessed_texts if name not in names),
         )
 
     def holdout(self, fraction: float, rng: np.random.Generator) -> Split:
