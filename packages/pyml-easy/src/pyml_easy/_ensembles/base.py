@@ -266,3 +266,10 @@ def task_of(estimator: Any) -> str | None:
     elif hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, Estimator | type):
         kind = estimator.__sklearn_tags__().estimator_type
     return {"classifier": CLASSIFICATION, "regressor": REGRESSION}.get(kind or "")
+
+
+def _table(features: Features) -> Any:
+    if features.sparse is not None:
+        return features.sparse
+    plain = None if features.is_on_gpu else features.in_place()
+    return features.block(0, features.shape[0]) if plain is None else plain
