@@ -7,6 +7,7 @@ import numpy as np
 
 from pyml_array.errors import ConvergenceWarning, also_sklearn
 from pyml_array.parameters import flag
+from pyml_array.progress import progress
 from pyml_array.threads import without_blas_threads
 from pyml_graph._adjacency import Floats
 from pyml_graph._eigenvector import directed, undirected
@@ -40,10 +41,16 @@ def eigenvector_centrality(
     rows = rows._replace(weights=rows.weights / scale)
     vector, value, converged = np.zeros(0), 0.0, True
     if g.n_nodes:
-        with without_blas_threads():
-            vector, value, converged = (directed if g.directed else undirected).leading(rows)
+        with without_blas_threads(), progress(None, "eigenvector", "step") as report:
+            vector, value, converged = (directed if g.directed else undirected).leading(
+                rows, report
+            )
             vector /= np.linalg.norm(vector)
     if not converged:
-        message = "the eigenvector is not exact, as the largest eigenvalues are almost equal"
+        residual = np.linalg.norm(rows.times(vector) / value - vector)
+        message = (
+            "the eigenvector has not converged, so it and its eigenvalue may be far off (the "
+            f"relative residual is {residual:.1g}). PageRank is better conditioned"
+        )
         warnings.warn(message, also_sklearn(ConvergenceWarning), stacklevel=2)
     return (vector, value * scale) if with_value else vector

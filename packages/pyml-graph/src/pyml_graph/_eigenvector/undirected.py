@@ -4,7 +4,7 @@ It starts from equal values, so where components tie, the result is the one that
 tends to. Unlike ARPACK it sets no limit to the basis, which a long, thin graph needs.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
@@ -17,11 +17,11 @@ _KEPT_BYTES = 2**27  # of the basis; the rest is computed a second time
 _NOISE = 1e-9
 
 
-def leading(rows: Adjacency) -> tuple[Floats, float, bool]:
+def leading(rows: Adjacency, report: Callable[[int], object]) -> tuple[Floats, float, bool]:
     """Return the vector, its eigenvalue, and whether they have converged."""
     vector = np.ones(rows.n_nodes)
     for _ in range(3):
-        vector = _improved(rows, vector / np.linalg.norm(vector))
+        vector = _improved(rows, vector / np.linalg.norm(vector), report)
         vector /= np.copysign(np.linalg.norm(vector), vector.sum())
         _, value, residual = next(_lanczos(rows, vector, vector, 0.0))
         if converged := residual <= _ENOUGH * value:
@@ -32,7 +32,7 @@ def leading(rows: Adjacency) -> tuple[Floats, float, bool]:
     return np.maximum(vector, 0), value, converged
 
 
-def _improved(rows: Adjacency, start: Floats) -> Floats:
+def _improved(rows: Adjacency, start: Floats, report: Callable[[int], object]) -> Floats:
     from scipy.linalg import eigh_tridiagonal
 
     room = 2 + _KEPT_BYTES // (8 * rows.n_nodes)
@@ -43,6 +43,7 @@ def _improved(rows: Adjacency, start: Floats) -> Floats:
             basis.append(vector)
         diagonal.append(along)
         beside.append(rest)
+        report(1)
         if step < next_check and rest > 1e-6 * diagonal[0]:
             continue
         top = (step - 1, step - 1)
@@ -62,6 +63,7 @@ def _improved(rows: Adjacency, start: Floats) -> Floats:
     result = np.zeros(rows.n_nodes)
     for share, vector in zip(mix, vectors, strict=False):
         result += share * vector
+        report(1)
     return result
 
 
