@@ -69,6 +69,15 @@ class Adjacency(NamedTuple):
         arrays = weights, self.ends.view(np.int32), self.starts.view(np.int32)
         return csr_array(arrays, shape=(self.n_nodes, self.n_nodes))
 
+    def among(self, nodes: Nodes) -> "Adjacency":
+        """Return the edges between some nodes, which are in order and get new numbers."""
+        positions = np.full(self.n_nodes, -1, np.int32)
+        positions[nodes] = np.arange(len(nodes))
+        part = Adjacency(np.zeros(len(nodes) + 1, np.uint32), *map(np.empty_like, self[1:]))
+        for start, stop in np.searchsorted(nodes, self.slices()):
+            _select(self, nodes, positions, part, start, stop)
+        return Adjacency(part.starts, part.ends[: part.starts[-1]], part.weights[: part.starts[-1]])
+
     def simplified(self, order: Nodes) -> "Adjacency":
         """Return the nodes in another order, without loops, and with the lightest of repeats."""
         simple = Adjacency(np.zeros_like(self.starts), *map(np.empty_like, self[1:]))
@@ -145,6 +154,20 @@ def _scatter(
             if len(weights):
                 rows.weights[slot] = weights[edge]
             origin, end = end, origin
+
+
+@kernel
+def _select(
+    old: Adjacency, nodes: Nodes, positions: Any, new: Adjacency, start: int, stop: int
+) -> None:
+    size = widened(new.starts[start])
+    for row in range(start, stop):
+        for edge in range(old.starts[nodes[row]], old.starts[nodes[row] + 1]):
+            end = new.ends[size] = positions[old.ends[edge]]
+            if len(old.weights):
+                new.weights[size] = old.weights[edge]
+            size += end >= 0
+        new.starts[row + 1] = size
 
 
 @kernel

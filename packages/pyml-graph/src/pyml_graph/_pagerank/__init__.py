@@ -1,1 +1,1 @@
-"""PageRank, and its two solvers."""
+"""PageRank, and its solvers."""

@@ -20,7 +20,6 @@ _RANK, _RESTARTING, _CHANGE = range(3)
 
 
 class _Work(NamedTuple):
-    damping: float
     goal: float
     backwards: bool
     phases: int
@@ -30,19 +29,18 @@ class _Work(NamedTuple):
     spreads: Floats  # the share of a node's rank that an edge of weight 1 carries
     ranks: Floats
     shares: Floats  # the product of those two
+    leaks: Floats  # the share of a node's rank that no edge carries
 
 
 def solve(
-    rows: Adjacency, strengths: Floats, restart: Floats, damping: float, goal: float, max_iter: int
+    rows: Adjacency, spreads: Floats, leaks: Floats, restart: Floats, goal: float, max_iter: int
 ) -> tuple[Floats, bool]:
-    """Like `undirected.solve`, with the `rows` that come in and the `strengths` that go out."""
+    """Return unscaled ranks from the `rows` that come in, and whether they have converged."""
     parts = part_count(rows)
     phases = _PHASES if parts > 1 else 1
-    spreads = np.divide(damping, strengths, out=np.zeros(len(strengths)), where=strengths > 0)
     sums = np.zeros((2, parts, 8))
-    sums[1, 0, :3] = 1, 1 - damping * restart[strengths > 0].sum(), np.inf
+    sums[1, 0, :3] = 1, (restart * leaks).sum(), np.inf
     work = _Work(
-        damping,
         goal,
         _mostly_backwards(rows),
         phases,
@@ -52,6 +50,7 @@ def solve(
         spreads,
         restart.copy(),
         restart * spreads,
+        leaks,
     )
     return work.ranks, converges(_take_turns, rows, work, 2 * phases, max_iter)
 
@@ -86,18 +85,17 @@ def _take_turns(
                 atomic_increment(board, CONVERGED)
             else:
                 restarting = total(sums, before, _RESTARTING)
-                ranks = stranded = change = 0.0
+                ranks = leaving = change = 0.0
                 for index in range(stop - start):
                     node = stop - 1 - index if work.backwards else start + index
                     rank = restarting * work.restart[node]
                     rank += row_sum(rows, weighted, node, work.shares)
                     change += abs(rank - work.ranks[node])
                     ranks += rank
-                    stranded += rank * (work.spreads[node] == 0)
+                    leaving += rank * work.leaks[node]
                     work.ranks[node] = rank
                     if parts == 1:
                         work.shares[node] = rank * work.spreads[node]
-                leaving = (1 - work.damping) * ranks + work.damping * stranded
                 for column, value in enumerate((ranks, leaving, change)):
                     sums[now, part, column] = value + (sums[now, part, column] if phase else 0.0)
             atomic_increment(board, 0)

@@ -1,6 +1,7 @@
 """The public function: its arguments, and the choice of a solver."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pyml_array.parameters import choice, real, whole
 from pyml_graph._adjacency import Floats
 from pyml_graph._edge_lists import checked_weights
 from pyml_graph._graph import Graph, adjacency
-from pyml_graph._pagerank import directed, undirected
+from pyml_graph._pagerank import acyclic, undirected
 
 _ROUNDING = 2e-15  # no residual gets reliably below this
 _WIDEST_RANGE = 1e12  # of the nodes' strengths, for dividing ranks by them
@@ -51,11 +52,12 @@ def pagerank(
     restart = _restart(g, personalization)
     if not g.n_nodes:
         return restart
-    strengths = adjacency(g, "out", weighted).strengths()
-    solve = directed.solve if g.directed else undirected.solve
+    outgoing, is_symmetric = adjacency(g, "out", weighted), not g.directed
+    strengths = outgoing.strengths()
     if len(rows.weights) and _are_extreme(strengths):
         chances = rows.weights / np.where(strengths > 0, strengths, 1)[rows.ends]
-        rows, strengths, solve = rows._replace(weights=chances), np.sign(strengths), directed.solve
+        rows, strengths, is_symmetric = rows._replace(weights=chances), np.sign(strengths), False
+    solve = undirected.solve if is_symmetric else partial(acyclic.solve, outgoing)
     ranks, converged = solve(rows, strengths, restart, damping, goal, max_iter)
     if not converged:
         message = f"PageRank is not within tol after {max_iter:,} passes. Raise max_iter"
