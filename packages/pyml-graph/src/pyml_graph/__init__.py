@@ -8,7 +8,8 @@ from pyml_graph._pagerank.ranks import pagerank
 from pyml_graph._paths.betweenness import betweenness
 from pyml_graph._paths.closeness import closeness
 from pyml_graph._paths.eccentricity import eccentricity
-from pyml_graph._paths.shortest import shortest_path, shortest_path_lengths
+from pyml_graph._paths.route import shortest_path
+from pyml_graph._paths.shortest import shortest_path_lengths
 
 __all__ = [
     "Graph",

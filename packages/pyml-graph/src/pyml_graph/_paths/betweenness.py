@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from pyml_array.errors import InputError
-from pyml_array.jit import kernel, subroutine
-from pyml_array.machine.pointers import unpacked
+from pyml_array.jit import inlined, kernel, subroutine
+from pyml_array.machine.pointers import unpacked, widened
 from pyml_array.parameters import flag, generator, whole
 from pyml_graph._adjacency import SLICE, UNWEIGHTED, Adjacency, Floats, Nodes
 from pyml_graph._graph import Graph, adjacency
@@ -24,6 +24,7 @@ from pyml_graph._paths.search import (
     tail_and_head,
 )
 from pyml_graph._paths.sharing import from_each
+from pyml_graph._paths.shortest import distances_from
 
 _MOST_PATHS = 1e290  # a large grid has more shortest paths than a float can count
 
@@ -61,7 +62,8 @@ def betweenness(
     def fold(totals: Floats) -> None:
         np.add(sums, totals[:, 0], out=sums)
 
-    from_each(layout.rows, sources, _add_dependencies, UNWEIGHTED, 1, fold)
+    advance = _add_on_lattice if _is_lattice(layout.rows) else _add_dependencies
+    from_each(layout.rows, sources, advance, UNWEIGHTED, 1, fold)
     return layout.restored(sums * scale)
 
 
@@ -75,6 +77,16 @@ def _refuse_free_edges(g: Graph, layout: Layout) -> None:
         )
 
 
+def _is_lattice(rows: Adjacency) -> bool:
+    """On a ring or a full grid, the branches of a search are predictable."""
+    if len(rows.weights) or not 1000 < len(rows.ends) < 4 * SLICE:
+        return False
+    if np.bincount(rows.degrees()).max() < 0.9 * rows.n_nodes:
+        return False
+    distances = distances_from(rows, 0)
+    return bool(distances.max(where=distances < np.inf, initial=0) ** 2 > rows.n_nodes / 4)
+
+
 @kernel
 def _add_dependencies(
     adjacency: Adjacency, sources: Nodes, scratch: Search, totals: Floats, _: Floats
@@ -86,30 +98,73 @@ def _add_dependencies(
         if not state[WAITING]:
             if weighted:
                 drop_detours(search)
-            if not _accumulate(search):
-                _accumulate_in_logarithms(search)
-            for rank in range(state[SETTLED]):
-                node = search.order[rank]
-                totals[node, 0] += search.dependencies[node] if rank else 0.0
-                search.paths[node] = search.dependencies[node] = 0.0
+            _add(search, _count_paths(search), totals)
             forget(weighted, search)
 
 
+@kernel
+def _add_on_lattice(
+    adjacency: Adjacency, sources: Nodes, scratch: Search, totals: Floats, _: Floats
+) -> None:
+    rows, search, state, budget = unpacked(adjacency), unpacked(scratch), scratch.state, SLICE
+    while state[DONE] < len(sources) and budget > 0:
+        _add(search, _search_and_count(rows, search, sources[state[DONE]]), totals)
+        budget -= state[SETTLED] + state[ARCS]
+        forget(False, search)
+
+
 @subroutine
-def _accumulate(search: Any) -> bool:
-    """Find how much the source depends on each node, unless there are too many paths."""
-    paths, dependencies = search.paths, search.dependencies
+def _search_and_count(rows: Any, search: Any, source: int) -> float:
+    """Do a whole breadth-first search, with branches, and `_count_paths` on the way."""
+    distances, paths, order = search.distances, search.paths, search.order
+    distances[source], paths[source], order[0] = 0.0, 1.0, source
+    settled, reached, n_arcs, most = 0, 1, 0, 0.0
+    while settled < reached:
+        node = order[settled]
+        settled += 1
+        further, count = distances[node] + 1, paths[node]
+        most = most if most > count else count
+        for edge in range(rows.starts[node], rows.starts[node + 1]):
+            end = rows.ends[edge]
+            known = distances[end]
+            if known >= further:
+                search.arcs[n_arcs] = widened(node) << 32 | end
+                n_arcs += 1
+                paths[end] += count
+                if known > further:
+                    distances[end], order[reached] = further, end
+                    reached += 1
+    search.state[SETTLED], search.state[ARCS] = settled, n_arcs
+    return most
+
+
+@subroutine
+def _count_paths(search: Any) -> float:
+    """Count the shortest paths to each node, and return the greatest number."""
+    paths = search.paths
     paths[search.order[0]], most = 1.0, 0.0
     for index in range(search.state[ARCS]):
         tail, head = tail_and_head(search.arcs[index])
         count = paths[head] = paths[head] + paths[tail]
         most = most if most > count else count
-    if most > _MOST_PATHS:
-        return False
-    for index in range(search.state[ARCS] - 1, -1, -1):
-        tail, head = tail_and_head(search.arcs[index])
-        dependencies[tail] += paths[tail] / paths[head] * (1 + dependencies[head])
-    return True
+    return most
+
+
+@inlined
+def _add(search: Any, most_paths: float, totals: Floats) -> None:
+    """Add to `totals` how much the source depends on each node."""
+    paths, dependencies = search.paths, search.dependencies
+    if most_paths > _MOST_PATHS:
+        _accumulate_in_logarithms(search)
+    else:
+        for index in range(search.state[ARCS] - 1, -1, -1):
+            tail, head = tail_and_head(search.arcs[index])
+            dependencies[tail] += paths[tail] / paths[head] * (1 + dependencies[head])
+    dependencies[search.order[0]] = 0.0
+    for rank in range(search.state[SETTLED]):
+        node = search.order[rank]
+        totals[node, 0] += dependencies[node]
+        paths[node] = dependencies[node] = 0.0
 
 
 @subroutine

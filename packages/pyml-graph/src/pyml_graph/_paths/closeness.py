@@ -32,7 +32,7 @@ def closeness(
     """
     normalized, wf_improved = flag(normalized, "normalized"), flag(wf_improved, "wf_improved")
     layout = laid_out(adjacency(g, opposite(mode), weighted))
-    found = survey(layout.rows, np.arange(g.n_nodes, dtype=np.uint32))
+    found = survey(layout.rows, np.arange(g.n_nodes, dtype=np.uint32), layout.mostly_short)
     others = found.counts - 1 if normalized else np.ones(g.n_nodes)
     if normalized and wf_improved:
         others *= others / max(g.n_nodes - 1, 1)

@@ -32,8 +32,10 @@ def eccentricity(
     reciprocal = flag(reciprocal, "reciprocal")
     layout = laid_out(adjacency(g, mode, weighted))
     forward = backward = layout.rows
-    if g.n_nodes <= (2 * _FIRST_ROUND if len(forward.weights) else 4 * BATCH):
-        distances = survey(forward, np.arange(g.n_nodes, dtype=np.uint32)).farthest
+    is_small = g.n_nodes <= (2 * _FIRST_ROUND if len(forward.weights) else 4 * BATCH)
+    if is_small or layout.mostly_short:
+        nodes = np.arange(g.n_nodes, dtype=np.uint32)
+        distances = survey(forward, nodes, layout.mostly_short).farthest
     else:
         if g.directed:
             backward = laid_out(adjacency(g, opposite(mode), weighted), layout.order).rows

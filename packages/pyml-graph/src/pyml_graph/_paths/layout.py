@@ -8,6 +8,7 @@ from pyml_array.jit import kernel
 from pyml_graph._adjacency import Adjacency, Floats, Nodes
 from pyml_graph._paths.bit_search import BATCH
 from pyml_graph._paths.lane_search import LANES
+from pyml_graph._paths.short_search import are_searches_short
 
 
 class Layout(NamedTuple):
@@ -16,6 +17,7 @@ class Layout(NamedTuple):
     rows: Adjacency
     order: Nodes  # the node of the original graph that each number stands for
     unit: float  # the length that a distance of 1 stands for
+    mostly_short: bool  # the searches; then the nodes keep their order
 
     def restored(self, values: Floats) -> Floats:
         """Return `values` in the order of the original nodes."""
@@ -29,13 +31,14 @@ def laid_out(rows: Adjacency, order: Nodes | None = None) -> Layout:
     unit = 1.0
     if len(rows.weights) and 0 < rows.weights.min() == rows.weights.max():
         rows, unit = rows.unweighted(), float(rows.weights[0])
+    mostly_short = order is None and rows.n_nodes > 8 * BATCH and are_searches_short(rows)
     if order is None:
         order = np.arange(rows.n_nodes, dtype=np.uint32)
         batch = LANES if len(rows.weights) else BATCH
-        for size in (rows.n_nodes, batch) if rows.n_nodes > batch else ():
+        for size in (rows.n_nodes, batch) if rows.n_nodes > batch and not mostly_short else ():
             seeds, order = order, np.empty_like(order)
             _grow_balls(rows, seeds, size, np.zeros(rows.n_nodes, bool), order)
-    return Layout(rows.simplified(order), order, unit)
+    return Layout(rows.simplified(order), order, unit, mostly_short)
 
 
 @kernel

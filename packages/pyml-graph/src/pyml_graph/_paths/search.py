@@ -85,6 +85,20 @@ def forget(weighted: bool, search: Any) -> None:
 
 
 @inlined
+def abandon(weighted: bool, search: Any, source: int) -> None:
+    """Like `forget`, for a search that may not be complete."""
+    for index in range(search.state[ARCS] + 1):
+        node = tail_and_head(search.arcs[index - 1])[1] if index else widened(source)
+        search.distances[node] = np.inf
+        if weighted:
+            search.places[node] = 0
+    for place in range(search.state[WAITING] if weighted else 0):
+        search.keys[place] = np.inf
+    search.state[SETTLED] = search.state[WAITING] = search.state[ARCS] = 0
+    search.state[DONE] += 1
+
+
+@inlined
 def tail_and_head(arc: int) -> tuple[int, int]:
     return arc >> 32, arc & 0xFFFFFFFF
 

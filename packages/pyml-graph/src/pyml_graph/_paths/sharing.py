@@ -12,7 +12,6 @@ from pyml_array.threads import parallel_for, thread_count
 from pyml_graph._adjacency import Adjacency, Floats, Nodes
 from pyml_graph._paths.search import DONE, new_search, search_bytes
 
-_MOST_PARTS = 64
 _WORTH_A_PART = 2**18  # edges visited
 
 
@@ -22,9 +21,10 @@ class Scratch(NamedTuple):
     new: Callable[[Adjacency], Any]
     size: Callable[[Adjacency], int]  # in bytes
     batch: int  # the sources that it takes at once
+    most_parts: int = 64  # each costs a pass over all nodes
 
 
-_ONE_BY_ONE = Scratch(new_search, search_bytes, 1)
+ONE_BY_ONE = Scratch(new_search, search_bytes, 1)
 
 
 def from_each(
@@ -34,7 +34,7 @@ def from_each(
     shared: Floats,
     columns: int = 0,
     fold: Callable[[Floats], object] = lambda totals: None,
-    scratch: Scratch = _ONE_BY_ONE,
+    scratch: Scratch = ONE_BY_ONE,
 ) -> None:
     """Deal `sources` into parts by whole batches, and have a kernel search from them.
 
@@ -44,7 +44,7 @@ def from_each(
     """
     batches = -(-len(sources) // scratch.batch)
     work = batches * (rows.n_nodes + len(rows.ends))
-    parts = min(batches, _MOST_PARTS, 1 + work // _WORTH_A_PART)
+    parts = min(batches, scratch.most_parts, 1 + work // _WORTH_A_PART)
     threads = min(parts, thread_count())
     require_memory(
         threads * (scratch.size(rows) + 16 * columns * rows.n_nodes),

@@ -1,6 +1,5 @@
-"""Shortest paths and their lengths."""
+"""The lengths of shortest paths."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,12 @@ from pyml_array.memory import require_memory
 from pyml_graph._adjacency import SLICE, Adjacency, Floats, Nodes
 from pyml_graph._graph import Graph, adjacency
 from pyml_graph._paths.search import (
-    ARCS,
     DONE,
     WAITING,
     Search,
-    drop_detours,
     explore,
     forget,
     new_search,
-    tail_and_head,
 )
 from pyml_graph._paths.sharing import from_each
 
@@ -46,32 +42,11 @@ def shortest_path_lengths(
     return _distance_rows(rows, np.fromiter(map(g.index, sources), np.uint32))
 
 
-def shortest_path(
-    g: Graph, source: Hashable, target: Hashable, *, weighted: bool = True
-) -> list[Any]:
-    """Return the nodes on a shortest path, with both its ends; an empty list if there is none.
-
-    >>> shortest_path(Graph.from_edges([("a", "b", 2), ("b", "c", 3), ("a", "c", 9)]), "a", "c")
-    ['a', 'b', 'c']
-    """
-    rows = adjacency(g, "out", weighted)
-    start, end = g.index(source), g.index(target)
-    search = _searched(rows, start)
-    if np.isinf(search.distances[end]):
-        return []
-    length = _trace_back(search, len(rows.weights) > 0, end)
-    return g.nodes[search.order[:length][::-1]].tolist()  # type: ignore[no-any-return]
-
-
 def distances_from(rows: Adjacency, source: int) -> Floats:
-    return _searched(rows, source).distances[:-1]
-
-
-def _searched(rows: Adjacency, source: int) -> Search:
     search = new_search(rows)
     while _advance(rows, search, source):
         pass
-    return search
+    return search.distances[:-1]
 
 
 def _distance_rows(rows: Adjacency, sources: Nodes) -> Floats:
@@ -107,17 +82,3 @@ def _fill_rows(
                 row[node] = search.distances[node]
             budget -= len(row)
             forget(weighted, search)
-
-
-@kernel
-def _trace_back(search: Search, weighted: bool, node: int) -> int:
-    """Write the path from `node` back to the source over `order`, and return its length."""
-    if weighted:
-        drop_detours(unpacked(search))
-    search.order[0], length = node, 1
-    for index in range(search.state[ARCS] - 1, -1, -1):
-        tail, head = tail_and_head(search.arcs[index])
-        if head == search.order[length - 1]:
-            search.order[length] = tail
-            length += 1
-    return length

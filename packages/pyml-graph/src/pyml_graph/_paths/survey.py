@@ -9,10 +9,11 @@ from pyml_array.machine.pointers import unpacked
 from pyml_graph._adjacency import SLICE, Adjacency, Floats, Nodes
 from pyml_graph._paths.bit_search import BATCH, IN_BITS, survey_in_bits
 from pyml_graph._paths.lane_search import GIVEN_UP, IN_LANES, survey_in_lanes
-from pyml_graph._paths.search import DONE, SETTLED, WAITING, Search, explore, forget
-from pyml_graph._paths.sharing import from_each
+from pyml_graph._paths.search import DONE, WAITING, Search, explore, forget
+from pyml_graph._paths.sharing import ONE_BY_ONE, from_each
+from pyml_graph._paths.short_search import survey_if_short
 from pyml_graph._paths.shortest import distances_from
-from pyml_graph._paths.totals import COLUMNS, COUNT, LONGEST, SUM, tally
+from pyml_graph._paths.totals import COLUMNS, COUNT, LONGEST, SUM, tally_search
 
 
 class Survey(NamedTuple):
@@ -24,7 +25,7 @@ class Survey(NamedTuple):
     farthest: Floats  # of the distances from it, if it is a source
 
 
-def survey(rows: Adjacency, sources: Nodes) -> Survey:
+def survey(rows: Adjacency, sources: Nodes, mostly_short: bool = False) -> Survey:
     """Search from distinct `sources`. It is fastest if those next to each other lie close."""
     found = Survey(*np.zeros((4, rows.n_nodes)))
 
@@ -33,6 +34,11 @@ def survey(rows: Adjacency, sources: Nodes) -> Survey:
         np.add(found.sums, totals[:, SUM], out=found.sums)
         np.maximum(found.longest, totals[:, LONGEST], out=found.longest)
 
+    if mostly_short:
+        few_parts = ONE_BY_ONE._replace(most_parts=2 + rows.n_nodes // 2**19)
+        from_each(rows, sources, survey_if_short, found.farthest, len(COLUMNS), fold, few_parts)
+        if not len(sources := sources[found.farthest[sources] == GIVEN_UP]):
+            return found
     if not len(rows.weights) and len(sources) > 2 * BATCH and _is_thin(rows, sources):
         rows = rows._replace(weights=np.ones(len(rows.ends)))
     advance, scratch = (
@@ -60,8 +66,5 @@ def _survey_one_by_one(
         source = sources[state[DONE]]
         budget = explore(rows, True, search, source, budget)
         if not state[WAITING]:
-            for rank in range(state[SETTLED]):
-                distance = search.distances[search.order[rank]]
-                tally(totals, search.order[rank], 1, distance, distance)
-            farthest[source] = search.distances[search.order[state[SETTLED] - 1]]
+            farthest[source] = tally_search(totals, search)
             forget(True, search)
