@@ -39,6 +39,11 @@ def of_pairs(edges: Any, weights: Any, nodes: Any) -> EdgeList:
         if weights is not None:
             raise InputError("the edges have a third value, their weight, so weights must be None")
         weights = columns.pop()
+        if len(weights) and isinstance(weights[0], Mapping):
+            raise InputError(
+                "the edges' third value must be a weight, not a dict of attributes. "
+                "Use Graph.from_networkx for a networkx graph"
+            )
     return _of_columns(columns, weights, "weights", nodes)
 
 
@@ -73,11 +78,13 @@ def of_frame(frame: Any, source: Any, target: Any, weight: Any, nodes: Any) -> E
 
 def of_matrix(matrix: Any, directed: bool, nodes: Any) -> EdgeList:
     """Read a square matrix, in which a zero is no edge."""
-    from scipy.sparse import csr_array
+    from scipy.sparse import coo_array, csr_array
 
     if is_frame(matrix):
-        nodes = list(matrix.columns) if nodes is None else nodes
-        matrix = _in_column_order(matrix)
+        labels, matrix = list(matrix.columns), _in_column_order(matrix)
+        nodes = labels if nodes is None else listed_names(nodes).tolist()
+        if nodes != labels and _are_among(labels, nodes):
+            return _reordered(of_matrix(matrix, directed, None), nodes)
     if not is_sparse(matrix):
         matrix = as_array(matrix, "matrix")
     if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -87,7 +94,12 @@ def of_matrix(matrix: Any, directed: bool, nodes: Any) -> EdgeList:
     names = listed_names(range(size) if nodes is None else nodes)
     if len(names) != size:
         raise InputError(f"nodes must name each of the matrix's {size} rows, got {len(names)}")
-    rows: Any = csr_array(matrix if is_sparse(matrix) else as_floats(matrix, "matrix"), copy=True)
+    matrix = matrix if is_sparse(matrix) else as_floats(matrix, "matrix")
+    rounding = 16 * float(np.finfo(matrix.dtype).eps) if matrix.dtype.kind == "f" else 0.0
+    if is_sparse(matrix) and matrix.dtype.kind in "iuf":  # repeats must not add up in a narrow type
+        matrix = matrix.tocoo()
+        matrix = coo_array((matrix.data.astype(np.float64), matrix.coords), matrix.shape)
+    rows: Any = csr_array(matrix, copy=True)
     rows.sum_duplicates()
     rows.eliminate_zeros()
     cells = rows.tocoo(copy=False)
@@ -96,7 +108,7 @@ def of_matrix(matrix: Any, directed: bool, nodes: Any) -> EdgeList:
         raise _unusable("matrix", weights[at], f"row {cells.row[at]}, column {cells.col[at]}")
     kept: Any = slice(None)
     if not directed:
-        _refuse_asymmetry(rows)
+        _refuse_asymmetry(rows, rounding)
         kept = cells.row <= cells.col
     sources, targets = (ends[kept].astype(np.uint32) for ends in (cells.row, cells.col))
     return EdgeList(names, sources, targets, UNWEIGHTED if np.all(weights == 1) else weights[kept])
@@ -138,6 +150,9 @@ def merged(edges: EdgeList, directed: bool, how: str) -> EdgeList:
         combine: Any = {"sum": np.add, "min": np.minimum, "max": np.maximum}[how]
         weights = combine.reduceat(weights, firsts)
     pairs = pairs[firsts]
+    for at in np.flatnonzero(weights > _HEAVIEST)[:1]:
+        source, target = edges.names[list(divmod(pairs[at], 2**32))].tolist()
+        raise _unusable("the sum of repeats", weights[at], f"the edge {source!r} to {target!r}")
     return EdgeList(edges.names, (pairs >> 32).astype(np.uint32), pairs.astype(np.uint32), weights)
 
 
@@ -220,8 +235,28 @@ def _in_column_order(frame: Any) -> Any:
     return frame.iloc[match_columns(columns, rows)]
 
 
-def _refuse_asymmetry(matrix: Any) -> None:
-    rounding = 16 * np.finfo(matrix.dtype).eps if matrix.dtype.kind == "f" else 0
+def _are_among(labels: list[Any], nodes: list[Any]) -> bool:
+    """Whether `nodes` refers to a frame's labels. Otherwise it replaces them."""
+    if labels == list(range(len(labels))):  # pandas' default, which other numbers may replace
+        return set(labels) <= set(nodes)
+    return not set(map(str, labels)).isdisjoint(map(str, nodes))
+
+
+def _reordered(edges: EdgeList, nodes: list[Any]) -> EdgeList:
+    """Match the labels as text if need be, which is what a file's header makes of numbers."""
+    known, by_text = set(nodes), {str(node): node for node in nodes}
+    labels = [
+        name if name in known else by_text.get(str(name), name) for name in edges.names.tolist()
+    ]
+    if strays := [str(label) for label in labels if label not in known]:
+        raise InputError(
+            f"nodes must list all the matrix's labels or none, but lacks {quoted(strays)}"
+        )
+    names, (sources, targets) = renumber((listed_names(labels), list(edges[1:3])), nodes)
+    return EdgeList(names, sources, targets, edges.weights)
+
+
+def _refuse_asymmetry(matrix: Any, rounding: float) -> None:
     rows = matrix.astype(np.float64)
     if (uneven := (rows * (1 - rounding) > rows.T).tocoo()).nnz:
         row, column = uneven.row[0], uneven.col[0]

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.errors import InputError, counted
@@ -14,6 +13,7 @@ from pyml_array.registry import register
 from pyml_graph import _edge_lists
 from pyml_graph._adjacency import Adjacency, compress
 from pyml_graph._edge_lists import EdgeList
+from pyml_graph._edge_order import listed_edges
 from pyml_graph._names import listed_names, positions_by_name
 
 
@@ -83,7 +83,8 @@ class Graph:
     def from_matrix(cls, matrix: Any, directed: bool = False, *, nodes: Any = None) -> Self:
         """Build a graph from a sparse or dense matrix: `matrix[i, j]` weighs the edge from i to j.
 
-        A zero is no edge. The matrix must be symmetric unless `directed`. `nodes` names its rows.
+        A zero is no edge. The matrix must be symmetric unless `directed`. `nodes` names its rows,
+        or orders those of a frame that has these labels.
         """
         directed = flag(directed, "directed")
         return cls(_edge_lists.of_matrix(matrix, directed, nodes), directed)
@@ -156,12 +157,11 @@ class Graph:
         return type(self).from_saved, (self.to_saved(),)
 
     def to_saved(self) -> dict[str, Any]:
-        rows, sources = self._outgoing, self._outgoing.origins()
-        once: Any = slice(None) if self.directed else sources <= rows.ends
+        pairs, weights = listed_edges(self._outgoing, self._incoming, self.n_edges)
         return {
             "nodes": self._names,
-            "edges": np.column_stack([sources[once], rows.ends[once]]),
-            "weights": rows.weights[once].copy() if self.weighted else None,
+            "edges": pairs,
+            "weights": weights if self.weighted else None,
             "directed": self.directed,
         }
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pyml_array.errors import InputError
 from pyml_array.jit import kernel
+from pyml_array.threads import interruptible
 from pyml_graph._adjacency import SLICE, Nodes, inverse
 
 Names = NDArray[Any]  # int64, or else Python objects
@@ -27,6 +28,8 @@ def number(columns: Sequence[Any]) -> Numbered:
     integers = [_as_integers(column) for column in columns]
     if all(column is not None for column in integers):
         return _number_integers(integers)
+    if numbered := _number_in_frame(columns):
+        return numbered
     codes: dict[Any, int] = defaultdict(count().__next__)
     coded = [_coded(column, codes) for column in columns]
     names = list(codes)
@@ -104,6 +107,50 @@ def _coded(column: Any, codes: dict[Any, int]) -> Nodes:
         return np.fromiter(map(codes.__getitem__, names), np.uint32, len(column))
     except TypeError as error:
         raise InputError(f"nodes must be hashable, like numbers or text ({error})") from None
+
+
+def _number_in_frame(columns: Sequence[Any]) -> Numbered | None:
+    """Let pandas or polars number text and categories, without a Python object for each cell."""
+    if not all(hasattr(column, "to_native") and len(column) for column in columns):
+        return None
+    import narwhals as nw
+
+    natives, library = (
+        [column.to_native() for column in columns],
+        nw.get_native_namespace(columns[0]),
+    )
+    if columns[0].implementation.is_polars():
+        if not all(column.dtype in (nw.String, nw.Categorical, nw.Enum) for column in columns):
+            return None
+        cells = library.concat([native.cast(library.String) for native in natives])
+        distinct = interruptible(lambda: cells.unique().sort())
+        codes = interruptible(lambda: cells.cast(library.Enum(distinct)).to_physical().to_numpy())
+    elif not columns[0].implementation.is_pandas():
+        return None
+    elif all(native.dtype == "category" for native in natives):
+        used = [_number_integers([native.cat.codes.to_numpy()]) for native in natives]
+        kinds = [
+            native.cat.categories.take(at) for native, (at, _) in zip(natives, used, strict=True)
+        ]
+        names, positions = number(
+            [nw.from_native(kind.to_series(), series_only=True) for kind in kinds]
+        )
+        return names, [own[codes] for own, (_, (codes,)) in zip(positions, used, strict=True)]
+    elif not all(column.dtype == nw.String for column in columns):
+        return None
+    elif all(getattr(native.dtype, "storage", "") == "pyarrow" for native in natives):
+        codes, distinct = interruptible(lambda: library.concat(natives).factorize(sort=True))
+    else:
+        cells = np.concatenate([native.to_numpy(object) for native in natives])
+        if library.api.types.infer_dtype(cells) != "string":
+            return None
+        codes, distinct = interruptible(lambda: library.factorize(cells))
+        if not np.array_equal(distinct[codes], cells):  # pandas ends Python's strings at a NUL
+            return None
+        names, positions = number([distinct])
+        return names, np.split(positions[0][codes], [len(columns[0])])
+    names = np.asarray(distinct.to_numpy(), object)
+    return names, np.split(codes.astype(np.uint32), [len(columns[0])])
 
 
 def _as_integers(column: Any) -> Any:
