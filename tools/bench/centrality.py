@@ -25,7 +25,10 @@ class Edges(NamedTuple):
 
 
 def generated(shape: str, size: int, traits: str) -> Edges:
-    """Barabási's hubs, a grid with three in four of its streets, or random links to hubs."""
+    """Barabási's hubs, a grid with three in four of its streets, or random links to hubs.
+
+    Replies form a tree, citations have no cycle, and sparse links have mostly tiny components.
+    """
     import igraph
 
     random.seed(0)
@@ -34,13 +37,19 @@ def generated(shape: str, size: int, traits: str) -> Edges:
         graph = igraph.Graph.Lattice([round(size**0.5)] * 2, circular=False)
         graph.delete_edges(np.flatnonzero(rng.random(graph.ecount()) < 0.25))
         graph = graph.connected_components().giant()
+    elif shape == "ring":
+        graph = igraph.Graph.Ring(size)
+    elif shape in ("replies", "citations"):
+        graph = igraph.Graph.Barabasi(size, 1 if shape == "replies" else 5, directed=True)
+    elif shape == "sparse links":
+        graph = igraph.Graph.Erdos_Renyi(size, m=13 * size // 10, directed=True)
     elif shape == "links":
         graph = igraph.Graph.Static_Power_Law(size, 8 * size, 2.7, 2.2)
     else:
         graph = igraph.Graph.Barabasi(size, 5 if size >= 100_000 else 4)
     pairs = np.array(graph.get_edgelist())
     weights = rng.uniform(1, 10, len(pairs)) if "weighted" in traits else None
-    return Edges(graph.vcount(), pairs, weights, shape == "links")
+    return Edges(graph.vcount(), pairs, weights, graph.is_directed() or shape == "links")
 
 
 def build(library: str, edges: Edges) -> Any:
@@ -156,6 +165,25 @@ def building_from_names(library: str) -> Job:
     return Job(runs[library], float)
 
 
+def routing(library: str) -> Job:
+    import networkit
+
+    from pyml_graph import shortest_path
+
+    edges = generated("roads", 100_000, "weighted")
+    g, trips = build(library, edges), np.random.default_rng(0).integers(edges.size, size=(50, 2))
+
+    def by_networkit(source: int, target: int) -> int:
+        return len(networkit.distance.BidirectionalDijkstra(g, source, target).run().getPath()) + 2
+
+    stops: dict[str, Callable[[int, int], int]] = {
+        "pyml": lambda source, target: len(shortest_path(g, source, target)),
+        "igraph": lambda source, target: len(g.get_shortest_path(source, target, "weight")),
+        "networkit": by_networkit,
+    }
+    return Job(lambda: sum(stops[library](*trip) for trip in trips.tolist()), float)
+
+
 def ranking_ten_million(library: str) -> Job:
     pairs = np.random.default_rng(0).integers(1_000_000, size=(10_000_000, 2))
     edges = Edges(1_000_000, pairs, None, True)
@@ -190,11 +218,18 @@ def comparisons() -> Iterator[Comparison]:
     yield Comparison("building, a frame of 500,000 pairs of names", "edges", named, rounds=1)
     for graph in small, *large:
         yield compare("PageRank", graph)
+    for shape in "replies", "citations", "sparse links":
+        yield compare("PageRank", (shape, 100_000, ""))
     huge: dict[str, Callable[[], Job]] = {
         name: partial(ranking_ten_million, name) for name in ("pyml", "networkit")
     }
     yield Comparison("building and PageRank, 10,000,000 links", "top rank, ppm", huge, rounds=1)
     yield compare("eigenvector", large[0])
+    routes: dict[str, Callable[[], Job]] = {
+        name: partial(routing, name) for name in ("pyml", "networkit", "igraph")
+    }
+    yield Comparison("50 routes, weighted roads, 100,000 nodes", "stops", routes, rounds=1)
+    yield compare("betweenness", ("ring", 5000, ""))
     for measure in "closeness", "eccentricity", "betweenness":
         for graph in small, ("hubs", 8000, ""), ("roads", 6000, ""):
             yield compare(measure, graph, "rustworkx")

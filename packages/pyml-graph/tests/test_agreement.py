@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyml_graph as pg
 from pyml_array import set_threads
+from pyml_array.threads import without_blas_threads
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 each_kind = pytest.mark.parametrize(
@@ -168,3 +169,60 @@ def test_threads_change_no_bit(directed, weighted):
     finally:
         set_threads(None)
     assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("shape", ["two-way", "one-way", "bipartite"])
+def test_the_directed_eigenvector_where_powers_are_slow(shape, weighted):
+    edges = random_edges(300, 4000) * 2 + [0, 1] if shape == "bipartite" else streets(24)
+    if shape != "one-way":
+        edges = np.concatenate([edges, edges[:, ::-1]])
+    g = both(edges, 600, True, weighted)[0]
+    matrix = g.to_matrix().toarray().T
+    vector, value = pg.eigenvector_centrality(g, return_eigenvalue=True)
+    with without_blas_threads():
+        assert_allclose(value, np.linalg.eigvals(matrix).real.max(), 1e-10)
+    assert_allclose(matrix @ vector, value * vector, atol=1e-11)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("acyclic", [False, True])
+def test_pagerank_with_few_or_no_cycles_matches_igraph(acyclic, weighted):
+    edges = random_edges(5000, 6500)
+    g, theirs, weights = both(np.sort(edges) if acyclic else edges, 5000, True, weighted)
+    ranks = pg.pagerank(g, max_iter=1 if acyclic else 200)
+    assert abs(ranks - theirs.pagerank(weights=weights)).sum() < 2e-10
+    for node in range(8):
+        expected = theirs.personalized_pagerank(reset_vertices=[node], weights=weights)
+        assert abs(pg.pagerank(g, personalization={node: 1}) - expected).sum() < 2e-10
+
+
+@each_kind
+def test_fragments_beside_one_larger_component_match_igraph(directed, weighted):
+    edges = np.concatenate([random_edges(5000, 1500) + 200, random_edges(200, 900)])
+    g, theirs, weights = both(edges, 5200, directed, weighted)
+    expected = np.nan_to_num(theirs.closeness(mode="in", weights=weights))
+    assert_allclose(pg.closeness(g, wf_improved=False), expected, rtol=1e-12)
+    distances = np.array(theirs.distances(range(400), weights=weights))
+    assert_allclose(pg.eccentricity(g)[:400], np.nan_to_num(distances, posinf=0).max(axis=1))
+
+
+@each_kind
+def test_one_route_after_another(directed, weighted):
+    edges, rng = streets(40), np.random.default_rng(0)
+    weights = rng.integers(3, size=len(edges)) if weighted else None
+    g = pg.Graph.from_edges(edges, weights, directed, nodes=range(1600), repeated="min")
+    matrix = g.to_matrix()
+    graph = nx.from_scipy_sparse_array(matrix, create_using=nx.DiGraph)
+    for source, target in rng.integers(1600, size=(200, 2)).tolist():
+        path = pg.shortest_path(g, source, target)
+        length = nx.path_weight(graph, path, "weight") if path else np.inf
+        assert length == pg.shortest_path_lengths(g, source)[target]
+        assert not path or (path[0], path[-1], len(set(path))) == (source, target, len(path))
+
+
+@pytest.mark.parametrize("sides", [[1200], [42, 42]])
+def test_betweenness_on_a_lattice_matches_igraph(sides):
+    theirs = igraph.Graph.Lattice(sides, circular=len(sides) == 1)
+    g = pg.Graph.from_edges(theirs.get_edgelist())
+    assert_allclose(pg.betweenness(g), theirs.betweenness(), rtol=1e-11)

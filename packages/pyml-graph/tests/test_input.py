@@ -147,6 +147,11 @@ def test_a_graph_shares_nothing_with_its_caller():
         (lambda: Graph.from_edges(sparse.eye(2)), "from_matrix"),
         (lambda: Graph.from_edges(nx.path_graph(2)), "from_networkx"),
         (lambda: Graph.from_edges(nx.MultiDiGraph(PAIRS).edges), "from_networkx"),
+        (lambda: Graph.from_edges(nx.path_graph(2).edges(data=True)), "from_networkx"),
+        (
+            lambda: Graph.from_edges([(1, 2, 1e150)] * 2, repeated="sum"),
+            "2e.150 at the edge 1 to 2",
+        ),
         (lambda: Graph.from_edges(PAIRS, nodes=[0, 1]), "node 2, which is not in nodes"),
         (lambda: Graph.from_edges(PAIRS, nodes=[0, 1, 2, 1]), "1 more than once"),
         (lambda: Graph.from_edges(PAIRS, nodes=3), "nodes must list"),
@@ -186,3 +191,60 @@ def test_a_graph_shares_nothing_with_its_caller():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_pickled_graph_gives_the_same_routes_and_bits(directed):
+    rng = np.random.default_rng(0)
+    g = Graph.from_edges(rng.integers(60, size=(600, 2)), rng.uniform(1, 2, 600), directed)
+    copy = pickle.loads(pickle.dumps(g))
+    for measure in pg.pagerank, pg.closeness, pg.eigenvector_centrality, pg.betweenness:
+        assert_array_equal(measure(copy), measure(g))
+    for node in range(60):
+        routes = [pg.shortest_path(each, 0, node, weighted=False) for each in (g, copy)]
+        assert routes[0] == routes[1]
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pd.DataFrame,
+        lambda columns: pd.DataFrame(columns, dtype=object),
+        lambda columns: pd.DataFrame(columns, dtype="category"),
+        lambda columns: pd.DataFrame(columns).astype({"source": "category"}),
+        lambda columns: pd.DataFrame(columns).astype(
+            pd.CategoricalDtype(["unused", *dict.fromkeys(columns["source"] + columns["target"])])
+        ),
+        pl.DataFrame,
+        lambda columns: pl.DataFrame(columns).cast(pl.Categorical),
+    ],
+)
+@pytest.mark.parametrize("start", ["a", "a\0"])
+def test_text_in_frames_is_numbered_like_text_in_lists(convert, start):
+    columns = {
+        "source": ["é", "b", start + "x", "b", "😀"],
+        "target": [start + "y", "Z", "", "é", "\uffff"],
+    }
+    g = Graph.from_frame(convert(columns), directed=True)
+    expected = Graph.from_edges(zip(*columns.values(), strict=True), directed=True)
+    assert g.nodes.tolist() == expected.nodes.tolist()
+    assert_array_equal(dense(g), dense(expected))
+
+
+def test_nodes_order_a_labelled_matrix_or_rename_it():
+    frame = pd.DataFrame([[0, 1], [2, 0]], [*"ab"], [*"ab"])
+    assert_array_equal(dense(Graph.from_matrix(frame, True, nodes=[*"ba"])), [[0, 2], [1, 0]])
+    assert_array_equal(dense(Graph.from_matrix(frame, True, nodes=[*"yx"])), frame)
+    assert Graph.from_matrix(frame, True, nodes=[*"cba"]).to_matrix()[1, 2] == 2
+    from_file = pd.DataFrame([[0, 1], [2, 0]], [1, 2], ["1", "2"])
+    assert Graph.from_matrix(from_file, True, nodes=[2, 1]).to_matrix()[0, 1] == 2
+    assert_array_equal(
+        dense(Graph.from_matrix(pd.DataFrame(MATRIX), True, nodes=[1, 2, 3])), MATRIX
+    )
+    with pytest.raises(InputError, match="lacks 'a'"):
+        Graph.from_matrix(frame, True, nodes=[*"bc"])
+
+
+def test_repeats_in_a_matrix_add_up_beyond_its_type():
+    matrix = sparse.coo_array((np.array([200, 200], np.uint8), ([0, 0], [1, 1])), (2, 2))
+    assert dense(Graph.from_matrix(matrix, True))[0, 1] == 400

@@ -193,3 +193,38 @@ def test_pagerank_warns_at_its_limit_of_passes(directed):
     g = Graph.from_edges(np.random.default_rng(0).integers(50, size=(200, 2)), directed=directed)
     with pytest.warns(ConvergenceWarning, match="after 2 passes"):
         assert_allclose(pg.pagerank(g, max_iter=2).sum(), 1)
+
+
+def test_an_ill_conditioned_eigenvalue():
+    weights = np.repeat([10.0, 1], 100)
+    ring = Graph.from_edges([(node, (node + 1) % 200) for node in range(200)], weights, True)
+    vector, value = pg.eigenvector_centrality(ring, return_eigenvalue=True)
+    assert_allclose(value, 10**0.5, 1e-11)
+    assert_allclose(np.roll(vector, -1) / vector, weights / value, 1e-8)
+
+
+@pytest.mark.parametrize("size", [30, 150, 1000])
+def test_the_eigenvector_of_a_chain_with_a_drift(size):
+    steps = [edge for at in range(size - 1) for edge in [(at, at + 1, 0.9), (at + 1, at, 0.1)]]
+    g, places = Graph.from_edges(steps, directed=True), np.arange(1, size + 1)
+    vector, value = pg.eigenvector_centrality(g, return_eigenvalue=True)
+    expected = 3.0 ** (places - size) * np.sin(places * np.pi / (size + 1))
+    assert_allclose(value, 0.6 * np.cos(np.pi / (size + 1)), 1e-11)
+    assert_allclose(vector, expected / np.linalg.norm(expected), atol=1e-10)
+
+
+def test_a_drifting_chain_does_not_mislead_arpack():
+    """Scaling the nodes one by one makes this matrix symmetric, with the same eigenvalues."""
+    crowd = np.random.default_rng(0).integers(600, size=(3000, 2))
+    chain = np.column_stack([np.arange(599, 699), np.arange(600, 700)])
+    edges = np.concatenate([crowd, crowd[:, ::-1], chain, chain[:, ::-1]])
+    g = Graph.from_edges(edges, np.repeat([0.01, 0.9, 0.1], [6000, 100, 100]), True)
+    matrix = g.to_matrix().toarray()
+    expected = np.linalg.eigvalsh(np.sqrt(matrix * matrix.T))[-1]
+    assert_allclose(pg.eigenvector_centrality(g, return_eigenvalue=True)[1], expected, 1e-10)
+
+
+def test_an_eigenvector_that_has_not_converged_says_so(monkeypatch):
+    monkeypatch.setattr("pyml_graph._eigenvector.inverse._MOST_FACTORINGS", 1)
+    with pytest.warns(ConvergenceWarning, match="far off.*residual is 0.5"):
+        pg.eigenvector_centrality(Graph.from_edges([(0, 1, 1), (1, 0, 0.25)], directed=True))
