@@ -131,15 +131,22 @@ if TYPE_CHECKING:
     from pyml_data import stratify as stratify
     from pyml_data import table_report as table_report
     from pyml_data import zip_evenly as zip_evenly
+    from pyml_easy import DeepTest as DeepTest
+    from pyml_easy import Diagnosis as Diagnosis
     from pyml_easy import Evaluation as Evaluation
+    from pyml_easy import Importances as Importances
     from pyml_easy import MultiModel as MultiModel
     from pyml_easy import Ranking as Ranking
     from pyml_easy import Samples as Samples
     from pyml_easy import SequenceModel as SequenceModel
     from pyml_easy import TableModel as TableModel
     from pyml_easy import build as build
+    from pyml_easy import column_importances as column_importances
+    from pyml_easy import deep_test as deep_test
+    from pyml_easy import diagnose as diagnose
     from pyml_easy import evaluate as evaluate
     from pyml_easy import load_samples as load_samples
+    from pyml_easy import write_report as write_report
     from pyml_graph import Graph as Graph
     from pyml_graph import betweenness as betweenness
     from pyml_graph import closeness as closeness
@@ -408,15 +415,22 @@ else:
         "stratify": "data",
         "table_report": "data",
         "zip_evenly": "data",
+        "DeepTest": "easy",
+        "Diagnosis": "easy",
         "Evaluation": "easy",
+        "Importances": "easy",
         "MultiModel": "easy",
         "Ranking": "easy",
         "Samples": "easy",
         "SequenceModel": "easy",
         "TableModel": "easy",
         "build": "easy",
+        "column_importances": "easy",
+        "deep_test": "easy",
+        "diagnose": "easy",
         "evaluate": "easy",
         "load_samples": "easy",
+        "write_report": "easy",
         "Graph": "graph",
         "betweenness": "graph",
         "closeness": "graph",

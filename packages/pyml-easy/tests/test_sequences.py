@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pyml_array import InputError
 from pyml_data import TableWarning
 from pyml_easy import load_samples
+from pyml_easy._forecasting.reservoir import ReservoirCandidate
 from pyml_reservoir import (
     ReservoirClassifier,
     ReservoirComputer,
@@ -213,6 +214,13 @@ def test_fit_evaluate_and_predict(pyml, tmp_path, ragged):
         assert predictions(pyml(f"predict m {line}")).prediction.tolist() == labels.tolist()
 
 
+def test_many_class_numbers_are_classes(pyml, tmp_path):
+    rows = wave_rows(60, 0)[0]
+    for labels, task in (1 + np.arange(60) % 15, "classification"), (range(60), "regression"):
+        write(tmp_path / "s.csv", rows, labels)
+        assert pyml("fit s.csv --model reservoir --target last --json").json["task"] == task
+
+
 def test_named_columns_groups_and_one_hot_targets(pyml):
     rows, labels = wave_rows(60, 0)
     frame = pd.DataFrame(rows).add_prefix("t").assign(patient_id=np.arange(60) // 2)
@@ -255,3 +263,19 @@ def test_bad_options(pyml, tmp_path, options, message):
     outcome = pyml(f"fit s.csv --target last {options}")
     assert outcome.status == 2
     assert message in outcome.err
+
+
+def test_forecast_chooses_the_reservoir_for_a_chaotic_series(pyml):
+    y = [0.3]
+    for _ in range(602):
+        y.append(3.8 * y[-1] * (1 - y[-1]))
+    pd.DataFrame({"y": y[:600]}).to_csv("s.csv", index=False)
+    result = pyml("forecast s.csv --target y --steps 3 --period 1 --json").json
+    assert result["model"] == "reservoir"
+    assert_allclose(result["prediction"], y[600:], atol=0.03)
+
+
+def test_the_forecast_candidate_keeps_its_place_across_gaps():
+    wave = np.sin(np.arange(410) / 9)
+    gappy = np.where(np.isin(np.arange(400), [0, 150, 398, 399]), np.nan, wave[:400])
+    assert_allclose(ReservoirCandidate([57]).fit(gappy).forecast(10), wave[400:], atol=0.02)
