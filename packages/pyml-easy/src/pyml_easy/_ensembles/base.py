@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pyml_array import Estimator, InputError, scores
 from pyml_array.checks import as_weights
 from pyml_array.estimator import Classifier, Regressor
+from pyml_array.features import Features
 from pyml_array.parameters import choice, generator, whole
 from pyml_array.schema import require
 from pyml_array.targets import as_labels, as_targets
