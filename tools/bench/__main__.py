@@ -12,6 +12,7 @@ PACKAGES = (
     "bp",
     "graphs",
     "rnn",
+    "boltzmann",
     "opt",
     "data",
     "metrics",

@@ -27,9 +27,18 @@ if TYPE_CHECKING:
     from pyml_array import register as register
     from pyml_array import save as save
     from pyml_array import set_threads as set_threads
+    from pyml_bp import CD as CD
+    from pyml_bp import DBM as DBM
+    from pyml_bp import DBN as DBN
+    from pyml_bp import PCD as PCD
+    from pyml_bp import RBM as RBM
+    from pyml_bp import BoltzmannMachine as BoltzmannMachine
+    from pyml_bp import Cloud as Cloud
     from pyml_bp import MLPClassifier as MLPClassifier
     from pyml_bp import MLPRegressor as MLPRegressor
     from pyml_bp import Network as Network
+    from pyml_bp import Sparsity as Sparsity
+    from pyml_bp import chunks as chunks
     from pyml_bp import lumps as lumps
     from pyml_cluster import NMF as NMF
     from pyml_cluster import OPTICS as OPTICS
@@ -119,6 +128,7 @@ if TYPE_CHECKING:
     from pyml_data import read_chunks as read_chunks
     from pyml_data import read_libsvm as read_libsvm
     from pyml_data import read_libsvm_chunks as read_libsvm_chunks
+    from pyml_data import read_ragged as read_ragged
     from pyml_data import read_table as read_table
     from pyml_data import rmse as rmse
     from pyml_data import roc_auc as roc_auc
@@ -131,9 +141,14 @@ if TYPE_CHECKING:
     from pyml_data import table_report as table_report
     from pyml_data import zip_evenly as zip_evenly
     from pyml_easy import Evaluation as Evaluation
+    from pyml_easy import MultiModel as MultiModel
+    from pyml_easy import Ranking as Ranking
+    from pyml_easy import Samples as Samples
+    from pyml_easy import SequenceModel as SequenceModel
     from pyml_easy import TableModel as TableModel
     from pyml_easy import build as build
     from pyml_easy import evaluate as evaluate
+    from pyml_easy import load_samples as load_samples
     from pyml_graph import Graph as Graph
     from pyml_graph import betweenness as betweenness
     from pyml_graph import closeness as closeness
@@ -183,6 +198,14 @@ if TYPE_CHECKING:
     from pyml_opt import counters as counters
     from pyml_opt import minimize as minimize
     from pyml_opt import schedules as schedules
+    from pyml_reservoir import MultiScaleReservoir as MultiScaleReservoir
+    from pyml_reservoir import Reservoir as Reservoir
+    from pyml_reservoir import ReservoirClassifier as ReservoirClassifier
+    from pyml_reservoir import ReservoirComputer as ReservoirComputer
+    from pyml_reservoir import ReservoirForecaster as ReservoirForecaster
+    from pyml_reservoir import ReservoirHealth as ReservoirHealth
+    from pyml_reservoir import ReservoirRegressor as ReservoirRegressor
+    from pyml_reservoir import ReservoirTask as ReservoirTask
     from pyml_rnn import GRU as GRU
     from pyml_rnn import LSTM as LSTM
     from pyml_rnn import RNN as RNN
@@ -211,6 +234,48 @@ if TYPE_CHECKING:
     from pyml_trees import export_text as export_text
     from pyml_trees import frequent_itemsets as frequent_itemsets
     from pyml_trees import plot_tree as plot_tree
+    from pyml_ts import AutoRegression as AutoRegression
+    from pyml_ts import Backtest as Backtest
+    from pyml_ts import ChangeFinder as ChangeFinder
+    from pyml_ts import ChangePoint as ChangePoint
+    from pyml_ts import Detector as Detector
+    from pyml_ts import DirectionDetector as DirectionDetector
+    from pyml_ts import EECDetector as EECDetector
+    from pyml_ts import Forecast as Forecast
+    from pyml_ts import Forecaster as Forecaster
+    from pyml_ts import HoltWinters as HoltWinters
+    from pyml_ts import PeriodicDetector as PeriodicDetector
+    from pyml_ts import Periodogram as Periodogram
+    from pyml_ts import SeasonalModel as SeasonalModel
+    from pyml_ts import SeasonalNaive as SeasonalNaive
+    from pyml_ts import SNNDetector as SNNDetector
+    from pyml_ts import TrendModel as TrendModel
+    from pyml_ts import acf as acf
+    from pyml_ts import backtest as backtest
+    from pyml_ts import calendar_periods as calendar_periods
+    from pyml_ts import ccf as ccf
+    from pyml_ts import change_points as change_points
+    from pyml_ts import difference as difference
+    from pyml_ts import evenly_spaced as evenly_spaced
+    from pyml_ts import find_period as find_period
+    from pyml_ts import lagged_correlation as lagged_correlation
+    from pyml_ts import lagged_covariance as lagged_covariance
+    from pyml_ts import log_transform as log_transform
+    from pyml_ts import logit as logit
+    from pyml_ts import moving_average as moving_average
+    from pyml_ts import pacf as pacf
+    from pyml_ts import parcor_filter as parcor_filter
+    from pyml_ts import periodogram as periodogram
+    from pyml_ts import plot_acf as plot_acf
+    from pyml_ts import plot_ccf as plot_ccf
+    from pyml_ts import plot_decomposition as plot_decomposition
+    from pyml_ts import plot_forecast as plot_forecast
+    from pyml_ts import plot_parcor as plot_parcor
+    from pyml_ts import plot_periodogram as plot_periodogram
+    from pyml_ts import plot_scores as plot_scores
+    from pyml_ts import ratio as ratio
+    from pyml_ts import time_range as time_range
+    from pyml_ts import time_series as time_series
 else:
     # mypy must not see `__getattr__`, or it would let misspelt names pass.
     _HOMES = {
@@ -236,9 +301,18 @@ else:
         "register": "array",
         "save": "array",
         "set_threads": "array",
+        "CD": "bp",
+        "DBM": "bp",
+        "DBN": "bp",
+        "PCD": "bp",
+        "RBM": "bp",
+        "BoltzmannMachine": "bp",
+        "Cloud": "bp",
         "MLPClassifier": "bp",
         "MLPRegressor": "bp",
         "Network": "bp",
+        "Sparsity": "bp",
+        "chunks": "bp",
         "lumps": "bp",
         "NMF": "cluster",
         "OPTICS": "cluster",
@@ -328,6 +402,7 @@ else:
         "read_chunks": "data",
         "read_libsvm": "data",
         "read_libsvm_chunks": "data",
+        "read_ragged": "data",
         "read_table": "data",
         "rmse": "data",
         "roc_auc": "data",
@@ -340,9 +415,14 @@ else:
         "table_report": "data",
         "zip_evenly": "data",
         "Evaluation": "easy",
+        "MultiModel": "easy",
+        "Ranking": "easy",
+        "Samples": "easy",
+        "SequenceModel": "easy",
         "TableModel": "easy",
         "build": "easy",
         "evaluate": "easy",
+        "load_samples": "easy",
         "Graph": "graph",
         "betweenness": "graph",
         "closeness": "graph",
@@ -392,6 +472,14 @@ else:
         "counters": "opt",
         "minimize": "opt",
         "schedules": "opt",
+        "MultiScaleReservoir": "reservoir",
+        "Reservoir": "reservoir",
+        "ReservoirClassifier": "reservoir",
+        "ReservoirComputer": "reservoir",
+        "ReservoirForecaster": "reservoir",
+        "ReservoirHealth": "reservoir",
+        "ReservoirRegressor": "reservoir",
+        "ReservoirTask": "reservoir",
         "GRU": "rnn",
         "LSTM": "rnn",
         "RNN": "rnn",
@@ -420,6 +508,48 @@ else:
         "export_text": "trees",
         "frequent_itemsets": "trees",
         "plot_tree": "trees",
+        "AutoRegression": "ts",
+        "Backtest": "ts",
+        "ChangeFinder": "ts",
+        "ChangePoint": "ts",
+        "Detector": "ts",
+        "DirectionDetector": "ts",
+        "EECDetector": "ts",
+        "Forecast": "ts",
+        "Forecaster": "ts",
+        "HoltWinters": "ts",
+        "PeriodicDetector": "ts",
+        "Periodogram": "ts",
+        "SeasonalModel": "ts",
+        "SeasonalNaive": "ts",
+        "SNNDetector": "ts",
+        "TrendModel": "ts",
+        "acf": "ts",
+        "backtest": "ts",
+        "calendar_periods": "ts",
+        "ccf": "ts",
+        "change_points": "ts",
+        "difference": "ts",
+        "evenly_spaced": "ts",
+        "find_period": "ts",
+        "lagged_correlation": "ts",
+        "lagged_covariance": "ts",
+        "log_transform": "ts",
+        "logit": "ts",
+        "moving_average": "ts",
+        "pacf": "ts",
+        "parcor_filter": "ts",
+        "periodogram": "ts",
+        "plot_acf": "ts",
+        "plot_ccf": "ts",
+        "plot_decomposition": "ts",
+        "plot_forecast": "ts",
+        "plot_parcor": "ts",
+        "plot_periodogram": "ts",
+        "plot_scores": "ts",
+        "ratio": "ts",
+        "time_range": "ts",
+        "time_series": "ts",
     }
     __all__ = list(_HOMES)
 

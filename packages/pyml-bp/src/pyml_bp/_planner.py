@@ -58,7 +58,8 @@ class Planner:
         if known is None:
             plan = lower(job, self.places, self._streams, self.dtype, capacity, 1, capacity < batch)
             workload = Workload.of(plan, job.spans)
-            if job.trained and (stripes := workload.stripes(capacity)) > 1:
+            can_split = job.trained and all(lump.takes_stripes for lump in job.lumps())
+            if can_split and (stripes := workload.stripes(capacity)) > 1:
                 plan = lower(
                     job, self.places, self._streams, self.dtype, capacity, stripes, capacity < batch
                 )

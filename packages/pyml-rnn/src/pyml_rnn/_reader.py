@@ -37,7 +37,7 @@ class SequenceReader(Reader):
             require_same_lengths(first.setdefault(axis, tables[name]), tables[name])
         return tables
 
-    def table(self, values: Any, lump: Input) -> Any:
+    def table(self, values: Any, lump: Input, gaps: bool = False) -> Any:
         if lump.shape[0] == BATCH:
             return super().table(values, lump)
         return Sequences(values, f"input {lump.name!r}", lump.size, lump.columns)

@@ -50,14 +50,14 @@ class Reader:
             raise InputError(f"all inputs must have equally many rows, but {sizes}")
         return tables
 
-    def table(self, values: Any, lump: Input) -> Any:
-        """Return one input's table."""
+    def table(self, values: Any, lump: Input, gaps: bool = False) -> Any:
+        """Return one input's table. `gaps` allows NaN."""
         name = f"input {lump.name!r}"
         if not is_sparse(values) and not hasattr(values, "columns"):
             values = values if on_gpu(values) else as_array(values, name)
             if values.ndim == 1 and lump.size == 1:
                 values = values[:, np.newaxis]
-        table = Features(values, name, lump.columns) if len(values.shape) == 2 else None
+        table = Features(values, name, lump.columns, gaps) if len(values.shape) == 2 else None
         if table is None or table.shape[1] != lump.size:
             raise InputError(f"{name} has shape {values.shape}, but it must be (rows, {lump.size})")
         return self.checked(table, lump.name)

@@ -32,7 +32,7 @@ from pyml_opt.loop import Loop, Options, as_list, continued, update_for
 from pyml_opt.stepping import Observer
 from pyml_opt.updates import DivergenceError
 
-_BATCH_ROWS = 32
+BATCH_SIZE = 32
 
 
 @register("bp.Network")
@@ -183,7 +183,7 @@ class Network:
     def _train(
         self, problem: PlanProblem, data: Any, optimizer: Any, resume: Run | None, chosen: Options
     ) -> Self:
-        optimizer = _chosen_optimizer(optimizer, resume)
+        optimizer = chosen_optimizer(optimizer, resume)
         run = self._new_run() if resume is None else self._resumed(resume)
         run.optimizer, first_step = optimizer, run.steps
         _complete(chosen, run, update_for(problem, optimizer, chosen.mixins), data)
@@ -354,7 +354,7 @@ def _common_type(structure: Structure, dtype: DTypeLike | None) -> np.dtype:
     return chosen
 
 
-def _chosen_optimizer(given: Any, resume: Run | None) -> Any:
+def chosen_optimizer(given: Any, resume: Run | None) -> Any:
     if hasattr(given, "__len__") and not isinstance(given, str):
         raise InputError('the second argument is the optimizer. Pass the data as {"x": X, "y": y}')
     if given is None and isinstance(resume, Run) and resume.optimizer is None:
@@ -368,6 +368,6 @@ def _complete(options: Options, run: Run, update: Any, data: Any) -> None:
     if update.descends and options.tolerance is not None:
         raise InputError("for a network, only ConjugateGradient takes a tolerance. Use until")
     if not is_iterator and not update.wants_all_rows:
-        options.batch_size = options.batch_size or run.batch_size or _BATCH_ROWS
+        options.batch_size = options.batch_size or run.batch_size or BATCH_SIZE
     if not is_iterator and update.descends and not options.has_limit:
         options.epochs = 1

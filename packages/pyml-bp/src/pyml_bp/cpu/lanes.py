@@ -104,11 +104,7 @@ def loop() -> Any:
     """
 
     def kernel(arguments: Pointer, context: Pointer) -> None:
-        table, body, own = (
-            integers(arguments[0]),
-            integers(arguments[1]),
-            advance(context, at.SPARE),
-        )
+        table, body = integers(arguments[0]), integers(arguments[1])
         before = context[at.PART], context[at.PARTS], context[at.ROWS]
         low, high = 0, 0 if context[at.PART] else table[LANES]
         if arguments[3] and context[at.PARTS] > 1:
@@ -118,17 +114,45 @@ def loop() -> Any:
         for turn in range(steps):
             context[at.TIME] = steps - 1 - turn if arguments[2] else turn
             first, lanes = step_rows(table, context[at.TIME])
-            context[at.ROWS], call = min(lanes, high) - low, advance(body, 1)
-            for _ in range(body[0]):
-                length = call[0]
-                for j in range(length):
-                    gain = call[1 + length + j]
-                    own[j] = call[1 + j] + gain * (first + low if gain > 0 else -low)
-                invoke(own[0], advance(own, 1), context)
-                call = advance(call, 1 + 2 * length)
+            context[at.ROWS] = min(lanes, high) - low
+            run_body(body, context, first + low, low)
         context[at.PART], context[at.PARTS], context[at.ROWS] = before
 
     return compiled(kernel, "")
+
+
+@cache
+def repeat(real: Any) -> Any:
+    """Arguments: a body as for `loop`, the most turns; address and stride of the pending column."""
+
+    def kernel(arguments: Pointer, context: Pointer) -> None:
+        before = context[at.PART], context[at.PARTS], context[at.ROWS], context[at.POSITION]
+        top, bottom = at.own_rows(context[at.ROWS], context)
+        context[at.PART], context[at.PARTS], context[at.ROWS] = 0, 1, bottom - top
+        context[at.POSITION] += top
+        for _ in range(arguments[1]):
+            is_pending = False
+            for i in range(top, bottom):
+                is_pending |= at.matrix_row(arguments, 2, i, real)[0] > 0
+            if not is_pending:
+                break
+            run_body(integers(arguments[0]), context, top, top)
+        context[at.PART], context[at.PARTS], context[at.ROWS], context[at.POSITION] = before
+
+    return compiled(kernel, real)
+
+
+@subroutine
+def run_body(body: Pointer, context: Pointer, row: int, lane: int) -> None:
+    """Make a body's calls on the rows from `row` on, which are the lanes from `lane` on."""
+    call, own = advance(body, 1), advance(context, at.SPARE)
+    for _ in range(body[0]):
+        length = call[0]
+        for j in range(length):
+            gain = call[1 + length + j]
+            own[j] = call[1 + j] + gain * (row if gain > 0 else -lane)
+        invoke(own[0], advance(own, 1), context)
+        call = advance(call, 1 + 2 * length)
 
 
 @subroutine

@@ -1,4 +1,4 @@
-"""Turning the operations along time into calls."""
+"""Turning loops, and the operations along time, into calls."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,6 +22,7 @@ class StepAssembler(Assembler):
         super().__init__(regions, stripe, ports)
         self._lanes, self._tables = lanes, dict[int, int]()
         self._row = 0  # of the step that the calls are assembled for
+        self._axis = BATCH  # along which the loop at hand moves
 
     def _call(self, operation: ops.Operation) -> Call:
         operands = *operation.reads, *operation.writes
@@ -33,8 +34,14 @@ class StepAssembler(Assembler):
             return lanes.arrange(), [self._tables[axis], port.ctypes.data]
         if isinstance(operation, along.Loop):
             is_shared = not any(isinstance(each, along.StepSums) for each in operation.body)
-            table_and_body = self._tables[operation.axis], self._body(operation.body)
+            table_and_body = (
+                self._tables[operation.axis],
+                self._body(operation.body, operation.axis),
+            )
             return lanes.loop(), [*table_and_body, operation.backwards, is_shared]
+        if isinstance(operation, ops.Repeat):
+            body, pending = self._body(operation.body, BATCH), self._matrix(*operation.reads)
+            return lanes.repeat(self._real), [body, operation.most, *pending]
         if axis >= BATCH:
             return self._plain(operation)
         if call := self._along_time(operation, self._tables[axis]):
@@ -42,10 +49,10 @@ class StepAssembler(Assembler):
         kernel, arguments = self._plain(operation)
         return lanes.on_all_steps(), [self._tables[axis], kernel.address, *arguments]
 
-    def _body(self, operations: Sequence[ops.Operation]) -> int:
-        numbers = [len(operations)]
+    def _body(self, operations: Sequence[ops.Operation], axis: int) -> int:
+        numbers, self._axis = [len(operations)], axis
         for operation in operations:
-            table, rows = self._tables[operation.writes[0].shape[0]], []
+            table, rows = self._tables.get(axis, 0), []
             for self._row in (1, 0):
                 kernel, arguments = self._along_time(operation, table) or self._plain(operation)
                 rows.append(np.array([kernel.address, *arguments]))
@@ -96,7 +103,7 @@ class StepAssembler(Assembler):
     def _matrix(self, *buffers: Operand) -> list[int]:
         numbers = super()._matrix(*buffers)
         for index, each in enumerate(buffers):
-            if self._row and each.shape[0] < BATCH:
+            if self._row and each.shape[0] == self._axis:
                 gain = each.root.stride * self._item_bytes
                 numbers[2 * index] += -gain if each.root.is_transient else gain
         return numbers

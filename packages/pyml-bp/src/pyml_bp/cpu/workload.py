@@ -37,6 +37,8 @@ class Workload:
             flattened(plan.everything),
             {span.axis: span.typical for span in spans},
         )
+        for each in plan.operations:
+            operations += each.body * (each.typical - 1) if isinstance(each, ops.Repeat) else ()
         work: Counter[bool] = Counter({False: _PER_CALL * len(operations)})
         per_stored: Counter[str] = Counter()
         for operation in operations:

@@ -172,7 +172,25 @@ class Program:
                     code.barrier()
                     pending.clear()
                 pending.append(operation)
-                _WRITERS[type(operation)](replace(block, bottom=bottom), operation)
+                if isinstance(operation, ops.Repeat):
+                    self._write_repeat(replace(block, bottom=bottom), operation)
+                else:
+                    _WRITERS[type(operation)](replace(block, bottom=bottom), operation)
+
+    def _write_repeat(self, block: Block, operation: ops.Repeat) -> None:
+        code, pending = block.code, block.matrix(operation.reads[0])
+        stop = code.variable("int", operation.most)
+        # Every thread looks at all the block's rows, so all take equally many turns.
+        with code.loop(0, operation.most, unroll=1) as turn, code.when(turn < stop):
+            is_pending = code.variable("int", 0)
+            with code.loop(block.top, block.bottom) as i, code.when(pending.row(i)[0] > 0):
+                code.set(is_pending, 1)
+            code.barrier()
+            with code.when(is_pending > 0):
+                self._write_chain(block, operation.body, BATCH)
+                code.barrier()
+            with code.otherwise():
+                code.set(stop, 0)
 
 
 def _tile(task: Task, room: Mapping[int, int], stage_work: int) -> tuple[int, int | None]:
@@ -184,5 +202,6 @@ def _tile(task: Task, room: Mapping[int, int], stage_work: int) -> tuple[int, in
         depth, work = product_work(task.operations[0], room)
         return tile_for(rows, task.shape[1], depth, blocks_for(work, stage_work))
     widest = max(share_of(each, room).shape[1] for each in task.operations)
-    multiplies = any(isinstance(each, ops.Product | along.Loop) for each in task.operations)
+    multiplying = ops.Product, ops.Repeat, along.Loop
+    multiplies = any(isinstance(each, multiplying) for each in task.operations)
     return rows_per_block(rows, widest, multiplies), None

@@ -58,7 +58,7 @@ def _accesses(outer: Operation, places: Places) -> Iterator[_Access]:
             if operand.root.region == ARENA:
                 memory = operand.root, operand.column, operand.column + columns
             else:
-                end = place.offset + (rows - 1) * place.stride + columns
+                end = place.offset + (max(rows, 1) - 1) * place.stride + columns
                 memory = place.region, place.offset, end  # type: ignore[assignment]
             yield _Access(*memory, index >= len(operation.reads), operand, place)
             if rows < BATCH:

@@ -63,6 +63,9 @@ def share_of(operation: Operation, room: Mapping[int, int]) -> Share:
             is_small = sum(map(math.prod, factors)) <= _FEW_IN_A_LOOP
             is_apart = not any(isinstance(each, along.StepSums) for each in body)
             return Share(Way.LANES if is_small and is_apart else Way.STEPS, (BATCH, 1))
+        case ops.Repeat(body=body):
+            used = [x for each in body for x in (*each.reads, *each.writes) if x.shape[0] == BATCH]
+            return Share(Way.ROWS, (BATCH, max(each.shape[1] for each in used)), tuple(used))
         case ops.Product():
             return _product_share(operation, room)
         case along.Arrange():

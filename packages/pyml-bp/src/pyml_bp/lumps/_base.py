@@ -69,6 +69,7 @@ class Lump:
     __array_ufunc__ = __iter__ = None  # NumPy defers to our operators, and slicing is no iterating
     keeps_scale: ClassVar[bool] = False  # then initialisation looks past it, for an activation
     rows_together: int | None = 1  # how many rows training must see at once; None is all
+    takes_stripes = True  # whether threads may each take some rows of a batch all the way
     later: Lump | None = None  # for a lag, the lump whose values at other steps it has
     _given: tuple[tuple[Any, ...], dict[str, Any]]
 

@@ -3,7 +3,8 @@
 import functools
 import math
 import operator
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pyml_array.formula import COLUMN, ROW, Expr, as_expr, leaf, to_bits, to_real, uniform, walk
@@ -151,6 +152,19 @@ class Builder(Recorder):
         if terms and self._differentiates:
             self.kept(list(dict.fromkeys([*terms, value])), shape)
         return leaf(self.store(value, shape))
+
+    @contextmanager
+    def repeated(self, pending: Operand, most: int, typical: int) -> Iterator[None]:
+        """Make what is recorded in this block the body of an `operations.Repeat`."""
+        outer, self.operations = self.operations, []
+        known = dict(self._stored), dict(self._remembered)
+        yield
+        for operation in self.operations:
+            for operand in operation.reads:
+                operand.root.is_lasting = True
+        outer.append(ops.Repeat((pending,), (), tuple(self.operations), most, typical))
+        # What the body has worked out from its state is out of date once it has changed that.
+        self.operations, (self._stored, self._remembered) = outer, known
 
     def record(
         self, kind: Any, reads: Collection[Shaped], writes: tuple[Operand, ...], *details: object

@@ -41,7 +41,7 @@ def _last_reads(operations: Sequence[Operation]) -> dict[Buffer, Operation | Non
     for operation in operations:
         lasting = operation.writes if isinstance(operation, Scatter | FromSteps) else ()
         lasting += operation.reads if isinstance(operation, Shift) else ()
-        lasting += tuple(x for x in operation.reads if _is_shared(x))
+        lasting += tuple(x for x in operation.reads if _is_shared(x) or x.root.is_lasting)
         last |= dict.fromkeys(each.root for each in lasting)
     return last
 

@@ -33,6 +33,7 @@ class Buffer:
     stride: int = 0
     fill: Any = None  # a number or an array that is set once, and never written by an operation
     is_transient: bool = False  # on a time axis, it holds only the step that a loop is at
+    is_lasting: bool = False  # a `Repeat` reads it again after what looks like its last use
 
     column, stripe = 0, None
 
@@ -214,6 +215,19 @@ class Softmax(Operation):
     They are the sum of exp(logit - largest logit), and the largest logit. Given a class number per
     group, the second is instead how far that class's logit lies below the largest.
     """
+
+
+@dataclass(frozen=True)
+class Repeat(Operation):
+    """Do `body` again and again, until the column that it reads has nothing above zero.
+
+    The body writes that column, and takes each row of the batch by itself. A row that is done must
+    stay as it is, because rows go on together in shares of any size. `typical` guesses the turns.
+    """
+
+    body: tuple[Operation, ...]
+    most: int
+    typical: int
 
 
 @dataclass(frozen=True)

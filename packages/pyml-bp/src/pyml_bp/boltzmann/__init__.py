@@ -1,0 +1,1 @@
+"""Boltzmann machines, lowered to the same plans as networks."""

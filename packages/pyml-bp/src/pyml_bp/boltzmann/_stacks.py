@@ -1,0 +1,351 @@
+"""Machines in layers: deep belief networks and deep Boltzmann machines."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pyml_array import InputError, register
+from pyml_array.cuda.arrays import placed_like
+from pyml_array.parameters import flag, real, whole
+from pyml_bp import lumps
+from pyml_bp._feeds import Results
+from pyml_bp._graph.network import Network
+from pyml_bp.boltzmann._contrast import all_pulls, pulls_of
+from pyml_bp.boltzmann._machine import Machine
+from pyml_bp.boltzmann._store import Saved, Store
+from pyml_bp.boltzmann._tables import Tables, as_mapping, scale_name, table_sizes
+from pyml_bp.boltzmann._unrolling import Unrolled, marginals_name
+from pyml_bp.boltzmann._wiring import (
+    Cloud,
+    Layer,
+    Link,
+    Settling,
+    Wiring,
+    as_layer,
+    bias_links,
+    cloud_links,
+)
+from pyml_bp.boltzmann.chunks import Chunk, Conditioning, Constant, Label
+from pyml_bp.lumps import Lump
+from pyml_opt import Monitor
+from pyml_opt.loop import as_list
+
+
+class _Level(Machine):
+    """The restricted machine of two neighbouring layers, on its stack's weights."""
+
+    def __init__(self, stack: "Stack", index: int, wiring: Wiring) -> None:
+        self._wire(wiring, stack._store)
+        self._place = stack, index
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _level_of, self._place
+
+    def own(self, tables: Tables, but: Sequence[Chunk] = ()) -> Tables:
+        """Return those of the tables that it takes."""
+        names = table_sizes(self._wiring).keys() - {each.name for each in but}
+        return Tables({name: table for name, table in tables.items() if name in names})
+
+
+def _level_of(stack: "Stack", index: int) -> _Level:
+    return stack._levels[index]
+
+
+class Stack(Saved):
+    """Layers of chunks, with clouds only between neighbours."""
+
+    def _build(self, layers: Any, clouds: Any, without: Any, bias: bool) -> list[Wiring]:
+        """Set the whole wiring, and return that of each two neighbouring layers."""
+        if not isinstance(layers, list | tuple) or len(layers) < 2:
+            raise InputError(f"layers must be a list of two or more, got {layers!r}")
+        self._layers = [as_layer(x, f"hidden{i}" if i else "visible") for i, x in enumerate(layers)]
+        self._arguments = {"layers": self._layers, "clouds": as_list(clouds)}
+        self._arguments |= {"without": as_list(without), "bias": flag(bias, "bias")}
+        self._height = {chunk: i for i, layer in enumerate(self._layers) for chunk in layer}
+        chunks = list(itertools.chain(*self._layers))
+        links = cloud_links(
+            chunks, self._pairs(), self._arguments["clouds"], self._arguments["without"]
+        )
+        for link in links:
+            if abs(self._height[link.first] - self._height[link.second]) != 1:
+                raise InputError(f"the cloud {link.name!r} must join neighbouring layers")
+        levels = list[Wiring]()
+        for i, (below, above) in enumerate(itertools.pairwise(self._layers)):
+            own: list[Link] = [x for x in links if min(map(self._height.__getitem__, x.ends)) == i]
+            linked = [each for each in below + above if any(each in x.ends for x in own)]
+            fed = [each for each in linked if levels and each in levels[-1].hidden]
+            if bias:
+                others = [each for each in linked if each not in fed]
+                own += bias_links(others, own) + bias_links(fed, own, "top_down_bias")
+            levels.append(Wiring.of(linked, above, own))
+        hidden = [each for level in levels for each in level.hidden]
+        self._wiring = Wiring.of(chunks, hidden, [x for level in levels for x in level.links])
+        return levels
+
+    def _pairs(self) -> Iterator[tuple[Chunk, Chunk]]:
+        """Yield the default clouds. What the caller supplies feeds the layer above, if any."""
+        for below, above in itertools.pairwise(self._layers):
+            for lower, upper in itertools.product(below, above):
+                is_supplied = isinstance(upper, Conditioning) and not isinstance(upper, Constant)
+                if not is_supplied or above is self._layers[-1]:
+                    yield lower, upper
+
+    def _hold(self, levels: Sequence[Wiring], *settings: Any) -> None:
+        self._store = Store(self._wiring, *settings)
+        self._levels = [_Level(self, index, wiring) for index, wiring in enumerate(levels)]
+
+    @property
+    def rbms(self) -> Sequence[Machine]:
+        """A `BoltzmannMachine` for each two neighbouring layers, on these very weights."""
+        return tuple(self._levels)
+
+    def up(self, data: Any) -> dict[str, Any]:
+        """Return the means of one pass from the bottom to the top."""
+        return placed_like(data, self._up(self._read(data), self._levels))  # type: ignore[no-any-return]
+
+    def down(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the means of one pass down, from the highest layer that `data` has."""
+        return placed_like(data, self._down(self._read(data)))  # type: ignore[no-any-return]
+
+    def unroll(self, *, bottom_up_only: bool = False, dropout: float = 0.0) -> dict[str, Lump]:
+        """Return the lumps of a network that starts from untied copies of the weights.
+
+        Each chunk's input or means go by its name, the decoder's by "NAME.reconstruction", and
+        either's activation by that name plus ".activation". Labels are left out.
+
+        Args:
+            bottom_up_only: Leave out the decoder.
+            dropout: The rate on what each layer passes to the next. It changes no prediction.
+        """
+        return self._unrolled(not flag(bottom_up_only, "bottom_up_only"), dropout).named
+
+    def classifier(self, n_classes: int, *, dropout: float = 0.0, **options: Any) -> Network:
+        """Return the encoder with a new softmax layer "classes" on top, ready to be fine-tuned.
+
+        Its input "label" takes class numbers. `options` are those of `Network`.
+        """
+        unrolled, top = self._unrolled(False, dropout), self._levels[-1]._wiring.hidden
+        size = whole(n_classes, "n_classes", 2)
+        logits = lumps.Dense([unrolled.sent(x) for x in top], size, initial=0.0, name="classes")
+        loss = lumps.SoftmaxCrossEntropy(logits, lumps.Input(1, "label"))
+        return self._network(lumps.Softmax(logits), loss, options)
+
+    def autoencoder(self, *, dropout: float = 0.0, **options: Any) -> Network:
+        """Return the encoder and the decoder, ready to be fine-tuned.
+
+        It predicts the reconstruction, or a dict of them if there are several visible chunks. The
+        loss is cross-entropy for sigmoid and softmax chunks, and else half the squared error.
+        """
+        named, outputs, losses = self.unroll(dropout=dropout), {}, []
+        for chunk in (each for each in self._wiring.visible if not isinstance(each, Label)):
+            outputs[chunk.name] = mean = named[name := f"{chunk.name}.reconstruction"]
+            losses.append(chunk.loss(named[f"{name}.activation"], mean, named[chunk.name]))
+        return self._network(outputs if len(outputs) > 1 else mean, losses, options)
+
+    def network_data(self, data: Any) -> dict[str, Any]:
+        """Return `data` with what else an unrolled network takes: a DBM's marginals, temporal
+        chunks and scales. Labels play no part in those.
+        """
+        given, known = as_mapping(self._wiring, data), table_sizes(self._wiring)
+        labels = {each.name for each in self._wiring.visible if isinstance(each, Label)}
+        tables = self._read({n: x for n, x in given.items() if n in known and n not in labels})
+        extras = self._network_inputs(tables)
+        for name in filter(None, map(scale_name, self._wiring.free)):
+            extras[name] = tables[name].features.block(0, tables.rows)
+        return {**placed_like(data, extras), **given}
+
+    def _network_inputs(self, tables: Tables) -> Results:
+        means = self._up(tables, self._levels) if self._wiring.given else {}
+        return {each.name: means[each.name] for each in self._wiring.given if each.name in means}
+
+    def _encoding(self, level: _Level) -> Wiring:
+        """Return the wiring by which a level's hidden chunks are fed in a network."""
+        return level._wiring
+
+    def _unrolled(self, decodes: bool, dropout: float) -> Unrolled:
+        unrolled = Unrolled(self._store.inputs, real(dropout, "dropout", 0, 1))
+        for level in self._levels:
+            for chunk in level._wiring.hidden:
+                above = [x for x in self._wiring.hidden if self._height[x] > self._height[chunk]]
+                unrolled.encode(chunk, self._encoding(level).arrivals(chunk), above)
+        for level in reversed(self._levels) if decodes else ():
+            for chunk in level._wiring.visible:
+                unrolled.decode(chunk, level._wiring.arrivals(chunk))
+        return unrolled
+
+    def _network(self, output: Any, loss: Any, options: Mapping[str, Any]) -> Network:
+        own = {"dtype": self._store.engine.dtype, "random_state": self._store.seed}
+        own |= {"device": self.device, "precision": self.precision}
+        return Network(output, loss, **{**own, **options})  # type: ignore[arg-type]
+
+    def _up(self, tables: Tables, levels: Sequence[_Level]) -> Results:
+        """Add the means of these levels to the tables, and return them."""
+        means = Results()
+        for level in levels:
+            if tables.keys().isdisjoint(each.name for each in level._wiring.visible):
+                continue
+            for name, values in level._inferred(level.own(tables)).items():
+                tables.fill(name, means.setdefault(name, values))
+        return means
+
+    def _down(self, tables: Tables) -> Results:
+        means = Results()
+        for level in reversed(self._levels):
+            if tables.keys().isdisjoint(each.name for each in level._wiring.hidden):
+                continue
+            for name, values in level._inferred(level.own(tables, level._wiring.visible)).items():
+                tables.fill(name, means.setdefault(name, values))
+        if not means:
+            raise InputError("a pass down needs a table for a hidden chunk")
+        return means
+
+    def _fit_levels(self, data: Any, optimizer: Any, levels: Any, options: dict[str, Any]) -> None:
+        numbers = range(len(self._levels)) if levels is None else np.atleast_1d(levels).tolist()
+        chosen = [whole(each, "each of levels", 0, len(self._levels) - 1) for each in numbers]
+        if len(chosen) != 1 and (isinstance(data, Iterator) or options.get("resume")):
+            raise InputError("an iterator or a resumed run serves one level, so pass levels=")
+        all_pulls(self._wiring, sparsity := as_list(options.pop("sparsity", ())))
+        with self._store.engine.undoing(InputError):
+            for index in chosen:
+                level, feed = self._levels[index], self._feeder(index)
+                fed = map(feed, data) if isinstance(data, Iterator) else feed(data)
+                own = [each for each in sparsity if any(pulls_of(level._wiring, each))]
+                level.fit(fed, optimizer, sparsity=own, **options)
+
+    def _feeder(self, index: int) -> Any:
+        def feed(data: Any) -> Tables:
+            self._up(tables := self._read(data), self._levels[:index])
+            return self._levels[index].own(tables)
+
+        return feed
+
+
+@register("bp.DBN")
+class DBN(Stack):
+    """A deep belief network: each restricted machine's hidden chunks are the next one's visible.
+
+    Args:
+        layers: From the bottom up, each as a side of a `BoltzmannMachine`. Numbers stand for
+            sigmoid chunks named "visible", "hidden1" and so on. A chunk with no cloud to the layer
+            below is visible, so `without` can put labels in an upper layer.
+        clouds: As for `BoltzmannMachine`, like the other arguments.
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        *,
+        clouds: Sequence[Cloud] = (),
+        without: Sequence[tuple[str, str]] = (),
+        bias: bool = True,
+        dtype: DTypeLike = "float32",
+        random_state: int | np.random.Generator | None = None,
+        device: str = "auto",
+        precision: str = "exact",
+    ) -> None:
+        levels = self._build(layers, clouds, without, bias)
+        self._hold(levels, dtype, random_state, device, precision)
+
+    def fit(
+        self,
+        data: Any,
+        optimizer: Any = None,
+        *,
+        levels: int | Sequence[int] | None = None,
+        **options: Any,
+    ) -> Self:
+        """Train `rbms` one at a time from the bottom, each on the means of those below it.
+
+        Args:
+            levels: The numbers of those to train, from 0. By default all.
+            options: Those of `BoltzmannMachine.fit`, for each level.
+        """
+        self._fit_levels(data, optimizer, levels, options)
+        return self
+
+    def reconstruct(self, data: Any) -> dict[str, Any]:
+        """Return the visible chunks' means after a pass up and a pass down."""
+        self._up(tables := self._read(data), self._levels)
+        means = self._down(tables)
+        return placed_like(data, {x.name: means[x.name] for x in self._wiring.visible})  # type: ignore[no-any-return]
+
+    def sample(self, rows: int, steps: int = 1000, *, seed: int | None = None) -> dict[str, Any]:
+        """Return so many samples of the visible chunks: after `steps` Gibbs sweeps in the top
+        machine, each layer is drawn from the one above.
+        """
+        seed = self._store.noise_seed(seed)
+        states = self._levels[-1].sample(rows, steps, seed=seed)
+        for level in reversed(self._levels[:-1]):
+            above = {x.name: states[x.name] for x in level._wiring.hidden if x.name in states}
+            states |= level.sample(above, 1, seed=(seed := (seed + 1) % 2**32))
+        return {each.name: states[each.name] for each in self._wiring.visible}
+
+    def monitors(self, **attributes: Any) -> list[Monitor]:
+        """Return the `monitors` of all levels. Each counts only while its own level trains."""
+        return [each for level in self._levels for each in level.monitors(**attributes)]
+
+    def evaluate(self, data: Any) -> dict[str, float]:
+        """Return what each level's `evaluate` gives for the means from below."""
+        fed = (level.evaluate(self._feeder(i)(data)) for i, level in enumerate(self._levels))
+        return {name: value for each in fed for name, value in each.items()}
+
+
+@register("bp.DBM")
+class DBM(Machine, Stack):
+    """A deep Boltzmann machine: one machine, in which a layer is fed from below and from above.
+
+    It takes `layers` as `DBN` does, and has the other arguments and the methods of
+    `BoltzmannMachine`. In `rbms`, and so in `up`, `down` and `pretrain`, a chunk that is fed from
+    both sides gets twice its input from the one.
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        *,
+        clouds: Sequence[Cloud] = (),
+        without: Sequence[tuple[str, str]] = (),
+        bias: bool = True,
+        tolerance: float = 1e-7,
+        n_sweeps: int = 100,
+        n_damped: int = 100,
+        dtype: DTypeLike = "float32",
+        random_state: int | np.random.Generator | None = None,
+        device: str = "auto",
+        precision: str = "exact",
+    ) -> None:
+        levels = self._build(layers, clouds, without, bias)
+        middle = [x for a, b in itertools.pairwise(levels) for x in a.hidden if x in b.visible]
+        levels = [
+            replace(level, links=tuple(link.doubled_into(middle) for link in level.links))
+            for level in levels
+        ]
+        self._hold(levels, dtype, random_state, device, precision)
+        settling = Settling(tolerance, n_sweeps, n_damped)
+        self._wire(replace(self._wiring, settling=settling, opening=tuple(levels)), self._store)
+        self._arguments |= vars(settling)
+
+    def pretrain(
+        self,
+        data: Any,
+        optimizer: Any = None,
+        *,
+        levels: int | Sequence[int] | None = None,
+        **options: Any,
+    ) -> Self:
+        """Train `rbms` one at a time, as `DBN.fit` does. `fit` then trains all layers together."""
+        self._fit_levels(data, optimizer, levels, options)
+        return self
+
+    def _encoding(self, level: _Level) -> Wiring:
+        return self._wiring
+
+    def _network_inputs(self, tables: Tables) -> Results:
+        means, wiring = self._inferred(tables), self._wiring
+        upper = (each for each in wiring.hidden if self._height[each] > 1)
+        temporal = {each.name: means[each.name] for each in wiring.given if each.name in means}
+        return temporal | {marginals_name(each): means[each.name] for each in upper}

@@ -1,0 +1,138 @@
+"""Handing a machine's gradient to pyml-opt's loop, as a network's is handed."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyml_array import InputError
+from pyml_array.errors import quoted
+from pyml_bp._feeds import Feeds, whole_feed
+from pyml_bp._graph.network import BATCH_SIZE, Network, chosen_optimizer
+from pyml_bp._problem import PlanProblem
+from pyml_bp.boltzmann._contrast import Contrast, Pull
+from pyml_bp.boltzmann._methods import Chain
+from pyml_bp.boltzmann._store import Store
+from pyml_bp.boltzmann._tables import Form, Tables, read, require_givens
+from pyml_bp.boltzmann._wiring import IMPORTANCE, START, Wiring
+from pyml_bp.plan.job import Job
+from pyml_opt import Run
+from pyml_opt.loop import Options, update_for
+
+
+class _Learner(Network):
+    """A network whose loss is a `Contrast`. Its own weights are the chains and running means."""
+
+    def __init__(self, contrast: Contrast, store: Store) -> None:
+        super().__init__(contrast, contrast, random_state=store.seed << 32 | store.fits)
+        self._plain = Job(loss=contrast)
+        self._watching = Job(tuple(contrast.watched().items()), contrast)
+
+    def learn(
+        self, data: Any, prepare: Any, optimizer: Any, resume: Run | None, options: Options
+    ) -> None:
+        self._engine.place(self.device, self.precision)
+        job = self._watching if options.monitors else self._plain
+        problem = PlanProblem(self._engine, self._structure.weights, job, prepare)
+        update = update_for(problem, chosen_optimizer(optimizer, resume), options.mixins)
+        if not update.descends or any("cost" in each.needs for each in update.optimizers):
+            raise InputError("a Boltzmann machine has no cost, and this optimizer needs one")
+        self._train(problem, data, optimizer, resume, options)
+
+
+class Training:
+    """The runs of one machine.
+
+    Attributes:
+        run: The latest.
+    """
+
+    def __init__(self, wiring: Wiring, store: Store) -> None:
+        self._wiring, self._store = wiring, store
+        self.run: Run | None = None
+        self._latest: tuple[object, _Learner] | None = None
+
+    def fit(
+        self,
+        data: Any,
+        optimizer: Any,
+        learning: tuple[Chain, Sequence[Pull]],
+        resume: Run | None,
+        options: Options,
+    ) -> None:
+        store, is_stream = self._store, isinstance(data, Iterator)
+        if is_stream and (first := next(data, data)) is data:
+            raise InputError("the iterator gave no batch. Has it been used up?")
+        tables = self._checked(first if is_stream else data)
+        form, lanes = tables.form, 0
+        if is_stream:  # a later batch may have gaps or importances, though the first has none
+            gappy = frozenset(each.name for each in self._wiring.visible)
+            form, data = Form(form.names | {IMPORTANCE}, gappy), itertools.chain([first], data)
+        if any(each.name not in tables for each in self._wiring.given):
+            batch = options.batch_size or getattr(resume, "batch_size", None) or BATCH_SIZE
+            lanes = tables.rows if is_stream else min(batch, tables.rows)
+            form, options.shuffle = replace(form, names=form.names | {START}), False
+
+        def prepare(batch: Any) -> Feeds:
+            return self._feeds(
+                self._checked(batch) if is_stream else tables, form, lanes, is_stream
+            )
+
+        key = form, lanes, learning
+        if resume is None or self._latest is None or self._latest[0] != key:
+            contrast = Contrast(self._wiring, store.inputs, form, lanes, *learning)
+            self._latest = key, _Learner(contrast, store)
+        learner = self._latest[1]
+        learner.device, learner.precision, learner.run_ = store.device, store.precision, None
+        earlier = self.run and {name: values.copy() for name, values in self.run.x.items()}
+        try:
+            learner.learn(data, prepare, optimizer, resume, options)
+        finally:
+            if learner.run_ is not None:
+                if self.run is not None:
+                    self.run.x = earlier  # so far, it had the live arrays
+                self.run, store.fits = learner.run_, store.fits + (resume is None)
+
+    def _checked(self, data: Any) -> Tables:
+        wiring, store = self._wiring, self._store
+        tables = read(wiring, store.inputs, data, store.is_strict)
+        if lacking := [each.name for each in wiring.visible if each.name not in tables]:
+            raise InputError(f"training needs a table for {quoted(lacking)}")
+        if hidden := [each.name for each in wiring.hidden if each.name in tables]:
+            raise InputError(f"training takes no table for a hidden chunk: {quoted(hidden)}")
+        require_givens(wiring, tables)
+        return tables
+
+    def _feeds(self, tables: Tables, form: Form, lanes: int, is_stream: bool) -> Feeds:
+        rows, store = tables.rows, self._store
+        if unlike := (tables.keys() ^ form.names) - {IMPORTANCE, START}:
+            raise InputError(
+                f"all batches must have the same tables, but some lack {quoted(unlike)}"
+            )
+        if is_stream and rows > lanes > 0:
+            raise InputError(f"each row continues one of the first batch, which had only {lanes}")
+        for name, default in (IMPORTANCE, 1.0), (START, 0.0):
+            if name in form.names and name not in tables:
+                tables.fill(name, np.full(rows, default))
+        order = None
+        if lanes and not is_stream:
+            order = _interleaved(rows, lanes)
+            starts = np.array(tables[START].features.block(0, rows))
+            starts[order[:lanes]] = 1
+            tables.fill(START, starts)
+        feeds = Feeds()
+        for name, table in tables.items():
+            feed = whole_feed(table.features, None, store.engine.dtype)
+            feeds[name] = feed if order is None else feed.reordered(order)
+            if table.features.names and name in self._wiring.chunks:
+                store.inputs[name].columns = tuple(table.features.names)
+        return feeds
+
+
+def _interleaved(rows: int, lanes: int) -> NDArray[np.int64]:
+    """Cut the rows into so many stretches, and order them so that a batch has one of each."""
+    steps, lane = np.divmod(np.arange(rows, dtype=np.int64), lanes)
+    return np.asarray(lane * (rows // lanes) + np.minimum(lane, rows % lanes) + steps)

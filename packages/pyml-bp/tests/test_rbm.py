@@ -1,0 +1,76 @@
+"""The estimator against scikit-learn's."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_digits
+from sklearn.neural_network import BernoulliRBM
+from sklearn.utils.estimator_checks import check_estimator
+
+from pyml_array import InputError, load, save
+from pyml_bp import CD, RBM, Sparsity
+
+X = (load_digits().data > 7).astype(float)
+
+
+@pytest.mark.filterwarnings("ignore:.*(X has values|does not inherit|Skipping check)")
+def test_check_estimator():
+    assert len(check_estimator(RBM(8, n_iter=2))) > 40
+
+
+def test_with_the_same_weights_it_answers_as_scikit_learn():
+    theirs = BernoulliRBM(16, n_iter=2, random_state=3).fit(X)
+    ours = RBM(n_iter=0, random_state=3, dtype="float64").fit(X)
+    for name in ("components_", "intercept_hidden_", "intercept_visible_"):
+        setattr(ours, name, getattr(theirs, name))
+    for table in (X, sparse.csr_array(X)):
+        assert_allclose(ours.transform(table), theirs.transform(X))
+        assert_allclose(ours.score_samples(table), theirs.score_samples(X), atol=1e-9)
+    assert_allclose(ours.free_energy(X), theirs._free_energy(X))
+    rows = np.tile(X[0], (20_000, 1))
+    assert_allclose(ours.gibbs(rows).mean(axis=0), theirs.gibbs(rows).mean(axis=0), atol=0.02)
+    assert ours.gibbs(X).dtype == bool
+    assert (ours.gibbs(X) != ours.gibbs(X)).any()
+
+
+def test_it_learns_as_well_as_scikit_learn(capsys):
+    settings = {"n_components": 32, "learning_rate": 0.05, "random_state": 0}
+    ours, theirs = RBM(verbose=1, **settings).fit(X), BernoulliRBM(**settings).fit(X)
+    assert ours.score_samples(X).mean() > theirs.score_samples(X).mean() - 1
+    assert ours.h_samples_.shape == theirs.h_samples_.shape
+    assert "Iteration 10, pseudo-likelihood" in capsys.readouterr().out
+
+
+def test_partial_fit_goes_on_after_saving_and_pickling(tmp_path):
+    model = RBM(8, momentum=0.5, sparsity=Sparsity(0.1, 0.1, 0.9), random_state=0)
+    model.partial_fit(X[:10]).partial_fit(X[10:15])
+    save(model, tmp_path / "rbm")
+    copies = load(tmp_path / "rbm"), pickle.loads(pickle.dumps(model))
+    before = model.components_.copy()
+    model.partial_fit(X[20:40])
+    assert not np.allclose(model.components_, before)
+    for each in copies:
+        assert_array_equal(each.partial_fit(X[20:40]).components_, model.components_)
+
+
+def test_it_fills_gaps_better_than_the_column_means():
+    hidden = np.random.default_rng(0).random(X.shape) < 0.15
+    gappy = pd.DataFrame(np.where(hidden, np.nan, X)).add_prefix("pixel")
+    for method in (None, CD()):
+        model = RBM(32, method=method, learning_rate=0.05, random_state=0).fit(gappy)
+        error = model.reconstruct(gappy.iloc[:, ::-1]) - X
+        assert np.mean(error[hidden] ** 2) < 0.8 * np.mean((X - X.mean(axis=0))[hidden] ** 2)
+    assert np.isfinite(model.score_samples(gappy)).all()
+
+
+def test_unscaled_data_warns_and_a_failed_fit_changes_nothing():
+    with pytest.warns(UserWarning, match="from 0 to 16"):
+        model = RBM(4, n_iter=1).fit(16 * X)
+    before = model.transform(X)
+    with pytest.raises(InputError, match="n_iter"):
+        model.set_params(n_iter=-1).fit(X[:, :5])
+    assert_array_equal(model.transform(X), before)
