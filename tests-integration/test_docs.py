@@ -30,6 +30,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
             assert done.returncode == 0, done.stderr
     if page.name == "digits.md":
         assert names["test_cost"] < 1e-6
+    if page.name == "mnist.md":
+        assert all(pretrained > plain for pretrained, plain in names["results"].values())
     if page.name == "sum-sign.md":
         assert max(names["test_cost"], names["longer_cost"]) < 1e-4
     if page.name in ("digits.md", "sum-sign.md"):

@@ -104,7 +104,7 @@ def comparisons() -> Iterator[Comparison]:
         Workload(5_000, 784, 500, 100, 5),
     ):
         yield Comparison(
-            f"RBM, {work.rows:,} x {work.columns}, {work.hidden} hidden, batch {work.batch}: a step",
+            f"RBM, {work.rows:,} x {work.columns}, {work.hidden} units, batch {work.batch}: a step",
             "pseudo-likelihood",
             {
                 "pyml": partial(with_estimator, True, work),

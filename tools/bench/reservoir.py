@@ -197,7 +197,9 @@ def comparisons() -> Iterator[Comparison]:
             "pyml, defaults": partial(forecasting, "pyml", ahead, {}),
             "pyml, 400 neurons": partial(forecasting, "pyml", ahead, {"n_neurons": 400}),
             "reservoirpy, ridge 1e-6": partial(forecasting, "reservoirpy", ahead, {"ridge": 1e-6}),
-            "reservoirpy, ridge 1e-11": partial(forecasting, "reservoirpy", ahead, {"ridge": 1e-11}),
+            "reservoirpy, ridge 1e-11": partial(
+                forecasting, "reservoirpy", ahead, {"ridge": 1e-11}
+            ),
         }
         yield Comparison(f"forecast: Mackey-Glass, {ahead} ahead", "NRMSE", jobs, rounds=2)
     for (task, measure), neurons in product(

@@ -19,7 +19,9 @@ X = (load_digits().data > 7).astype(float)
 
 @pytest.mark.filterwarnings("ignore:.*(X has values|does not inherit|Skipping check)")
 def test_check_estimator():
-    assert len(check_estimator(RBM(8, n_iter=2))) > 40
+    # As in scikit-learn, the unit that score_samples flips depends on the row's number.
+    known = {f"check_methods_{x}_invariance": "random" for x in ("subset", "sample_order")}
+    assert len(check_estimator(RBM(8, n_iter=2), expected_failed_checks=known)) > 40
 
 
 def test_with_the_same_weights_it_answers_as_scikit_learn():

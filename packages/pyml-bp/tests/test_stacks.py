@@ -76,6 +76,8 @@ def test_labels_in_an_upper_layer_are_learnt_and_never_leak(kind, tmp_path):
     for each in (load(tmp_path / "stack"), pickle.loads(pickle.dumps(stack))):
         assert each.evaluate(data) == stack.evaluate(data)
     assert stack.evaluate(data)["label accuracy"] > 0.9
+    drawn = stack.sample({"label": LABELS}, 100, seed=0)["visible"]
+    assert np.mean(drawn == X) > 0.7
     net = stack.classifier(3, dropout=0.1).fit(stack.network_data(data), Adam(0.05), epochs=10)
     guess = net.predict(stack.network_data(X))
     assert_array_equal(net.predict(stack.network_data(data)), guess)
@@ -98,7 +100,7 @@ def test_an_unrolled_dbn_computes_the_same_with_untied_copies():
     assert not np.allclose(net.weights["s-code"], net.weights["decoder s-code"].T)
     assert_array_equal(dbn.reconstruct(X)["words"], expected["words"])
     assert "words.reconstruction" not in dbn.unroll(bottom_up_only=True)
-    assert_array_equal(pickle.loads(pickle.dumps(net)).predict(data), net.predict(data))
+    assert_array_equal(pickle.loads(pickle.dumps(net)).predict(data, "r"), net.predict(data, "r"))
 
 
 def test_an_unrolled_dbm_starts_at_its_mean_field():

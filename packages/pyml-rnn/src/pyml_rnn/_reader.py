@@ -39,7 +39,7 @@ class SequenceReader(Reader):
 
     def table(self, values: Any, lump: Input, gaps: bool = False) -> Any:
         if lump.shape[0] == BATCH:
-            return super().table(values, lump)
+            return super().table(values, lump, gaps)
         return Sequences(values, f"input {lump.name!r}", lump.size, lump.columns)
 
     def feeds(

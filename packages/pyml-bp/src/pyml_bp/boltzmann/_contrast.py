@@ -107,7 +107,7 @@ class Contrast(Clamped):
         field, weight = self.field(plan), self.inputs[index]
         link = next(each for each in self.wiring.links if weight in each.weights)
         pairs, matrices = plan.once((self, link), lambda: self._terms(field, link))
-        place = link.weights.index(weight)  # type: ignore[arg-type]
+        place = link.weights.index(weight)
         terms = [pair.factor * _statistic(field, link, place, pair) for pair in pairs]
         return added(terms + [factor * _chained(field, link, place, x) for factor, x in matrices])
 
@@ -142,8 +142,8 @@ class Contrast(Clamped):
 
     def _terms(self, field: Field, link: Link) -> tuple[list[_Pair], list[tuple[Expr, Expr]]]:
         """Return a link's gradient as outer products, and whole matrices with their factors."""
-        plan, share = field.plan, 1 / to_real(BATCH_ROWS)
-        data, model, importance = plan.once((self, "phases"), tuple[Any, ...])
+        plan, share = field.plan, as_expr(1 / to_real(BATCH_ROWS))
+        data, model, importance = plan.recall((self, "phases"))
 
         def of_batch(ends: Sequence[Expr], factor: Expr) -> _Pair:
             second = ends[1] if importance is None else ends[1] * importance
@@ -268,7 +268,7 @@ def pulls_of(wiring: Wiring, sparsity: Sparsity) -> Iterator[Pull]:
 
 def all_pulls(wiring: Wiring, settings: Sequence[Sparsity]) -> tuple[Pull, ...]:
     """Return the pulls of all settings. For a chunk and a link, the last one holds."""
-    pulls = {}
+    pulls: dict[tuple[Link, Chunk], Pull] = {}
     for sparsity in settings:
         own = {(pull.link, pull.chunk): pull for pull in pulls_of(wiring, sparsity)}
         if not own:

@@ -1,6 +1,6 @@
 """The lumps by which a machine enters a plan."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pyml_array.formula import Expr, leaf, where
@@ -30,7 +30,7 @@ class Clamped(Lump):
         inputs: Mapping[str, Input],
         form: Form,
         lanes: int = 1,
-        states: Mapping[Hashable, Weight] | None = None,
+        states: Mapping[Any, Weight] | None = None,
     ) -> None:
         self.wiring, self.form = wiring, form
         self.unknown = [each for each in wiring.free if each.name not in form.names]
@@ -39,7 +39,7 @@ class Clamped(Lump):
             for each in wiring.given
             if isinstance(each, Temporal) and each.name not in form.names
         }
-        self.states = {**self._memories, **(states or {})}
+        self.states: dict[Any, Weight] = {**self._memories, **(states or {})}
         if self.states:
             self.rows_together, self.takes_stripes = None, False
         tables = [inputs[name] for name in sorted(form.names)]
@@ -76,7 +76,8 @@ class Clamped(Lump):
         return field.plan.constant(0.0)
 
     def field(self, plan: Builder) -> Field:
-        return plan.once(self, _not_lowered)
+        field: Field = plan.recall(self)
+        return field
 
     def values(self, chunks: Sequence[Chunk]) -> dict[str, Lump]:
         """Return a lump with each chunk's values, by its name."""
@@ -112,7 +113,7 @@ class Clamped(Lump):
             return field.plan.once((self, "blind"), lambda: settled(field)).values[chunk]
 
         return (
-            self.values(self.unknown)
+            self.values(wiring.hidden)
             | {f"{name}.reconstruction": x for name, x in self.reconstructions(False).items()}
             | {f"{each.name}.prediction": Reading(self, each, predict) for each in labels}
         )
@@ -162,7 +163,3 @@ def state(name: str, rows: int, columns: int) -> Weight:
 
 def _by_lane(memory: Buffer) -> Buffer:
     return Buffer((BATCH, memory.shape[1]), memory.region, memory.offset, memory.stride)
-
-
-def _not_lowered() -> Field:
-    raise AssertionError("a Reading comes after its source")

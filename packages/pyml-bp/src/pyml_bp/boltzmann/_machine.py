@@ -45,6 +45,8 @@ from pyml_opt.stepping import Observer
 class Machine(Wired):
     """The methods of a machine on any wiring."""
 
+    _default_optimizer: Any = None
+
     def _wire(self, wiring: Wiring, store: Store) -> None:
         self._wiring, self._store, self._training = wiring, store, Training(wiring, store)
         self._jobs: dict[Hashable, tuple[Job, Planner, Engine]] = {}
@@ -73,12 +75,15 @@ class Machine(Wired):
         Args:
             data: A table for each visible and conditioning chunk, and perhaps each row's
                 "importance". Or an iterator that gives those for each batch.
-            optimizer: Any of pyml-opt's that needs no cost. By default `Adam()`.
+            optimizer: Any of pyml-opt's that needs no cost. By default the resumed run's, or else
+                `Adam()`, or for a `DBM` `SGD(0.001)`.
             method: By default `CD()` for a restricted machine, and else `PCD()`.
             resume: A run to go on from, with its weights and chains, such as `run_`.
             options: As in `Network.fit`. By default it takes one epoch, in batches of 32.
         """
         learning = chosen_method(self._wiring, method), all_pulls(self._wiring, as_list(sparsity))
+        if optimizer is None and resume is None:
+            optimizer = self._default_optimizer
         self._training.fit(data, optimizer, learning, resume, Options.of(options))
         return self
 
@@ -195,17 +200,15 @@ class Machine(Wired):
     def _sampling_start(
         self, given: Mapping[str, Any], rows: int | None, moving: Sequence[Chunk]
     ) -> Tables:
-        scales_only = given and given.keys().isdisjoint(self._wiring.chunks)
-        if scales_only:
-            rows, first = len(next(iter(given.values()))), moving[0]
-            given = {**given, first.name: np.zeros((rows, first.size), np.float32)}
         tables = self._read(given) if given or rows is None else Tables()
         if tables and rows not in (None, tables.rows):
             raise InputError(f"start must have a row for each of {rows:,} chains")
         rows, dtype = rows or tables.rows, self._store.engine.dtype
         size = 2 * rows * sum(each.size for each in moving) * dtype.itemsize
         require_memory(size, f"sampling {rows:,} chains", "Run fewer at a time.")
-        self._history(tables) if tables else require_givens(self._wiring, tables)
+        require_givens(self._wiring, tables)
+        if not tables.keys().isdisjoint(self._wiring.chunks):
+            self._history(tables)
         for chunk in (each for each in (*moving, *self._wiring.given) if each.name not in tables):
             tables.fill(chunk.name, np.zeros((rows, chunk.size), dtype))
         return tables

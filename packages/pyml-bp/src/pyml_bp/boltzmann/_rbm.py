@@ -196,8 +196,8 @@ class RBM(Transformer):
         rate = real(self.learning_rate, "learning_rate", 0, ends="()")
         descent = SGD(rate, real(self.momentum, "momentum", 0, 1), l2=real(self.alpha, "alpha", 0))
         default, machine = PCD(whole(self.batch_size, "batch_size", 1)), self._machine()
-        learning = {"method": self.method or default, "sparsity": self.sparsity or ()}
-        machine.fit(data, optimizer or descent, **learning, **options)
+        method, sparsity = self.method or default, self.sparsity or ()
+        machine.fit(data, optimizer or descent, method=method, sparsity=sparsity, **options)
         assert machine.run_ is not None
         states = {n: x.copy() for n, x in machine.run_.x.items() if n not in machine.weights}
         self.run_ = replace(machine.run_, x=states, optimizer=None, monitors=())
@@ -222,8 +222,8 @@ class RBM(Transformer):
             raise InputError("only binary units have a pseudo-likelihood. Use free_energy")
         (rows, columns), machine = features.shape, self._machine()
         # With a whole number for a seed, these are the units that scikit-learn flips.
-        seed = self.random_state if isinstance(self.random_state, int) else self.seed_
-        flipped = np.random.RandomState(seed % 2**32).randint(0, columns, rows)
+        seed = self.random_state if isinstance(self.random_state, int | np.integer) else self.seed_
+        flipped = np.random.RandomState(int(seed) % 2**32).randint(0, columns, rows)
         scores = np.empty(rows)
         for start in range(0, rows, features.block_rows):
             block = np.array(features.block(start, start + features.block_rows))

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from pyml_array import InputError, register
 from pyml_array.cuda.arrays import placed_like
-from pyml_array.parameters import flag, real, whole
+from pyml_array.parameters import flag, generator, real, whole
 from pyml_bp import lumps
 from pyml_bp._feeds import Results
 from pyml_bp._graph.network import Network
@@ -31,7 +31,7 @@ from pyml_bp.boltzmann._wiring import (
 )
 from pyml_bp.boltzmann.chunks import Chunk, Conditioning, Constant, Label
 from pyml_bp.lumps import Lump
-from pyml_opt import Monitor
+from pyml_opt import SGD, Monitor
 from pyml_opt.loop import as_list
 
 
@@ -180,7 +180,7 @@ class Stack(Saved):
     def _network(self, output: Any, loss: Any, options: Mapping[str, Any]) -> Network:
         own = {"dtype": self._store.engine.dtype, "random_state": self._store.seed}
         own |= {"device": self.device, "precision": self.precision}
-        return Network(output, loss, **{**own, **options})  # type: ignore[arg-type]
+        return Network(output, loss, **{**own, **options})
 
     def _up(self, tables: Tables, levels: Sequence[_Level]) -> Results:
         """Add the means of these levels to the tables, and return them."""
@@ -273,16 +273,29 @@ class DBN(Stack):
         means = self._down(tables)
         return placed_like(data, {x.name: means[x.name] for x in self._wiring.visible})  # type: ignore[no-any-return]
 
-    def sample(self, rows: int, steps: int = 1000, *, seed: int | None = None) -> dict[str, Any]:
-        """Return so many samples of the visible chunks: after `steps` Gibbs sweeps in the top
+    def sample(self, data: Any, steps: int = 1000, *, seed: int | None = None) -> dict[str, Any]:
+        """Return samples of all chunks but the fixed ones: after `steps` Gibbs sweeps in the top
         machine, each layer is drawn from the one above.
+
+        Args:
+            data: The number of samples, or tables to hold fixed: of conditioning chunks, scales,
+                or the top machine's chunks, such as a label.
         """
-        seed = self._store.noise_seed(seed)
-        states = self._levels[-1].sample(rows, steps, seed=seed)
-        for level in reversed(self._levels[:-1]):
-            above = {x.name: states[x.name] for x in level._wiring.hidden if x.name in states}
-            states |= level.sample(above, 1, seed=(seed := (seed + 1) % 2**32))
-        return {each.name: states[each.name] for each in self._wiring.visible}
+        is_count, top = isinstance(data, int | np.integer), self._levels[-1]
+        tables, rng = (
+            Tables() if is_count else self._read(data),
+            generator(self._store.noise_seed(seed)),
+        )
+        for chunk in self._wiring.free:
+            if chunk.name in tables and chunk not in top._wiring.free:
+                raise InputError(f"{chunk.name!r} is below the top machine, so it can't be fixed")
+        drawn = Results()
+        for level in reversed(self._levels):
+            fixed = level.own(tables) or (tables.rows if tables else data)
+            own = level.sample(fixed, steps if level is top else 1, seed=int(rng.integers(2**32)))
+            for name, values in own.items():
+                tables.fill(name, drawn.setdefault(name, values))
+        return placed_like(data, drawn)  # type: ignore[no-any-return]
 
     def monitors(self, **attributes: Any) -> list[Monitor]:
         """Return the `monitors` of all levels. Each counts only while its own level trains."""
@@ -302,6 +315,8 @@ class DBM(Machine, Stack):
     `BoltzmannMachine`. In `rbms`, and so in `up`, `down` and `pretrain`, a chunk that is fed from
     both sides gets twice its input from the one.
     """
+
+    _default_optimizer = SGD(0.001)  # larger steps outrun the chains, and undo the pretraining
 
     def __init__(
         self,

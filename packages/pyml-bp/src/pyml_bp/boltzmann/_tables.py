@@ -81,8 +81,8 @@ def read(wiring: Wiring, inputs: Mapping[str, Input], data: Any, is_strict: bool
         tables[name] = (
             values if is_read else _table(values, inputs[name], chunks.get(name), is_strict)
         )
-    if tables.keys().isdisjoint(chunks):
-        raise InputError(f"data must have a table for some chunk, such as {next(iter(chunks))!r}")
+    if not tables:
+        raise InputError(f"data must have a table, such as {next(iter(chunks))!r}")
     if len({each.features.shape[0] for each in tables.values()}) > 1:
         sizes = ", ".join(f"{name!r} has {x.features.shape[0]:,}" for name, x in tables.items())
         raise InputError(f"all tables must have equally many rows, but {sizes}")

@@ -73,6 +73,5 @@ class Unrolled:
         activation = self.named[f"{name}.activation"] = lumps.Add(*terms, name=f"{name}.activation")
         own = scale_name(chunk)
         scale = self._input(own, 1) if own else getattr(chunk, "scale", 1.0)
-        layer = self.named[name] = chunk.layer(activation, scale)
-        layer.name = name
+        layer = self.named[name] = lumps.Linear(chunk.layer(activation, scale), name=name)
         self._sent[chunk] = lumps.Dropout(layer, self._dropout) if self._dropout else layer

@@ -173,7 +173,7 @@ def as_layer(layer: Layer, name: str) -> tuple[Chunk, ...]:
     chunks = tuple(layer) if isinstance(layer, list | tuple) else (layer,)
     if not chunks or not all(isinstance(x, Chunk) and type(x) is not Chunk for x in chunks):
         raise InputError(f"{name} must be a number of units, a chunk or a list of them: {layer!r}")
-    return chunks  # type: ignore[return-value]
+    return chunks
 
 
 def cloud_links(

@@ -57,6 +57,10 @@ class Builder(Recorder):
             self._remembered[key] = compute()
         return self._remembered[key]  # type: ignore[no-any-return]
 
+    def recall(self, key: Hashable) -> Any:
+        """Return what `once` has computed for this `key`."""
+        return self._remembered[key]
+
     def random(self, owner: Hashable, shape: Shape, draw: Callable[..., Any] = uniform) -> Expr:
         """Return random numbers, the same for one `owner` throughout one step."""
         stream = self.once(("stream", owner), lambda: self.constant(self._streams[owner]))

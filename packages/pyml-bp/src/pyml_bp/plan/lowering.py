@@ -12,7 +12,7 @@ from pyml_bp.plan.builder import Builder
 from pyml_bp.plan.job import COST, Job
 from pyml_bp.plan.layout import place_buffers
 from pyml_bp.plan.loops import with_loops
-from pyml_bp.plan.operations import BATCH, BATCH_ROWS, GRADIENT, Buffer, Emit, Plan
+from pyml_bp.plan.operations import BATCH, BATCH_ROWS, Buffer, Emit, Plan
 from pyml_bp.plan.recorder import Recorder
 from pyml_bp.plan.steps import flattened
 from pyml_bp.plan.sums import Sums
@@ -111,7 +111,7 @@ def _backward(
         credit(lump.later, returned)
     for lump in (each for each in reversed(lumps) if each in slopes and each in wanted):
         if isinstance(lump, Weight):
-            builder.deliver(as_expr(slopes[lump]), sums.layout.buffer(lump, GRADIENT))
+            sums.take(builder, lump, as_expr(slopes[lump]))
         operands = [values[each] for each in lump.inputs]
         for index, source in enumerate(lump.inputs):
             if source in wanted:

@@ -84,6 +84,7 @@ def lower_update(
         own_units: tuple[Hashable, int] = units.get(weight, (weight, 0))
         facts = to_real(STEP), rows, uses, cost, how.penalised, own_units
         values, gradient = [leaf(each) for each in state], sums.whole(shape, offset)
+        gradient = sums.put_off.get(weight, gradient)
         treated.append((how, Segment(values[0], gradient, tuple(values[1:]), *facts)))
         changed.append(state)
         can_skip = counts is not None and _spares_unused(update, how)
@@ -114,7 +115,8 @@ def _stretches(
     for weight, how in zip(job.trained, job.treatments, strict=True):
         is_bounded = how.penalised and "units" in update.optimizers[how.optimizer].needs
         is_elementwise = all(update.mixins[index].elementwise for index in how.mixins)
-        if is_bounded or not is_elementwise or weight in sums.uses or not joins:
+        is_apart = weight in sums.uses or weight in sums.put_off
+        if is_bounded or not is_elementwise or is_apart or not joins:
             stretches.append(_Stretch(weight, how, weight.shape, is_flat=False))
             continue
         last, length = stretches[-1] if stretches else None, WeightLayout.padded(weight.shape)
