@@ -31,6 +31,9 @@ PACKAGES = (
     "topics",
     "reservoir",
     "easy",
+    "automatic",
+    "ensembles",
+    "boltzmann",
     "cuda",
 )
 
