@@ -31,6 +31,7 @@ PACKAGES = (
     "topics",
     "reservoir",
     "easy",
+    "ensembles",
     "automatic",
     "ensembles",
     "boltzmann",

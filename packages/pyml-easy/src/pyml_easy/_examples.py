@@ -1,6 +1,7 @@
 """Rows to learn from, and the ties between them that every split must respect."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ class Examples:
         times: If given, tests follow training in time. Undated rows have `-inf`.
         texts: The names of the inputs that hold free text. They come last.
         guessed_texts: Those of them that the user has not asked for.
+        places: Each row's position in the user's table.
     """
 
     inputs: list[Column]
@@ -27,6 +29,7 @@ class Examples:
     times: NDArray[np.float64] | None = None
     texts: tuple[str, ...] = ()
     guessed_texts: tuple[str, ...] = ()
+    places: NDArray[np.intp] | None = None
 
     def __len__(self) -> int:
         return len(self.target.values)
@@ -43,6 +46,15 @@ class Examples:
             None if self.times is None else self.times[rows],
             self.texts,
             self.guessed_texts,
+            None if self.places is None else self.places[rows],
+        )
+
+    def without(self, names: Collection[str]) -> Self:
+        return replace(
+            self,
+            inputs=[column for column in self.inputs if column.name not in names],
+            texts=tuple(name for name in self.texts if name not in names),
+            guessed_texts=tuple(name for name in self.guessed_texts if name not in names),
         )
 
     def holdout(self, fraction: float, rng: np.random.Generator) -> Split:

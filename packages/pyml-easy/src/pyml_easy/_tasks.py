@@ -1,4 +1,4 @@
-"""What there is to predict: how a target column is coded, and how answers are scored."""
+"""What there is to predict, and how a target column is coded."""
 
 import math
 from dataclasses import dataclass
@@ -11,10 +11,6 @@ from pyml_array import InputError, register
 from pyml_array.errors import counted, quoted
 from pyml_array.parameters import choice
 from pyml_array.schema import Column, Kind, Label, Record, label_positions, require
-from pyml_array.scores import r_squared, surprise
-from pyml_data import accuracy, balanced_accuracy, mae, rmse
-
-Metrics = dict[str, float]
 
 _MOST_NUMBERED_CLASSES = 10
 _ROWS_PER_NUMBERED_CLASS = 4
@@ -42,22 +38,6 @@ class Regression(Record):
 
     def decode(self, predicted: NDArray[Any]) -> NDArray[Any]:
         return predicted.astype(np.float64).reshape(len(predicted))
-
-    def measure(self, estimator: Any, X: Any, truth: NDArray[Any]) -> Metrics:
-        return _errors(truth, self.decode(estimator.predict(X)))
-
-    def baseline(self, truth: NDArray[Any]) -> Metrics:
-        """Score the best constant for each metric: the median for MAE, otherwise the mean."""
-        by_median, by_mean = (
-            _errors(truth, np.full(len(truth), constant)) for constant in (self.median, self.mean)
-        )
-        return by_mean | {"mae": by_median["mae"]}
-
-    def beats(self, metrics: Metrics, baseline: Metrics) -> bool:
-        return any(metrics[name] < baseline[name] for name in ("mae", "rmse"))
-
-    def describe_baseline(self) -> str:
-        return "The baseline always answers the training mean (for mae, the median)."
 
 
 @register("easy.Classification")
@@ -90,26 +70,6 @@ class Classification(Record):
         classes = np.array(self.classes, dtype=object if has_text else None)
         return classes[predicted.astype(np.intp).reshape(len(predicted))]
 
-    def measure(self, estimator: Any, X: Any, truth: NDArray[Any]) -> Metrics:
-        metrics = _hits(truth, estimator.predict(X))
-        if hasattr(estimator, "predict_proba"):
-            given = estimator.predict_proba(X)[np.arange(len(truth)), truth]
-            metrics["cross_entropy"] = float(surprise(given * (truth >= 0)).mean())
-        return metrics
-
-    def baseline(self, truth: NDArray[Any]) -> Metrics:
-        """Score the commonest class, with the classes' shares as probabilities."""
-        hits = _hits(truth, np.full(len(truth), np.argmax(self.shares)))
-        given = np.array(self.shares)[truth]
-        return hits | {"cross_entropy": float(surprise(given * (truth >= 0)).mean())}
-
-    def beats(self, metrics: Metrics, baseline: Metrics) -> bool:
-        return any(metrics[name] > baseline[name] for name in ("accuracy", "balanced_accuracy"))
-
-    def describe_baseline(self) -> str:
-        commonest = self.classes[int(np.argmax(self.shares))]
-        return f"The baseline always answers {commonest!r}, the commonest class in training."
-
 
 Task = Regression | Classification
 _TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
@@ -125,7 +85,7 @@ def choose_task(target: Column, asked: str | None) -> tuple[type[Task], str]:
         task, reason = _TASKS[choice(asked, "task", _TASKS)], "as asked"
     elif target.kind == "category":
         task, reason = Classification, "as it holds labels"
-    elif _numbers_classes(values, rows):
+    elif numbers_classes(values, rows):
         task, reason = Classification, "as it has few values (--task regression overrides)"
     else:
         task, reason = Regression, "as it holds numbers (--task classification overrides)"
@@ -143,24 +103,9 @@ def choose_task(target: Column, asked: str | None) -> tuple[type[Task], str]:
     )
 
 
-def _numbers_classes(values: NDArray[np.float64], rows: int) -> bool:
+def numbers_classes(values: NDArray[np.float64], rows: int) -> bool:
     """Whether these distinct numbers look like class codes, not measurements."""
     if np.any(values % 1):
         return False
     few = len(values) <= min(_MOST_NUMBERED_CLASSES, rows / _ROWS_PER_NUMBERED_CLASS)
     return len(values) == 2 or bool(few and np.ptp(values) < 2 * _MOST_NUMBERED_CLASSES)
-
-
-def _errors(truth: NDArray[Any], predicted: NDArray[Any]) -> Metrics:
-    return {
-        "mae": mae(truth, predicted),
-        "rmse": rmse(truth, predicted),
-        "r2": r_squared(truth, predicted),  # unlike `r2`, this takes a single test row
-    }
-
-
-def _hits(truth: NDArray[Any], predicted: NDArray[Any]) -> Metrics:
-    return {
-        "accuracy": accuracy(truth, predicted),
-        "balanced_accuracy": balanced_accuracy(truth, predicted),
-    }
