@@ -27,9 +27,18 @@ if TYPE_CHECKING:
     from pyml_array import register as register
     from pyml_array import save as save
     from pyml_array import set_threads as set_threads
+    from pyml_bp import CD as CD
+    from pyml_bp import DBM as DBM
+    from pyml_bp import DBN as DBN
+    from pyml_bp import PCD as PCD
+    from pyml_bp import RBM as RBM
+    from pyml_bp import BoltzmannMachine as BoltzmannMachine
+    from pyml_bp import Cloud as Cloud
     from pyml_bp import MLPClassifier as MLPClassifier
     from pyml_bp import MLPRegressor as MLPRegressor
     from pyml_bp import Network as Network
+    from pyml_bp import Sparsity as Sparsity
+    from pyml_bp import chunks as chunks
     from pyml_bp import lumps as lumps
     from pyml_cluster import NMF as NMF
     from pyml_cluster import OPTICS as OPTICS
@@ -320,9 +329,18 @@ else:
         "register": "array",
         "save": "array",
         "set_threads": "array",
+        "CD": "bp",
+        "DBM": "bp",
+        "DBN": "bp",
+        "PCD": "bp",
+        "RBM": "bp",
+        "BoltzmannMachine": "bp",
+        "Cloud": "bp",
         "MLPClassifier": "bp",
         "MLPRegressor": "bp",
         "Network": "bp",
+        "Sparsity": "bp",
+        "chunks": "bp",
         "lumps": "bp",
         "NMF": "cluster",
         "OPTICS": "cluster",
