@@ -55,6 +55,8 @@ nav:
   - graphs.md
   - recurrent.md
   - sum-sign.md
+  - boltzmann.md
+  - mnist.md
   - optimizers.md
   - gpu.md
   - saving.md
