@@ -16,6 +16,10 @@ from pyml_ts._detectors.units import in_units, learn_units, stabilizer_of
 from pyml_ts._forecasting.base import period_of
 from pyml_ts._series import Floats, Form
 
+_SLOWER = 16  # a variance takes so many times more cycles to learn than a mean
+_POOLED_CYCLES = 10  # the errors at all places weigh as much as so many cycles of one place's own
+_FARTHEST_LEARNT = 3  # standard deviations beyond an ordinary row's distance
+
 
 @register("ts.PeriodicDetector")
 @dataclass(eq=False, repr=False)
@@ -26,9 +30,11 @@ class PeriodicDetector(Detector):
 
     Args:
         period: The number of rows in a cycle; by default the usual one for the dates.
-        discount: The weight of the newest cycle.
-        standardize: Measure each column in standard deviations of the rows given to `fit`.
-        stabilizer: The first variance, which is also added to every later one.
+        discount: The weight of the newest cycle in the means.
+        standardize: Measure each column in standard deviations of the rows given to `fit`, and
+            learn the variances slowly and from all places, so that "local" is a standard score.
+            Otherwise each place's variance starts at `stabilizer`, and follows `discount`.
+        stabilizer: Added to every variance.
     """
 
     period: int | None = None
@@ -66,6 +72,9 @@ class PeriodicDetector(Detector):
             "seen": (period,),
             "means": (period, size),
             "covariances": (period, size, size),
+            "was_far": (period,),
+            "pooled": (size, size),
+            "pooled_rows": (1,),
         }
 
     def _start(self, rows: Floats) -> None:
@@ -73,6 +82,7 @@ class PeriodicDetector(Detector):
         self.state_ = {name: np.zeros(shape) for name, shape in self._shapes().items()}
         self.state_ |= learn_units(rows, own["standardize"])
         self.state_["covariances"] += own["stabilizer"] * np.eye(rows.shape[1])
+        self.state_["pooled"] += np.eye(rows.shape[1])
         for part in self._slices(rows):
             self._advance(part)
             self.n_rows_seen_ += len(part)
@@ -81,8 +91,10 @@ class PeriodicDetector(Detector):
         own, state, size = self.settings_, self.state_, rows.shape[1]
         local, score = in_units(rows, state), np.full(len(rows), np.nan)
         phases = state["seen"], state["means"], state["covariances"]
+        pool = state["was_far"], state["pooled"], state["pooled_rows"]
         rates, scratch = (own["discount"], own["stabilizer"]), np.empty(size * (size + 3))
-        _score_rows(local, self.n_rows_seen_ % own["period"], phases, rates, scratch, score)
+        first_phase = self.n_rows_seen_ % own["period"]
+        _score_rows(local, first_phase, phases, pool, own["standardize"], rates, scratch, score)
         return {"score": score, "local": local}
 
 
@@ -91,12 +103,15 @@ def _score_rows(
     rows: Floats,
     first_phase: int,
     phases: tuple[Floats, Floats, Floats],
+    pool: tuple[Floats, Floats, Floats],
+    is_pooled: bool,
     rates: tuple[float, float],
     scratch: Floats,
     scores: Floats,
 ) -> None:
     """Replace `rows` by their local scores."""
     (seen, means, covariances), (rate, stabilizer), size = phases, rates, rows.shape[1]
+    was_far, pooled, pooled_rows = pool[0], advance(pool[1], 0), pool[2]
     offset, white = advance(scratch, 0), advance(scratch, size)
     axis, lower = advance(scratch, 2 * size), advance(scratch, 3 * size)
     for t in range(len(rows)):
@@ -109,13 +124,29 @@ def _score_rows(
                 means[phase, i], rows[t, i] = rows[t, i], math.nan
             continue
         covariance = advance(covariances, phase * size * size)
-        factorize(covariance, stabilizer, lower, size)
+        own = min(seen[phase] - 2, _SLOWER / rate)
+        share = own / (own + _POOLED_CYCLES + size) if is_pooled else 1.0
+        for i in range(size * size):
+            lower[i] = share * covariance[i] + (1 - share) * pooled[i]
+        factorize(lower, stabilizer, lower, size)
         for i in range(size):
-            white[i] = rows[t, i] - means[phase, i]
-            means[phase, i] += rate * white[i]
-            offset[i] = rows[t, i] - means[phase, i]
-        blend_product(covariance, rate, offset, offset, size)
+            white[i] = offset[i] = rows[t, i] - means[phase, i]
         scores[t] = math.sqrt(whiten(lower, white, size))
+        if is_pooled:
+            # A far row teaches no more than one at the limit, unless the last cycle's was far too.
+            part = 1 / max(scores[t] / (math.sqrt(size) + _FARTHEST_LEARNT), 1.0)
+            for i in range(size):
+                means[phase, i] += rate * offset[i] * (1.0 if was_far[phase] else part)
+                offset[i] *= part
+            was_far[phase] = part < 1
+            pooled_rows[0] = min(pooled_rows[0] + 1, len(seen) * _SLOWER / rate)
+            blend_product(covariance, 1 / (own + 1), offset, offset, size)
+            blend_product(pooled, 1 / (pooled_rows[0] + 1), offset, offset, size)
+        else:
+            for i in range(size):
+                means[phase, i] += rate * offset[i]
+                offset[i] = rows[t, i] - means[phase, i]
+            blend_product(covariance, rate, offset, offset, size)
         for i in range(size):
             for j in range(size):
                 axis[j] = i == j
