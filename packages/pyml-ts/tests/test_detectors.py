@@ -289,3 +289,86 @@ def test_altered_state_is_refused(detector, tmp_path):
 def test_bad_settings(detector, columns, message):
     with pytest.raises(InputError, match=message):
         detector.detect(readings(columns=columns))
+
+
+DAYS = pd.date_range("2024", periods=120, name="time")
+ROW_FORMS = {
+    "dict": lambda table, row: {"time": table.index[row], "v": table["v"].iloc[row]},
+    "capitals": lambda table, row: {"Time": table.index[row], "v": table["v"].iloc[row]},
+    "numpy": lambda table, row: {"time": table.index.to_numpy()[row], "v": table["v"].iloc[row]},
+    "row": lambda table, row: table.iloc[row],
+    "record": lambda table, row: table.reset_index().iloc[row],
+    "frame": lambda table, row: table.iloc[[row]],
+    "frame of records": lambda table, row: table.reset_index().iloc[[row]],
+    "series": lambda table, row: table["v"].iloc[[row]],
+}
+
+
+def cycles(index):
+    noise = np.random.default_rng(0).normal(size=120)
+    return pd.DataFrame({"v": np.tile([0, 10, 20, 30], 30) + noise}, index)
+
+
+@pytest.mark.parametrize("form", ROW_FORMS)
+@pytest.mark.parametrize(
+    "index",
+    [
+        DAYS,
+        DAYS.strftime("%Y-%m-%d"),
+        DAYS.tz_localize("Europe/Paris"),
+        pd.period_range("2000-01", periods=120, freq="M", name="time"),
+        pd.timedelta_range(0, periods=120, freq="s", name="time"),
+        pd.RangeIndex(1900, 2020, name="time"),
+    ],
+    ids=lambda index: str(index.dtype),
+)
+def test_a_row_is_placed_by_its_time(form, index):
+    table = cycles(index)
+    expected = PeriodicDetector(4).detect(table.drop(index[101]), warm_up=100).to_numpy()
+    for start in (table[:100], table["v"].iloc[:100]):
+        stream = PeriodicDetector(4).fit(start)
+        for row in (100, 102, 103):
+            assert stream.update(ROW_FORMS[form](table, row)) == expected[row]
+        with pytest.raises(InputError, match="next times"):
+            stream.update(ROW_FORMS[form](table, 103))
+
+
+def test_times_in_a_column_or_unreadable():
+    table = cycles(DAYS)
+    expected = PeriodicDetector(4).fit(table[:100]).update_all(table[105:])
+    records = table[105:].set_axis(DAYS[105:].strftime("%Y-%m-%d")).reset_index()
+    for later in (records, records.to_dict("list"), pl.DataFrame(records.to_dict("list"))):
+        assert_array_equal(PeriodicDetector(4).fit(table[:100]).update_all(later), expected)
+    stream = PeriodicDetector(4).fit(table[:100].rename_axis(None))
+    assert stream.update(records.iloc[0].to_dict()) == expected.iloc[5]
+    for time in ("11/04/2024", None, 101):
+        with pytest.raises(InputError, match="time"):
+            PeriodicDetector(4).fit(table[:100]).update({"time": time, "v": 1})
+
+
+@every_detector
+def test_frames_of_one_row_or_none(detector):
+    frame = dated(readings())
+    stream = clone(detector).fit(frame[:100])
+    assert stream.update_all(frame[:0]).index.equals(frame.index[:0])
+    assert not any(map(len, stream.update_all(frame[:0], details=True).values()))
+    assert stream.update_all(np.empty((0, 4))).shape == (0,)
+    assert stream.update(frame[100:101]) == clone(detector).detect(frame, warm_up=100).iloc[100]
+    with pytest.raises(InputError, match="one row"):
+        stream.update(frame[101:])
+
+
+def test_periodic_scores_are_standard_and_find_a_spike():
+    noise, t = np.random.default_rng(0).normal(size=(100, 720)), np.arange(720)
+    series = noise + 2 * np.sin(t * np.pi / 12) + 6 * (t == 500)
+    assert sum(np.nanargmax(PeriodicDetector(24).detect(y)) == 500 for y in series) >= 90
+    local = PeriodicDetector(24).detect(noise.ravel()[:4800], details=True)["local"]
+    assert np.nanstd(local) == pytest.approx(1, abs=0.1)
+
+
+def test_periodic_forgets_an_outlier_and_follows_a_shift():
+    t = np.arange(1200)
+    y = np.random.default_rng(0).normal(size=1200) + 1e6 * (t == 300) + 30 * (t >= 600)
+    scores = PeriodicDetector(24).detect(y)
+    assert scores[301:600].max() < 5 < scores[600:624].min()
+    assert scores[800:].max() < 5

@@ -14,7 +14,14 @@ from pyml_array.errors import counted
 from pyml_array.memory import require_memory
 from pyml_array.parameters import whole
 from pyml_array.progress import progress
-from pyml_ts._detectors.reading import as_dated_table, continued, is_timed, read_rows, single_row
+from pyml_ts._detectors.reading import (
+    continued,
+    is_timed,
+    read_rows,
+    single_row,
+    timed_row,
+    with_time_index,
+)
 from pyml_ts._series import Floats, Form, Panel
 
 Outputs = dict[str, Floats]  # "score" and the details, each with an entry for every row
@@ -56,12 +63,14 @@ class Detector(Estimator):
     def update(self, x: Any, *, details: bool = False) -> Any:
         """Return the score of the next row, and learn from it; with `details`, a dict.
 
-        `x` is a number, a value for each column, or a dict or pandas row of them.
+        `x` is a number, a value for each column, or a dict, pandas row or one-row frame of them.
+        A time that comes with it places it in the stream.
         """
         self._require_fitted()
-        if (table := as_dated_table(x, self.form_)) is not None:
+        x, table = timed_row(x, self.form_)
+        if table is not None:
             outputs = self.update_all(table, details=True)
-            outputs = {name: values.to_numpy()[-1:] for name, values in outputs.items()}
+            outputs = {name: np.asarray(values)[-1:] for name, values in outputs.items()}
         else:
             names = getattr(self, "feature_names_in_", None)
             outputs = self._scored(single_row(x, names, self.n_features_in_, self.n_rows_seen_))
@@ -74,8 +83,14 @@ class Detector(Estimator):
         }
 
     def update_all(self, X: Any, *, details: bool = False) -> Any:
-        """Return the scores of the next rows, and learn from them; with `details`, a dict."""
-        panel = self._read(X)
+        """Return the scores of the next rows, and learn from them; with `details`, a dict.
+
+        Where steps of time count, each time that `X` skips comes back as a row of NaN.
+        """
+        self._require_fitted()
+        if (X.shape[:1] == (0,)) if hasattr(X, "shape") else (isinstance(X, list) and not X):
+            return self._no_results(X, details)
+        panel = self._read(with_time_index(X, self.form_))
         panel, form = continued(self.form_, panel)
         with self._all_or_nothing():
             self.state_ = {name: array.copy() for name, array in self.state_.items()}
@@ -211,6 +226,17 @@ class Detector(Estimator):
         labelled = {name: _labelled(panel, name, values) for name, values in results.items()}
         return labelled if details else labelled["score"]
 
+    def _no_results(self, X: Any, details: bool) -> Any:
+        rows, index = np.empty((0, self.n_features_in_)), X.index if hasattr(X, "iloc") else None
+        names = self.form_.names or list(range(self.n_features_in_))
+        is_labelled = index is not None or hasattr(X, "columns")
+        form = replace(self.form_, length=0, names=names if is_labelled else None)
+        panel = Panel(rows, form, "X", index)
+        labelled = {
+            name: _labelled(panel, name, each) for name, each in self._advance(rows).items()
+        }
+        return labelled if details else labelled["score"]
+
     def _check_learnt(self) -> None:
         super()._check_learnt()
         whole(self.n_features_in_, "n_features_in_", self._fewest_columns, self._most_columns)
@@ -233,4 +259,4 @@ def _labelled(panel: Panel, name: str, values: Floats) -> Any:
         return values
     is_single = values.ndim == 1
     form = replace(panel.form, single=is_single, names=[name] if is_single else panel.form.names)
-    return form.labelled(values.reshape(len(values), -1), 0, panel.index)
+    return form.labelled(values[:, np.newaxis] if is_single else values, 0, panel.index)

@@ -1,19 +1,23 @@
 """Reading a stream's rows, and placing later ones on the timeline of the first."""
 
+import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from pyml_array import InputError
-from pyml_array.checks import as_array, as_floats, match_columns
+from pyml_array.checks import as_array, as_floats, folded, match_columns
 from pyml_array.errors import counted
 from pyml_ts._series import Floats, Form, Panel, as_panel
 
 _LARGEST = 1e150  # its square is still a number
 _LONGEST_PAUSE = 2**22  # steps
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-|$)")
 
 
 def read_rows(X: Any, columns: Any, regular: bool) -> Panel:
@@ -51,16 +55,120 @@ def is_timed(form: Form) -> bool:
     return bool(form.timeline and (form.timeline.kind != "number" or form.timeline.name))
 
 
-def as_dated_table(x: Any, form: Form) -> Any:
-    """Return a row as a frame if it has a date, which may skip some of the stream's; else None."""
-    if form.timeline is None or not hasattr(x, "keys"):
-        return None
+def with_time_index(X: Any, form: Form) -> Any:
+    """Return a table whose column of the stream's times, if it has one, is its index."""
+    if not is_timed(form) or not (isinstance(X, Mapping) or hasattr(X, "columns")):
+        return X
+    keys = list(X if isinstance(X, Mapping) else X.columns)
+    if (place := _named_time(keys, form)) is None:
+        return X
     import pandas as pd
 
-    time = dict(x).get(form.timeline.name, getattr(x, "name", None))
-    if not hasattr(time, "year"):
+    from pyml_ts._series.frames import as_frame
+
+    key = keys[place]
+    if isinstance(X, Mapping):
+        X = pd.DataFrame(dict(X))
+    elif not isinstance(X, pd.DataFrame):
+        X = as_frame(X, "X")
+    if key not in X:  # it has become the index already
+        return X
+    return X.drop(columns=[key]).set_axis(_time_index(X[key], form, "X"))
+
+
+def timed_row(x: Any, form: Form) -> tuple[Any, Any]:
+    """Take a row apart. Return its values, and a table of it unless it is the stream's next."""
+    is_frame, is_series = hasattr(x, "columns"), hasattr(x, "iloc") and x.ndim == 1
+    if is_frame and len(x) != 1:
+        raise InputError(f"x must be one row, got shape {x.shape}. update_all takes many rows")
+    if is_frame or (is_series and len(x) == 1 and _is_stretch(x, form)):
+        return None, x
+    if not (is_series or isinstance(x, Mapping)) or not is_timed(form):
+        return x, None
+    keys, values = (x.index.tolist(), x.tolist()) if is_series else (list(x), list(x.values()))
+    if (place := _named_time(keys, form)) is None and len(keys) > form.count:
+        dated = [
+            at
+            for at, key in enumerate(keys)
+            if _is_date(values[at]) and key not in (form.names or ())
+        ]
+        place = dated[0] if len(dated) == 1 and _kind(form) in ("date", "period") else None
+    if place is not None:
+        del keys[place]
+        time = values.pop(place)
+    elif not (is_series and _could_be_time(time := x.name, form)):
+        return x, None
+    if _is_next(time, form) and len(row := dict(zip(keys, values, strict=True))) == len(keys):
+        return row, None
+    import pandas as pd
+
+    return None, pd.DataFrame([values], _time_index([time], form, "x"), keys)
+
+
+def _kind(form: Form) -> str | None:
+    return form.timeline.kind if form.timeline else None
+
+
+def _named_time(keys: list[Any], form: Form) -> int | None:
+    """Return the place of the key that is named like the stream's times, and is not watched."""
+    name = form.timeline.name if form.timeline else None
+    if name is None or name in (form.names or ()):
         return None
-    return pd.DataFrame([dict(x)], [time]).drop(columns=[form.timeline.name], errors="ignore")
+    if name in keys:
+        return keys.index(name)
+    others = (at for at, key in enumerate(keys) if key not in (form.names or ()))
+    return next((at for at in others if folded(str(keys[at])) == folded(str(name))), None)
+
+
+def _is_stretch(series: Any, form: Form) -> bool:
+    """Whether a pandas series runs over time, and not over the columns of one row."""
+    if form.timeline is None or series.index[0] in (form.names or ()):
+        return False
+    return _has_times(series.index, form.timeline.name)
+
+
+def _is_date(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(_ISO_DATE.match(value))
+    return hasattr(value, "year") or isinstance(value, np.datetime64)
+
+
+def _could_be_time(label: Any, form: Form) -> bool:
+    """Whether a pandas row's label is a time, and not its number in a frame or some name."""
+    if _kind(form) == "number":
+        return isinstance(label, int | float | np.number) or _is_date(label)
+    return isinstance(label, tuple if _kind(form) == "stamp" else timedelta) or _is_date(label)
+
+
+def _is_next(time: Any, form: Form) -> bool:
+    """A quick look that spares most rows a frame. If it fails, `continued` decides."""
+    line = form.timeline
+    with suppress(ValueError, TypeError, OverflowError):
+        if line and line.kind == "date" and _is_date(time):
+            return bool(type(line.first)(time) == line.first + line.step * form.length)
+        if line and line.kind != "stamp":
+            return bool(time == line.first + line.step * form.length)
+    return False
+
+
+def _time_index(times: Any, form: Form, name: str) -> Any:
+    """Return times as an index like the stream's, or raise if they can't be read."""
+    import pandas as pd
+
+    from pyml_ts._series.timeline import STAMP_LEVELS, as_times
+
+    index, line = pd.Index(times), form.timeline
+    if index.nlevels > 1:
+        index = index.set_names(STAMP_LEVELS, level=[0, 1])
+    elif line:
+        index = index.rename(line.name)
+    read = as_times(index)
+    if read is None or line is None or not _has_times(read, line.name):
+        raise InputError(
+            f"{name} has a time that can't be read, among {index[:3].tolist()}. The stream's next "
+            f"one is {form.times(form.length, 1)[0]}; give dates as such, or as ISO text"
+        )
+    return read.to_period(line.step) if line.kind == "period" and read.dtype.kind == "M" else read
 
 
 def single_row(x: Any, columns: Any, size: int, number: int) -> Floats:
