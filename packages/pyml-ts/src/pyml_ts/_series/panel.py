@@ -57,9 +57,12 @@ class Form:
         return self.timeline.times(start, count)
 
     def require_times(self, other: "Panel", start: int) -> None:
-        """Raise if both have dates or stamps, and `other`'s are not these from `start` on."""
+        """Raise if both have times, and `other`'s are not these from `start` on."""
         ours, theirs = self.timeline, other.form.timeline
-        if ours and theirs and "number" not in (ours.kind, theirs.kind):
+        if not ours or not theirs:
+            return
+        numbered = [each for each in (ours, theirs) if each.kind == "number"]
+        if not numbered or sum(each.name is not None for each in numbered) == 2:
             wanted, given = (
                 form.times(at, other.form.length) for form, at in ((self, start), (other.form, 0))
             )
@@ -230,8 +233,13 @@ def _checked(array: NDArray[Any], name: str, names: list[str] | None = None) -> 
 
 def _of_frame(y: Any, name: str, regular: bool) -> Panel:
     from pyml_ts._series.frames import numbers_of, ordered
+    from pyml_ts._series.labels import require_even_labels
+    from pyml_ts._series.shortcut import complete_timeline
     from pyml_ts._series.timeline import as_times, place_rows
 
+    if regular and (complete := complete_timeline(y)):
+        table = _checked(y.values, name)
+        return Panel(table, Form(1, len(table), True, [y.name], complete), name, y.index)
     frame, was_sorted = ordered(y, name)
     single = getattr(y, "ndim", 2) == 1
     names = [y.name] if single else frame.columns.tolist()
@@ -245,6 +253,8 @@ def _of_frame(y: Any, name: str, regular: bool) -> Panel:
             table[places] = present
         if len(table) > len(index) or timeline.kind == "date":
             index = timeline.times(0, len(table))
+    elif regular:
+        require_even_labels(index, name)
     return Panel(
         table, Form(len(names), len(table), single, names, timeline), name, index, was_sorted
     )

@@ -1,0 +1,40 @@
+"""Indexes that are read by a shortcut, or are not taken as times."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pyml_array import InputError
+from pyml_ts import SeasonalNaive, ccf, difference
+
+
+@pytest.mark.parametrize("step", ["D", "h", "7min", "MS", "ME", "30D", "B"])
+@pytest.mark.parametrize("dropped", [[], [1], [20]])
+def test_a_series_is_read_like_a_frame(step, dropped):
+    dates = pd.date_range("2024-01-01", periods=50, freq=step).delete(dropped)
+    y = pd.Series(np.arange(len(dates)), pd.DatetimeIndex(dates.to_numpy()), name="v")
+    one, other = (SeasonalNaive(1).fit(each).form_ for each in (y, y.to_frame()))
+    assert (one.timeline, one.length) == (other.timeline, 50)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index((1990 + np.arange(40) / 12).round(2)),
+        pd.date_range("2024", periods=40).strftime("%m/%d/%Y"),
+        pd.date_range("2024", periods=40).strftime("%d.%m.%Y"),
+        pd.date_range("2024", periods=40, freq="MS").strftime("%b %Y"),
+    ],
+)
+def test_fractions_and_text_are_not_closed_up(index):
+    y = pd.Series(np.arange(40), index)
+    assert difference(y).tolist() == [1] * 39
+    with pytest.raises(InputError, match="rise evenly"):
+        difference(y.drop(index[20]))
+
+
+def test_named_numbers_must_agree():
+    y = pd.Series(np.sin(np.arange(100)), pd.RangeIndex(1900, 2000, name="year"))
+    assert ccf(y, y.reset_index(drop=True), 0) == pytest.approx([1])
+    with pytest.raises(InputError, match="must run from 1900"):
+        ccf(y, y.set_axis(y.index + 10))
