@@ -125,3 +125,27 @@ def test_bad_input(pyml, readings, line, message):
     outcome = pyml(f"detect {line}")
     assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err.splitlines()[-1]
+
+
+def test_an_outlier_is_reported_at_its_own_row(pyml, readings):
+    readings.loc[120, "heat"] += 15
+    readings[::-1].to_csv("spike.csv", index=False)
+    lines = pyml("detect spike.csv --columns heat -o scores.csv").out.strip().splitlines()
+    assert lines[2].split()[:3] == ["180", "2024-03-06", "00:00:00"]
+
+
+def test_messages_name_the_cause(pyml, readings):
+    report = pyml("detect readings.csv --period 200 -o scores.csv").out
+    assert "could not be looked for" in report
+    assert "with --warm-up 3, 'load'" in pyml("detect readings.csv --warm-up 3").err
+    readings.loc[51, "when"] = readings.loc[50, "when"]
+    readings.to_csv("repeat.csv", index=False)
+    for model in ("periodic", "changefinder"):
+        assert "repeats 2024-03-03 02:00:00" in pyml("detect repeat.csv --model", model).err
+
+
+def test_months_and_days_without_a_year_are_not_watched(pyml, readings):
+    days = pd.date_range("2023-01-01", periods=300)
+    parts = pd.DataFrame({"Month": days.month, "Day": days.day, "load": readings["load"]})
+    parts.to_csv("parts.csv", index=False)
+    assert pyml("detect parts.csv --json").json["columns"] == ["load"]

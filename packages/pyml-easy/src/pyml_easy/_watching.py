@@ -29,16 +29,24 @@ DETECTORS = {
 }
 # Apart, each column needs few rows to start from, and its gaps leave the others alone.
 _BY_COLUMN = "changefinder", "periodic"
+_PEAKS = 5
+_PEAK_REACH = 10  # rows; one event raises the scores of several
 _COUNTS_TIME = frozenset({"t", "time", "timestamp", "step", "day", "week", "month", "year"})
 
 
 @dataclass(frozen=True)
 class Findings:
-    """A score for each row and the column most to blame for it, or None; and the changes."""
+    """A score for each row and the column most to blame for it, or None; and the changes.
+
+    Attributes:
+        peaks: The row of each of the highest peaks, and the row that set it off.
+        changes: None if they could not be looked for.
+    """
 
     scores: NDArray[np.float64]
     culprits: list[str | None] | None
-    changes: "list[ChangePoint]"
+    peaks: list[tuple[int, int]]
+    changes: "list[ChangePoint] | None"
 
 
 def clock_of(frame: "pd.DataFrame", name: str | None) -> Column | None:
@@ -106,13 +114,14 @@ def watch(
     try:
         grid = pyml_ts.evenly_spaced(table)
         places = grid.index.get_indexer(table.index)
-    except InputError:
+    except InputError as error:
+        cause = _unevenness(table.index, error)
         if model == "periodic" or period is not None:
             raise InputError(
-                f"a cycle needs evenly spaced times, but {table.index.name!r} has none. Resample "
-                "the file, or pass --no-time and --period if the rows do follow each other evenly"
+                f"a cycle needs evenly spaced times, but {cause}. Resample the file, or pass "
+                "--no-time and --period if the rows do follow each other evenly"
             ) from None
-        say("The times are not evenly spaced, so each row counts as one step.")
+        say(f"The times are not evenly spaced: {cause}. So each row counts as one step.")
         grid = table.reset_index(drop=True)
     if len(grid) > len(table):
         say(f"No row for {counted(len(grid) - len(table), 'time')} in between: taken as missing.")
@@ -120,13 +129,25 @@ def watch(
     detector = getattr(pyml_ts, DETECTORS[model])(
         **{"period": period} if model == "periodic" else {}
     )
+
+    def scored(series: Any) -> Any:
+        try:
+            return detector.detect(series, warm_up=warm_up, details=True)
+        except InputError as error:
+            if warm_up is not None and "too short" in str(error):
+                raise InputError(f"with --warm-up {warm_up}, {error}") from None
+            raise
+
+    outliers = None
     if model in _BY_COLUMN:
-        local = _each(grid, lambda column: detector.detect(column, warm_up=warm_up), "scores", say)
-        names, local = list(local), np.column_stack(list(local.values()))[places]
+        each = _each(grid, scored, "scores", say)
+        names, local = list(each), np.column_stack([one["score"] for one in each.values()])[places]
+        if model == "changefinder":
+            outliers = np.column_stack([one["outlier"] for one in each.values()])[places]
         scores = np.fmax.reduce(local, axis=1)
     else:
         try:
-            details = detector.detect(grid, warm_up=warm_up, details=True)
+            details = scored(grid)
         except InputError as error:
             raise InputError(_reworded(error, "the table")) from None
         names, scores = list(grid), details["score"].to_numpy()[places]
@@ -135,6 +156,15 @@ def watch(
     if local is not None and table.shape[1] > 1:
         worst = np.nan_to_num(local, nan=-np.inf).argmax(axis=1)
         culprits = np.array([*names, None], object)[np.where(np.isnan(scores), -1, worst)].tolist()
+
+    peaks = []
+    for top in _peaks(scores):
+        source = top
+        if outliers is not None and local is not None:
+            # ChangeFinder smooths twice, so its score peaks some rows after the surprise.
+            first = max(top + 2 - detector.outlier_window - detector.score_window, 0)
+            source = first + int(np.nanargmax(outliers[first : top + 1, np.nanargmax(local[top])]))
+        peaks.append((top, source))
 
     found = _each(
         grid,
@@ -145,7 +175,23 @@ def watch(
     )
     changes = [change for each in found.values() for change in each]
     changes = [each._replace(row=int(np.searchsorted(places, each.row))) for each in changes]
-    return Findings(scores, culprits, sorted(changes, key=lambda change: change.row))
+    changes.sort(key=lambda change: change.row)
+    return Findings(scores, culprits, peaks, changes if found else None)
+
+
+def _unevenness(times: "pd.Index[Any]", error: InputError) -> str:
+    if times.has_duplicates and times.nunique() > 1:
+        return f"{times.name!r} repeats {times[times.duplicated()][0]}"
+    example = re.search(r"irregular: (.*?)\. Resample", str(error))
+    return f"in {times.name!r}, {example[1]}" if example else f"{times.name!r} has no fixed step"
+
+
+def _peaks(scores: NDArray[np.float64]) -> list[int]:
+    scores, tops = scores.copy(), list[int]()
+    while len(tops) < _PEAKS and np.isfinite(scores).any():
+        tops.append(top := int(np.nanargmax(scores)))
+        scores[max(top - _PEAK_REACH, 0) : top + _PEAK_REACH + 1] = np.nan
+    return tops
 
 
 def _each(

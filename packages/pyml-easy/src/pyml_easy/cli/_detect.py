@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from pyml_array.checks import folded
 from pyml_array.errors import counted, quoted
 from pyml_array.files import replacing
 from pyml_array.parameters import choice, whole
-from pyml_array.schema import read_columns
+from pyml_array.schema import Column, read_columns
 from pyml_easy._watching import DETECTORS, in_order, watch, watched_columns
 from pyml_easy.cli._csv import csv_text, plain_cells
 from pyml_easy.cli._files import check_output, read, summary
@@ -19,12 +19,9 @@ from pyml_easy.cli._options import AsJson, Reading, TableFile, columns_option, l
 from pyml_easy.cli._predict import _print_csv
 from pyml_easy.cli._terminal import aligned, show, show_json, tell
 
-if TYPE_CHECKING:
-    pass
-
-_CHANGES_SHOWN, _SCORES_SHOWN = 30, 5
+_CHANGES_SHOWN = 30
 _DATE_PARTS = "year", "quarter", "month", "day", "hour", "minute"
-_PEAK_REACH = 10  # rows; one event raises the scores of several
+_LARGEST_PARTS = {"quarter": 4, "month": 12, "week": 53, "weekday": 7, "day": 31, "hour": 24}
 
 
 def detect(
@@ -73,7 +70,9 @@ def detect(
         is_joined = times is not None and (times.name not in frame or times.name == "quarter")
         taken = _DATE_PARTS if is_joined else () if times is None else (folded(str(times.name)),)
         others = [each for each in read_columns(frame) if folded(each.name) not in taken]
-        watched = watched_columns(others, say)
+        if parts := [each.name for each in others if _is_calendar(each)]:
+            say(f"Left out as parts of a date: {quoted(parts)}.")
+        watched = watched_columns([each for each in others if each.name not in parts], say)
     say(f"Watching {quoted(column.name for column in watched)} with {model}.")
     table = pd.DataFrame({column.name: column.values[order] for column in watched}, index)
     found = watch(table, model, period, warm_up, say)
@@ -92,12 +91,20 @@ def detect(
     if found.culprits is not None:
         result["column"] = by_row(found.culprits)
     changes, marks = [], [""] * len(frame)
-    for change in found.changes:
+    for change in found.changes or ():
         row = int(order[change.row])
         moment = None if times is None else result["time"][row]
         changes.append(change._asdict() | {"row": row + 1, "time": moment})
         marks[row] += "; " * bool(marks[row]) + change.column
 
+    peaks = [
+        {
+            name: cells[order[source if name in ("row", "time") else top]]
+            for name, cells in result.items()
+        }
+        for top, source in found.peaks
+    ]
+    report = _report(peaks, None if found.changes is None else changes)
     text = csv_text(result | {"change": marks}) if output is not None or not as_json else ""
     if output is not None:
         with replacing(output) as stream:
@@ -109,18 +116,24 @@ def detect(
         show_json(facts | by_name | {"change_points": changes, "notes": notes})
     elif output is None:
         _print_csv(text)
-        tell(_report(result, changes))
+        tell(report)
     else:
-        show(_report(result, changes))
+        show(report)
 
 
-def _report(result: dict[str, list[Any]], changes: list[dict[str, Any]]) -> str:
-    scores, rows = np.array(result["score"], float), list[dict[str, Any]]()
-    while len(rows) < _SCORES_SHOWN and np.isfinite(scores).any():
-        top = int(np.nanargmax(scores))
-        rows.append({name: cells[top] for name, cells in result.items()})
-        scores[max(top - _PEAK_REACH, 0) : top + _PEAK_REACH + 1] = np.nan
-    lines = ["", "Highest peaks of the score:", _table(rows), ""]
+def _is_calendar(column: Column) -> bool:
+    """Whether it is named like a part of a date, and holds only such numbers."""
+    largest = _LARGEST_PARTS.get(folded(column.name))
+    if largest is None or column.kind != "number":
+        return False
+    return bool(np.isin(column.values[column.present], range(largest + 1)).all())
+
+
+def _report(peaks: list[dict[str, Any]], changes: list[dict[str, Any]] | None) -> str:
+    heading = "Highest peaks of the score, each at the row that set it off:"
+    lines = ["", heading, _table(peaks), ""] if peaks else [""]
+    if changes is None:
+        return "\n".join([*lines, "Change points could not be looked for."])
     if not changes:
         return "\n".join([*lines, "No change points."])
     shown = sorted(changes, key=lambda change: -change["strength"])[:_CHANGES_SHOWN]
