@@ -21,8 +21,13 @@ def _simulated(length: int, count: int = 1) -> Floats:
     return np.asarray(lfilter([1], [1, -0.6, 0.3, -0.2], noise))
 
 
-def autoregression(peer: str, method: str, length: int, count: int) -> Job:
+def autoregression(peer: str, method: str, length: int, count: int, step: str = "") -> Job:
+    import pandas as pd
+
     series = _simulated(length, count)
+    each: Any = series
+    if step:  # as read from a file, the dates have no `freq`
+        each = [pd.Series(series[0], pd.date_range("2000", periods=length, freq=step).to_numpy())]
     order = min(LAGS, length // 20)
 
     def one_step_error(coef: Any) -> float:
@@ -32,12 +37,12 @@ def autoregression(peer: str, method: str, length: int, count: int) -> Job:
     if peer == "pyml":
         from pyml_ts import AutoRegression
 
-        y = series[0] if count == 1 else series.T
+        y = each[0] if count == 1 else series.T
         return Job(lambda: AutoRegression(order, method).fit(y).coef_, one_step_error)
     from statsmodels.regression.linear_model import burg, yule_walker
 
     fit = burg if method == "burg" else partial(yule_walker, method="mle")
-    return Job(lambda: [fit(y, order)[0] for y in series], one_step_error)
+    return Job(lambda: [fit(y, order)[0] for y in each], one_step_error)
 
 
 def statistic(peer: str, name: str, length: int) -> Job:
@@ -104,6 +109,10 @@ def comparisons() -> Iterator[Comparison]:
         for length, count in ((200, 1), (5000, 1), (500_000, 1), (200, 1000)):
             contenders = each(("statsmodels",), autoregression, method, length, count)
             title = f"autoregression by {method}, {count:,} x {length:,} points"
+            yield Comparison(title, "error variance", contenders, rounds=2)
+        for length, step, unit in ((144, "MS", "months"), (200_000, "h", "hours")):
+            contenders = each(("statsmodels",), autoregression, method, length, 1, step)
+            title = f"autoregression by {method}, {length:,} dated {unit}"
             yield Comparison(title, "error variance", contenders, rounds=2)
     statistics = dict.fromkeys(("acf", "pacf", "ccf"), ("statsmodels",))
     others = {"moving average": ("pandas", "polars"), "periodogram": ("SciPy",)}
