@@ -1,6 +1,5 @@
 """Cross-validation of estimators."""
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
+from pyml_array.copies import unfitted
 from pyml_array.errors import counted
 from pyml_array.estimator import Classifier, Estimator
 from pyml_array.folds import Split
@@ -102,7 +102,7 @@ def estimator_splits(estimator: Any, rows: Dataset, cv: Any, groups: Any) -> lis
         folds = 5 if cv is None else int(cv)
         if groups is not None:
             cv = GroupedFolds(folds)
-        elif _is_classifier(estimator) and np.shape(y)[1:] in ((), (1,)):
+        elif _is_classifier(estimator, y) and np.shape(y)[1:] in ((), (1,)):
             cv = StratifiedFolds(folds)
         else:
             cv = ContiguousFolds(folds)
@@ -126,22 +126,15 @@ def require_every_class(y: Any, splits: list[Split], scoring: str) -> None:
             )
 
 
-def _is_classifier(estimator: Any) -> bool:
+def _is_classifier(estimator: Any, y: Any) -> bool:
+    if hasattr(estimator, "task_for"):  # pyml-easy's models do whichever task suits y
+        return bool(estimator.task_for(y) == "classification")
     if isinstance(estimator, Estimator):  # its tags would import scikit-learn
         return isinstance(estimator, Classifier)
     tags = getattr(estimator, "__sklearn_tags__", None)
     return (
         hasattr(estimator, "predict_proba") if not tags else tags().estimator_type == "classifier"
     )
-
-
-def _unfitted(estimator: Any) -> Any:
-    """Copy an estimator without what it has learnt, which a warm start would leak into a fold."""
-    if hasattr(estimator, "__sklearn_clone__"):
-        return estimator.__sklearn_clone__()
-    if hasattr(estimator, "get_params"):
-        return type(estimator)(**copy.deepcopy(estimator.get_params(deep=False)))
-    return copy.deepcopy(estimator)
 
 
 def _each_fold(
@@ -152,7 +145,7 @@ def _each_fold(
     n_jobs: int | None,
 ) -> list[Any]:
     def run(number: int, train: Any, test: Any) -> Any:
-        model, taken = _unfitted(estimator), rows.take(train)
+        model, taken = unfitted(estimator), rows.take(train)
         try:
             model.fit(taken["X"], taken["y"])
             return use(model, rows.take(test))

@@ -13,6 +13,7 @@ from pyml_array.parameters import choice, whole
 from pyml_data import table_report
 from pyml_easy._assessing.deep import DeepTest, deep_test
 from pyml_easy._build import build, log
+from pyml_easy._ensembles.config import read_config
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._learners import AUTO, MODELS
 from pyml_easy._multi_model import MultiModel
@@ -67,6 +68,9 @@ def fit(
         Path | None, option(metavar="FILE", help="Test on this table, not on a fifth of the rows.")
     ] = None,
     model: Annotated[str, option(metavar="NAME", help=f"One of {_MODEL_NAMES}.")] = "auto",
+    config: Annotated[
+        Path | None, option(metavar="TOML", help="Fit the model that this file describes.")
+    ] = None,
     metric: Annotated[
         str | None, option(metavar="NAME", help="What auto ranks by; accuracy or rmse by default.")
     ] = None,
@@ -109,8 +113,13 @@ def fit(
     """Train a model, test it on unseen rows, and save it."""
     if time is not None and no_time:
         raise InputError("--time and --no-time contradict each other")
-    check_outputs([output, report], file, test)
+    if config is not None and (model != AUTO or hidden or activation):
+        raise InputError(
+            "--config describes the model; leave out --model, --hidden and --activation"
+        )
+    check_outputs([output, report], file, test, config)
     rounds = None if rounds is None else whole(rounds, "--deep-test", 2, 10_000)
+    chosen = model if config is None else read_config(config)
     if choice(model, "model", [AUTO, *MODELS, RESERVOIR]) == RESERVOIR:
         columns: dict[str, Any] = {
             "categorical": categorical,
@@ -155,7 +164,7 @@ def fit(
     }
     with _saying_notes(say):
         built = build(
-            frame, target if len(target) > 1 else target[0], model, test=test_rows, **options
+            frame, target if len(target) > 1 else target[0], chosen, test=test_rows, **options
         )
     if output is not None:
         save(built, output)
@@ -171,7 +180,7 @@ def fit(
     if rounds and not any(each.ranking and each.ranking.stopped == "interrupt" for each in models):
         say("")
         with _saying_notes(say, warn=False):
-            deep = deep_test(frame, target, model, rounds=rounds, **options)
+            deep = deep_test(frame, target, chosen, rounds=rounds, **options)
         if not as_json:
             show(f"\n{deep if len(models) > 1 else deep[models[0].target]}")
     if report is not None:
