@@ -33,8 +33,6 @@ PACKAGES = (
     "easy",
     "ensembles",
     "automatic",
-    "ensembles",
-    "boltzmann",
     "cuda",
 )
 

@@ -61,8 +61,9 @@ def change_points(
         period: The length of a season whose pattern is removed first.
         threshold: In standard errors; by default from 4 to 6, growing with the size of `y`.
 
-    >>> [(change.row, change.after) for change in change_points([1] * 30 + [4] * 30)]
-    [(30, 4.0)]
+    >>> (change,) = change_points([1] * 30 + [4] * 30)
+    >>> change.row, change.after
+    (30, 4.0)
     """
     panel = as_panel(y, gaps=True, regular=False)
     spaced = panel if period is None else as_panel(y, gaps=True)
