@@ -11,14 +11,14 @@ from pyml_array.jit import kernel
 from pyml_array.machine.control import FLUSH_DENORMALS, swap_float_mode
 from pyml_array.machine.host import VECTOR_BYTES
 from pyml_array.machine.pointers import advance
-from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS
+from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS, transpose_square
 from pyml_array.machine.vector import lanes, load, native, splat, store, total
 from pyml_array.memory import aligned_zeros, read_only, round_up
 from pyml_array.products import Matrix, multiply_panels, pack
 from pyml_svm._gram.form import RBF, Form, finish
 from pyml_svm._gram.points import Floats, Indices, Mixture, Points, in_slices
 
-_CHUNK = 8 * TILE_ROWS  # rows whose values are summed before they join the float64 total
+_CHUNK = 8 * TILE_ROWS  # rows whose values are summed before they join the total; whole vectors
 _FAR = 1e15  # a scaled value beyond it has RBF values of 0 anyway, and its square could overflow
 _NO_SLOTS, _NO_SUMS = np.empty(0, np.intp), np.empty((0, 0))
 
@@ -57,6 +57,13 @@ class DensePoints(Points):
     def add_sums(self, rows: Self, mixture: Mixture, sums: Floats) -> None:
         self._sweep(rows, mixture, sums, np.empty((0, 0), self.dtype), _NO_SLOTS)
 
+    def square(self) -> NDArray[Any]:
+        """Compute one triangle, and mirror it in whole vectors."""
+        table = self.new_table(round_up(len(self), self._lanes))
+        self._sweep(self, Mixture.single(self.terms), _NO_SUMS, table, np.arange(len(self)), True)
+        table[:, len(self) :] = 0
+        return table[: len(self)]
+
     @cached_property
     def _panels(self) -> NDArray[Any]:
         """The rows by column, one tile wide, and behind them their terms."""
@@ -67,7 +74,13 @@ class DensePoints(Points):
         return panels
 
     def _sweep(
-        self, rows: Self, mixture: Mixture, sums: Floats, out: NDArray[Any], slots: Indices
+        self,
+        rows: Self,
+        mixture: Mixture,
+        sums: Floats,
+        out: NDArray[Any],
+        slots: Indices,
+        mirrors: bool = False,
     ) -> None:
         width, panels = self._lanes * TILE_VECTORS, self._panels
         weights = np.ascontiguousarray(mixture.weights, self.dtype)
@@ -76,7 +89,7 @@ class DensePoints(Points):
 
         def run(start: int, stop: int) -> None:
             scratch = np.zeros((_CHUNK + len(weights), width), self.dtype)
-            _sweep(self.form, sides, start, stop, mixed, sums, out, slots, scratch)
+            _sweep(self.form, sides, start, stop, mixed, sums, out, slots, mirrors, scratch)
 
         in_slices(len(self), len(rows) * self.cost, run, width)
 
@@ -119,6 +132,7 @@ def _sweep(
     sums: Floats,
     out: NDArray[Any],
     slots: Indices,
+    mirrors: bool,
     scratch: NDArray[Any],
 ) -> None:
     """For some columns, write the values to `out` if there are `slots`, else mix them."""
@@ -133,8 +147,9 @@ def _sweep(
         columns, front = min(width, stop - left), 0
         panel = advance(panels, left * ((depth + size - 1) // size * size))
         for group in range(len(ends)):
-            while front < ends[group]:
-                count = min(_CHUNK, ends[group] - front)
+            end = left + columns if mirrors else ends[group]
+            while front < end:
+                count = min(_CHUNK, end - front)
                 chunk = Matrix(advance(rows, front * depth), depth, 1)
                 multiply_panels(values, chunk, panel, (count, columns, depth))
                 for i in range(count):
@@ -145,6 +160,11 @@ def _sweep(
                         place = slots[front + i] * out.shape[1] + left
                         for j in range(0, columns, size):
                             store(out, place + j, load(kind, scratch, i * width + j, size), size)
+                    for i in range(0, min(count, left - front) if mirrors else 0, size):
+                        for j in range(0, columns, size):
+                            corner = advance(out, (left + j) * out.shape[1] + front + i)
+                            block = advance(scratch, i * width + j)
+                            transpose_square(corner, block, (out.shape[1], width), (size, size))
                 else:
                     factors = Matrix(advance(weights, front), weights.shape[1], 1)
                     multiply_panels(mixed, factors, values.data, (len(weights), columns, count))

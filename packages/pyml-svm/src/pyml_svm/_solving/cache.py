@@ -36,6 +36,7 @@ class RowCache:
         self._points = points
         row_bytes = points.new_table(0).shape[1] * points.dtype.itemsize
         size = min(len(points), most_bytes // row_bytes)
+        self.holds_every_row = size == len(points)
         self._table = points.new_table(size)
         self._owners, self._slots = np.full(size, -1), np.full(len(points), -1)
         self._visits = np.zeros(len(points), np.intp)

@@ -31,6 +31,7 @@ _ROUND_GAIN = 0.1  # a round ends at this share of the gap that it began with
 _STAGE_GAIN = 0.001  # and a shrunk problem at this
 _WORTH_SHRINKING = 0.6
 _STEPS_PER_ROW = 4  # in one round
+_COSTLY, _NEARLY_ALL = 4.0, 0.85  # cycles for a value; a share of the rows
 _STEP_CYCLES = 0.6  # for each row of the working set
 
 
@@ -74,6 +75,8 @@ class _Descent:
             else:
                 rounds = rounds or (_Whole if len(points) <= WHOLE else _Parts)(points, self)
                 spent += rounds.take(state, rates, top, bottom, tol)
+                if isinstance(rounds, _Parts) and rounds.needs_every_row:
+                    rounds = _Whole(points, self)
             if self.steps == before:
                 return
 
@@ -122,6 +125,10 @@ class _Parts:
         self.points, self.descent = points, descent
         self.cache = RowCache(points, descent.settings.cache_bytes)
         self.staying, self.size = np.empty(0, np.intp), _SMALL_SET
+        # If the first round moves nearly all its rows, so will the rest. One triangle of costly
+        # values is then cheaper than all rows.
+        self.may_need_every_row = points.cost > _COSTLY and self.cache.holds_every_row
+        self.needs_every_row = False
 
     def worth(self, rows: Indices) -> float:
         """Return the cycles that it takes to compute what is stored of some rows."""
@@ -137,12 +144,19 @@ class _Parts:
         enough = max(tol / 2, _ROUND_GAIN * (top - bottom))
         most = _STEPS_PER_ROW * len(chosen)
         self.descent.optimise(square, part, (top + bottom) / 2, enough, most)
-        beta, falls = state[BETA], state[BETA, chosen] - part[BETA]
+        beta, before = state[BETA], state[BETA, chosen]
+        falls = before - part[BETA]
         beta[chosen] = part[BETA]
         is_free = (beta > state[LOW]) & (beta < state[HIGH]) & (beta != 0)
         self.size = _LARGE_SET if np.count_nonzero(is_free) > _SMALL_SET else _SMALL_SET
         self.staying = fresh[is_free[fresh]][: int(self.size * _STAYING)]
         changed = np.flatnonzero(falls)
+        goes_on = self.may_need_every_row and 2 * self.descent.steps < self.descent.most_steps
+        self.needs_every_row = goes_on and len(changed) > _NEARLY_ALL * len(chosen)
+        self.may_need_every_row = False
+        if self.needs_every_row:
+            beta[chosen] = before  # the whole matrix will do this round again
+            return 0.0
         return self.cache.add(chosen[changed], falls[changed], state[RESIDUAL], is_free)
 
     def _most_violating(self, rates: Floats) -> Indices:
