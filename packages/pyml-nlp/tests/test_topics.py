@@ -146,6 +146,35 @@ def test_disjoint_vocabularies_leave_no_stray_topic(seed):
     assert grown.score(X) == pytest.approx(model.score(X), abs=0.02)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_topics_that_share_all_words_are_not_left_in_pieces(seed):
+    rng = np.random.default_rng(seed)
+    chances = rng.dirichlet([1] * 1000, 5)
+    X = rng.multinomial(100, rng.dirichlet([0.2] * 5, 1000) @ chances)
+    model = HDP(random_state=seed).fit(X)
+    assert model.n_topics_ == 5
+    assert matched(model, chances)[1] < 0.2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_stray_outlasts_the_search(seed):
+    rng, zipf = np.random.default_rng(0), 1 / np.arange(1, 2001)
+    mixed = rng.multinomial(100, np.repeat(rng.dirichlet([1] * 5, 500) / 200, 200, 1))
+    wide = rng.multinomial(200, np.repeat(rng.dirichlet([0.3] * 3, 300) / 1000, 1000, 1))
+    corpora = mixed, wide, rng.multinomial(100, zipf / zipf.sum(), 1000)
+    assert [HDP(random_state=seed).fit(X).n_topics_ for X in corpora] == [5, 3, 1]
+
+
+def test_a_small_topic_of_borrowed_words_is_kept():
+    X, chances, _ = planted(400, 4, 300)
+    rare = np.isin(np.arange(300), np.argsort(-chances)[:, 2:6]).astype(float)
+    rare /= rare.sum()
+    X = np.vstack([X, np.random.default_rng(0).multinomial(80, rare, 6)])
+    model = HDP(random_state=0).fit(X)
+    assert model.n_topics_ == 5
+    assert matched(model, np.vstack([chances, rare]))[1] < 0.15
+
+
 def test_a_rare_topic_with_words_of_its_own_is_kept():
     X = sparse.block_diag([planted(300, 3, 200)[0], np.full((1, 10), 6)])
     assert sorted(HDP(random_state=0).fit(X).top_words()[-1]) == list(range(200, 210))
@@ -264,6 +293,7 @@ def test_saving_and_pickling(tmp_path):
         ({}, [[0, 0]], "no words"),
         ({}, [[2**24 + 1]], "the most is"),
         ({}, [[(0, 2), (3, 1)]], "pairs"),
+        ({}, [[1, 2, 3], [4, 5]], "token numbers, pass bag_of_words"),
         ({}, "one text", "not one string"),
         ({}, ["a text", None], r"\[1\] is None"),
         ({"bag_of_words": BagOfWords("tfidf")}, TEXTS, "bag_of_words"),

@@ -13,12 +13,14 @@ from pyml_nlp._topics import sweeps
 from pyml_nlp._topics.corpus import Corpus
 from pyml_nlp._topics.merging import best_pairs, merging_gains
 from pyml_nlp._topics.splitting import second_halves
+from pyml_nlp._topics.strays import dissolving_gains
 
 MOST_TOPICS = 1000
 _SPARE_SLOTS = 4
 _STRICT_DOUBT = 0.5
 _SMALL_SHARE = 0.04
 _LEAST_OWNED = 0.1  # the mean share of its words' tokens that a tiny topic must hold
+_FLATTEST = 1.0  # the largest beta that the search takes of its own accord
 _LEAST_PRIOR = 1e-12  # keeps products clear of denormals
 _CONCENTRATION_RATE = 0.1  # of the exponential prior of alpha and gamma
 
@@ -40,7 +42,7 @@ class Chain:
     ) -> None:
         self.corpus, self.fixed, self.rng = corpus, fixed, rng
         self.alpha, self.beta, self.gamma = priors
-        self._grows, self._initial = not fixed, topics
+        self._grows, self._initial, self._tables = not fixed, topics, 0
         self._lengths = np.unique(np.diff(corpus.starts), return_counts=True)
         self._parts = len(corpus.word_cuts) - 1
         start = rng.integers(topics, size=len(corpus.words), dtype=np.int16)
@@ -68,6 +70,7 @@ class Chain:
             ),
         )
         served = np.sum(tables, axis=0)
+        self._tables = int(served.sum())
         if learn_alpha:
             self.alpha = self._concentration(self.alpha, served.sum(), *self._lengths)
         if learn_gamma:
@@ -103,6 +106,38 @@ class Chain:
             labels[used] = np.unique(joined, return_inverse=True)[1]
             self._relabel(labels)
         return len(pairs) > 0
+
+    def suit_beta(self, least: float) -> None:
+        """Set `beta` to what explains the topics' words best, but to no less than `least`."""
+        from scipy.special import gammaln
+
+        counts, sizes = self.state.word_counts, self.state.sizes[self.used, None]
+        repeats = np.bincount(counts[counts > 0].astype(np.int64))
+        values, words = np.flatnonzero(repeats), np.count_nonzero(counts.any(1))
+        tried = np.geomspace(least, max(least, _FLATTEST), 24)
+        heights = repeats[values] @ (gammaln(values[:, None] + tried) - gammaln(tried))
+        heights -= (gammaln(sizes + words * tried) - gammaln(words * tried)).sum(0)
+        self.beta = float(tried[heights.argmax()])
+
+    def dissolve(self) -> bool:
+        """Share out the small topics that don't earn their place. Says if there were any."""
+        sizes, is_used = self.state.sizes, self.state.sizes > 0
+        is_stray = is_used & (sizes < min(_SMALL_SHARE * len(self.corpus.words), sizes.max()))
+        inherited = -self._tables * np.log1p(-self.weights * is_stray * (1 - 1e-9))
+        # Two copies of a real topic could each stand in for the other. So the second test leaves
+        # only those that have passed the first to take the tokens.
+        for is_first in True, False:
+            if not is_stray.any():
+                return False
+            roles = is_stray, is_used if is_first else is_used & ~is_stray
+            gains, doubts, heirs = dissolving_gains(
+                self.corpus, self.state, roles, self._prior(), self.beta
+            )
+            is_stray = is_stray & (gains + inherited > _STRICT_DOUBT * doubts)
+        np.copyto(self.state.topics, heirs, where=is_stray[self.state.topics])
+        self.weights = self.weights * ~is_stray / self.weights[~is_stray].sum()
+        self._keep(np.flatnonzero(is_used & ~is_stray))
+        return bool(is_stray.any())
 
     def stop_growing(self) -> None:
         """Drop stray topics and open no further one, so that each slot keeps its meaning.

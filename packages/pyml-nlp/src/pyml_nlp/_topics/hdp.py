@@ -16,7 +16,7 @@ from pyml_nlp._text.bag_of_words import BagOfWords
 from pyml_nlp._topics.chain import MOST_TOPICS, Chain
 from pyml_nlp._topics.corpus import spell_out
 from pyml_nlp._topics.inference import log_likelihood, topic_shares
-from pyml_nlp._topics.inputs import checked_counts, holds_documents
+from pyml_nlp._topics.inputs import checked_counts, holds_documents, require_even_rows
 from pyml_nlp._topics.sampling import sample
 
 _PRIORS = 1e-6, 1e6  # the range in which float32 holds every chance of the sampler
@@ -195,6 +195,7 @@ class HDP(Transformer):
     def _learn_words(self, X: Any) -> Any:
         X, bag = list(X) if isinstance(X, Iterator) else X, self.bag_of_words
         if bag is None and not holds_documents(X):
+            require_even_rows(X)
             return checked_counts(self._learn_columns(X))
         bag = BagOfWords() if bag is None else bag
         if not isinstance(bag, BagOfWords) or bag.kind not in ("frequency", "binary"):

@@ -36,6 +36,17 @@ def holds_documents(X: Any) -> bool:
     return not hasattr(X, "shape") or len(X.shape) == 1
 
 
+def require_even_rows(X: Any) -> None:
+    """Refuse lists of numbers that can't be counts, since they differ in length."""
+    if isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and not is_sparse(X)):
+        lengths = {len(row) for row in X if isinstance(row, list | tuple | np.ndarray)}
+        if len(lengths) > 1:
+            raise InputError(
+                f"X has rows of {min(lengths)} to {max(lengths)} numbers, so it is no table of "
+                "counts. If they are token numbers, pass bag_of_words=BagOfWords()"
+            )
+
+
 def checked_counts(features: Features) -> Any:
     """Return a table as a canonical CSR matrix of float64, which shares nothing with it."""
     from scipy.sparse import csr_array, vstack

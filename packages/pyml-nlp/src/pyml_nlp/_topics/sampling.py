@@ -12,6 +12,7 @@ _FIRST_SPLIT = 6
 _SHORTEST_ROUND = 14  # sweeps from one split to the next
 _SETTLING = 8  # sweeps from a split to the first merge
 _BETWEEN_MERGES = 2
+_BETWEEN_BETAS = 3
 _LAST_MERGES = 3  # few, because with no sweep between them, each makes the next more likely
 _SWEEPS_AT_FIRST_ALPHA = 4  # learnt from a random start, it would grow and blur the topics
 
@@ -37,9 +38,11 @@ def sample(chain: Chain, sweeps: int, learn_alpha: bool, learn_gamma: bool) -> E
     # The last split leaves time for merging, but even a short run has one.
     last_split = max(burn_in - 2 * period, min(burn_in - 4, _FIRST_SPLIT))
     splits = range(_FIRST_SPLIT, last_split + 1, period)
-    next_merge = None
+    next_merge, beta = None, chain.beta
     with progress(sweeps, "sampling", "sweeps") as advance:
         for sweep in range(burn_in):
+            if not wanted and sweep % _BETWEEN_BETAS == 0:
+                chain.suit_beta(beta)
             if sweep == next_merge:
                 next_merge = sweep + _BETWEEN_MERGES if chain.merge(wanted) else None
             if sweep in splits and (wanted or 2 * len(chain.used) <= MOST_TOPICS):
@@ -52,6 +55,10 @@ def sample(chain: Chain, sweeps: int, learn_alpha: bool, learn_gamma: bool) -> E
         for _ in range((wanted or _LAST_MERGES) if splits else 0):
             if not chain.merge(wanted, is_last=True):
                 break
+        for _ in range(_LAST_MERGES if splits and not wanted else 0):
+            if not chain.dissolve():
+                break
+        chain.beta = beta
         chain.stop_growing()
         counts, means = np.zeros(chain.state.word_counts.shape), []
         for _ in range(kept):
