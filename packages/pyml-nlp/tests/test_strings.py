@@ -129,6 +129,82 @@ def test_best_matches_are_the_head_of_a_stable_sort(metric, options, two_threads
         assert [(m.choice, np.round(m.similarity, 12), *m[2:]) for m in found] == expected
 
 
+@quick
+@given(
+    *[st.lists(st.text("ab😀", max_size=40), max_size=12)] * 2,
+    st.sampled_from([*PEERS]),
+    st.sampled_from([1, 3, None]),
+    st.sampled_from([0, 0.3, 0.5, 0.8, 1]),
+    st.sampled_from([0, 2, None]),
+    st.sampled_from(["", "\0"]),  # a NUL rules out the path for small jobs
+)
+def test_few_matches_are_the_head_of_a_stable_sort(a, b, metric, limit, floor, reach, extra):
+    b = [*b, extra, *(text[1:] for text in a)]
+    found = best_matches(a, b, limit, metric=metric, min_similarity=floor, max_distance=reach)
+    for query, matches in zip(a, found, strict=True):
+        every = [
+            (text, string_similarity(query, text, metric), PEERS[metric].distance(query, text), j)
+            for j, text in enumerate(b)
+        ]
+        passing = [m for m in every if m[1] >= floor and (reach is None or m[2] <= reach)]
+        assert matches == sorted(passing, key=lambda match: -match[1])[:limit]
+
+
+@both_metrics
+@pytest.mark.parametrize(("floor", "reach"), [(0.9, None), (0, 3), (0.75, 20)])
+def test_lengths_rule_out_no_match(metric, floor, reach, two_threads):
+    """Each choice is a prefix of one text, so the lengths alone decide."""
+    text = strings([700])[0]
+    a, b = [text[:n] for n in range(0, 700, 9)], [text[:n] for n in range(700)] * 20
+    allowed = similarity_matrix(a, b[:700], metric) >= floor
+    allowed &= distance_matrix(a, b[:700], metric) <= (reach or 700)
+    found = best_matches(a, b, None, metric=metric, min_similarity=floor, max_distance=reach)
+    for row, matches in zip(allowed, found, strict=True):
+        assert sorted(m.position for m in matches) == np.flatnonzero(np.tile(row, 20)).tolist()
+
+
+@both_metrics
+@pytest.mark.parametrize("count", [1, 40, 3000])
+@pytest.mark.parametrize("alphabet", ["ab", ALPHABETS[-1][:30]], ids=["Latin", "Han"])
+def test_pairs_and_thin_matrices_of_each_length(metric, count, alphabet):
+    lengths = np.random.default_rng(count).integers(0, [[70], [400]], (2, count)).T.ravel()
+    a, b = strings(lengths, alphabet), strings(np.roll(lengths, 2), alphabet, seed=1)
+    b[::5] = [text[:9] + "x" + text[12:] for text in a[::5]]
+    distance = PEERS[metric].distance
+    assert paired_distances(a, b, metric).tolist() == list(map(distance, a, b))
+    for rows in a, a[::2]:
+        matrix = distance_matrix(rows, b[:3], metric)
+        assert_array_equal(matrix, cdist(rows, b[:3], scorer=distance))
+        assert matrix.flags.c_contiguous
+
+
+def test_every_match_groups_repeated_names():
+    names = ["Acme Ltd"] * 5 + ["Acme Ltd."] * 5
+    matches = best_matches(names, names, None, min_similarity=0.8)
+    links = ((a, b.choice) for a, near in zip(names, matches, strict=True) for b in near)
+    assert equivalence_clustering(links) == [["Acme Ltd", "Acme Ltd."]]
+    many = [f"{number:05}" for number in range(20_000)]
+    found = best_matches(many, many, len(many), max_distance=0)
+    assert found == [[(name, 1, 0, int(name))] for name in many]
+
+
+def test_one_iterator_on_both_sides():
+    assert [row[0].position for row in best_matches(*[iter(["a", "b"])] * 2)] == [0, 1]
+    assert paired_distances(*[iter(["a", "b"])] * 2).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"a": "x", "b": "y", "same": "1"}, {"same": "False", "b": "q", "a": "p"}],
+        np.array([("x", "y", 1), ("p", "q", -1)]),
+        pd.DataFrame([("x", "y", 1), ("p", "q", 0)], columns=["name", "name", "same"]),
+    ],
+)
+def test_every_form_of_rows(rows):
+    assert equivalence_clustering(rows) == [["x", "y"], ["p"], ["q"]]
+
+
 def test_one_query_a_processor_and_nothing_to_match():
     assert best_matches("ROME", ["home", "Rome"], 1, processor=str.casefold) == [("Rome", 1, 0, 1)]
     assert best_matches("a", []) == best_matches([], ["a"]) == []
@@ -155,7 +231,11 @@ def test_any_column_of_strings(form):
         (lambda: equivalence_clustering([("a", "b", 0.7)]), "row 0 .* label 0.7"),
         (lambda: equivalence_clustering([("a", "b"), ("a", np.nan)]), "row 1 .* nan"),
         (lambda: equivalence_clustering(["ab"]), "row 0"),
-        (lambda: equivalence_clustering([("a", "b", "1")]), "label '1'"),
+        (lambda: equivalence_clustering([("a", "b", "yes")]), "label 'yes'"),
+        (lambda: equivalence_clustering([{"a": 1, "b": 2}, {"a": 1, "c": 2}]), "row 1 .* keys"),
+        (lambda: best_matches(np.nan, ["a"]), "queries must be a string or a list of strings"),
+        (lambda: best_matches("a", None), "choices must be a list of strings"),
+        (lambda: best_matches([""] * 10**5, [""] * 10**5, None), "GiB.*limit"),
     ],
 )
 def test_bad_input_is_named(call, message):

@@ -10,8 +10,10 @@ from pyml_array.errors import InputError
 from pyml_array.jit import inlined, kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.memory import require_memory
-from pyml_nlp._strings.packing import as_list, code_points, is_lcs, pack, require_text
+from pyml_nlp._strings.packing import Packed, as_lists, code_points, is_lcs, pack, require_text
 from pyml_nlp._strings.pairs import long_distance, short_distance
+from pyml_nlp._strings.panels import LANES
+from pyml_nlp._strings.small import encoded, small_pairs, small_tile
 from pyml_nlp._strings.tiles import Tile, each_tile, paired
 
 _SHORT = 2**16  # characters in a pair that one call of a kernel may take
@@ -66,11 +68,15 @@ def paired_distances(
     >>> paired_distances(["flaw", "same"], ["lawn", "same"]).tolist()
     [2, 0]
     """
-    lcs, first, second = is_lcs(metric), as_list(strings, "strings"), as_list(others, "others")
+    lcs, (first, second) = is_lcs(metric), as_lists(strings, others)
     if len(first) != len(second):
         raise InputError(
             f"strings and others must be equally many, got {len(first):,} and {len(second):,}"
         )
+    if data := encoded(first, second, len(first)):
+        distances = np.empty(len(first), np.int32)
+        if small_pairs(data, lcs, distances):
+            return distances
     return paired(pack(first, "strings"), pack(second, "others"), lcs)
 
 
@@ -118,16 +124,48 @@ def _distance(a: str, b: str, lcs: bool) -> int:
 
 
 def _matrix(strings: Any, others: Any, lcs: bool, dtype: Any) -> NDArray[Any]:
-    rows = pack(as_list(strings, "strings"), "strings")
-    columns = (
-        rows if others is None or others is strings else pack(as_list(others, "others"), "others")
-    )
-    shape = len(rows.lengths), len(columns.lengths)
+    first, second = as_lists(strings, strings if others is None else others)
+    shape = len(first), len(second)
+    # A few columns would leave most lanes of a panel empty.
+    is_turned = 2 * shape[1] < min(LANES, shape[0])
+    sides = (second, first) if is_turned else (first, second)
+    if data := encoded(*sides, shape[0] * shape[1]):
+        matrix = np.empty(shape, dtype)
+        if _small_matrix(data, lcs, is_turned, dtype is not np.int32, matrix):
+            return matrix
     require_memory(
-        shape[0] * shape[1] * np.dtype(dtype).itemsize,
+        shape[0] * shape[1] * np.dtype(dtype).itemsize * (1 + is_turned),
         f"a matrix of {shape[0]:,} by {shape[1]:,} strings",
         "best_matches keeps only the nearest of each.",
     )
+    rows = pack(first, "strings")
+    columns = rows if second is first else pack(second, "others")
+    if is_turned:
+        return np.ascontiguousarray(_tiled_matrix(columns, rows, lcs, dtype).T)
+    return _tiled_matrix(rows, columns, lcs, dtype)
+
+
+@kernel
+def _small_matrix(
+    data: bytes, lcs: bool, is_turned: bool, scales: bool, matrix: NDArray[Any]
+) -> bool:
+    """Return False if the strings don't suit `small_tile`."""
+    height, width = matrix.shape
+    rows, columns = (width, height) if is_turned else (height, width)
+    tile, row_lengths, lengths = small_tile(data, rows, columns, lcs)
+    for i in range(len(tile)):
+        target, stride = advance(matrix, i if is_turned else i * width), width if is_turned else 1
+        if scales:
+            for j in range(columns):
+                target[j * stride] = similarity(tile[i, j], row_lengths[i], lengths[j], lcs)
+        else:
+            for j in range(columns):
+                target[j * stride] = tile[i, j]
+    return len(tile) > 0
+
+
+def _tiled_matrix(rows: Packed, columns: Packed, lcs: bool, dtype: Any) -> NDArray[Any]:
+    shape = len(rows.lengths), len(columns.lengths)
     matrix = np.empty(shape, dtype)
     mirrors = columns is rows and len(rows.codes) > _WORTH_MIRRORING * shape[0]
 

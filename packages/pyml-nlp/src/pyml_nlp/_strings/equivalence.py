@@ -1,12 +1,16 @@
 """Classes of items that pairs declare to be the same."""
 
 import numbers
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from pyml_array.errors import InputError
+
+_WRITTEN_LABELS = {"true": 1, "false": 0} | {
+    f"{n}{end}": n for n in (1, 0, -1) for end in ("", ".0")
+}
 
 
 def equivalence_clustering(pairs: Any) -> list[list[Any]]:
@@ -23,7 +27,7 @@ def equivalence_clustering(pairs: Any) -> list[list[Any]]:
 
     numbering: dict[Hashable, int] = {}
     links: list[int] = []
-    for position, row in enumerate(_rows(pairs)):
+    for position, row in enumerate(_in_one_order(_rows(pairs))):
         a, b, joins = _checked(row, position)
         ends = numbering.setdefault(a, len(numbering)), numbering.setdefault(b, len(numbering))
         if joins:
@@ -43,10 +47,29 @@ def _rows(pairs: Any) -> Iterable[Any]:
     if hasattr(pairs, "columns"):
         import narwhals
 
-        pairs = narwhals.from_native(pairs, eager_only=True).iter_rows()
-    if isinstance(pairs, str | bytes) or not isinstance(pairs, Iterable):
+        if hasattr(pairs, "itertuples"):  # in pandas, columns may share a name
+            pairs = pairs.itertuples(index=False, name=None)
+        else:
+            pairs = narwhals.from_native(pairs, eager_only=True).iter_rows()
+    if isinstance(pairs, str | bytes | Mapping) or not isinstance(pairs, Iterable):
         raise InputError(f"pairs must be a table or a list of rows, got {pairs!r:.40}")
     return pairs.tolist() if isinstance(pairs, np.ndarray) else pairs
+
+
+def _in_one_order(rows: Iterable[Any]) -> Iterable[Any]:
+    """Give the values of dictionaries, in the order of the first one's keys."""
+    keys = None
+    for position, row in enumerate(rows):
+        if isinstance(row, tuple | list) or not isinstance(row, Mapping):
+            yield row
+            continue
+        keys = dict.fromkeys(row) if keys is None else keys
+        if row.keys() != keys.keys():
+            raise InputError(
+                f"row {position} of pairs has the keys {list(row)!r:.60}, "
+                f"but earlier rows have {list(keys)!r:.60}"
+            )
+        yield [row[key] for key in keys]
 
 
 def _checked(row: Any, position: int) -> tuple[Hashable, Hashable, bool]:
@@ -59,6 +82,8 @@ def _checked(row: Any, position: int) -> tuple[Hashable, Hashable, bool]:
                 f"row {position} of pairs has {item!r:.40} where a string or a number belongs"
             )
     label = cells[-1] if len(cells) > 2 else 1
+    if isinstance(label, str):  # as from csv.reader, or an array of strings
+        label = _WRITTEN_LABELS.get(label.strip().lower(), label)
     if not isinstance(label, numbers.Real | np.bool_) or label not in (1, 0, -1):
         raise InputError(
             f"row {position} of pairs has the label {label!r:.40}. "

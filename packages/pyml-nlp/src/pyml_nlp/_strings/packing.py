@@ -1,5 +1,6 @@
 """Strings as kernels take them: code points, end to end."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,11 +8,14 @@ from numpy.typing import NDArray
 
 from pyml_array.errors import InputError
 from pyml_array.jit import kernel
+from pyml_array.machine.bits import count_ones, lowest_one
 from pyml_array.memory import require_memory
 from pyml_array.parameters import choice
+from pyml_nlp._strings.words import Words, equal_lanes, filled, read
 from pyml_nlp._text.documents import listed
 
 LONGEST = 2**30 - 1  # so that any distance fits 32 bits
+_BLOCK = Words(32, 64)
 
 
 class Packed(NamedTuple):
@@ -30,13 +34,26 @@ class Packed(NamedTuple):
 
 def is_lcs(metric: object) -> bool:
     """Check the name of a metric, and tell the two apart."""
+    if metric.__class__ is str and metric == "levenshtein":  # the full check takes a microsecond
+        return False
     return choice(metric, "metric", ("levenshtein", "lcs")) == "lcs"
 
 
-def as_list(strings: Any, name: str) -> list[Any]:
+def as_list(strings: Any, name: str, wanted: str = "a list of strings") -> list[Any]:
     """Return the items of a list, array, column or iterator. Don't write to the result."""
+    if isinstance(strings, list):
+        return strings
+    is_scalar = not isinstance(strings, Iterable) or getattr(strings, "ndim", 1) == 0
+    if (is_scalar and not hasattr(strings, "columns")) or isinstance(strings, Mapping):
+        raise InputError(f"{name} must be {wanted}, got {strings!r:.40}")
     items = listed(strings, name)
     return items if isinstance(items, list) else list(items)
+
+
+def as_lists(strings: Any, others: Any) -> tuple[list[Any], list[Any]]:
+    """Return both sides of a comparison. One iterator may stand on both."""
+    first = as_list(strings, "strings")
+    return first, first if others is strings else as_list(others, "others")
 
 
 def require_text(value: object, name: str) -> None:
@@ -67,16 +84,25 @@ def pack(strings: list[Any], name: str) -> Packed:
         require_texts(strings, name)
     codes, starts = code_points(joined), np.zeros(len(strings) + 1, np.int64)
     # Finding the separators is far quicker than asking each string for its length.
-    if strings and not _find_starts(codes, starts):
+    if strings and not find_starts(codes, starts):
         np.cumsum([len(string) + 1 for string in strings], out=starts[1:])
     return Packed(codes, starts[:-1], (starts[1:] - starts[:-1] - 1).astype(np.int32))
 
 
 @kernel
-def _find_starts(codes: NDArray[np.uint32], starts: NDArray[np.int64]) -> bool:
+def find_starts(codes: NDArray[np.uint32], starts: NDArray[np.int64]) -> bool:
     """Return False if some string has a NUL of its own."""
-    found, last = 1, len(starts) - 1
-    for position in range(len(codes)):
+    found, last, rest = 1, len(starts) - 1, len(codes) // 64 * 64
+    for block in range(0, rest, 64):
+        ends = equal_lanes(read(_BLOCK, codes, block), filled(_BLOCK, 0))
+        count = count_ones(ends)
+        if found + count > last:
+            return False
+        # Writing a few too many spares a branch that can't be predicted.
+        for index in range(found, found + 6 if count <= 6 <= last - found else found + count):
+            starts[index], ends = block + lowest_one(ends) + 1, ends & (ends - 1)
+        found += count
+    for position in range(rest, len(codes)):
         starts[found] = position + 1
         found += codes[position] == 0
         if found > last:

@@ -14,11 +14,14 @@ from pyml_array.machine.pointers import advance, unpacked, widened
 from pyml_array.progress import progress
 from pyml_nlp._strings.packing import Packed
 from pyml_nlp._strings.recurrences import lcs_step, levenshtein_step
-from pyml_nlp._strings.words import Words, filled, lane_sum, ones, read, top_bit, write
+from pyml_nlp._strings.words import Words, equal_lanes, filled, lane_sum, ones, read, top_bit, write
 
 CELLS_PER_CALL = 2**32  # some hundredths of a second
 _STRIPE = 16 * max(VECTOR_BYTES, 32)
 _NARROW, _WIDE = Words(64, 1), Words(64, _STRIPE // 64, joined=True)
+_HALF_ROW, _ROW = Words(32, 32), Words(32, 64)  # of characters
+# Up to this many rows, comparing characters is quicker than a table of their matches.
+_MOST_COMPARED = 384 if VECTOR_BYTES >= 64 else 2 * VECTOR_BYTES
 _WIDE_FROM = 321  # rows; a wide step takes as long as five narrow ones
 # A table begins with hash slots, each a code point above the number of its row. Then come the
 # slots in use, and the rows: no match, the bits in use, and each character's matches.
@@ -60,7 +63,78 @@ def short_distances(a: Packed, b: Packed, lcs: bool, distances: NDArray[np.int32
     for i in range(len(distances)):
         first, second = advance(left.codes, left.starts[i]), advance(right.codes, right.starts[i])
         lengths = widened(left.lengths[i]), widened(right.lengths[i])
-        distances[i] = _distance(first, lengths[0], second, lengths[1], carries, table, lcs)
+        room = min(len(a.codes) - left.starts[i], len(b.codes) - right.starts[i])
+        rows, columns = max(lengths), min(lengths)
+        pattern, text = (first, second) if lengths[0] == rows else (second, first)
+        if rows > _MOST_COMPARED or room < rows + 64:
+            distances[i] = _distance(first, lengths[0], second, lengths[1], carries, table, lcs)
+            continue
+        skipped, columns, rows = _without_common_ends(text, columns, pattern, rows)
+        pattern, text = advance(pattern, skipped), advance(text, skipped)
+        if rows > 64:
+            distances[i] = _two_words(pattern, rows, text, columns, advance(carries, 0), lcs)
+        elif rows > 32:
+            distances[i] = _one_word(_ROW, pattern, rows, text, columns, lcs)
+        else:
+            distances[i] = _one_word(_HALF_ROW, pattern, rows, text, columns, lcs)
+
+
+@inlined
+def _one_word(kind: Any, pattern: Any, rows: int, text: Any, columns: int, lcs: bool) -> int:
+    """A pattern in registers gives its matches by a comparison, so it needs no table.
+
+    What is read past its end does no harm, since no row depends on a later one.
+    """
+    none, every, held = filled(_NARROW, 0), filled(_NARROW, -1), read(kind, pattern, 0)
+    rises, falls = every, none
+    if lcs:
+        for column in range(columns):
+            rises = lcs_step(_matches(kind, held, text[column]), rises, none)[0]
+    else:
+        for column in range(columns):
+            found = _matches(kind, held, text[column])
+            rises, falls, _, _ = levenshtein_step(found, rises, falls, every, none)
+    return columns + _added(rises, falls, rows, lcs)
+
+
+@inlined
+def _two_words(pattern: Any, rows: int, text: Any, columns: int, carries: Any, lcs: bool) -> int:
+    """Like `_one_word`, in stripes. The two words of one hide each other's latency."""
+    none, every, distance = filled(_NARROW, 0), filled(_NARROW, -1), columns
+    for column in range(columns):
+        carries[column] = 0
+    for start in range(0, rows, 128):
+        upper, lower = read(_ROW, pattern, start), read(_ROW, pattern, min(start + 64, rows))
+        rises, falls, low_rises, low_falls = every, none, every, none
+        for column in range(columns):
+            found, below = _matches(_ROW, upper, text[column]), _matches(_ROW, lower, text[column])
+            carry = widened(carries[column])
+            if lcs:
+                rises, out = lcs_step(found, rises, filled(_NARROW, -carry))
+                low_rises, out = lcs_step(below, low_rises, out)
+                carries[column] = top_bit(out)
+            else:
+                rise, fall = filled(_NARROW, (carry & 1) - 1), filled(_NARROW, -(carry >> 1))
+                rises, falls, rise, fall = levenshtein_step(found, rises, falls, rise, fall)
+                low_rises, low_falls, rise, fall = levenshtein_step(
+                    below, low_rises, low_falls, rise, fall
+                )
+                carries[column] = 1 - top_bit(rise) + 2 * top_bit(fall)
+        distance += _added(rises, falls, rows - start, lcs)
+        distance += _added(low_rises, low_falls, max(rows - start - 64, 0), lcs)
+    return distance
+
+
+@inlined
+def _matches(kind: Any, held: Any, code: int) -> Any:
+    return filled(_NARROW, equal_lanes(held, filled(kind, code)))
+
+
+@inlined
+def _added(rises: Any, falls: Any, rows: int, lcs: bool) -> int:
+    """Return how much the first `rows` of a word add to the distance."""
+    used = filled(_NARROW, (1 << rows) - 1 if rows < 64 else -1)
+    return int(lane_sum(ones(rises & used) - ones((~rises if lcs else falls) & used)))
 
 
 @subroutine

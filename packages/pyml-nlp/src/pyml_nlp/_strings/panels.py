@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.jit import inlined, kernel
+from pyml_array.jit import inlined, kernel, subroutine
 from pyml_array.machine.host import VECTOR_BYTES
 from pyml_array.machine.pointers import advance, unpacked, widened
 from pyml_array.memory import aligned_zeros
@@ -15,11 +15,14 @@ from pyml_nlp._strings.words import Words, filled, ones, read, write
 
 BITS = 32
 LANES = 4 * VECTOR_BYTES * 8 // BITS  # four registers, to hide the latency of a step
+UNBOUNDED = 2**62, 0.0
+_TOO_FAR = 2**31 - 1
 _PANEL = Words(BITS, LANES)
 # The rows of a panel's table: no match, the bits in use, the two states, then each character's.
 _USED, _RISES, _FALLS, _FIRST_CHARACTER = 1, 2, 3, 4
 
 
+@subroutine
 def table_bytes(alphabet: int, longest: int) -> int:
     """Return the size of the table for patterns that have up to `alphabet` distinct characters."""
     return 4 * LANES * (_FIRST_CHARACTER + min(alphabet, LANES * longest)) * (longest // BITS + 1)
@@ -33,20 +36,35 @@ def new_scratch(codes: int, alphabet: int, longest: int) -> tuple[NDArray[Any], 
 
 @kernel
 def measure(
-    texts: Packed, patterns: Packed, lcs: bool, scratch: Any, tile: NDArray[np.int32]
+    texts: Packed,
+    patterns: Packed,
+    lcs: bool,
+    bounds: tuple[int, float],
+    scratch: Any,
+    tile: NDArray[np.int32],
 ) -> None:
-    """Fill `tile`, which has a row for each text and room for whole panels of patterns."""
+    """Fill `tile`, which has a row for each text and room for whole panels of patterns.
+
+    `bounds` are the largest difference and the least ratio of two lengths that are of interest.
+    A pair beyond them may get a distance that is larger than any.
+    """
     places, table, alphabet = advance(scratch[0], 0), advance(scratch[1], 0), scratch[2]
     rows, columns = unpacked(texts), unpacked(patterns)
     for first in range(0, len(patterns.lengths), LANES):
         count, longest = min(LANES, len(patterns.lengths) - first), 1
+        shortest = columns.lengths[first]
         for lane in range(count):
             longest = max(longest, columns.lengths[first + lane])
+            shortest = min(shortest, columns.lengths[first + lane])
         size = (longest + BITS - 1) // BITS * LANES
         letters = _build(columns, first, count, size, places, table, advance(alphabet, 0))
         for row in range(len(texts.lengths)):
             text, length = advance(rows.codes, rows.starts[row]), widened(rows.lengths[row])
-            if size == LANES:
+            nearest = min(max(length, shortest), longest)
+            low, high = min(length, nearest), max(length, nearest)
+            if high - low > bounds[0] or low + 1 < bounds[1] * high:
+                change = filled(_PANEL, _TOO_FAR - length)
+            elif size == LANES:
                 change = _one_word(text, length, places, table, lcs)
             else:
                 change = _many_words(text, length, places, table, size, lcs)

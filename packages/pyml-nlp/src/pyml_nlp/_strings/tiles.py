@@ -31,11 +31,17 @@ class Tile(NamedTuple):
 
 
 def each_tile(
-    rows: Packed, columns: Packed, lcs: bool, use: Callable[[Tile], None], upper: bool = False
+    rows: Packed,
+    columns: Packed,
+    lcs: bool,
+    use: Callable[[Tile], None],
+    upper: bool = False,
+    bounds: tuple[int, float] = panels.UNBOUNDED,
 ) -> None:
     """Call `use` for each tile, from several threads and in any order.
 
-    With `upper`, tiles that lie wholly below the diagonal are left out.
+    With `upper`, tiles that lie wholly below the diagonal are left out. For `bounds`, see
+    `panels.measure`.
     """
     if not len(rows.lengths) or not len(columns.lengths):
         return
@@ -63,7 +69,7 @@ def each_tile(
         texts, patterns = rows.part(block), columns.part(group)
         distances = mine.tile[: len(texts.lengths)]
         if patterns.lengths[0] <= longest:
-            panels.measure(texts, patterns, lcs, mine.scratch, distances)
+            panels.measure(texts, patterns, lcs, bounds, mine.scratch, distances)
         else:
             distances[:, 0] = paired(texts, patterns.part([0] * len(distances)), lcs)
         use(Tile(block, group, distances))

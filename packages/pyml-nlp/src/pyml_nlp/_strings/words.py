@@ -125,6 +125,17 @@ def ones(typing: Any, value: Any) -> Any:
 
 
 @instruction
+def equal_lanes(typing: Any, a: Any, b: Any) -> Any:
+    """Return a number with a bit for each of up to 64 lanes, set where `a` and `b` are equal."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.icmp_unsigned("==", *args), ir.IntType(a.lanes))
+        return builder.zext(bits, I64)
+
+    return types.int64(a, b), generate
+
+
+@instruction
 def lane_sum(typing: Any, value: Any) -> Any:
     """Return the sum of lanes of 64 bits."""
 
