@@ -243,6 +243,11 @@ def test_every_form_of_a_corpus_gives_the_same_model():
     assert numbered.words_.tolist() == [7, 9]
 
 
+def test_a_frame_of_shares_keeps_the_index_of_a_series():
+    texts = pd.Series(TEXTS, range(40, 20, -1))
+    assert HDP().set_output(transform="pandas").fit_transform(texts).index.equals(texts.index)
+
+
 def test_hot_and_cold_topics():
     bag = BagOfWords(stop_words=["coach", "senate"])
     model = HDP(bag_of_words=bag, random_state=0).fit(TEXTS)

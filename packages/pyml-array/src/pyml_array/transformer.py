@@ -38,7 +38,8 @@ class Transformer(Estimator):
         kind = getattr(self, "_sklearn_output_config", {}).get("transform", kind)
         if kind == "default":
             return result
-        frame, names = importlib.import_module(kind).DataFrame, list(self.get_feature_names_out())
+        library, names = importlib.import_module(kind), list(self.get_feature_names_out())
         if kind == "polars":
-            return frame(result, schema=names, orient="row")
-        return frame(result, columns=names, index=X.index if isinstance(X, frame) else None)
+            return library.DataFrame(result, schema=names, orient="row")
+        index = X.index if isinstance(X, library.DataFrame | library.Series) else None
+        return library.DataFrame(result, columns=names, index=index)
