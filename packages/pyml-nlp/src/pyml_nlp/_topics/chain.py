@@ -20,7 +20,7 @@ _SPARE_SLOTS = 4
 _STRICT_DOUBT = 0.5
 _SMALL_SHARE = 0.04
 _LEAST_OWNED = 0.1  # the mean share of its words' tokens that a tiny topic must hold
-_FLATTEST = 1.0  # the largest beta that the search takes of its own accord
+_FLAT, _FLATTEST = 0.2, 1.0  # the range of betas that the search takes of its own accord
 _LEAST_PRIOR = 1e-12  # keeps products clear of denormals
 _CONCENTRATION_RATE = 0.1  # of the exponential prior of alpha and gamma
 
@@ -108,7 +108,10 @@ class Chain:
         return len(pairs) > 0
 
     def suit_beta(self, least: float) -> None:
-        """Set `beta` to what explains the topics' words best, but to no less than `least`."""
+        """Set `beta` to `least`, or higher if flat topics are better explained so.
+
+        With too small a value, any random shard of a flat topic passes for a topic of its own.
+        """
         from scipy.special import gammaln
 
         counts, sizes = self.state.word_counts, self.state.sizes[self.used, None]
@@ -117,7 +120,8 @@ class Chain:
         tried = np.geomspace(least, max(least, _FLATTEST), 24)
         heights = repeats[values] @ (gammaln(values[:, None] + tried) - gammaln(tried))
         heights -= (gammaln(sizes + words * tried) - gammaln(words * tried)).sum(0)
-        self.beta = float(tried[heights.argmax()])
+        best = float(tried[heights.argmax()])
+        self.beta = best if best >= _FLAT else least
 
     def dissolve(self) -> bool:
         """Share out the small topics that don't earn their place. Says if there were any."""
