@@ -110,6 +110,8 @@ def strings(count: int, seed: int, shortest: int, longest: int, letters: range) 
 
 def distances(ours: bool, task: str, metric: str, counts: tuple[int, int], shape: Any) -> Job:
     a, b = (strings(count, seed, *shape) for seed, count in enumerate(counts))
+    if task == "within three edits":
+        b[: len(a)] = [text[1:] for text in a]
     runs: dict[str, Callable[[], Any]]
     if ours:
         import pyml_nlp as nlp
@@ -118,6 +120,9 @@ def distances(ours: bool, task: str, metric: str, counts: tuple[int, int], shape
         runs = {
             "all pairs": partial(nlp.distance_matrix, a, b, metric),
             "pairs in order": partial(nlp.paired_distances, a, b, metric),
+            "within three edits": lambda: list(
+                map(len, nlp.best_matches(a, b, metric=metric, max_distance=3))
+            ),
             "five best": lambda: [
                 [match.similarity for match in row] for row in nlp.best_matches(a, b, metric=metric)
             ],
@@ -140,6 +145,9 @@ def distances(ours: bool, task: str, metric: str, counts: tuple[int, int], shape
             "all pairs": partial(process.cdist, a, b, scorer=pair, workers=thread_count()),
             "pairs in order": partial(process.cpdist, a, b, scorer=pair, workers=thread_count()),
             "five best": five_best,
+            "within three edits": lambda: [
+                len(process.extract(text, b, scorer=pair, score_cutoff=3)) for text in a
+            ],
         }
     runs["pair by pair"] = lambda: list(map(pair, a, b))
     return Job(runs[task], lambda result: float(np.mean(result)))
@@ -175,6 +183,13 @@ def comparisons() -> Iterator[Comparison]:
         ("all pairs", (10_000, 10_000), (8, 32, latin)),
         ("all pairs", (1500, 1500), (100, 300, latin)),
         ("all pairs", (3000, 3000), (2, 70, han)),
+        ("all pairs", (10, 10), (8, 32, latin)),
+        ("all pairs", (20_000, 5), (8, 32, latin)),
+        ("five best", (1, 20), (8, 32, latin)),
+        ("five best", (1, 200), (8, 32, latin)),
+        ("within three edits", (100, 5000), (100, 300, latin)),
+        ("pairs in order", (100, 100), (8, 32, latin)),
+        ("pairs in order", (5000, 5000), (8, 200, latin)),
         ("five best", (1, 200_000), (8, 32, latin)),
         ("five best", (1000, 20_000), (8, 32, latin)),
         ("pairs in order", (100_000, 100_000), (8, 32, latin)),

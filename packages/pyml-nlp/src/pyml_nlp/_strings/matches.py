@@ -66,14 +66,17 @@ def best_matches(  # type: ignore[misc]
         limit = _NOBODY if limit is None else whole(limit, "limit", 1)
     reach = _NOBODY if max_distance is None else whole(max_distance, "max_distance", 0)
     is_one = isinstance(queries, str)
-    asked = [queries] if is_one else as_list(queries, "queries", "a string or a list of strings")
-    choices = asked if choices is queries and not is_one else as_list(choices, "choices")
-    rows, columns = asked, choices
+    asked: list[Any] = (
+        [queries] if is_one else as_list(queries, "queries", "a string or a list of strings")
+    )
+    offered = asked if choices is queries and not is_one else as_list(choices, "choices")
+    rows, columns = asked, offered
     if processor is not None:
         rows = _processed(asked, "queries", processor)
-        columns = _processed(choices, "choices", processor)
+        columns = _processed(offered, "choices", processor)
     found: list[list[StringMatch]] = [[] for _ in asked]
-    kept, limit = None, min(limit, len(choices))
+    kept: Any = None
+    limit = min(limit, len(offered))
     if data := encoded(rows, columns, len(rows) * len(columns)):
         kept = np.empty((len(rows), limit), _KEPT)
         count = _small_search(data, len(columns), lcs, floor, reach, kept)
@@ -81,7 +84,7 @@ def best_matches(  # type: ignore[misc]
     if kept is None:
         kept = _search(pack(rows, "queries"), pack(columns, "choices"), lcs, floor, reach, limit)
     for value, distance, position, query in kept.tolist():
-        found[query].append(_new(StringMatch, (choices[position], value, distance, position)))
+        found[query].append(_new(StringMatch, (offered[position], value, distance, position)))
     return found[0] if is_one else found
 
 
@@ -127,7 +130,8 @@ def _search(
 
 
 def _require_room(size: int) -> None:
-    require_memory(size, "keeping the matches", "Lower limit, or raise min_similarity.")
+    way_out = "Use a small limit, or limit=None and a strict threshold."
+    require_memory(size, "keeping the matches", way_out)
 
 
 def _within(
