@@ -12,6 +12,7 @@ PACKAGES = (
     "bp",
     "graphs",
     "rnn",
+    "boltzmann",
     "opt",
     "data",
     "metrics",
@@ -32,8 +33,6 @@ PACKAGES = (
     "easy",
     "ensembles",
     "automatic",
-    "ensembles",
-    "boltzmann",
     "cuda",
 )
 
