@@ -10,6 +10,7 @@ from pyml_array.errors import InputError
 
 ALIGNMENT = 256  # bytes; what cuBLAS wants, and a multiple of every processor's vector
 _ALWAYS_FITS = 2**26
+_LARGEST_KEPT = 30 * 2**20  # glibc takes no notice of blocks above 32 MiB
 
 
 def require_memory(size: int, job: str, way_out: str) -> None:
@@ -24,6 +25,15 @@ def require_memory(size: int, job: str, way_out: str) -> None:
             f"{job} needs {size / 2**30:,.1f} GiB of memory, and {available / 2**30:,.1f} GiB "
             f"are available. {way_out}"
         )
+
+
+def keep_freed_memory() -> None:
+    """Call this before work that makes and frees many arrays of a few megabytes.
+
+    glibc hands freed memory back to the system unless it has seen a larger block freed. Each array
+    would then be paged in anew, which can take longer than its arithmetic.
+    """
+    np.empty(_LARGEST_KEPT, np.uint8)
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

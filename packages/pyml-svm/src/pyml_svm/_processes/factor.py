@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from pyml_array import InputError
-from pyml_array.memory import require_memory, round_up
+from pyml_array.memory import keep_freed_memory, require_memory, round_up
 from pyml_array.threads import parallel_for, thread_count, without_blas_threads
 from pyml_svm._gram.points import Floats
 from pyml_svm._processes import blas
@@ -24,9 +24,7 @@ _SOLVING_BLOCK = 128
 def own_threads() -> Iterator[None]:
     """The block in which all else here must be called."""
     import_module("scipy.linalg")  # only a BLAS that is loaded can be limited
-    # glibc hands freed memory back to the system unless it has seen a larger block freed. Each
-    # temporary array would then be paged in anew, which takes longer than its arithmetic.
-    np.empty(32 * _BLOCK_CELLS)
+    keep_freed_memory()
     with without_blas_threads():
         yield
 
