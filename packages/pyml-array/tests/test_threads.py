@@ -2,7 +2,9 @@ import multiprocessing
 import subprocess
 import sys
 import threading
+import weakref
 
+import numpy as np
 import pytest
 
 from pyml_array import InputError, set_threads
@@ -71,8 +73,29 @@ def test_a_bad_limit_is_refused(n):
 def test_a_thread_that_outlives_the_main_one_can_still_loop():
     code = """
 import threading
+import weakref
 from pyml_array.threads import parallel_for, set_threads
 set_threads(2)
 threading.Thread(target=lambda: (threading.main_thread().join(), parallel_for(3, print))).start()
 """
     assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"0", b"1", b"2"]
+
+
+def test_a_nested_loop_does_not_keep_its_arrays_while_the_pool_is_busy():
+    both, kept = threading.Barrier(2, timeout=20), []
+
+    def outer(index):
+        both.wait()
+        array = np.zeros(2)
+        reference = weakref.ref(array)
+        parallel_for(2, array.__getitem__)
+        del array
+        kept.append(reference() is not None)
+        both.wait()
+
+    try:
+        set_threads(2)
+        parallel_for(2, outer)
+    finally:
+        set_threads(None)
+    assert kept == [False, False]

@@ -67,12 +67,12 @@ def parallel_for(count: int, body: Callable[[int], object], threads: int | None 
     helpers = min(count, threads or count, thread_count()) - 1
     indices = itertools.count()
     failures: dict[int, Exception] = {}
-    stopped = False
+    bodies, stopped = [body], False
 
     def work() -> None:
         while not stopped and not failures and (index := next(indices)) < count:
             try:
-                body(index)
+                bodies[0](index)
             except Exception as error:
                 failures[index] = error
 
@@ -87,6 +87,7 @@ def parallel_for(count: int, body: Callable[[int], object], threads: int | None 
         for future in futures:
             if not future.cancel():
                 future.result()
+        bodies.clear()  # a cancelled call stays in a busy pool's queue, and would keep its arrays
     if failures:
         raise failures[min(failures)]  # the one that a serial loop would have met
 
