@@ -85,3 +85,15 @@ def test_bad_input():
         model.fit(PAIR).predict(T)
     with pytest.raises(InputError, match="GiB"):
         model.forecast(10**13)
+
+
+def test_forecasts_follow_an_update_out_of_the_training_range():
+    y = np.sin(T / 3) * np.where(T < 300, 1, 4)
+    model = ReservoirForecaster(random_state=0).fit(y[:300]).update(y[300:580])
+    assert_allclose(model.forecast(20), y[580:], atol=0.4)
+
+
+def test_an_update_to_a_new_level_asks_for_a_refit():
+    y = np.sin(T / 3) + 10 * (T >= 300)
+    with pytest.warns(UserWarning, match="Fit it again"):
+        ReservoirForecaster(random_state=0).fit(y[:300]).update(y[300:])

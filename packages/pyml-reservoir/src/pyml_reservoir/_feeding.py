@@ -1,5 +1,6 @@
 """The forms that a reservoir's input may take."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from pyml_array import InputError, register
 from pyml_array.checks import as_array
-from pyml_array.errors import counted
+from pyml_array.errors import DataConversionWarning, counted
 from pyml_array.features import Features, require_table_shape
 from pyml_array.parameters import choice, whole
 from pyml_array.scaling import Scaling
@@ -57,6 +58,13 @@ class Feeding(Record):
         columns = Features(X).names if hasattr(X, "columns") else None
         sequences = Sequences(_samples(X, count or 1, order, None), "X", count)
         lengths = sequences.lengths
+        if lengths.max() == 1 and sequences.variables > 1 and count is None:
+            warnings.warn(
+                f"each sample of X is 1 time step of {sequences.variables:,} variables. If its "
+                "axes are (samples, variables, time), as in aeon and sktime, pass X.swapaxes(1, 2)",
+                DataConversionWarning,
+                stacklevel=4,
+            )
         if mode == "auto":
             mode = "const_length" if lengths.min() == lengths.max() else "var_length"
         feeding = cls(

@@ -1,5 +1,6 @@
 """Forecasting one series, of one variable or several, with an echo state network."""
 
+import warnings
 from collections import deque
 from dataclasses import dataclass
 from typing import Any, Self
@@ -26,6 +27,7 @@ from pyml_reservoir._stream import State, Stream
 from pyml_reservoir._wiring import Floats, Wiring
 
 _FEWEST_ROWS = 10
+_FAR = 5
 _MOST_NEURONS, _MOST_LAGS, _MOST_HELD_ROWS = 300, 25, 1000
 
 
@@ -180,6 +182,7 @@ class ReservoirForecaster(Estimator):
                     answers[row] = np.where(self.differenced_, path.sum(axis=0), path[-1])
                     advance(1)
         if moves_on:
+            self._widen_limits(steps, runner.recent)
             self.state_ = Position(runner.stream.state, runner.recent, values[-1].copy())
         drift = np.where(self.differenced_, count, 1) * self.scaling_.mean
         return self._shaped(answers * self.scaling_.scale + drift + values * self.differenced_)
@@ -188,6 +191,17 @@ class ReservoirForecaster(Estimator):
         """Move on to the end of `y`, which follows the series, without learning from it."""
         self.predict(y, carry=True)
         return self
+
+    def _widen_limits(self, steps: Floats, recent: Floats) -> None:
+        """Let forecasts go where the series has now been, and warn if it has settled there."""
+        # In training's deviations. The limits won't do: they follow a series that moves slowly.
+        if (np.abs(np.median(recent, axis=0)) > _FAR).any():
+            warnings.warn(
+                "y has moved far from the values that the model learnt from, so its forecasts may "
+                "be far off. Fit it again",
+                stacklevel=4,
+            )
+        self.limits_ = _limits(steps, self.limits_)
 
     def _train(self, steps: Floats, horizon: int, level: Floats) -> None:
         count, variables = steps.shape
@@ -227,8 +241,7 @@ class ReservoirForecaster(Estimator):
         self.coef_ = coef.reshape(columns, horizon, variables)
         self.intercept_ = intercept.reshape(horizon, variables)
         self.alpha_ = penalties.reshape(horizon, variables)
-        margin = np.ptp(steps, axis=0) / 2
-        self.limits_ = np.array([steps.min(axis=0) - margin, steps.max(axis=0) + margin])
+        self.limits_ = _limits(steps)
         self.state_ = Position(runner.stream.state, runner.recent, level)
 
     def _unfitted_reservoir(self, rows: int, variables: int) -> Any:
@@ -314,6 +327,15 @@ class ReservoirForecaster(Estimator):
 
 def _values(points: Features) -> Floats:
     return np.asarray(points.block(0, points.shape[0]), np.float64)
+
+
+def _limits(steps: Floats, earlier: Floats | None = None) -> Floats:
+    """Return the range of all steps so far, with half of it added at either end."""
+    low, high = steps.min(axis=0), steps.max(axis=0)
+    if earlier is not None:
+        margin = (earlier[1] - earlier[0]) / 4
+        low, high = np.minimum(low, earlier[0] + margin), np.maximum(high, earlier[1] - margin)
+    return np.array([low - (high - low) / 2, high + (high - low) / 2])
 
 
 def _windows(steps: Floats, length: int) -> Floats:
