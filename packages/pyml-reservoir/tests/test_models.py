@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from pyml_array import InputError, load, save, set_threads
+from pyml_array.sequences import Sequences
 from pyml_data import LogisticRegression, Ridge
 from pyml_reservoir import (
     MultiScaleReservoir,
@@ -21,6 +23,8 @@ from pyml_reservoir import (
     ReservoirRegressor,
     ReservoirTask,
 )
+from pyml_reservoir._blocked_ridge import blocked_ridge
+from pyml_reservoir.overlap import window_shift
 
 
 def waves(count, seed, ragged=False, noise=0.3):
@@ -201,3 +205,72 @@ def test_a_file_whose_parts_do_not_fit_is_refused(tmp_path):
 )
 def test_scikit_learns_checks(model):
     check_estimator(model)
+
+
+@pytest.mark.parametrize(("seed", "width"), [(0, 15), (2, 15), (2, 50)])
+def test_windows_of_a_walk_are_predicted_as_well_as_by_its_last_value(seed, width):
+    walk = np.random.default_rng(seed).normal(size=1500).cumsum()
+    X, y = sliding_window_view(walk, width)[:-1], walk[width:]
+    misses = ReservoirRegressor(64, random_state=0).fit(X[:1000], y[:1000]).predict(X[1000:])
+    assert np.mean((misses - y[1000:]) ** 2) < 1.2 * np.mean((X[1000:, -1] - y[1000:]) ** 2)
+
+
+@pytest.mark.parametrize("is_scaled", [False, True])
+def test_windows_of_noise_teach_nothing(is_scaled):
+    noise = np.random.default_rng(0).normal(size=2000)
+    X, y = sliding_window_view(noise, 50)[:-20], sliding_window_view(noise[50:], 20).mean(axis=1)
+    if is_scaled:
+        X = (X - X.mean(axis=1, keepdims=True)) / X.std(axis=1, keepdims=True)
+    regressor = ReservoirRegressor(128, random_state=0).fit(X[:500], y[:500])
+    assert regressor.score(X[600:], y[600:]) > -0.15
+    classifier = ReservoirClassifier(128, random_state=0).fit(X[:500], y[:500] > 0)
+    assert classifier.predict_proba(X[600:]).max(axis=1).mean() < 0.6
+
+
+def test_copies_of_rows_give_no_confidence():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 60)), rng.integers(2, size=100)
+    for rows in np.tile(np.arange(100), 2), rng.integers(100, size=200):
+        model = ReservoirClassifier(128, random_state=0).fit(X[rows], y[rows])
+        assert model.predict_proba(X[100:]).max(axis=1).mean() < 0.62
+
+
+@pytest.mark.parametrize("columns", [3, 60])
+def test_blocks_are_left_out_as_by_refitting(columns):
+    rng = np.random.default_rng(0)
+    X, Y, weights = rng.normal(size=(40, columns)), rng.normal(size=(40, 2)), rng.uniform(1, 3, 40)
+    blocks = [(slice(10, 20), slice(7, 23))]
+    coef, intercept, left_out = blocked_ridge(X, Y, weights, np.array([2.0]), blocks)
+    assert_allclose(X @ coef + intercept, Ridge(2.0).fit(X, Y, weights).predict(X))
+    rest = np.r_[:7, 23:40]
+    assert_allclose(
+        left_out[10:20], Ridge(2.0).fit(X[rest], Y[rest], weights[rest]).predict(X[10:20])
+    )
+
+
+def test_swapped_axes_are_pointed_out():
+    X, y = waves(20, 0)
+    with pytest.warns(UserWarning, match="swapaxes"):
+        ReservoirClassifier(16).fit(X[:, np.newaxis, :, 1], y > 13)
+
+
+def test_windows_of_one_recording_for_each_class():
+    rng, t = np.random.default_rng(0), np.arange(700)
+    series = [np.sin(t / (1.25**k)) + rng.normal(0, 0.3, 700) for k in range(10)]
+    X = sliding_window_view(series, 40, axis=1)[:, ::5]
+    model = ReservoirClassifier(128, random_state=0)
+    model.fit(np.vstack(X[:, :80]), np.repeat(np.arange(10), 80))
+    tested, truth = np.vstack(X[:, -40:]), np.repeat(np.arange(10), 40)
+    accuracy = model.score(tested, truth)
+    assert accuracy > 0.65
+    assert model.predict_proba(tested).max(axis=1).mean() == pytest.approx(accuracy, abs=0.1)
+
+
+def test_chance_is_no_overlap():
+    rng = np.random.default_rng(0)
+    for X in (
+        rng.integers(2, size=(50, 30)),
+        waves(50, 0, noise=0)[0],
+        rng.random((50, 30)).cumsum(1),
+    ):
+        assert window_shift(Sequences(X)) == 0

@@ -15,6 +15,7 @@ from pyml_array.parameters import generator
 from pyml_array.schema import require
 from pyml_data import RegressionErrors
 from pyml_reservoir._base import own_copy
+from pyml_reservoir._kinship import Kinship
 from pyml_reservoir._multiscale import MultiScaleReservoir
 from pyml_reservoir._supervised import ReservoirModel
 from pyml_reservoir._tasks import (
@@ -71,9 +72,10 @@ class ReservoirComputer(ReservoirModel):
                 sections_of(task, reservoir)
                 require_variety(task, target)
         table, fitted = reservoir._learn(data)[reservoir.boot_ :], []
+        kin = Kinship.of(data, table)
         for task, target in zip(tasks, targets, strict=True):
             with _naming(task):
-                fitted.append(FittedTask.fitted(task, reservoir, table, target, rng))
+                fitted.append(FittedTask.fitted(task, reservoir, table, target, rng, kin))
         self._adopt(reservoir)
         self.tasks_, self.target_names_ = tuple(fitted), names
         return self

@@ -10,6 +10,7 @@ from pyml_array.features import Features
 from pyml_array.scaling import Scaling
 from pyml_array.schema import Record, require
 from pyml_reservoir._base import seeded_copy
+from pyml_reservoir._kinship import Kinship
 from pyml_reservoir._readout import RidgeReadout
 from pyml_reservoir._wiring import Floats, Indices
 
@@ -39,7 +40,7 @@ class OwnReadout(Record):
         targets: Any,
         classes: int,
         rng: np.random.Generator,
-        feeding: str,
+        kin: Kinship,
     ) -> Self:
         scaling = Scaling.of(Features(table))
         scaled = scaling.apply(Features(table), np.float64)
@@ -48,7 +49,7 @@ class OwnReadout(Record):
             ties = {}
             if getattr(estimator, "takes_ties", False):  # its inner splits must not shuffle time
                 estimator.task = "classification" if classes else "regression"
-                ties = {"times": np.arange(len(table)) if feeding == "time_point" else None}
+                ties = {"times": np.arange(len(table)) if kin.is_ordered else None}
             estimator.fit(scaled, target, **ties)
         return cls(scaling, estimators, classes)
 
@@ -88,11 +89,11 @@ def readout_for_classes(
     codes: Indices,
     classes: int,
     rng: np.random.Generator,
-    feeding: str,
+    kin: Kinship,
 ) -> Readout:
     if template is None:
-        return RidgeReadout.for_classes(table, codes, classes)
-    return OwnReadout.fitted(template, table, codes[:, np.newaxis], classes, rng, feeding)
+        return RidgeReadout.for_classes(table, codes, classes, kin)
+    return OwnReadout.fitted(template, table, codes[:, np.newaxis], classes, rng, kin)
 
 
 def readout_for_numbers(
@@ -101,8 +102,8 @@ def readout_for_numbers(
     targets: Floats,
     groups: list[Indices],
     rng: np.random.Generator,
-    feeding: str,
+    kin: Kinship,
 ) -> Readout:
     if template is None:
-        return RidgeReadout.for_numbers(table, targets, [each for each in groups if len(each)])
-    return OwnReadout.fitted(template, table, targets, 0, rng, feeding)
+        return RidgeReadout.for_numbers(table, targets, [each for each in groups if len(each)], kin)
+    return OwnReadout.fitted(template, table, targets, 0, rng, kin)

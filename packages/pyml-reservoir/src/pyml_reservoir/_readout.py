@@ -1,4 +1,4 @@
-"""The default readout: ridge regression whose penalty is chosen by leaving out each row."""
+"""The default readout: ridge regression whose penalty is chosen by leaving rows out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,14 +12,17 @@ from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
 from pyml_array.schema import Record
-from pyml_array.threads import without_blas_threads
+from pyml_array.threads import interruptible, without_blas_threads
 from pyml_data import RidgeCV
+from pyml_reservoir._blocked_ridge import blocked_ridge
+from pyml_reservoir._kinship import Kinship
 from pyml_reservoir._wiring import Floats, Indices
 
 # Penalties per predictor. Only a table with rows to spare can pin down a nearly exact fit.
 _FOR_CLASSES = np.logspace(-3, 1.5, 10)
 _FOR_FEW_ROWS = np.logspace(-5, 3, 13)
 _FOR_MANY_ROWS = np.logspace(-10, 3, 14)
+_LONG_WORK = 2**29  # multiplications, from which a fit must let Ctrl-C through
 
 
 @register("reservoir.RidgeReadout")
@@ -37,51 +40,63 @@ class RidgeReadout(Record):
         saved_array(self.intercept, "intercept", shape[1:])
 
     @classmethod
-    def for_numbers(cls, table: Floats, targets: Floats, groups: Sequence[Indices]) -> Self:
+    def for_numbers(
+        cls, table: Floats, targets: Floats, groups: Sequence[Indices], kin: Kinship
+    ) -> Self:
         """Fit each group of columns apart, and blend the fits by their left-out predictions.
 
         A few useful columns would otherwise be lost among many that share their penalty.
         """
-        from scipy.optimize import nnls
-
         scaling = Scaling.of(Features(targets, "y"))
         scaled = scaling.apply(Features(targets), np.float64)
         fits = [
-            cls._fit(table[:, group], scaled, _FOR_MANY_ROWS if tall else _FOR_FEW_ROWS)
+            cls._fit(table[:, group], scaled, _FOR_MANY_ROWS if tall else _FOR_FEW_ROWS, kin)
             for group in groups
-            for tall in [len(table) > 2 * len(group)]
+            for tall in [len(kin.originals) > 2 * len(group)]
         ]
         left_out = np.stack([predicted for _, predicted in fits], axis=-1)
         shares = np.ones((targets.shape[1], 1))
         if len(groups) > 1:
-            shares = np.array([nnls(left_out[:, j], scaled[:, j])[0] for j in range(len(shares))])
+            shares = np.array(
+                [_shares(left_out[:, j], scaled[:, j], kin) for j in range(len(shares))]
+            )
         centre, coef = np.zeros(table.shape[1]), np.zeros((table.shape[1], len(shares)))
         for group, (fit, _), share in zip(groups, fits, shares.T, strict=True):
             centre[group], coef[group] = fit.centre, fit.coef * share * scaling.scale
         return cls(centre, coef, scaling.mean)
 
     @classmethod
-    def for_classes(cls, table: Floats, codes: Indices, classes: int) -> Self:
+    def for_classes(cls, table: Floats, codes: Indices, classes: int, kin: Kinship) -> Self:
         """Fit 1 for a row's class and -1 for the others, and scale that to fit as logits."""
         size = 8 * 4 * len(_FOR_CLASSES) * len(codes) * classes
         require_memory(size, f"{classes:,} classes", "If y holds quantities, use a regressor.")
         is_own = codes[:, np.newaxis] == np.arange(classes)
-        fit, left_out = cls._fit(table, 2.0 * is_own - 1, _FOR_CLASSES)
-        sharpness = _sharpness(left_out, is_own)
+        # A class may be a single recording, most of which must stay in.
+        usual = int(np.median(is_own[kin.originals].sum(axis=0)))
+        kin = replace(kin, longest=min(kin.longest, max(1, usual // 6)))
+        fit, left_out = cls._fit(table, 2.0 * is_own - 1, _FOR_CLASSES, kin)
+        tested = ~np.isnan(left_out[:, 0])
+        sharpness = _sharpness(left_out[tested], is_own[tested])
         return replace(fit, coef=fit.coef * sharpness, intercept=fit.intercept * sharpness)
 
     @classmethod
-    def _fit(cls, table: Floats, targets: Floats, penalties: Floats) -> tuple[Self, Floats]:
-        """Also return what the fit predicts for each row when that is left out."""
+    def _fit(
+        cls, table: Floats, targets: Floats, penalties: Floats, kin: Kinship
+    ) -> tuple[Self, Floats]:
+        """Also return what the fit predicts for each row when that and its kin are left out."""
+        table, targets, weights = kin.merged(table, targets)
         features = Features(table, "the predictors")
         scaling, alphas = Scaling.of(features), penalties * table.shape[1]
-        ridge = RidgeCV(alphas, scoring=_closeness, store_cv_results=True)
+        problem = scaling.apply(features, np.float64), targets, weights, alphas
         with without_blas_threads():
-            ridge.fit(scaling.apply(features, np.float64), targets)
-        left_out = ridge.cv_results_[..., np.argmax(alphas == ridge.alpha_)]
-        coef = np.atleast_2d(ridge.coef_).T * scaling.factor[:, np.newaxis]
-        fit = cls(scaling.mean, coef, np.atleast_1d(ridge.intercept_))
-        return fit, left_out.reshape(targets.shape)
+            if kin.reach:
+                coef, intercept, left_out = blocked_ridge(*problem, kin.blocks())
+            elif table.size * min(table.shape) > _LONG_WORK:
+                coef, intercept, left_out = interruptible(lambda: _ridge(*problem))
+            else:
+                coef, intercept, left_out = _ridge(*problem)
+        fit = cls(scaling.mean, coef * scaling.factor[:, np.newaxis], intercept)
+        return fit, left_out[kin.sources]
 
     def numbers(self, table: Floats) -> Floats:
         with without_blas_threads():
@@ -94,9 +109,36 @@ class RidgeReadout(Record):
         return self.coef.shape == (predictors, outputs)
 
 
-def _closeness(model: Any, X: Floats, y: Floats) -> float:
+def _ridge(
+    X: Floats, Y: Floats, weights: Floats | None, alphas: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """As `blocked_ridge`, where each row is left out alone."""
+    ridge = RidgeCV(alphas, scoring=_closeness, store_cv_results=True).fit(X, Y, weights)
+    left_out = ridge.cv_results_[..., np.argmax(alphas == ridge.alpha_)]
+    return np.atleast_2d(ridge.coef_).T, np.atleast_1d(ridge.intercept_), left_out.reshape(Y.shape)
+
+
+def _shares(left_out: Floats, target: Floats, kin: Kinship) -> Floats:
+    """Return the weight of each fit, given their left-out predictions as columns."""
+    from scipy.optimize import nnls
+
+    tested = ~np.isnan(left_out[:, 0])
+    shares: Floats = nnls(left_out[tested], target[tested])[0]
+    if not kin.reach:
+        return shares
+    # A series may leave the range it had, where even a small share of a bounded fit does harm. So
+    # the blend must beat the best single fit by more than the blocks differ.
+    choices = np.vstack([np.eye(len(shares)), np.zeros(len(shares)), shares])
+    squares = np.square(left_out @ choices.T - target[:, np.newaxis])[kin.originals]
+    errors = np.array([squares[rows].sum(axis=0) for rows, _ in kin.blocks()])
+    best = errors[:, :-1].sum(axis=0).argmin()
+    gains = errors[:, best] - errors[:, -1]
+    return shares if gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)) else choices[best]
+
+
+def _closeness(model: Any, X: Floats, y: Floats, sample_weight: Floats | None = None) -> float:
     """A scorer makes `RidgeCV` keep the left-out predictions, and not their squared errors."""
-    return -float(np.mean(np.square(model.predict(X) - y)))
+    return -float(np.average(np.square(model.predict(X) - y), 0, sample_weight).mean())
 
 
 def _sharpness(scores: Floats, is_own: Any) -> float:

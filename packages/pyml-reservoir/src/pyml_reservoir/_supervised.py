@@ -12,6 +12,7 @@ from pyml_array.parameters import generator
 from pyml_array.schema import require
 from pyml_array.targets import as_labels, as_targets, coded
 from pyml_reservoir._base import BaseReservoir, own_copy
+from pyml_reservoir._kinship import Kinship
 from pyml_reservoir._multiscale import NEURONS, MultiScaleReservoir
 from pyml_reservoir._own_readout import (
     Readout,
@@ -76,14 +77,17 @@ class _OneTask(ReservoirModel):
         with self._all_or_nothing():
             self._adopt(reservoir)
             targets = self._targets(y, data.shape[0], reservoir.boot_)
-            self.readout_ = self._fitted_readout(reservoir._learn(data), targets, rng)
+            table = reservoir._learn(data)[reservoir.boot_ :]
+            self.readout_ = self._fitted_readout(table, targets, rng, Kinship.of(data, table))
         return self
 
     def _targets(self, y: Any, rows: int, boot: int) -> NDArray[Any]:
         """Check `y`, and return what the readout learns from it, less the first `boot` rows."""
         raise NotImplementedError
 
-    def _fitted_readout(self, table: Floats, targets: Any, rng: np.random.Generator) -> Readout:
+    def _fitted_readout(
+        self, table: Floats, targets: Any, rng: np.random.Generator, kin: Kinship
+    ) -> Readout:
         raise NotImplementedError
 
     def _unfitted_reservoir(self, rng: np.random.Generator) -> Any:
@@ -143,9 +147,10 @@ class ReservoirClassifier(Classifier, _OneTask):
             raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}")
         return codes
 
-    def _fitted_readout(self, table: Floats, targets: Any, rng: np.random.Generator) -> Readout:
-        table, mode = table[self.reservoir_.boot_ :], self.reservoir_.feeding_.mode
-        return readout_for_classes(self.readout, table, targets, len(self.classes_), rng, mode)
+    def _fitted_readout(
+        self, table: Floats, targets: Any, rng: np.random.Generator, kin: Kinship
+    ) -> Readout:
+        return readout_for_classes(self.readout, table, targets, len(self.classes_), rng, kin)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
@@ -181,11 +186,12 @@ class ReservoirRegressor(Regressor, _OneTask):
         self.target_shape_ = targets.shape[1:]
         return targets.reshape(rows, -1)[boot:].astype(np.float64)
 
-    def _fitted_readout(self, table: Floats, targets: Any, rng: np.random.Generator) -> Readout:
+    def _fitted_readout(
+        self, table: Floats, targets: Any, rng: np.random.Generator, kin: Kinship
+    ) -> Readout:
         reservoir = self.reservoir_
         groups = reservoir._groups(reservoir.sections_)
-        table, mode = table[reservoir.boot_ :], reservoir.feeding_.mode
-        return readout_for_numbers(self.readout, table, targets, groups, rng, mode)
+        return readout_for_numbers(self.readout, table, targets, groups, rng, kin)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()

@@ -14,6 +14,7 @@ from pyml_array.schema import Record, require
 from pyml_array.targets import as_labels, as_targets, class_codes, coded
 from pyml_data import BinaryErrors, CategoricalErrors, RegressionErrors
 from pyml_reservoir._base import BaseReservoir, section_names
+from pyml_reservoir._kinship import Kinship
 from pyml_reservoir._own_readout import (
     Readout,
     check_template,
@@ -93,26 +94,27 @@ class FittedTask(Record):
         table: Floats,
         targets: NDArray[Any],
         rng: np.random.Generator,
+        kin: Kinship,
     ) -> Self:
         """`targets` come from `checked_targets` and have passed `require_variety`."""
         sections = sections_of(task, reservoir)
         columns = reservoir.columns(sections)
         if not len(columns):
             raise InputError(f"no predictor varies in {' or '.join(sections)}")
-        table, mode = table.take(columns, axis=1), reservoir.feeding_.mode
+        table = table.take(columns, axis=1)
         if task.kind == "regression":
             groups = reservoir._groups(sections)
-            readout = readout_for_numbers(task.readout, table, targets, groups, rng, mode)
+            readout = readout_for_numbers(task.readout, table, targets, groups, rng, kin)
             return cls(task, columns, None, (readout,))
         if task.kind == "binary":
             readouts = (
-                readout_for_classes(task.readout, table, of, 2, rng, mode) for of in targets.T
+                readout_for_classes(task.readout, table, of, 2, rng, kin) for of in targets.T
             )
             return cls(task, columns, None, tuple(readouts))
         classes, codes = coded(targets)
         if task.width > 1 and task.names:
             classes = np.array(task.names)
-        readout = readout_for_classes(task.readout, table, codes, len(classes), rng, mode)
+        readout = readout_for_classes(task.readout, table, codes, len(classes), rng, kin)
         return cls(task, columns, classes, (readout,))
 
     def values(self, predictors: Floats) -> Floats:
