@@ -1,6 +1,8 @@
 """A file whose rows are sequences of numbers, which need not have one length."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.errors import counted
 from pyml_array.sequences import step_numbers
-from pyml_data._reading.cells import Cells, Column
+from pyml_data._reading.cells import Cells, Column, Grid
 from pyml_data._reading.columns import Request, type_column
 from pyml_data._reading.delimited import uneven_records
 from pyml_data._reading.frame import WORKBOOKS, as_frame, is_parquet, read_grid
@@ -23,7 +25,7 @@ from pyml_data._reading.number_style import StyleHints
 from pyml_data._reading.options import Format, Options
 from pyml_data._reading.rows import is_footnote
 from pyml_data._reading.source import as_utf8
-from pyml_data._reading.spelling import looks_like_value, tidied
+from pyml_data._reading.spelling import looks_like_date, looks_like_value, tidied
 from pyml_data._reading.totals import is_total_label
 from pyml_data._reading.typed import Typed
 
@@ -41,12 +43,14 @@ class RaggedTable:
     Attributes:
         names: The header, if there is one.
         lengths: How many cells each row has. Empty ones at its end count only under a name.
+        widths: The same, with all empty ones.
         places: Where each row stands, such as "line 12".
         notes: What was skipped or guessed so far.
     """
 
     names: list[str] | None
     lengths: Indices
+    widths: Indices
     places: list[str]
     notes: list[Note]
     _cells: Cells
@@ -115,12 +119,16 @@ def ragged_table(raw: bytes, options: Options, header: bool | None) -> RaggedTab
     notes: list[Note] = []
     separator, records = _records(raw, options, notes)
     names, records = _below_header(records, header, notes)
+    rows = _data_rows(records, names, notes)
     has_index = names is not None and names[0] in ("", "Unnamed: 0") and len(names) > 1
+    if names and not has_index:
+        has_index, rows = _has_row_names(names, rows, notes)
+        names = [""] * has_index + names
     if has_index:
         notes.append(Note("Left out column 1, which has no name."))
-    lengths, places, chunks = [], [], []
+    lengths, widths, places, chunks = [], [], [], []
     batch: list[str | None] = []
-    for place, row in _data_rows(records, names, notes):
+    for place, row in rows:
         end = len(row)
         while end > (len(names) if names and len(row) >= len(names) else 0) and not tidied(
             row[end - 1]
@@ -128,6 +136,7 @@ def ragged_table(raw: bytes, options: Options, header: bool | None) -> RaggedTab
             end -= 1
         batch += [cell or None for cell in row[has_index:end]]
         lengths.append(end - has_index)
+        widths.append(len(row) - has_index)
         places.append(place)
         if len(batch) > _BATCH_CELLS:
             chunks.append(pa.array(batch, pa.string()))
@@ -136,7 +145,16 @@ def ragged_table(raw: bytes, options: Options, header: bool | None) -> RaggedTab
         raise InputError("There are no rows of numbers.")
     cells = pa.chunked_array([*chunks, pa.array(batch, pa.string())])
     names = names and names[has_index:]
-    return RaggedTable(names, np.array(lengths, np.int64), places, notes, cells, options, separator)
+    return RaggedTable(
+        names,
+        np.array(lengths, np.int64),
+        np.array(widths, np.int64),
+        places,
+        notes,
+        cells,
+        options,
+        separator,
+    )
 
 
 Records = Iterator[tuple[str, Row]]
@@ -147,13 +165,52 @@ def _records(raw: bytes, options: Options, notes: list[Note]) -> tuple[str, Reco
     rows: Any
     if is_parquet(raw) or raw.startswith(WORKBOOKS):
         grid, separator = read_grid(raw, replace(options, header=False), notes), ""
-        columns = (column.cast(pa.string()).fill_null("").to_pylist() for column in grid.columns)
-        rows = ((grid.place(at), list(row)) for at, row in enumerate(zip(*columns, strict=True)))
-        rows = chain([("the header", grid.header)], rows)
+        rows = _stored_rows(grid, is_parquet(raw))
     else:
         separator, lines = uneven_records(as_utf8(raw, options.encoding, notes), options, notes)
         rows = ((f"line {line}", row) for line, row in lines)
     return separator, ((place, row) for place, row in rows if any(map(tidied, row)))
+
+
+def _stored_rows(grid: Grid, has_names: bool) -> Records:
+    """A list in a cell is spread over so many cells, and its name is numbered."""
+    names: Row = []
+    columns: list[list[Row]] = []
+    for name, column in zip(grid.header, grid.columns, strict=True):
+        if has_names and not name:  # pandas' index
+            continue
+        is_list = hasattr(column.type, "value_type") and pa.types.is_nested(column.type)
+        try:
+            cells = column.cast(pa.large_list(pa.string()) if is_list else pa.string()).to_pylist()
+        except pa.ArrowException:
+            raise InputError(
+                f"Column {name!r} holds {column.type}, and not values or flat lists of them."
+            ) from None
+        lists = [cell or [] if is_list else [cell] for cell in cells]
+        width = max(map(len, lists), default=0)
+        names += [f"{name}_{at}" for at in range(width)] if is_list else [name]
+        columns.append(
+            [[cell or "" for cell in each] + [""] * (width - len(each)) for each in lists]
+        )
+    yield "the header", names
+    for at, parts in enumerate(zip(*columns, strict=True)):
+        yield grid.place(at), [*chain.from_iterable(parts)]
+
+
+def _has_row_names(names: Row, rows: Records, notes: list[Note]) -> tuple[bool, Records]:
+    """Tell whether the header lacks a name for the first column, as R writes it."""
+    seen = []
+    for record in rows:
+        seen.append(record)
+        if len(record[1]) != len(names) + 1 or not tidied(record[1][-1]):
+            return False, chain(seen, rows)
+    leads = {tidied(row[0]) for _, row in seen}
+    are_names = len(leads) == len(seen) and all(
+        lead.isdigit() or not looks_like_value(lead) for lead in leads
+    )
+    if seen and not are_names:
+        notes.append(Note("The header has one name fewer than the rows have fields.", True))
+    return are_names, iter(seen)
 
 
 def _below_header(
@@ -165,17 +222,29 @@ def _below_header(
         if _is_data(row):
             first = [(place, row), *islice(records, 1)]
             break
-        above.append([*map(tidied, row)])
+        if above and _is_names(above[-1]) and row[0].startswith("# ") and not _is_names(row):
+            notes.append(Note(f"Skipped the comment on {place}."))
+        else:
+            above.append([*map(tidied, row)])
     if len(above) > 1 and len(above[-2]) == len(above[-1]) > 2 * len(set(above[-1])):
         notes.append(Note(f"Skipped a row of units: {shown_row(above.pop())}.", doubtful=True))
     is_named = header is not False and bool(above) and _is_names(above[-1])
-    if not is_named and first and (header or (header is None and _numbers_columns(*first))):
+    if not is_named and first and header is None:
+        header = _numbers_columns(*first)
+        if not header and _rises(first[0][1]):
+            rest = list(records)
+            header, records = _is_axis(first[0], first[1:] + rest), iter(rest)
+        if header:
+            notes.append(Note(f"Took {first[0][0]} as the header: {shown_row(first[0][1])}."))
+    if not is_named and first and header:
         above.append([*map(tidied, first.pop(0)[1])])
         is_named = True
     names = above.pop() if is_named else None
     if above:
         text = f"Skipped {counted(len(above), 'line')} above the rows, starting with "
         notes.append(Note(f"{text}{shown_row(above[0])}.", doubtful=True))
+    if names and names[0].startswith("# "):  # as numpy.savetxt writes it
+        names[0] = names[0][2:]
     while names and not names[-1]:
         names.pop()
     return names, chain(first, records)
@@ -206,9 +275,58 @@ def _numbers_columns(first: tuple[str, Row], *second: tuple[str, Row]) -> bool:
         return True
     if len(numbers) < _TOO_LONG_FOR_CHANCE:
         return False
-    raise InputError(
-        f"The first row ({first[0]}: {shown_row(first[1])}) may be names or data. For data, pass "
-        f"{NO_HEADER}. For names, put a letter before each."
+    raise _names_or_data(*first)
+
+
+def _steps(row: Row) -> NDArray[np.float64]:
+    """Return the differences between a row's plain numbers."""
+    numbers = []
+    for cell in row:
+        with suppress(ValueError):
+            numbers.append(float(cell.replace(",", ".")))
+    return np.diff([number for number in numbers if math.isfinite(number)])
+
+
+def _is_dated(row: Row) -> bool:
+    cells = [*map(tidied, row[:8])]
+    return 2 * sum(map(looks_like_date, cells)) > len(cells)
+
+
+def _rises(row: Row) -> bool:
+    """Tell whether a row is dates, or numbers that only rise or only fall."""
+    steps = _steps(row)
+    return _is_dated(row) or (len(steps) > 2 and bool((steps > 0).all() or (steps < 0).all()))
+
+
+def _is_axis(first: tuple[str, Row], below: list[tuple[str, Row]]) -> bool:
+    """Tell whether a rising row names the columns by their dates, times or wavelengths."""
+
+    def is_even(row: Row) -> bool:
+        return (
+            _rises(row) and not _is_dated(row) and np.ptp(_steps(row)) <= abs(_steps(row)[0]) / 20
+        )
+
+    row, probed = first[1], [row for _, row in below[:_TOO_LONG_FOR_CHANCE]]
+    if not probed or _is_dated(row):
+        return bool(probed) and not _is_dated(probed[0])
+    words = {cell for cell in map(tidied, row) if cell and not looks_like_value(cell)}
+    words -= {word for word in words if word.casefold() in ("nan", "na", "?")}
+    if words and any(not words.isdisjoint(map(tidied, other)) for _, other in below):
+        return False
+    is_alone = not any(map(_rises, probed))
+    is_ruler = is_even(row) and not any(map(is_even, probed))
+    is_long = len(_steps(row)) >= _TOO_LONG_FOR_CHANCE
+    if words and is_ruler and (is_long or len(probed) == _TOO_LONG_FOR_CHANCE):
+        return True
+    if is_long and (is_ruler or (words and is_alone)):
+        raise _names_or_data(*first)
+    return False
+
+
+def _names_or_data(place: str, row: Row) -> InputError:
+    return InputError(
+        f"The first row ({place}: {shown_row(row)}) may be names or data. For data, pass "
+        f"{NO_HEADER}. For names, give the target by its name (or header=True in Python)."
     )
 
 
@@ -221,6 +339,9 @@ def _data_rows(records: Records, names: Row | None, notes: list[Note]) -> Record
         if not looks_like_value(lead):
             cells = [*map(tidied, row)]
             if names is not None and cells[: len(names)] == names:
+                continue
+            if lead.startswith("# ") and 2 * sum(map(looks_like_value, cells)) < len(cells):
+                notes.append(Note(f"Skipped the comment on {place}."))
                 continue
             is_remark = not any(map(looks_like_value, cells)) or is_footnote(cells, [])
             if lead not in labels and (is_remark or is_total_label(lead)):
