@@ -279,3 +279,115 @@ def test_the_forecast_candidate_keeps_its_place_across_gaps():
     wave = np.sin(np.arange(410) / 9)
     gappy = np.where(np.isin(np.arange(400), [0, 150, 398, 399]), np.nan, wave[:400])
     assert_allclose(ReservoirCandidate([57]).fit(gappy).forecast(10), wave[400:], atol=0.02)
+
+
+NOISE = np.random.default_rng(0).normal(size=(20, 10)).round(2)
+TABLE = pd.DataFrame(NOISE).add_prefix("t").assign(k=np.repeat([7, 9], 10))
+
+
+@pytest.mark.filterwarnings("ignore:.*Left out")
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE.to_csv(header=False),
+        TABLE.set_axis(np.arange(20) * 7 % 20).to_csv(header=False),
+        TABLE.rename_axis("Unnamed: 0").reset_index().to_csv(),
+        TABLE.rename_axis("n1").to_csv(),
+        TABLE.to_csv()[1:],
+        "# " + TABLE.to_csv(index=False).replace("\n", "\n# a remark\n", 3),
+        TABLE.to_csv(index=False, header=[*range(400, 420, 2), "k"]),
+        TABLE.to_csv(index=False, header=[*(f"2020-01-{day}" for day in range(11, 21)), "k"]),
+        TABLE.to_csv(index=False, header=["x", *(f"x.{at}" for at in range(1, 10)), "k"]),
+    ],
+    ids=range(9),
+)
+def test_row_numbers_and_headers_are_no_data(samples, text):
+    X, y = samples(text)
+    assert_array_equal(X[..., 0], NOISE)
+    assert_array_equal(y, TABLE.k)
+
+
+def test_an_uneven_header_of_numbers_needs_the_targets_name(samples):
+    text = TABLE.to_csv(index=False, header=[*np.arange(10) ** 2, "k"])
+    with pytest.raises(InputError, match="names or data"):
+        samples(text)
+    assert_array_equal(samples(text, "k").X[..., 0], NOISE)
+    with pytest.raises(InputError, match="no header"):
+        samples("5,2,3,a\n4,1,6,a\n", "a")
+
+
+@pytest.mark.parametrize(
+    ("header", "end", "message"),
+    [(False, ",", "lacks its target"), (True, "", "has 10 fields"), (True, ",7,99", "has 12")],
+)
+def test_a_few_odd_rows_are_refused(samples, header, end, message):
+    lines = TABLE.to_csv(index=False, header=header).splitlines()
+    for at in 3, 7:
+        lines[at] = lines[at].removesuffix(",7") + end
+    with pytest.raises(InputError, match=f"line 4 {message}"):
+        samples("\n".join(lines), "k" if header else "last")
+
+
+def test_parquet_with_lists_and_an_index(tmp_path):
+    rows = [row[: 5 + at % 4].tolist() for at, row in enumerate(NOISE)]
+    frame = pd.DataFrame({"s": rows, "k": TABLE.k}).sample(frac=1, random_state=0)
+    frame.to_parquet(tmp_path / "s.parquet")
+    X, y = load_samples(tmp_path / "s.parquet")
+    assert ([each.ravel().tolist() for each in X], [*y]) == ([*frame.s], [*frame.k])
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        {"year": range(2020, 2000, -1)},
+        {"date": range(20200120, 20200100, -1)},
+        {
+            "date": ["2020-01-02"] * 10 + ["2020-01-01"] * 10,
+            "time": [f"{h % 10 * 2}:30" for h in range(19, -1, -1)],
+        },
+    ],
+)
+def test_time_points_that_run_newest_first(samples, times):
+    X, y = samples(pd.DataFrame({"v": NOISE[:, 0], **times}).to_csv(index=False), time_points=True)
+    assert_array_equal(np.append(X, y[-1]), NOISE[::-1, 0])
+
+
+def test_no_window_spans_a_hole(samples):
+    days = np.r_[:10, 400:410]
+    frame = pd.DataFrame({"date": np.datetime64("2020-01-01") + days, "v": days})
+    with pytest.warns(TableWarning, match="Left out 3 samples"):
+        X, y = samples(frame.to_csv(index=False), window=3)
+    assert_array_equal(y - X[:, 0, 0], np.full(14, 3))
+
+
+@pytest.mark.parametrize("is_scaled", [False, True])
+@pytest.mark.parametrize("columns", [1, -1])
+@pytest.mark.parametrize(("rows", "end"), [(1, "end"), (-1, "start")])
+def test_the_target_shows_which_windows_are_latest(pyml, tmp_path, rows, end, columns, is_scaled):
+    windows = np.lib.stride_tricks.sliding_window_view(NOISE.ravel(), 21)[::rows]
+    X = windows[:, :-1][:, ::columns]
+    if is_scaled:
+        X = ((X - X.mean(axis=1, keepdims=True)) / X.std(axis=1, keepdims=True)).round(3)
+    write(tmp_path / "w.csv", X, windows[:, -1])
+    assert f"at the file's {end}" in pyml("fit w.csv --model reservoir --target last").out
+
+
+def test_ragged_one_hot_targets_go_by_name(pyml):
+    rows, labels = wave_rows(40, 0, ragged=True)
+    steps, flags = pd.DataFrame(map(pd.Series, rows)).add_prefix("t"), pd.get_dummies(labels)
+    steps.join(flags).to_csv("a.csv", index=False)
+    steps.join(flags[["slow", "fast"]]).to_csv("b.csv", index=False)
+    result = pyml("fit a.csv --model reservoir --target last --outputs 2 --test b.csv --json")
+    assert result.json["metrics"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize("ragged", [False, True])
+def test_predict_needs_neither_header_nor_targets(pyml, ragged):
+    rows, labels = wave_rows(40, 0, ragged)
+    frame = pd.DataFrame(map(pd.Series, rows)).add_prefix("t").assign(target=labels)
+    frame.to_csv("a.csv", index=False)
+    frame.assign(target="").to_csv("b.csv", index=False)
+    frame.assign(target="?").to_csv("c.csv", index=False, header=False)
+    pyml("fit a.csv --model reservoir --target last -o m")
+    for line in "a.csv", "b.csv", "c.csv" + " --has-target" * ragged:
+        assert predictions(pyml(f"predict m {line}")).prediction.tolist() == labels.tolist()

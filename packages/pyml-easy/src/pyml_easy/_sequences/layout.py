@@ -4,8 +4,9 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from pyml_array.checks import folded, match_columns
 from pyml_array.errors import counted, quoted
 from pyml_array.parameters import choice, whole
 from pyml_array.schema import Record, require
+from pyml_data import read_ragged
+from pyml_easy._roles import name_words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +28,9 @@ if TYPE_CHECKING:
 FileName = str | os.PathLike[str]
 _ENDS = ("first", "last")
 _ENOUGH_TO_COMPARE = 4
+_FEW_ODD_ROWS = 0.2
+_MOST_COUNTERS = 3
+_ROW_WORDS = frozenset({"id", "idx", "index", "row", "unnamed"})
 
 
 @register("easy.Layout")
@@ -38,6 +44,8 @@ class Layout(Record):
         ragged: Whether rows differ in length. None allows it, unless only one row does.
         columns: The names of the sequence's columns in the training file, if it had a header.
         left_out: Its other columns, which another file may have too.
+        end: Where named targets stood, if first or last, for files that have no header.
+        counters: How many columns before the sequence numbered the rows.
     """
 
     target: str | tuple[str, ...] = "last"
@@ -47,6 +55,8 @@ class Layout(Record):
     ragged: bool | None = None
     columns: tuple[str, ...] | None = None
     left_out: tuple[str, ...] = ()
+    end: str | None = None
+    counters: int = 0
 
     def __post_init__(self) -> None:
         from pyml_reservoir.flat import SCHEMAS
@@ -55,6 +65,8 @@ class Layout(Record):
         whole(self.variables, "variables", 1)
         choice(self.schema, "schema", SCHEMAS)
         choice(self.ragged, "ragged", (None, True, False))
+        choice(self.end, "end", (None, *_ENDS))
+        whole(self.counters, "counters", 0, _MOST_COUNTERS)
         is_named = isinstance(self.target, tuple) and len(self.target) >= self.outputs
         require(is_named or self.target in _ENDS, "the file's layout")
 
@@ -90,8 +102,24 @@ def naming(path: FileName) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
 
 
+def read_rows(path: FileName, layout: Layout, **options: Any) -> "RaggedTable":
+    """Read a file. A first row of numbers is its header if it has the names that are wanted."""
+    wanted = layout.columns or (layout.target if isinstance(layout.target, tuple) else None)
+    if wanted and options.get("header") is None and Path(path).is_file():  # a pipe reads once
+        with suppress(InputError):
+            table = read_ragged(path, **options | {"header": True})
+            ((name, at), *_) = _named_positions(table, wanted).items()
+            if not table.columns({name: at}, [name])[name].eq(name).any():  # or it is a label
+                return table
+    return read_ragged(path, **options)
+
+
 def split_rows(
-    table: "RaggedTable", layout: Layout, apart: Sequence[str] = (), text: Sequence[str] = ()
+    table: "RaggedTable",
+    layout: Layout,
+    apart: Sequence[str] = (),
+    text: Sequence[str] = (),
+    needs_targets: bool = True,
 ) -> SampleFile:
     """Take each row apart. The columns named in `apart` are not of the sequence."""
     from pyml_reservoir.flat import unflattened
@@ -111,22 +139,42 @@ def split_rows(
             raise InputError(f"{table.places[row]} has {fields}, and the header {len(names):,}")
         rows = table.sequences(only=match_columns(layout.columns, names))
     else:
+        if layout.ragged is not True and min(targets.values(), default=0) < 0:
+            _check_ends(table, layout.outputs)
         if strays := _strays(rest):
             doubts.append(f"Left out {quoted(strays)}: the sequence's columns are numbered.")
             others = _named_positions(table, [*others, *strays])
         rows = table.sequences(without=[*targets.values(), *others.values()])
-        layout = replace(layout, left_out=tuple(others))
         columns = tuple(name for name in rest if name not in strays)
+        if counters := _counters(rows, 0 if again else layout.counters):
+            which = quoted(columns[:counters]) or f"{counted(counters, 'leading column')}"
+            doubts.append(f"Left out {which}, as row numbers.")
+            rows = [row[counters:] for row in rows]
+            others, columns = (
+                _named_positions(table, [*others, *columns[:counters]]),
+                columns[counters:],
+            )
+        layout = replace(layout, left_out=tuple(others), counters=counters)
+        if len(names) > len(targets) > 0:
+            # With no header, other columns would pass for steps of a sequence of any length.
+            is_plain = len(others) == counters or (
+                not layout.ragged and len({*map(len, rows)}) == 1
+            )
+            end = _end_of(names, [*targets]) if is_plain else None
+            layout = replace(layout, target=tuple(targets), end=end)
         if names and not layout.ragged and {len(row) for row in rows} == {len(columns)}:
-            layout = replace(layout, target=tuple(targets), columns=columns)
+            layout = replace(layout, columns=columns)
     _check_lengths(rows, table.places, layout.ragged)
     sequences = [
         unflattened(row, layout.variables, layout.schema, f"the sequence on {place}")
         for row, place in zip(rows, table.places, strict=True)
     ]
-    answers = table.columns(targets)
+    answers = table.columns(targets if needs_targets else {})
     for row, column in np.argwhere(answers.isna().to_numpy())[:1]:
         raise InputError(f"the row on {table.places[row]} lacks its {answers.columns[column]!r}")
+    for name in answers:
+        if (spelt := answers[name].astype(str).str.casefold()).isin(["true", "false"]).all():
+            answers[name] = (spelt == "true").astype(int if len(targets) > 1 else bool)
     extras = table.columns(others, _named_positions(table, text))
     return SampleFile(
         sequences,
@@ -141,14 +189,23 @@ def split_rows(
 
 def _target_positions(table: "RaggedTable", layout: Layout) -> dict[str, int]:
     count = layout.outputs
+    end, named = layout.target, None
     if isinstance(layout.target, tuple):
-        return _named_positions(table, layout.target[:count])
+        named = layout.target[:count]
+        if table.names is not None or layout.end is None:
+            found = _named_positions(table, named)
+            if found and table.names and _end_of(table.names, [*found]) == "last":
+                return dict(zip(found, range(-count, 0), strict=True))
+            return found
+        end = layout.end
     if table.lengths.min() <= count:
         raise InputError(
             f"the row on {table.places[table.lengths.argmin()]} is too short for a sequence and "
             f"{counted(count, 'target')}"
         )
-    positions = range(count) if layout.target == "first" else range(-count, 0)
+    positions = range(count) if end == "first" else range(-count, 0)
+    if named is not None:
+        return dict(zip(named, positions, strict=True))
     if table.names and len(table.names) > count:
         return {table.names[position]: position for position in positions}
     return {"target" + f"{at + 1}" * (count > 1): position for at, position in enumerate(positions)}
@@ -160,17 +217,71 @@ def _named_positions(table: "RaggedTable", wanted: Sequence[str]) -> dict[str, i
         return {}
     if table.names is None:
         raise InputError(
-            f"there is no header, and so no column {wanted[0]!r}. Give the target as first or last"
+            f"there is no header, and so no column {wanted[0]!r}. In training, give the target as "
+            "first or last. For a single series with a row for each time point, use pyml forecast"
         )
     names = table.names
     found = {names[at]: at for name in wanted for at in match_columns([name], names)}
     return {name: at - len(names) * (2 * at >= len(names)) for name, at in found.items()}
 
 
+def _end_of(names: list[str], targets: list[str]) -> str | None:
+    if names[-len(targets) :] == targets:
+        return "last"
+    return "first" if names[: len(targets)] == targets else None
+
+
 def _strays(names: list[str]) -> list[str]:
-    """Return names such as `id` among `t1`, `t2` and so on."""
-    plain = [name for name in names if not re.search(r"\d", name)]
+    """Return names such as `id` or `row_1` among `t1`, `t2` and so on, but not `x` before `x.1`."""
+    stems = Counter(re.sub(r"\d+", "", name) for name in names)
+    present = set(names)
+    plain = [
+        name
+        for name in names
+        if stems[stem := re.sub(r"\d+", "", name)] == 1
+        and f"{name}.1" not in present
+        and (stem == name or not _ROW_WORDS.isdisjoint(name_words(stem)))
+    ]
     return plain if 2 * len(plain) < len(names) else []
+
+
+def _counters(rows: list[NDArray[np.float64]], expected: int) -> int:
+    """Return how many leading values number the rows. So many were `expected` from training."""
+    width = min(_MOST_COUNTERS + 1, *map(len, rows))
+    leads = np.array([row[:width] for row in rows]).T
+    is_whole = (leads == leads.round()).all(axis=1)
+    for at, column in enumerate(leads):
+        steps = np.diff(column)
+        counts = len(rows) > _ENOUGH_TO_COMPARE and set(steps) in ({1}, {-1})
+        if len(rows) > 3 * _ENOUGH_TO_COMPARE and not counts:  # some rows filtered out, or shuffled
+            is_sorted = (steps > 0).all() or (steps < 0).all()
+            counts = is_sorted or (len(set(column)) == len(column) and not is_whole[-1])
+        if not (is_whole[at] and (counts or at < expected)):
+            return at
+    return expected if expected < width else 0  # values that all count are the sequence
+
+
+def _check_ends(table: "RaggedTable", outputs: int) -> None:
+    """Refuse a few odd rows, in which counting from the end would find the wrong target."""
+    lengths, widths = table.lengths, table.widths
+    usual = int(np.bincount(lengths).argmax())
+    odd = np.flatnonzero(lengths != usual)
+    if not len(odd) or len(lengths) <= _ENOUGH_TO_COMPARE:
+        return
+    are_few, way_out = len(odd) <= _FEW_ODD_ROWS * len(lengths), "--ragged (ragged=True in Python)"
+    if np.ptp(widths) == 0 and np.ptp(lengths) <= outputs:
+        raise InputError(
+            f"the row on {table.places[lengths.argmin()]} lacks its target: it ends in an empty "
+            "field that others fill. Fill it in or remove the row. If that is padding, train with "
+            + way_out
+        )
+    if are_few:
+        fields = counted(int(lengths[odd[0]]), "field")
+        raise InputError(
+            f"the row on {table.places[odd[0]]} has {fields}, where most have {usual:,}, so its "
+            "target is in doubt. If the file is cut off, copy it again. If lengths may differ, "
+            f"train with {way_out}"
+        )
 
 
 def _check_lengths(rows: list[NDArray[np.float64]], places: list[str], ragged: bool | None) -> None:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.checks import match_columns
-from pyml_array.errors import counted, quoted
+from pyml_array.errors import counted
 from pyml_array.features import Features
 from pyml_array.parameters import choice, flag, real, whole
-from pyml_data import TableWarning, read_ragged, read_table
-from pyml_easy._sequences.layout import FileName, Layout, naming, split_rows, targets_of
+from pyml_data import TableWarning, read_table
+from pyml_easy._sequences.layout import FileName, Layout, naming, read_rows, split_rows, targets_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,7 +79,7 @@ def load_samples(
         first_class: Whether class numbers count from 0 or 1. Needed only if the file can't tell.
         variables: How many variables a row's sequence has.
         schema: Their order: "grouped" by time point, or "var_sequence" for one after the other.
-        ragged: Whether rows differ in length. By default they may, but a single odd row is refused.
+        ragged: Whether rows differ in length. By default they may, unless only a few do.
         drop: Columns of the header to leave out.
         time_points: Pair each row's `inputs` with the next row's targets. Dates set the order.
         window: Like `time_points`, but each sample is so many rows in a run.
@@ -88,16 +88,24 @@ def load_samples(
             `read_table`.
     """
     if flag(time_points, "time_points") or window is not None:
-        if (outputs, classes, first_class, variables, ragged) != (None, None, None, 1, None):
-            raise InputError("time points take no outputs, classes, variables or ragged")
+        if (variables, schema) != (1, "grouped") or any(
+            each is not None for each in (outputs, classes, first_class, ragged)
+        ):
+            raise InputError("time points take no outputs, classes, variables, schema or ragged")
         frame = read_table(path, **options)
+        doubts: list[str] = []
         with naming(path):
-            return _of_time_points(frame, inputs, target, _listed(drop), window)
+            samples = _of_time_points(frame, inputs, target, _listed(drop), window, doubts)
+        for doubt in doubts:
+            warnings.warn(f"{path}: {doubt}", TableWarning, stacklevel=2)
+        return samples
+    if first_class is not None and classes is None:
+        raise InputError("first_class needs classes")
     if inputs is not None:
         raise InputError("inputs needs time_points or window. To leave columns out, use drop")
     ends = targets_of("last" if target is None else target, outputs)
     layout = Layout(**ends, variables=variables, schema=schema, ragged=ragged)
-    table = read_ragged(path, **options)
+    table = read_rows(path, layout, **options)
     with naming(path):
         file = split_rows(table, layout, _listed(drop))
         if classes is None:
@@ -151,20 +159,26 @@ def _classes(targets: "pd.DataFrame", places: list[str], classes: Any, first: An
 
 
 def _of_time_points(
-    frame: "pd.DataFrame", inputs: Names | None, target: Names | None, drop: list[str], window: Any
+    frame: "pd.DataFrame",
+    inputs: Names | None,
+    target: Names | None,
+    drop: list[str],
+    window: Any,
+    doubts: list[str],
 ) -> Samples:
+    from pyml_easy._sequences.order import holes, row_times
+
     def named(names: Names) -> list[str]:
         return [frame.columns[at] for at in match_columns(_listed(names), list(frame.columns))]
 
-    if dates := [name for name in frame.columns if frame[name].dtype.kind == "M"][:1]:
-        if frame[dates[0]].isna().any() or frame[dates[0]].duplicated().any():
-            raise InputError(f"{quoted(dates)} must have a date of its own in every row")
-        frame = frame.sort_values(dates)
-    numbers = [name for name in frame.columns if frame[name].dtype.kind in "iuf"]
     left_out = named(drop)
+    asked = [name for names in (inputs, target) if names is not None for name in named(names)]
+    times, spent = row_times(frame.drop(columns=[n for n in asked if frame[n].dtype.kind != "M"]))
+    order = np.arange(len(frame)) if times is None else np.argsort(times.to_numpy(), kind="stable")
+    numbers = [n for n in frame.columns if frame[n].dtype.kind in "iuf" and n not in spent]
     given = [name for name in numbers if name not in left_out] if inputs is None else named(inputs)
     X, y = (
-        Features(frame[names], "the table").block(0, len(frame)).astype(np.float64)
+        Features(frame[names], "the table").block(0, len(frame)).astype(np.float64)[order]
         for names in (given, given if target is None else named(target))
     )
     width = 1 if window is None else whole(window, "window", 1)
@@ -172,4 +186,15 @@ def _of_time_points(
         raise InputError(f"it has {counted(len(X), 'row')}, and a sample takes {width + 1:,}")
     if window is not None:
         X = sliding_window_view(X, width, axis=0).swapaxes(1, 2)
-    return Samples(X[:-1], y[width:, 0] if y.shape[1] == 1 else y[width:], X[-1:])
+    kept: Any = slice(None)
+    if times is not None and (is_hole := holes(times.iloc[order])).any():
+        is_whole = ~sliding_window_view(is_hole, width).any(axis=1)
+        after = f"{times.name!r} has a hole after {times.iloc[order[is_hole.argmax()]]}"
+        if is_whole.mean() < 0.5:  # such as nights and weekends, which any window must span
+            doubts.append(f"{after}. Most samples span such a hole.")
+        else:
+            kept = is_whole
+            doubts.append(
+                f"{after}. Left out {counted(int(np.sum(~kept)), 'sample')} across holes."
+            )
+    return Samples(X[:-1][kept], (y[width:, 0] if y.shape[1] == 1 else y[width:])[kept], X[-1:])

@@ -21,9 +21,6 @@ from pyml_easy._sequences.samples import is_one_hot
 from pyml_easy._tasks import Classification, Regression, Task, choose_task
 from pyml_easy._ties import best_grouping
 
-_PROBED_PAIRS, _PROBED_VALUES = 15, 48
-_FEWEST_CHANGES = 4
-
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -92,6 +89,8 @@ class Training:
         return [self.file.sequences[row] for row in rows], [t.take(rows) for t in self.targets]
 
     def _tied(self, time: str | bool, group: str | None) -> tuple[Examples, str]:
+        from pyml_easy._sequences.order import window_direction
+
         file, target = self.file, self.targets[0]
         others = read_columns(file.others) if len(file.others.columns) else []
 
@@ -102,9 +101,12 @@ class Training:
         grouping = None if group is None else named(group)
         if time is True and grouping is None:
             clock = best_clock(others)
-            if clock is None and (direction := _overlap(file.sequences)):
+            if clock is None and (direction := window_direction(file, target)):
                 times = direction * np.arange(len(file.sequences), dtype=np.float64)
-                manner = "the latest, as the rows are overlapping windows (--no-time overrides)"
+                manner = (
+                    f"the latest, at the file's {'end' if direction > 0 else 'start'}, as the rows "
+                    "are overlapping windows (--no-time overrides)"
+                )
                 return Examples([], target, None, times), manner
         if clock is None and grouping is None:
             grouping = best_grouping(others)
@@ -120,24 +122,3 @@ def _counts_classes(target: Column) -> bool:
     if target.kind != "number" or values[0] not in (0, 1) or len(values) < 2:
         return False
     return bool((np.diff(values) == 1).all() and counts.min() > 1)
-
-
-def _overlap(sequences: list[NDArray[np.float64]]) -> int:
-    """Return 1 if rows are windows that slide on along one series, -1 if back, or else 0."""
-    firsts = np.unique(np.linspace(0, len(sequences) - 2, _PROBED_PAIRS).astype(int))
-    pairs = [(sequences[row].ravel(), sequences[row + 1].ravel()) for row in firsts if row >= 0]
-    for direction in (1, -1):
-        if 2 * sum(_follows(*pair[::direction]) for pair in pairs) > len(pairs):
-            return direction
-    return 0
-
-
-def _follows(early: NDArray[np.float64], late: NDArray[np.float64]) -> bool:
-    """Whether `late` begins with values from further on in `early`, too varied to be chance."""
-    for shift in 1 + np.flatnonzero(early[1:] == late[0])[:_PROBED_VALUES]:
-        count = min(len(early) - shift, len(late), _PROBED_VALUES)
-        is_change = np.append(True, np.diff(late[:count]) != 0)
-        is_shared = (early[shift : shift + count] == late[:count])[is_change]
-        if is_shared.sum() >= _FEWEST_CHANGES and is_shared.mean() > 0.75:
-            return True
-    return False

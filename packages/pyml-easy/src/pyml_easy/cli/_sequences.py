@@ -1,6 +1,7 @@
 """`fit`, `evaluate` and `predict` for files that have a sequence in each row."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,11 +10,17 @@ from pyml_array import InputError, save
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_array.parameters import generator, whole
-from pyml_data import read_ragged
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._report.chapters import chapter
 from pyml_easy._report.page import write_page
-from pyml_easy._sequences.layout import Layout, SampleFile, naming, split_rows, targets_of
+from pyml_easy._sequences.layout import (
+    Layout,
+    SampleFile,
+    naming,
+    read_rows,
+    split_rows,
+    targets_of,
+)
 from pyml_easy._sequences.model import SequenceModel
 from pyml_easy._sequences.training import Training
 from pyml_easy.cli._options import Reading, listed_names, option
@@ -64,13 +71,13 @@ class SequenceFit:
             echo(note)
 
         ties = [name for name in (self.time, self.group) if isinstance(name, str)]
-        table = _table(self.file, self.reading)
+        table = _table(self.file, self.reading, self.layout)
         file = _split(self.file, table, self.layout, echo, self.drop + ties, self.drop)
         test = self.test
         if isinstance(test, Path):  # a mistake in it should not cost a training run
             is_ragged = len(set(map(len, file.sequences))) > 1
             layout = replace(file.layout, ragged=is_ragged or file.layout.ragged)
-            tested = _split(test, _table(test, self.reading), layout, echo)
+            tested = _split(test, _table(test, self.reading, layout), layout, echo)
         echo("")
         training = Training.of(file, self.task, say)
         trial_rng, final_rng = generator(whole(self.seed, "--seed", 0)).spawn(2)
@@ -119,35 +126,35 @@ def refuse_unused(reason: str, **options: object) -> None:
     """Stop at an option that was given, but that this model would ignore."""
     for name, value in options.items():
         if value is not None and value is not False:
-            raise InputError(f"--{name} {reason} --model {RESERVOIR}")
+            raise InputError(f"--{name.replace('_', '-')} {reason} --model {RESERVOIR}")
 
 
 def evaluation_of(
     model: SequenceModel, path: Path, reading: Reading, say: Callable[[str], None]
 ) -> Evaluation:
-    return _evaluated(model, path, _split(path, _table(path, reading), model.layout, say))
+    return _evaluated(
+        model, path, _split(path, _table(path, reading, model.layout), model.layout, say)
+    )
 
 
 def rows_for(
     model: SequenceModel, path: Path, reading: Reading, kept: list[str], has_target: bool | None
 ) -> tuple["pd.DataFrame", Any]:
     """Return the columns to keep, among others, and the sequences to predict."""
-    table, layout = _table(path, reading), model.layout
+    table, layout = _table(path, reading, model.layout), model.layout
     with naming(path):
         if has_target is None:
             has_target = _has_target(table, model)
-    file = _split(path, table, layout, tell, kept, kept, has_target and not _by_name(table, layout))
+    if not has_target or (table.names is not None and layout.columns is not None):
+        layout = replace(layout, outputs=0)
+    file = _split(path, table, layout, tell, kept, kept, needs_targets=False)
     _check_length(model, path, file)
     return file.others, file.sequences
 
 
-def _by_name(table: "RaggedTable", layout: Layout) -> bool:
-    return table.names is not None and layout.columns is not None
-
-
 def _has_target(table: "RaggedTable", model: SequenceModel) -> bool:
     layout = model.layout
-    if table.names is not None and model.targets[0] not in ("target", "target1"):
+    if table.names is not None and isinstance(layout.target, tuple):
         try:
             return bool(match_columns(model.targets, table.names))
         except InputError:
@@ -157,7 +164,12 @@ def _has_target(table: "RaggedTable", model: SequenceModel) -> bool:
             "rows of any length don't show whether they still hold their targets. Pass "
             "--has-target or --no-target"
         )
-    return bool(table.lengths[0] == model.estimator.n_features_in_ + layout.outputs)
+    spare = table.lengths[0] - model.estimator.n_features_in_
+    if spare >= layout.outputs:  # but the spare cells may be row numbers
+        with suppress(InputError):
+            bare = split_rows(table, replace(layout, outputs=0)).sequences[0]
+            return bool(bare.size != model.estimator.n_features_in_)
+    return bool(spare >= layout.outputs)
 
 
 def _evaluated(model: SequenceModel, path: Path, file: SampleFile) -> Evaluation:
@@ -176,9 +188,9 @@ def _check_length(model: SequenceModel, path: Path, file: SampleFile) -> None:
             )
 
 
-def _table(path: Path, reading: Reading) -> "RaggedTable":
+def _table(path: Path, reading: Reading, layout: Layout) -> "RaggedTable":
     options: dict[str, Any] = dict(vars(reading))
-    return read_ragged(path, header=False if options.pop("no_header") else None, **options)
+    return read_rows(path, layout, header=False if options.pop("no_header") else None, **options)
 
 
 def _split(
@@ -188,10 +200,10 @@ def _split(
     say: Callable[[str], None],
     apart: Sequence[str] = (),
     text: Sequence[str] = (),
-    has_target: bool = True,
+    needs_targets: bool = True,
 ) -> SampleFile:
     with naming(path):
-        file = split_rows(table, layout if has_target else replace(layout, outputs=0), apart, text)
+        file = split_rows(table, layout, apart, text, needs_targets)
     lengths = [len(each) for each in file.sequences]
     steps = f"{min(lengths):,} to " * (min(lengths) < max(lengths)) + counted(max(lengths), "step")
     shape = f"{steps} of {counted(layout.variables, 'variable')}"
