@@ -5,10 +5,12 @@ from collections import Counter
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from pyml_array.features import Features
 from pyml_array.sequences import Sequences
 from pyml_reservoir._wiring import Floats, Indices
 
 _PROBED_PAIRS, _PROBED_VALUES, _PROBED_STEPS = 15, 48, 256
+_PROBED_CELLS = 2**16
 _FEWEST_CHANGES = 4
 _LEAST_CORRELATION = 0.999
 
@@ -22,11 +24,13 @@ def window_shift(sequences: Sequences, samples: Indices | None = None) -> int:
     if len(rows) < 3:
         return 0
     firsts = np.unique(np.linspace(0, len(rows) - 2, _PROBED_PAIRS).astype(int))
+    times = slice(max(_PROBED_STEPS, _PROBED_CELLS // sequences.variables))
+
+    def values(steps: Features) -> Floats:
+        return np.asarray(steps.block(0, steps.shape[0]), np.float64)
+
     upper, lower = (
-        [
-            sequences.steps(lambda steps: steps.block(0, steps.shape[0]), rows[at : at + 1])
-            for at in positions
-        ]
+        [sequences.steps(values, rows[at : at + 1], times) for at in positions]
         for positions in (firsts, firsts + 1)
     )
     # Among few distinct values a short match may be chance, unless it is always at one shift.
