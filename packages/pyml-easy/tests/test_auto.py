@@ -194,6 +194,13 @@ def test_several_flags_are_ranked_and_measured_each(pyml, homes):
         ("price", lambda frame: np.log(frame.price)),
         ("kind", lambda frame: frame.kind.map({"flat": "F", "house": "H"})),
         ("kind", lambda frame: frame.area.where(frame.kind == "house")),
+        ("price", lambda frame: frame.price.where(frame.index % 10 > 0) / 5),
+        ("kind", lambda frame: (frame.kind == "house") ^ (frame.index == 7)),
+        (
+            "kind",
+            lambda frame: pd.Series(pd.date_range("2024", periods=120)).where(frame.kind == "flat"),
+        ),
+        ("kind", lambda frame: frame.kind + (frame.index // 8).astype(str)),
     ],
 )
 def test_a_column_that_gives_the_target_away_is_named(homes, caplog, target, leak):
@@ -221,3 +228,37 @@ def test_a_column_that_gives_the_target_away_is_named(homes, caplog, target, lea
 def test_mistakes_are_named(homes, options, message):
     with pytest.raises(InputError, match=message):
         build(homes, **{"target": "price"} | options)
+
+
+def test_the_saved_model_is_of_the_kind_that_was_tested(homes):
+    model = build(homes[:12], "price", test=0.25)
+    assert (model.ranking, sum("is linear" in note for note in model.notes)) == (None, 1)
+
+
+@pytest.mark.parametrize("dates", [2, 3])
+def test_few_dates_still_leave_folds_to_choose_on(dates):
+    frame = steps_and_slopes(600)[["a", "b"]].assign(y=lambda rows: 3 * rows.a * rows.b)
+    frame["month"] = pd.date_range("2024-01-01", periods=dates, freq="MS").repeat(600 // dates)
+    model = build(frame, "y", drop="month", test=0.2)
+    assert model.evaluation.metrics["r2"] > 0.9
+    assert model.ranking.rows <= 600 - model.evaluation.rows
+
+
+def test_intervals_follow_errors_that_grow_with_time():
+    rng, day = np.random.default_rng(0), np.arange(600)
+    frame = pd.DataFrame(
+        {"day": pd.date_range("2022-01-01", periods=600), "a": rng.normal(size=600)}
+    )
+    frame["y"] = frame.a + rng.normal(size=600) * np.where(day < 384, 1, 3)
+    lower, upper = build(frame[:480], "y", "linear", test=0.2).predict_interval(frame[480:]).T
+    assert np.mean((lower <= frame.y[480:]) & (frame.y[480:] <= upper)) == pytest.approx(
+        0.9, abs=0.07
+    )
+
+
+def test_a_class_that_the_test_lacks_is_named(homes):
+    frame = homes.assign(
+        day=pd.date_range("2024-01-01", periods=120), y=homes.index % 20 + homes.index // 90 == 0
+    )
+    notes = build(frame, "y", "linear", test=0.2).evaluation.notes
+    assert "No test row is of the class 'True'" in " ".join(notes)

@@ -102,8 +102,10 @@ def build(
             else AutomaticTraining(job.metric, budget / len(jobs), job.say)
         )
         models[job.examples.target.name] = job.run(training, generator(random_state))
-        if training.is_interrupted:  # the other targets get the quickest model
+        if training.is_interrupted:
             learner = MODELS["linear"]
+            for later in jobs[len(models) :]:
+                later.say(f"After Ctrl-C, {later.examples.target.name!r} gets a linear model.")
     return MultiModel(models) if _is_list(target) else models.popitem()[1]
 
 
@@ -176,6 +178,7 @@ class _Job:
         evaluation = measure(
             model, model.schema.read(Columns(held.inputs)), held.target, held.places
         )
+        tested = model
         if not (training.is_interrupted or isinstance(test, Resplits)):
             try:
                 model = self._on_all_rows(training, final_rng)
@@ -187,6 +190,9 @@ class _Job:
                 training.is_interrupted = True
                 model = replace(model, ranking=replace(model.ranking, stopped="interrupt"))
                 self.say("After Ctrl-C, the tested model is kept. It was not refitted on all rows.")
+        if model.intervals and held.times is not None:  # errors may grow with time
+            predicted = tested.predict(Columns(held.inputs))
+            model = replace(model, intervals=model.intervals.widened(predicted, held.target.values))
         return replace(model, evaluation=evaluation)
 
     def _on_all_rows(self, training: Training, rng: np.random.Generator) -> TableModel:

@@ -1,7 +1,7 @@
 """Prediction intervals from a model's errors on rows that it had not seen."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from pyml_array.parameters import real
 from pyml_array.schema import Record, require
 from pyml_easy._penalty_search import Floats
 
+USUAL_LEVEL = 0.9
 _ROWS_PER_BAND, _MOST_BANDS = 120, 12
 _MOST_SCORES = 4000
 _LEAST_SCALE = 0.01  # of the mean error
@@ -47,6 +48,12 @@ class Intervals(Record):
         scales = np.maximum(scales, _LEAST_SCALE * errors.mean() or 1)
         scores = np.sort(errors / np.interp(predicted, knots, scales))
         return cls(knots, scales, scores[:: -math.ceil(len(scores) / _MOST_SCORES)][::-1].copy())
+
+    def widened(self, predicted: Floats, truth: Floats) -> Self:
+        """Return intervals that are also wide enough for these later rows, at the usual level."""
+        scores = np.abs(truth - predicted) / np.interp(predicted, self.knots, self.scales)
+        theirs, own = (np.quantile(each, USUAL_LEVEL) for each in (scores, self.scores))
+        return replace(self, scales=self.scales * theirs / own) if theirs > own > 0 else self
 
     @property
     def highest_level(self) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,10 +39,14 @@ def validation_folds(
     examples: Examples, rng: np.random.Generator, enough: int = _ENOUGH_VALIDATION_ROWS
 ) -> list[Split]:
     """Return as many folds as a steady verdict takes; none if the rows can't be split."""
+    if examples.times is not None and len(np.unique(examples.times)) == 1:
+        examples = replace(examples, times=None)  # one moment has no order to keep
     for k in (5, 3, 2):
         with suppress(InputError):
             wanted = fold_count(len(examples), enough, k)
             return examples.folds(k, rng)[-wanted:]  # in time, the last are the most telling
+    with suppress(InputError):
+        return [] if examples.times is None else [examples.holdout(0.5, rng)]
     return []
 
 

@@ -91,6 +91,13 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
         clock = best_clock(list(columns.values()))
     if clock is None and grouping is None:
         grouping = best_grouping([c for name, c in columns.items() if name not in wanted])
+    elif grouping is None and (
+        key := best_grouping([c for n, c in columns.items() if n not in wanted])
+    ):
+        say(
+            f"The test goes by time, so it measures mostly on values of {key.name!r} that training "
+            "has seen. For new ones, use --group."
+        )
     if grouping is not None and grouping.name not in drop:
         way_back = "" if group else " (--use overrides)"
         say(f"Left out {grouping.name!r}: it names the groups{way_back}.")

@@ -119,7 +119,9 @@ class TableModel(Record):
     def predict_interval(self, frame: object, level: float = 0.9) -> NDArray[np.float64]:
         """Return bounds that hold the share `level` of new rows' targets, with shape (rows, 2)."""
         if self.intervals is None:
-            cause = "predicts classes" if hasattr(self, "classes_") else "had too few rows"
+            cause = (
+                "predicts classes" if hasattr(self, "classes_") else "had no rows to validate on"
+            )
             raise InputError(f"this model gives no intervals, as it {cause}")
         return self.intervals.around(self.predict(frame), level)
 

@@ -53,13 +53,19 @@ class AutomaticTraining(Training):
         super().__init__(MODELS["linear"])
         self._metric, self._seconds, self._say = metric, seconds, say
         self._choice: Choice | None = None
+        self._is_linear = False
 
     def train(self, coding: Coding, rng: np.random.Generator, is_final: bool) -> TableModel:
         if self._choice is not None:
             return self._model(coding, self._choice.blend(coding, rng), self._choice)
-        folds = judging_folds(coding, rng) if len(coding.y) >= _FEWEST_ROWS_TO_RANK else []
-        if not folds:
-            self._say("These rows are too few to compare models on, so the model is linear.")
+        may_rank = len(coding.y) >= _FEWEST_ROWS_TO_RANK and not self._is_linear
+        if not (folds := judging_folds(coding, rng) if may_rank else []):
+            if not self._is_linear:
+                cause = (
+                    "can't be split again by their groups or times" if may_rank else "are too few"
+                )
+                self._say(f"The model is linear: to compare models, the training rows {cause}.")
+            self._is_linear = True  # also on all rows, or the saved model would be untested
             return super().train(coding, rng, is_final)
         self._choice = choice = search(coding, folds, self._metric, self._seconds, rng, self._say)
         if choice.ranking.stopped != "interrupt":

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyml_array.errors import counted
+from pyml_array.errors import counted, quoted
 from pyml_easy._assessing.answers import Answers, ClassAnswers, Figures, FlagAnswers
 from pyml_easy._assessing.exam import Exam
 from pyml_easy._evaluation import Evaluation
@@ -26,6 +26,9 @@ def graded(exam: Exam, tasks: Sequence[Task] = ()) -> Evaluation:
                 f"Counted as wrong: {counted(len(unseen), 'row')} of a class that training never "
                 f"saw, such as {answers.names[unseen[0]]!r}."
             )
+        if len(absent := np.setdiff1d(np.arange(len(answers.known)), answers.truth)):
+            names = quoted(answers.names[code] for code in absent)
+            notes.append(f"No test row is of the class {names}, so the figures say nothing of it.")
     elif len(answers.names) > 1 and not isinstance(answers, FlagAnswers):
         notes.append(f"Each figure is the mean over the {len(answers.names)} targets.")
     if rows < _FEW_ROWS:

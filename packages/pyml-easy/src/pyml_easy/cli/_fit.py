@@ -211,6 +211,9 @@ def _show_result(model: TableModel) -> None:
     if model.ranking:
         show(f"{model.ranking}\n\nOn the test rows, which played no part in that:")
     show(str(model.evaluation))
+    auc = cast(Evaluation, model.evaluation).statistics.get("roc_auc")
+    if model.ranking and model.ranking.metric == "roc_auc" and auc is not None:
+        show(f"On the test rows, roc_auc is {auc:.4f}.")
     if rules := model.rules(_LEVELS_SHOWN):
         show(f"\n{rules}")
     if importances := model.importances:

@@ -8,6 +8,7 @@ from pyml_array import InputError
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_array.files import replacing
+from pyml_easy._intervals import USUAL_LEVEL
 from pyml_easy._multi_model import MultiModel
 from pyml_easy._sequences.model import SequenceModel
 from pyml_easy._table_model import TableModel
@@ -25,7 +26,7 @@ from pyml_easy.cli._options import (
 from pyml_easy.cli._sequences import HasTarget, rows_for
 from pyml_easy.cli._terminal import show, show_json, tell
 
-_ANSWER, _LEVEL = "prediction", 0.9
+_ANSWER = "prediction"
 
 
 def predict(
@@ -95,8 +96,8 @@ def _answers(
     if model.task == "classification" and hasattr(model.estimator, "predict_proba"):
         names = (f"probability_{label}" for label in model.classes_.tolist())
         columns |= zip(names, model.predict_proba(inputs).T.tolist(), strict=True)
-    elif intervals and (level is not None or intervals.highest_level >= _LEVEL):
-        ends = intervals.around(answers, _LEVEL if level is None else level)
+    elif intervals and (level is not None or intervals.highest_level >= USUAL_LEVEL):
+        ends = intervals.around(answers, USUAL_LEVEL if level is None else level)
         columns["lower"], columns["upper"] = ends.T.tolist()
     return columns
 
