@@ -146,3 +146,82 @@ def test_ranges_include_both_ends():
         time_range(y, "2025")
     with pytest.raises(InputError, match="position of start"):
         time_series(y, 4, (1, 5))
+
+
+MONTHS = pd.date_range("2019", periods=60, freq="MS")
+SPELLINGS = ["%Y/%m/%d", "%b %Y", "%b-%y", "%YM%m", "%Y年%m月", "%m/%Y", "%m.%Y", "%b '%y", "%Y%m"]
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        *(MONTHS.strftime(each).rename("when") for each in SPELLINGS),
+        (MONTHS + pd.offsets.MonthEnd()).strftime("%m/%d/%Y"),
+        pd.CategoricalIndex(MONTHS),
+        pd.Index((2019 + np.arange(60) / 12).round(3), name="time"),
+        pd.MultiIndex.from_arrays([MONTHS.year, MONTHS.month], names=["year", "month"]),
+        pd.MultiIndex.from_arrays([MONTHS.year, MONTHS.month]),
+        pd.date_range("2024", periods=60).strftime("%Y%m%d").astype(int).rename("day"),
+        pd.date_range("2021-06-07", periods=60, freq="7D").strftime("%G%V").astype(int).rename("w"),
+        pd.period_range("1960", periods=60, freq="Q").strftime("%qQ%y"),
+        pd.date_range("2024-01-01 20:00", periods=60, freq="15min").strftime("%H:%M"),
+        pd.Index([f"{year}/{(year + 1) % 100:02}" for year in range(1960, 2020)]),
+    ],
+    ids=lambda index: str(index[1]),
+)
+def test_times_in_any_form_are_ordered_and_keep_their_gaps(index):
+    y = pd.Series(np.arange(60.0), index)
+    is_kept = ~y.between(50, 54)
+    assert_array_equal(evenly_spaced(y[is_kept].iloc[::-1]), y.where(is_kept))
+
+
+@pytest.mark.parametrize(
+    "labels", [MONTHS.strftime("%m/%d/%Y"), ["Fall 2020", "Spring 2020"], ["Jan 30", "Jan 31"]]
+)
+def test_times_that_cannot_be_read_are_refused(labels):
+    with pytest.raises(InputError, match="can't be read"):
+        evenly_spaced(pd.Series(1, labels))
+    assert evenly_spaced(pd.Series([1, 2], ["b", "a"])).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("step", "hours", "days", "periods"),
+    [("h", range(9, 17), 7, (8, 56)), ("30min", [8, 9, 10, 13, 14], 5, (10, 50))],
+)
+def test_closed_hours_are_no_steps(step, hours, days, periods, tmp_path):
+    times = pd.date_range("2024-03-11", "2024-04-30", freq=step, tz="Europe/Berlin")
+    times = times[times.hour.isin(hours) & (times.day_of_week < days)]
+    y = pd.Series(1.0, times[:-70].delete(17))
+    assert (evenly_spaced(y).isna().sum(), calendar_periods(y)) == (1, periods)
+    save(SeasonalNaive(1).fit(y), tmp_path / "model")
+    assert load(tmp_path / "model").forecast(70).index.equals(times[-70:])
+
+
+def test_fractions_go_on_after_saving(tmp_path):
+    y = pd.Series(1.0, pd.Index((2019 + np.arange(24) / 12).round(3), name="time"))
+    save(SeasonalNaive().fit(y), tmp_path / "model")
+    assert load(tmp_path / "model").forecast(4).index[[0, 3]].tolist() == [2021, 2021.25]
+
+
+def test_a_time_of_day_that_the_clocks_skip():
+    days = pd.date_range("2024-03-20 02:30", periods=20)
+    days = days.tz_localize("Europe/Berlin", nonexistent="shift_forward")
+    for known in (9, 15):
+        assert following(pd.Series(1, days[:known]), 5).equals(days[known:][:5])
+
+
+def test_a_mistyped_month_is_named():
+    dates = MONTHS.where(MONTHS != "2023-12-01", pd.Timestamp("2042-12-01"))
+    with pytest.raises(InputError, match=r"2042-12-01, but the usual step is 1 month"):
+        evenly_spaced(pd.Series(1, dates))
+
+
+def test_a_column_of_date_objects_is_the_time():
+    frame = pd.DataFrame({"day": MONTHS.date, "a": 1})
+    assert following(frame)[0] == pd.Timestamp("2024-01-01")
+    assert frame.day.dtype == object
+
+
+def test_equal_lists_could_be_rows_or_series():
+    with pytest.raises(InputError, match="series or rows"):
+        SeasonalNaive(1).fit([[1, 2, 3], [4, 5, 6]])

@@ -30,6 +30,12 @@ def ordered(y: Any, name: str) -> tuple[pd.DataFrame, bool]:
         frame = pd.concat({key: _timed(each, name) for key, each in y.items()}, axis=1, sort=True)
     else:
         frame = pd.DataFrame({column: _from_polars(y[column]) for column in y.columns})
+    for place, kind in enumerate(frame.dtypes):
+        if kind == np.dtype(object) and frame.shape[1] > 1:
+            cells = frame.iloc[:, place]
+            if pd.api.types.infer_dtype(cells) in ("date", "datetime"):
+                frame = frame.copy(deep=False)
+                frame.isetitem(place, as_times(pd.Index(cells)))
     dated = [
         column
         for column, kind in frame.dtypes.items()

@@ -59,7 +59,7 @@ class Form:
     def require_times(self, other: "Panel", start: int) -> None:
         """Raise if both have dates or stamps, and `other`'s are not these from `start` on."""
         ours, theirs = self.timeline, other.form.timeline
-        if ours and theirs and "number" not in (ours.kind, theirs.kind):
+        if ours and theirs and {"number", "fraction"}.isdisjoint((ours.kind, theirs.kind)):
             wanted, given = (
                 form.times(at, other.form.length) for form, at in ((self, start), (other.form, 0))
             )
@@ -215,7 +215,14 @@ def _holds_series(y: Any) -> bool:
     if not isinstance(y, list | tuple) or not y or not hasattr(y[0], "__len__"):
         return False
     if isinstance(y[0], list | tuple):
-        return any(not hasattr(each, "__len__") or len(each) != len(y[0]) for each in y)
+        if any(not hasattr(each, "__len__") or len(each) != len(y[0]) for each in y):
+            return True
+        if len(y[0]) > 1:
+            raise InputError(
+                f"y is {len(y):,} lists of {len(y[0]):,}, which may be series or rows. For series, "
+                "pass a list of arrays or a dict. For rows, pass numpy.array(y)"
+            )
+        return False
     return np.ndim(y[0]) == 1
 
 
@@ -243,7 +250,7 @@ def _of_frame(y: Any, name: str, regular: bool) -> Panel:
         if places[-1] >= len(table):
             present, table = table, np.full((places[-1] + 1, len(names)), np.nan)
             table[places] = present
-        if len(table) > len(index) or timeline.kind == "date":
+        if len(table) > len(index):
             index = timeline.times(0, len(table))
     return Panel(
         table, Form(len(names), len(table), single, names, timeline), name, index, was_sorted

@@ -1,13 +1,23 @@
 """Finding the step between times, some of which may be missing."""
 
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyml_ts._series.opening_hours import OpeningHours
+
 _WEEKDAYS_THAT_CONVINCE = 10  # fewer rows could skip a weekend by chance
 _ROWS_THAT_SHOW_CLOSED_DAYS = 24
+_QUICKER_MADE_THAN_CHECKED = 30
 _DAY = pd.Timedelta(days=1)
+_MONTHS_IN: dict[Any, tuple[int, bool]] = {  # and whether the step falls on a month's last day
+    getattr(pd.offsets, unit + edge): (months, edge == "End")
+    for unit, months in {"Month": 1, "Quarter": 3, "Year": 12}.items()
+    for edge in ("Begin", "End")
+}
 
 
 def step_between(dates: pd.DatetimeIndex) -> Any:
@@ -16,20 +26,69 @@ def step_between(dates: pd.DatetimeIndex) -> Any:
         return dates.freq
     clock = dates.tz_localize(None)
     days = clock.normalize()
-    if (clock - days).nunique() > 1:
-        return pd.tseries.frequencies.to_offset(common_gap(dates))
+    hours = clock.to_numpy() - days.to_numpy()
+    if (hours != hours[0]).any() and not (
+        dates.tz and in_zone(days + hours[0], dates.tz).equals(dates)
+    ):
+        gap = common_gap(dates)
+        return OpeningHours.of(clock, gap) or pd.tseries.frequencies.to_offset(gap)
     if months := _month_step(days) or _half_month_step(days):
         return months
     count = common_gap(days) // _DAY
+    if count % 7 == 0:
+        return pd.offsets.Week(count // 7, weekday=days[0].day_of_week)
     is_open = np.bincount(days.day_of_week, minlength=7) > 0
     if count == 1 and len(days) >= _ROWS_THAT_SHOW_CLOSED_DAYS and not is_open.all():
         mask = "".join(is_open.astype(int).astype(str))
         return pd.offsets.BDay() if mask == "1111100" else pd.offsets.CDay(weekmask=mask)
     if count == 1 and len(days) >= _WEEKDAYS_THAT_CONVINCE and not is_open[5:].any():
         return pd.offsets.BDay()
-    if count % 7 == 0:
-        return pd.offsets.Week(count // 7, weekday=days[0].day_of_week)
     return pd.offsets.Day(count)
+
+
+def dates_from(first: pd.Timestamp, step: Any, start: int, count: int) -> pd.DatetimeIndex:
+    """Return `count` dates, from `start` steps after `first` on."""
+    offsets, numbers = pd.offsets, np.arange(start, start + count)
+    if isinstance(step, offsets.Tick) and not isinstance(step, offsets.Day):
+        return pd.date_range(first + step * start, periods=count, freq=step)
+    clock, kind = first.tz_localize(None), type(step)
+    dates: Any
+    if kind is OpeningHours:
+        return in_zone(pd.DatetimeIndex(step.after(clock, numbers)), first.tz)
+    if kind is pd.DateOffset:  # added one by one, a 30th would stay a 28th
+        return pd.DatetimeIndex([first + step * k for k in numbers.tolist()])
+    # pandas makes weeks and months one by one.
+    if kind in _MONTHS_IN or kind in (offsets.Day, offsets.Week):
+        clock + step * (start + count)  # raises where the dates would overflow
+        day = np.datetime64(clock, "D")
+        if kind in _MONTHS_IN:
+            months, is_end = _MONTHS_IN[kind]
+            days = (day.astype("M8[M]") + numbers * step.n * months + is_end).astype(
+                "M8[D]"
+            ) - is_end
+        else:
+            days = day + numbers * step.n * (7 if kind is offsets.Week else 1)
+        dates = pd.DatetimeIndex(clock.to_datetime64() + (days - day))
+    else:
+        dates = pd.date_range(clock + step * start if start else clock, periods=count, freq=step)
+    return in_zone(dates, first.tz)
+
+
+def with_step(dates: pd.DatetimeIndex, step: Any) -> pd.DatetimeIndex:
+    """Declare the dates' frequency, where pandas has a name for it."""
+    if dates.freq is None and type(step) not in (pd.DateOffset, OpeningHours):
+        with suppress(ValueError):  # a change of the clocks may break it
+            if dates.tz is None and 0 < len(dates) <= _QUICKER_MADE_THAN_CHECKED:
+                return pd.date_range(dates[0], periods=len(dates), freq=step)
+            return pd.DatetimeIndex(dates, freq=step)
+    return dates
+
+
+def in_zone(clock: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
+    """A time that the clocks skip becomes the next there is, and one they repeat the first."""
+    if zone is None:
+        return clock
+    return clock.tz_localize(zone, np.ones(len(clock), bool), "shift_forward")
 
 
 def common_gap(times: Any) -> pd.Timedelta:
@@ -37,6 +96,7 @@ def common_gap(times: Any) -> pd.Timedelta:
     return pd.Timedelta(int(np.gcd.reduce(np.diff(times.asi8))), unit=times.unit)
 
 
+@lru_cache(64)
 def natural_periods(step: Any) -> tuple[int, ...]:
     """Return the lengths, in steps, of the calendar's cycles, the most usual first.
 
@@ -44,6 +104,8 @@ def natural_periods(step: Any) -> tuple[int, ...]:
     ((24, 168), (4,))
     """
     offsets = pd.offsets
+    if isinstance(step, OpeningHours):
+        return step.periods
     if isinstance(step, offsets.BusinessDay):
         return (len(np.flatnonzero(_open_days(step))),) if step.n == 1 else ()
     if isinstance(step, offsets.BusinessHour):
@@ -69,7 +131,9 @@ def _half_month_step(days: pd.DatetimeIndex) -> Any:
 
 
 def _month_step(days: pd.DatetimeIndex) -> Any:
-    gaps = np.diff(days.year * 12 + days.month)
+    dates = days.to_numpy().astype("M8[D]")
+    months = dates.astype("M8[M]")
+    gaps = np.diff(months.view(np.int64))
     if gaps.min() == 0:
         return None
     count, month, offsets = int(np.gcd.reduce(gaps)), days[0].month, pd.offsets
@@ -80,6 +144,8 @@ def _month_step(days: pd.DatetimeIndex) -> Any:
         steps += [offsets.QuarterBegin(count // 3, startingMonth=(month - 1) % 3 + 1)]
         steps += [offsets.QuarterEnd(count // 3, startingMonth=(month - 1) % 3 + 10)]
     steps += [offsets.MonthBegin(count), offsets.MonthEnd(count)]
+    if (dates == months).all() or (dates + 1 == months + 1).all():
+        return next(step for step in steps if step.is_on_offset(days[0]))
     if days.day.nunique() > 1:
         steps += [offsets.BMonthBegin(count), offsets.BMonthEnd(count)]
     if common_gap(days) == 7 * _DAY:

@@ -8,12 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyml_array import InputError
-from pyml_array.parameters import choice, whole
-from pyml_ts._series.spacing import common_gap, natural_periods, step_between
+from pyml_array.errors import counted
+from pyml_array.parameters import choice, real, whole
+from pyml_ts import times as spelling
+from pyml_ts._series.opening_hours import OpeningHours
+from pyml_ts._series.spacing import common_gap, dates_from, natural_periods, step_between, with_step
 
 STAMP_LEVELS = ["cycle", "position"]
-_KINDS = ("date", "period", "duration", "number", "stamp")
+_KINDS = ("date", "period", "duration", "number", "fraction", "stamp")
 _MOST_STEPS_PER_ROW = 3  # on a finer grid than this, the times are irregular rather than missing
+_OF_A_YEAR = 1 / 2, 1 / 4, 1 / 12, 1 / 52
 _AS_THEY_ARE = "If the rows do follow each other evenly, pass them without the index (.to_numpy())"
 
 
@@ -29,13 +33,16 @@ class Timeline:
     step: Any
     name: Any = None
 
-    def times(self, start: int, count: int) -> pd.Index:
+    def times(self, start: int, count: int) -> Any:
         """Return `count` times, from number `start` on."""
         first, step, stop = self.first, self.step, start + count
         if self.kind == "stamp":
             return stamps(first + start, count, step)
         if self.kind == "number":
             return pd.RangeIndex(first + start * step, first + stop * step, step, name=self.name)
+        if self.kind == "fraction":
+            digits = 9 - int(np.floor(np.log10(step)))
+            return pd.Index((first + step * np.arange(start, stop)).round(digits), name=self.name)
         try:
             if self.kind == "period":
                 return pd.period_range(first + start, periods=count, name=self.name)
@@ -43,11 +50,7 @@ class Timeline:
                 return pd.timedelta_range(
                     first + start * step, periods=count, freq=step, name=self.name
                 )
-            if type(step) is pd.DateOffset:  # added one by one, a 30th would stay a 28th
-                return pd.DatetimeIndex(
-                    [first + step * k for k in range(start, stop)], name=self.name
-                )
-            return pd.date_range(first, periods=stop, freq=step, name=self.name)[start:]
+            return with_step(dates_from(first, step, start, count), step).rename(self.name)
         except (OverflowError, ValueError, NotImplementedError) as error:
             raise InputError(f"can't make {stop:,} dates from {first} on: {error}") from None
 
@@ -56,6 +59,9 @@ class Timeline:
         """The lengths of the cycles that the times suggest, the most usual first."""
         if self.kind == "stamp":
             return (self.step,)
+        if self.kind == "fraction":
+            is_yearly = spelling.are_years(np.array(self.first)) and self.step in _OF_A_YEAR
+            return (round(1 / self.step),) if is_yearly else ()
         return () if self.kind == "number" else natural_periods(self.step)
 
     def to_saved(self) -> dict[str, Any]:
@@ -92,6 +98,11 @@ class Timeline:
             step = first.freq
         elif kind == "duration":
             first, step = pd.Timedelta(first), pd.Timedelta(step)
+        elif kind == "fraction":
+            first, step = (
+                real(first, "first", -1e300, 1e300, "[]"),
+                real(step, "step", 0, 1e300, "(]"),
+            )
         else:
             first, step = whole(first, "first", -(2**63), 2**63), whole(step, "step", 1)
         return cls(kind, first, step, saved["name"])
@@ -107,24 +118,78 @@ def stamps(first: int, count: int, frequency: int) -> pd.MultiIndex:
 
 
 def as_times(index: Any) -> Any:
-    """Return an index as times, or None if it only labels the rows."""
-    if isinstance(index, pd.MultiIndex):
-        return index if index.names[:2] == STAMP_LEVELS else None
+    """Return an index as times, or None if it only labels the rows.
+
+    Raises `InputError` for labels that are plainly times, but can't be read.
+    """
     if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
         return index
-    if index.dtype.kind == "f" and len(index) and (index % 1 == 0).all():
+    if isinstance(index, pd.MultiIndex):
+        return index if index.names[:2] == STAMP_LEVELS else _from_levels(index)
+    if isinstance(index, pd.CategoricalIndex):
+        return as_times(pd.Index(index.tolist(), name=index.name))
+    if index.dtype == object:
+        index = index.infer_objects()
+    if index.dtype.kind in "iuf":
+        return _from_numbers(index)
+    known = index.dropna()
+    if known.inferred_type in ("date", "datetime", "datetime64"):
+        return pd.DatetimeIndex(pd.to_datetime(index, utc=_has_zone(known[0])))
+    if known.inferred_type != "string" or known.empty:
+        return index if index.dtype.kind == "m" or isinstance(index, pd.PeriodIndex) else None
+    times = spelling.from_text(known)
+    if times is None and known.str.fullmatch(r"\d{4,14}").all():
+        times = _from_numbers(known.astype(np.int64))
+    if times is None and spelling.look_like_times(known):
+        raise InputError(
+            f"the index holds times such as {known[0]!r}, which can't be read, or not in just "
+            f"one way. Convert them with pandas.to_datetime(..., format=...). {_AS_THEY_ARE}"
+        )
+    if times is not None and len(known) < len(index):
+        raise InputError(f"the index has no time in row {np.argmax(index.isna())}")
+    return times
+
+
+def _from_numbers(index: Any) -> Any:
+    # Without a name, numbers out of order are what sorting a frame leaves behind.
+    if index.name is None and not (index.is_monotonic_increasing and index.is_unique):
+        return None
+    if index.empty or index.hasnans or isinstance(index, pd.RangeIndex):
+        return index
+    if index.dtype.kind == "f" and (index % 1 == 0).all():
         index = index.astype(np.int64)
-    if index.dtype.kind in "iu":
-        # Without a name, numbers out of order are what sorting a frame leaves behind.
-        is_rising = index.is_monotonic_increasing and index.is_unique
-        return index if index.name is not None or is_rising else None
-    if index.inferred_type in ("date", "datetime"):
-        return pd.DatetimeIndex(pd.to_datetime(index, utc=_has_zone(index[0])))
-    if index.inferred_type == "string" and index.str.match(r"\d{4}-\d\d(-|$)").all():
-        has_zone = index.str.contains(r":\d\d(?:Z|[+-]\d\d:?\d\d)$").all()
-        dates = pd.to_datetime(index, format="ISO8601", errors="coerce", utc=bool(has_zone))
-        return None if dates.hasnans else pd.DatetimeIndex(dates)
-    return None
+    if index.name is None:
+        return index if index.dtype.kind != "f" or spelling.are_years(index) else None
+    dates = spelling.from_digits(index) if len(index) > 1 else None
+    return index if dates is None else dates
+
+
+def _from_levels(index: pd.MultiIndex) -> Any:
+    """Read pairs such as (year, month), or the one level that has dates."""
+    levels = [index.get_level_values(k) for k in range(index.nlevels)]
+    for level in levels:
+        if level.dtype.kind in "Mm" or isinstance(level, pd.PeriodIndex):
+            if level.has_duplicates and index.is_unique:
+                raise InputError(
+                    f"the index has several rows for {spelled(level[level.duplicated()][0])}. Give "
+                    "each series a column of its own (unstack), or each row a time of its own"
+                )
+            return level
+    names = [spelling.part_named(name) for name in index.names]
+    if "year" not in names:
+        if levels[0].dtype.kind not in "iuf" or not spelling.are_years(levels[0]):
+            return None
+        # This is what grouping by a date's year and month leaves.
+        is_pair = len(levels) == 2 and levels[1].dtype.kind in "iuf"
+        count = levels[1].max() if is_pair else 0
+        names = ["year", {4: "quarter", 12: "month", 52: "week", 53: "week"}.get(count)]
+    parts = {name: pd.Series(level) for name, level in zip(names, levels, strict=False) if name}
+    if (times := spelling.from_parts(parts)) is None:
+        raise InputError(
+            f"the index holds times such as {index[0]}, which can't be read. Name its levels "
+            f"'year' and 'month', 'quarter' or 'week'. {_AS_THEY_ARE}"
+        )
+    return pd.Index(times).rename(None)
 
 
 def place_rows(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
@@ -155,6 +220,8 @@ def spelled(time: Any) -> str:
 
 
 def _saved_step(step: Any) -> Any:
+    if isinstance(step, OpeningHours):
+        return {"slots": list(step.slots), "weekmask": step.weekmask}
     if type(step) is pd.offsets.CustomBusinessDay:
         return {"n": step.n, "weekmask": step.weekmask, "holidays": list(map(str, step.holidays))}
     return {"n": step.n, **step.kwds} if type(step) is pd.DateOffset else step.freqstr
@@ -163,6 +230,8 @@ def _saved_step(step: Any) -> Any:
 def _loaded_step(saved: Any) -> Any:
     if isinstance(saved, str):
         return pd.tseries.frequencies.to_offset(saved)
+    if "slots" in saved:
+        return OpeningHours(tuple(saved["slots"]), saved["weekmask"])
     return (pd.offsets.CustomBusinessDay if "weekmask" in saved else pd.DateOffset)(**saved)
 
 
@@ -186,9 +255,11 @@ def _on_grid(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
         counts = times.to_numpy(np.int64)
         step = int(np.gcd.reduce(np.diff(counts))) or 1
         return Timeline("number", int(counts[0]), step, times.name), (counts - counts[0]) // step
-    declared = times.freq
+    declared: Any = getattr(times, "freq", None)
     if len(times) < 2 and declared is None:
         raise InputError(f"{name} has a single row, so the step between its times is unknown")
+    if times.dtype.kind == "f":
+        return _on_fractions(times, name)
     if isinstance(times, pd.TimedeltaIndex):
         gap = common_gap(times) if len(times) > 1 else pd.Timedelta(declared)
         return Timeline("duration", times[0], gap, times.name), np.asarray(
@@ -198,13 +269,27 @@ def _on_grid(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
     if declared is not None:
         return timeline, np.arange(len(times))
     for count in (len(times), len(times) * 9 // 8 + 1, len(times) * _MOST_STEPS_PER_ROW):
-        grid = timeline.times(0, count)
+        try:
+            grid = dates_from(timeline.first, timeline.step, 0, count)
+        except (OverflowError, ValueError):
+            raise _irregular(times, name) from None
         if grid[-1] >= times[-1]:
             break
-    places = grid.get_indexer(times)
-    if places.min() < 0:
+    wanted, ticks = times.asi8, grid.as_unit(times.unit).asi8
+    places = np.minimum(np.searchsorted(ticks, wanted), len(ticks) - 1)
+    if (ticks[places] != wanted).any():
         raise _irregular(times, name)
     return timeline, places
+
+
+def _on_fractions(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
+    numbers = times.to_numpy(np.float64)
+    if (places := spelling.even_steps(numbers)) is None:
+        raise _irregular(times, name)
+    first, step = float(numbers[0]), float((numbers[-1] - numbers[0]) / places[-1])
+    if step < 1 and abs(1 / round(1 / step) - step) * places[-1] < 0.1 * step:
+        step = 1 / round(1 / step)  # undo the rounding of times such as 2019.083
+    return Timeline("fraction", first, step, times.name), places
 
 
 def _irregular(times: Any, name: str) -> InputError:
@@ -212,7 +297,15 @@ def _irregular(times: Any, name: str) -> InputError:
         return InputError(f"most times between the first and last of {name} are missing")
     gaps = times[1:] - times[:-1]
     usual = gaps.value_counts().index[0]
-    row = int(np.argmax(gaps != usual))
+    sizes = np.asarray(gaps / usual)
+    if isinstance(times, pd.DatetimeIndex) and usual.days >= 28:
+        months = usual.days / 30.44
+        if abs(months - round(months)) < 0.09:
+            days = np.where(times.is_month_end, 31, times.day)
+            sizes = np.diff(times.year * 12 + times.month + days / 31) / round(months)
+            usual = counted(round(months), "month")
+    is_odd = np.abs(sizes - np.maximum(np.rint(sizes), 1)) > 1e-9
+    row = int(np.argmax(is_odd if is_odd.any() and sizes.max() < len(sizes) else sizes))
     return InputError(
         f"the times of {name} are irregular: {spelled(times[row])} is followed by "
         f"{spelled(times[row + 1])}, but the usual step is {spelled(usual)}. Resample it to a "
