@@ -21,6 +21,7 @@ from pyml_array import set_threads
 Floats = NDArray[np.float64]
 # A fit returns a row for each series: its one-step predictions, or for state space its variances.
 Fit = Callable[[Floats, int, str], Any]
+PLAIN = {"single": "ANN", "double": "AAN"}  # smoothing without a season, by its name in ETS
 REAL = {  # the column and the period
     "UKgas": ("UKgas", 4),
     "bls-food": ("food labor", 12),
@@ -51,6 +52,8 @@ def with_pyml(table: Floats, period: int, form: str) -> Any:
     from pyml_ts import HoltWinters, SeasonalModel
 
     model: Any = SeasonalModel(period) if form == "state space" else HoltWinters(period, form)
+    if form in PLAIN:
+        model = HoltWinters(1, trend=form == "double")
     model.fit(table).forecast(period)
     if form != "state space":
         return model.fitted_.T
@@ -66,6 +69,8 @@ def with_statsmodels(table: Floats, period: int, form: str) -> Any:
     for y in table.T:
         if form == "state space":
             result = UnobservedComponents(y, "local linear trend", seasonal=period).fit(disp=False)
+        elif form in PLAIN:
+            result = ExponentialSmoothing(y, "add" if form == "double" else None).fit()
         else:
             result = ExponentialSmoothing(y, "add", seasonal=form, seasonal_periods=period).fit()
         result.forecast(period)
@@ -80,6 +85,8 @@ def with_statsforecast(table: Floats, period: int, form: str) -> Any:
     for y in np.ascontiguousarray(table.T):
         if form == "state space":
             model = UCM("local linear trend", seasonal=period).fit(y)
+        elif form in PLAIN:
+            model = AutoETS(1, PLAIN[form], damped=False).fit(y)
         else:
             model = AutoETS(period, "AAA" if form == "additive" else "MAM", damped=False).fit(y)
         model.predict(period)
@@ -100,7 +107,7 @@ def job(fit: Fit, load: Callable[[], Floats], period: int, form: str) -> Job:
         models = (UnobservedComponents(y, "lltrend", seasonal=period) for y in table.T)
         return float(sum(m.loglike(v) for m, v in zip(models, fitted, strict=True)) / table.size)
 
-    warm_up = partial(fit, table[: 6 * period, :1], period, form)
+    warm_up = partial(fit, table[: max(6 * period, 24), :1], period, form)
     return Job(partial(fit, table, period, form), quality, warm_up)
 
 
@@ -130,6 +137,9 @@ def comparisons() -> Iterator[Comparison]:
         ("additive", 5000, 24, 1),
         ("additive", 30_000, 7, 1),
         ("additive", 100, 12, 1000),
+        ("single", 100, 1, 1),
+        ("single", 20_000, 1, 1),
+        ("double", 20_000, 1, 1),
         ("state space", 2000, 12, 1),
         ("state space", 1000, 52, 1),
         ("state space", 60, 4, 1000),

@@ -205,3 +205,33 @@ def test_plots_show_the_results():
     with pytest.raises(InputError, match="series="):
         plot_decomposition(fitted)
     plt.close("all")
+
+
+def test_plots_match_series_by_name_and_show_lone_values():
+    matplotlib.use("agg")
+    import matplotlib.pyplot as plt
+
+    y = pd.DataFrame(simulated(48, 2), pd.to_timedelta(range(48), "h"), ["a", "b"])
+    y.iloc[1::2, 0] = np.nan
+    fitted = TrendModel().fit(y)
+    ax = plot_forecast(fitted, y[["b", "a"]], 6, series=0)
+    assert_array_equal(ax.lines[0].get_xydata().T, [range(48), y.a])
+    assert (ax.get_xlabel(), sum(ax.lines[0].get_markevery())) == ("hours", 24)
+    ax.figure.canvas.draw()
+    with pytest.raises(InputError, match="whole series"):
+        plot_forecast(fitted, y.to_numpy()[-12:], 6, series=0)
+    plt.close("all")
+
+
+def test_a_backtest_starts_where_the_model_can_be_fitted():
+    y = simulated(36)[:, 0]
+    assert backtest(HoltWinters(12), y).origins.tolist() == list(range(24, 36))
+    for wrong, options, message in [
+        (HoltWinters(12), {"origins": 13}, "origins="),
+        (HoltWinters(18), {}, "too short"),
+        (HoltWinters(12), {"X": y}, "no regressors"),
+        (HoltWinters, {}, "class"),
+        (None, {}, "NoneType"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            backtest(wrong, y, **options)

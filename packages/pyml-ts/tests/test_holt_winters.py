@@ -138,3 +138,34 @@ def test_a_phase_that_was_never_seen_gets_a_wide_interval():
 def test_bad_parameters(options, message):
     with pytest.raises(InputError, match=message):
         HoltWinters(**{"period": 4} | options).fit([4, 0, 6, 9] * 4)
+
+
+@pytest.mark.parametrize("seasonal", ["additive", "multiplicative"])
+def test_intervals_count_the_steps_since_the_last_value(seasonal):
+    walks = np.random.default_rng(0).normal(size=(152, 200)).cumsum(axis=0)
+    truth = 100 + walks + 5 * np.sin(np.arange(152) * np.pi / 6)[:, None]
+    y = truth[:140].copy()
+    y[120:, 1:] = np.nan
+    band = HoltWinters(12, seasonal).fit(y).forecast_interval(12)
+    assert ((band.lower <= truth[140:]) & (truth[140:] <= band.upper)).mean(axis=1).min() > 0.9
+    for column, length in ((0, 140), (1, 120)):
+        alone = HoltWinters(12, seasonal).fit(truth[:length, column])
+        expected = alone.forecast_interval(152 - length).std_error[-12:]
+        assert_allclose(band.std_error[:, column], expected, rtol=0.05)
+
+
+def test_multiplicative_factors_stay_positive():
+    wave = 1 + 0.3 * np.sin(np.arange(120) * np.pi / 6)[:, None]
+    y = np.exp(np.random.default_rng(0).normal(size=(120, 300))) * wave
+    model = HoltWinters(12, "multiplicative").fit(y)
+    assert model.season_.min() > 0
+    assert model.fitted_.min() > 0
+    assert (np.abs(model.forecast(12)) < 3 * y.max(axis=0)).all()
+    assert HoltWinters(12, "multiplicative").fit(wave[:, 0] * 0.8 ** np.arange(120)).level_ > 0
+
+
+@pytest.mark.parametrize("noise", [0, 2, 30])
+def test_single_smoothing_is_as_good_as_statsmodels(noise):
+    rng = np.random.default_rng(noise)
+    y = 100 + rng.normal(size=200).cumsum() + noise * rng.normal(size=200)
+    assert HoltWinters(1, trend=False).fit(y).error_ <= ExponentialSmoothing(y).fit().sse / 199.9999

@@ -1,5 +1,6 @@
 """Back-tests from rolling origins."""
 
+import inspect
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -82,10 +83,11 @@ def backtest(
     Args:
         model: Anything with `fit(y)`, and `forecast_interval(steps, level)` or `forecast(steps)`.
         origins: How many fits. The last leaves just `steps` rows. By default up to 20, of which
-            the first still sees half of the shortest series.
+            the first still sees half of the shortest series, and enough to fit the model.
         stride: The number of rows from one origin to the next.
         X: Regressors, with a row for each of `y`.
     """
+    _check_model(model, X is not None)
     panel = as_panel(y, gaps=True, listed=True)
     steps, level = whole(steps, "steps", 1), real(level, "level", 0, 1, "()")
     cuts = _origins(panel, steps, origins, whole(stride, "stride", 1))
@@ -93,12 +95,21 @@ def backtest(
     require_memory(32 * len(cuts) * steps * shape[2], "the back-test", "Use fewer origins")
     regressors = None if X is None else panel.beside(X, "X").table
     actual, forecast, lower, upper = results = np.full((4, *shape), np.nan)
+    first = 0
     with progress(len(cuts), "Back-test", "fit") as advance:
         for row, cut in enumerate(cuts.tolist()):
             past, future = {}, {}
             if regressors is not None:
                 past, future = {"X": regressors[:cut]}, {"X": regressors[cut : cut + steps]}
-            copy = _fitted(model, panel.head(cut), past)
+            try:
+                copy = _fitted(model, panel.head(cut), past)
+            except InputError as error:
+                if origins is None and row == first < len(cuts) - 1:
+                    first += 1
+                    advance(1)
+                    continue
+                advice = ". Fewer origins= would start later" * (row == 0 < len(cuts) - 1)
+                raise InputError(f"in the fit to the first {cut:,} rows, {error}{advice}") from None
             if hasattr(copy, "forecast_interval"):
                 band = copy.forecast_interval(steps, level, **future)[:3]
                 forecast[row], lower[row], upper[row] = np.reshape(band, (3, steps, -1))
@@ -106,7 +117,24 @@ def backtest(
                 forecast[row] = np.reshape(copy.forecast(steps, **future), (steps, -1))
             actual[row] = panel.table[cut : cut + steps]
             advance(1)
-    return Backtest(cuts, *(results[..., 0] if panel.form.single else results))
+    results = results[:, first:]
+    return Backtest(cuts[first:], *(results[..., 0] if panel.form.single else results))
+
+
+def _check_model(model: Any, has_regressors: bool) -> None:
+    if isinstance(model, type):
+        raise InputError(f"model is the class {model.__name__}. Pass {model.__name__}() instead")
+    name = type(model).__name__
+    forecasts = hasattr(model, "forecast") or hasattr(model, "forecast_interval")
+    if not (forecasts and hasattr(model, "fit")):
+        raise InputError(f"model must have the methods fit and forecast, got a {name}")
+    if has_regressors:
+        try:
+            inspect.signature(model.fit).bind_partial(X=None)
+        except TypeError:
+            raise InputError(
+                f"X is given, but {name} takes no regressors. TrendModel and SeasonalModel do"
+            ) from None
 
 
 def _origins(panel: Panel, steps: int, origins: object, stride: int) -> NDArray[np.int64]:
@@ -127,8 +155,5 @@ def _origins(panel: Panel, steps: int, origins: object, stride: int) -> NDArray[
 def _fitted(model: Any, past: Panel, regressors: dict[str, Floats]) -> Any:
     copy = deepcopy(model)
     y = past if isinstance(model, Forecaster) else past.labelled(past.table.copy())
-    try:
-        copy.fit(y, **regressors)
-    except InputError as error:
-        raise InputError(f"in the fit to the first {past.form.length:,} rows, {error}") from None
+    copy.fit(y, **regressors)
     return copy

@@ -111,7 +111,9 @@ class Forecaster(Estimator):
 
     def _interval(self, mean: Floats, error: Floats, level: float) -> Forecast:
         reach = -NormalDist().inv_cdf((1 - real(level, "level", 0, 1, "()")) / 2) * error
-        return Forecast(*map(self._future, (mean, mean - reach, mean + reach, error)))
+        form, parts = self.form_, (mean, mean - reach, mean + reach, error)
+        index = None if form.names is None else form.times(form.length, mean.shape[1])
+        return Forecast(*(form.labelled(each.T.copy(), form.length, index) for each in parts))
 
 
 def require_values(panel: Panel, fewest: int, purpose: str) -> None:

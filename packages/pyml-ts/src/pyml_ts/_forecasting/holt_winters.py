@@ -45,6 +45,7 @@ class HoltWinters(Forecaster):
         error_: The value of `measure`.
         level_: With `slope_` and `season_` (next step first), the state after the last value.
         unseen_: For each entry of `season_`, whether all its values were missing.
+        behind_: The steps since the last value, plus a share of the gaps shortly before it.
         std_: The standard error of the next value; a share of the forecast if `relative_std_`.
         gains_: How far intervals take an error to move the level, the slope and the season. They
             exceed what the weights imply by a margin for those that are estimates.
@@ -125,8 +126,9 @@ class HoltWinters(Forecaster):
 
         in_batches(count, _SECONDS_PER_VALUE * (length + 8 * period), fit)
         for series in np.flatnonzero(~np.isfinite(losses + ends.sum(axis=1)))[:1]:
+            fault = "diverges, or its level falls to 0," if multiplies else "diverges"
             raise InputError(
-                f"smoothing {panel.subject(series)} diverges with these weights. Give smaller "
+                f"smoothing {panel.subject(series)} {fault} with these weights. Give smaller "
                 "ones, or leave them to be optimised"
             )
         std, is_relative = _error_size(values, fitted, unknowns, multiplies)
@@ -144,6 +146,7 @@ class HoltWinters(Forecaster):
             slope_=ends[:, SLOPE] * scale,
             season_=ends[:, SEASON:] * (1 if multiplies else scale[:, np.newaxis]),
             unseen_=_unseen_phases(values, period),
+            behind_=_steps_behind(values, panel.starts, gains[:, 0]),
             std_=np.where(is_relative, std, std * scale),
             relative_std_=is_relative,
             gains_=gains,
@@ -164,7 +167,10 @@ class HoltWinters(Forecaster):
         names = "level_", "slope_", "std_", "relative_std_", "slope_std_"
         level, slope, std, is_relative, slope_std = (self._kept(each)[:, None] for each in names)
         a, b, c = self._kept("gains_").T[..., np.newaxis]
-        season, ahead = self._kept("season_"), np.arange(1, steps + 1)
+        # The steps without a value lie ahead of the state too, so their errors add up as well.
+        season, behind = self._kept("season_"), self._kept("behind_")[:, np.newaxis]
+        lead = int(behind.max())
+        ahead = np.arange(1 - lead, steps + 1)
         period = season.shape[1]
         base, terms = level + slope * ahead, season[:, (ahead - 1) % period]
         mean = base * terms if self.multiplicative_ else base + terms
@@ -172,15 +178,17 @@ class HoltWinters(Forecaster):
         # An error k steps back has moved the forecast by a + k b, and by c more if it fell on the
         # same phase. With a multiplicative season that holds to first order.
         shocks = np.where(is_relative, base, 1 / factors) ** 2
+        usual_shock = shocks[:, lead : lead + period].mean(axis=1, keepdims=True)
+        shocks[ahead <= -behind] = 0
         plain, linear, square = _earlier_sums(shocks, 1)
         same, same_linear, _ = _earlier_sums(shocks, period)
         variance = shocks + a * a * plain + 2 * a * b * linear + b * b * square
         variance += c * ((c + 2 * a) * same + 2 * b * period * same_linear)
-        variance += shocks[:, :period].mean(axis=1, keepdims=True) * (slope_std * ahead) ** 2
+        variance += usual_shock * (slope_std * (ahead + behind)) ** 2
         # A phase that never had a value could be like any of the others.
         guess = season.std(axis=1, keepdims=True) * (np.abs(base) if self.multiplicative_ else 1)
         guess = guess * self._kept("unseen_")[:, (ahead - 1) % period]
-        return mean, np.hypot(std * factors * np.sqrt(variance), guess)
+        return mean[:, lead:], np.hypot(std * factors * np.sqrt(variance), guess)[:, lead:]
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
@@ -189,6 +197,9 @@ class HoltWinters(Forecaster):
             self._checked(name)
         self._checked("unseen_", self._checked("season_", None).shape[1])
         self._checked("gains_", 3)
+        behind = self._checked("behind_")
+        if behind.min() < 0 or behind.max() >= self.form_.length:
+            raise InputError("behind_ must count steps of the series")
         self._check_past("one_step_")
 
 
@@ -212,6 +223,17 @@ def _check_signs(panel: Panel, multiplies: bool, measure: str) -> None:
 def _unseen_phases(values: Floats, period: int) -> Any:
     missing = np.pad(np.isnan(values), ((0, 0), (-values.shape[1] % period, 0)), constant_values=1)
     return missing.reshape(len(values), -1, period).all(axis=1)
+
+
+def _steps_behind(values: Floats, starts: Any, gains: Floats) -> Any:
+    """Count the missing steps, each less for what the values after it have made up for."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return np.zeros(len(values), np.int64)
+    later = np.cumsum(~missing[:, ::-1], axis=1)[:, ::-1]
+    kept = (1 - np.clip(gains, 0.1, 1))[:, np.newaxis] ** (2 * later)
+    missing &= np.arange(values.shape[1]) >= starts[:, np.newaxis]
+    return np.rint(kept.sum(axis=1, where=missing)).astype(np.int64)
 
 
 def _in_units(measure: str, mean_loss: Floats, actual: Floats, scale: Floats) -> Floats:

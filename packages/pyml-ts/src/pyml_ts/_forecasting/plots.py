@@ -15,6 +15,8 @@ from pyml_ts._series import Floats, Form, as_panel
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60}
+
 
 def plot_forecast(
     model: Forecaster,
@@ -45,10 +47,16 @@ def plot_forecast(
     past = form if form.timeline is None or panel.form.timeline is None else panel.form
     if form.timeline and past.timeline and form.timeline.kind != past.timeline.kind:
         raise InputError("y has another kind of times than the series that the model was fitted to")
-    observed = panel.table[:, 0 if panel.form.single else _column(panel.form, series)]
+    if past is form and panel.form.length < form.length:
+        raise InputError(
+            f"y has {panel.form.length:,} of the {form.length:,} steps that the model was fitted "
+            "to, and no times in common with it to place them by. Pass the whole series"
+        )
+    observed = panel.table[:, _same_column(form, column, panel.form, series)]
     future = _places(form, form.length, steps)
     ax = plt.subplots(figsize=(8, 3.5), layout="constrained")[1] if ax is None else ax
-    ax.plot(_places(past, 0, len(observed)), observed, c="0.25", lw=1, label="observed")
+    times, dots = _places(past, 0, len(observed)), _lone_dots(observed)
+    ax.plot(times, observed, c="0.25", lw=1, label="observed", **dots)
     ax.plot(future, mean, c="C0", marker="o" * (steps == 1), label="forecast")
     shade: Any = {"color": "C0", "alpha": 0.25, "label": f"{100 * level:.4g}% interval"}
     if steps == 1:
@@ -78,10 +86,15 @@ def plot_decomposition(
     if len(axes) != count:
         raise InputError(f"ax must hold {count} axes, for {', '.join(parts)}; got {len(axes)}")
     for own, (name, part) in zip(axes, parts.items(), strict=True):
-        own.plot(times, _values(part, column), "." if name == "residual" else "-", lw=1, ms=3)
+        values = _values(part, column)
+        style = {"marker": ".", "ls": "", "ms": 3} if name == "residual" else _lone_dots(values)
+        own.plot(times, values, lw=1, **style)
         own.set_ylabel(name)
     axes[-1].axhline(0, color="0.2", linewidth=0.8)
     _label(axes[0], form, column)
+    if unit := axes[0].get_xlabel():
+        axes[0].set_xlabel("")
+        axes[-1].set_xlabel(unit)
     return axes
 
 
@@ -95,6 +108,31 @@ def _column(form: Form, series: Any) -> int:
     return whole(series, "series", 0, form.count - 1)
 
 
+def _same_column(fitted: Form, column: int, given: Form, series: Any) -> int:
+    """Return the place in `given` of a fitted series: by name, if both have names."""
+    if given.single:
+        return 0
+    if fitted.names is not None and given.names is not None and not fitted.single:
+        return match_columns([fitted.names[column]], given.names)[0]
+    if fitted.count > 1 and given.count != fitted.count:
+        raise InputError(f"y has {given.count:,} series, but the model has {fitted.count:,}")
+    if given.count == fitted.count:
+        return column
+    return _column(given, series if fitted.names is None else fitted.names[column])
+
+
+def _lone_dots(values: Floats) -> dict[str, Any]:
+    """Return the style that marks values with a gap on both sides, which no line reaches."""
+    missing = np.pad(np.isnan(values), 1, constant_values=True)
+    is_lone = missing[:-2] & ~missing[1:-1] & missing[2:]
+    return {"marker": ".", "ms": 4, "markevery": is_lone.tolist()} if is_lone.any() else {}
+
+
+def _unit(step: Any) -> str:
+    """Return the unit for an axis of durations: the longest of which a step is a fair share."""
+    return next((name for name, size in _SECONDS.items() if step.total_seconds() >= size / 6), "s")
+
+
 def _values(result: Any, column: int) -> Floats:
     return np.asarray(result).reshape(len(result), -1)[:, column]
 
@@ -106,13 +144,9 @@ def _places(form: Form, start: int, count: int) -> Any:
     kind, times = form.timeline.kind, form.times(start, count)
     if kind == "stamp":
         return times.get_level_values(0) + (times.get_level_values(1) - 1) / form.timeline.step
-    return (
-        times.to_timestamp()
-        if kind == "period"
-        else times.total_seconds()
-        if kind == "duration"
-        else times
-    )
+    if kind == "duration":
+        return times.total_seconds() / _SECONDS.get(_unit(form.timeline.step), 1)
+    return times.to_timestamp() if kind == "period" else times
 
 
 def _label(ax: "Axes", form: Form, column: int) -> None:
@@ -120,6 +154,8 @@ def _label(ax: "Axes", form: Form, column: int) -> None:
 
     if form.names is not None and form.names[column] is not None:
         ax.set_title(str(form.names[column]), loc="left", parse_math=False)
+    if form.timeline is not None and form.timeline.kind == "duration":
+        ax.set_xlabel(_unit(form.timeline.step))
     if form.timeline is not None and form.timeline.kind in ("date", "period"):
         zone = getattr(form.timeline.first, "tz", None)
         concise: Any = ConciseDateFormatter

@@ -26,6 +26,7 @@ _SEARCHES = np.array(
     [[0.3, 0.02, 0.03, 0], [0.02, 0.02, 0.02, 0], [0.15, 0.5, 0.4, 2], [0.8, 0.15, 0.3, 2]]
 )
 _GRID = np.array([0.02, 0.1, 0.3, 0.6, 0.95])
+_LANES, _ZOOMS = 64, 4
 
 
 class Smoother(NamedTuple):
@@ -74,7 +75,11 @@ def fit_smoothers(
             advance(values, row * length + starts[row]),
         )
         series = _Series(y, first, length - starts[row], offsets[row])
-        _search(work, series, points[row])
+        is_single = work.period == 1 and not work.has_slope and math.isnan(work.given[0])
+        if is_single and work.estimates_start and work.measure == SQUARED:
+            _search_single(series, points[row])
+        else:
+            _search(work, series, points[row])
         for i in range(size):
             work.point[i] = ends[row, i] = points[row, i]
         losses[row], ends[row, LEVEL], ends[row, SLOPE] = _smooth(work, series)
@@ -119,21 +124,24 @@ def _smooth(work: Any, series: Any) -> tuple[float, float, float]:
         return np.inf, level, slope
     for i in range(work.period):
         season[i] = point[SEASON + i]
-    total, phase = 0.0, 0
+    total, phase, is_positive = 0.0, 0, True
     for t in range(series.first, series.length):
         value, term = series.y[t], season[phase]
         level += slope
         work.bases[t], work.seasons[t] = level, term
         if not math.isnan(value):
+            is_positive &= (level > 0) & (term > 0)
             error = value - _joined(work, level, term)
             loss, work.pulls[t] = _loss(work.measure, error, value + series.offset)
             total += loss
             surprise = _without(work, value, term) - level
             level += alpha * surprise
             slope += alpha * beta * surprise
-            season[phase] = term + gamma * (_without(work, value, level) - term)
+            if work.period > 1:
+                season[phase] = term + gamma * (_without(work, value, level) - term)
         phase = phase + 1 if phase + 1 < work.period else 0
-    return total if total < np.inf else np.inf, level, slope
+    is_valid = total < np.inf and (is_positive or not work.is_multiplicative)
+    return total if is_valid else np.inf, level, slope
 
 
 @subroutine
@@ -151,8 +159,9 @@ def _differentiate(work: Any, series: Any, gradient: Floats) -> None:
             surprise = adjusted - base
             level = base + alpha * surprise
             seen, by_term = _without(work, value, level), gradient[SEASON + phase]
-            by_gamma += by_term * (seen - term)
-            by_level -= by_term * gamma * (seen / level if work.is_multiplicative else 1.0)
+            if work.period > 1:
+                by_gamma += by_term * (seen - term)
+                by_level -= by_term * gamma * (seen / level if work.is_multiplicative else 1.0)
             by_step = by_level + beta * by_slope
             by_alpha += surprise * by_step
             by_beta += alpha * surprise * by_slope
@@ -162,7 +171,8 @@ def _differentiate(work: Any, series: Any, gradient: Floats) -> None:
             else:
                 through = pull - alpha * by_step
                 by_level += through
-            gradient[SEASON + phase] = by_term * (1 - gamma) + through
+            if work.period > 1:
+                gradient[SEASON + phase] = by_term * (1 - gamma) + through
         by_slope += by_level
         phase = phase - 1 if phase else work.period - 1
     gradient[0], gradient[1], gradient[2] = by_alpha, by_beta, by_gamma
@@ -276,6 +286,41 @@ def _move_to_best_of_grid(work: Any, series: Any, x: Floats) -> None:
 
 
 @subroutine
+def _search_single(series: Any, best: Floats) -> None:
+    """Zoom in on single smoothing's weight, trying a row of them in each pass.
+
+    The errors are linear in the first level, so the best one for each weight follows from sums.
+    """
+    weights, levels, shares = np.empty(_LANES), np.empty(_LANES), np.empty(_LANES)
+    squares, products, norms = np.empty(_LANES), np.empty(_LANES), np.empty(_LANES)
+    low, high = 0.0, math.pi / 2
+    for i in range(len(best)):
+        best[i] = 0
+    for zoom in range(_ZOOMS):
+        lanes = _LANES // 4 if zoom else _LANES  # a minimum near 0 can be narrow
+        gap = (high - low) / (lanes - 1)
+        for i in range(lanes):
+            weights[i], levels[i], shares[i] = math.sin(low + i * gap) ** 2, series.y[0], 1.0
+            squares[i] = products[i] = norms[i] = 0.0
+        for t in range(series.length):
+            value = series.y[t]
+            if not math.isnan(value):
+                for i in range(lanes):
+                    error, share = value - levels[i], shares[i]
+                    squares[i] += error * error
+                    products[i] += error * share
+                    norms[i] += share * share
+                    levels[i] += weights[i] * error
+                    shares[i] = share * (1 - weights[i]) if share > 1e-30 else 0.0
+        chosen = 0
+        for i in range(lanes):
+            squares[i] -= products[i] ** 2 / norms[i]
+            chosen = i if squares[i] < squares[chosen] else chosen
+        best[0], best[LEVEL] = weights[chosen], series.y[0] + products[chosen] / norms[chosen]
+        low, high = low + max(chosen - 1, 0) * gap, low + min(chosen + 1, lanes - 1) * gap
+
+
+@subroutine
 def _search(work: Any, series: Any, best: Floats) -> None:
     """Descend from several points, since short series often have several minima."""
     size, lowest = len(best), np.inf
@@ -291,6 +336,12 @@ def _search(work: Any, series: Any, best: Floats) -> None:
                 x[i] = math.asin(math.sqrt(_SEARCHES[attempt, i]))
         else:
             _move_to_best_of_grid(work, series, x)
+        for _ in range(20 if work.is_multiplicative else 0):  # a slope may take the level below 0
+            if _cost_at(work, series, x)[0] < np.inf:
+                break
+            x[1] /= 2
+            if work.estimates_start:
+                x[SLOPE] = 0
         for _ in range(4):  # with a long season, a large beta makes the errors explode
             if _cost_at(work, series, x)[0] > lowest + series.length:
                 x[1] /= 2
