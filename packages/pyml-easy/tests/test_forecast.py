@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 from pyml_easy._forecasting import candidates
 
 MONTHS = pd.date_range("2015-01-01", periods=75, freq="MS")
+WEEKS = pd.date_range("2020-01-06", periods=75, freq="7D")
+HOURS = pd.date_range("2024-03-14", periods=75, freq="h")
 TRUTH = 100 + np.arange(75) + 20 * np.sin(np.arange(75) * np.pi / 6)
 SALES = (TRUTH + np.random.default_rng(0).normal(size=75))[:72].round(2)
 ASK = "forecast data.csv --target sales --steps 3"
@@ -39,11 +41,31 @@ def test_dates_forecasts_and_intervals(pyml):
     ("times", "first"),
     [
         ({"when": MONTHS.strftime("%b %Y")}, "2021-01-01"),
+        *(
+            ({"x": MONTHS.strftime(each)}, "2021-01-01")
+            for each in ("%b-%y", "%YM%m", "%Y年%m月", "%m/%Y", "%m.%Y", "%Y.%m", "%Y%m", "%Y%m%d")
+        ),
+        (
+            {"Jahr": MONTHS.year, "Monat": MONTHS.strftime("%b").str.replace("Mar", "Mär")},
+            "2021-01-01",
+        ),
+        ({"x": np.arange(1900, 1975)}, 1972),
+        ({"x": [f"{year}/{(year + 1) % 100:02}" for year in range(1950, 2025)]}, 2022),
+        ({"x": pd.period_range("2000", periods=75, freq="Q").strftime("Q%q %y")}, "2018Q1"),
+        ({"week": WEEKS.strftime("%G%V")}, "2021-05-24"),
+        ({"year": WEEKS.strftime("%G"), "week": WEEKS.strftime("%V")}, "2021-05-24"),
+        ({"Date": HOURS.date, "Time": HOURS.strftime("%H:%M")}, "2024-03-17 00:00:00"),
+        ({"date": HOURS.date, "hour": HOURS.hour}, "2024-03-17 00:00:00"),
+        ({"at": HOURS.tz_localize("Asia/Kolkata")}, "2024-03-17 00:00:00+05:30"),
+        (
+            {"x": pd.date_range("2024", periods=75, freq="5min").strftime("%H:%M")},
+            "0 days 06:00:00",
+        ),
         ({"month": MONTHS.strftime("%Y%m")}, "2021-01-01"),
         ({"Year": MONTHS.year, "Month": MONTHS.month_name()}, "2021-01-01"),
         ({"time": (2015 + np.arange(75) / 12).round(3)}, pytest.approx(2021, abs=0.01)),
         ({"year": np.arange(1900, 1975)}, 1972),
-        ({"at": pd.date_range("2023-03-01", periods=75, tz="CET")}, "2023-05-11 22:00:00"),
+        ({"at": pd.date_range("2023-03-01", periods=75, tz="CET")}, "2023-05-12"),
         ({"when": pd.period_range("2000", periods=75, freq="Q").strftime("Q%q %Y")}, "2018Q1"),
         (
             {"when": pd.date_range("2020-01-06", periods=75, freq="7D").strftime("%G-W%V")},
@@ -81,7 +103,7 @@ def test_short_series_get_a_forecast(pyml, rows):
     write(month=MONTHS[:rows], sales=SALES[:rows])
     result = pyml(ASK, "--json").json
     assert np.isfinite([result["lower"], result["upper"]]).all()
-    assert ("seasonal naive" in result["backtest"]["candidates"]) == (rows >= 16)
+    assert ("seasonal naive" in result["backtest"]["candidates"]) == (rows >= 20)
 
 
 def test_irregular_readings_need_freq(pyml):
@@ -137,7 +159,9 @@ def test_the_name_of_the_time_stays_text(pyml):
         ({"day": [None, *MONTHS[:71]], "sales": SALES}, "", "row 1 has a value"),
         ({"day": MONTHS[:72], "sales": SALES}, "--freq s", "too fine"),
         ({"day": MONTHS[:72], "sales": SALES}, "--freq often", "--freq must be"),
-        ({"term": [f"Fall {2020 - k}" for k in range(72)], "sales": SALES}, "", "out of order"),
+        ({"term": [f"Fall {2020 - k}" for k in range(72)], "sales": SALES}, "", "can't be read"),
+        ({"month": [f"no. {k}" for k in range(72)], "sales": SALES}, "", "--date-format"),
+        ({"year": 2020, "month": ["Jan", "Fbe"] * 36, "sales": SALES}, "", "'month' is Fbe"),
     ],
 )
 def test_bad_input(pyml, columns, options, message):
@@ -145,3 +169,41 @@ def test_bad_input(pyml, columns, options, message):
     done = pyml(f"{ASK} {options}")
     assert (done.status, done.out) == (2, "")
     assert message in done.err
+
+
+def test_totals_follow_the_files_own_clock(pyml):
+    days = pd.date_range("2022", "2023-12-31", tz="Europe/Berlin")
+    write(date=days, sales=np.where(days.day == 1, 1000 * days.month, 0))
+    result = pyml(ASK, "--json", "--freq", "month", "--how", "sum", "--period", 12).json
+    assert (result["rows"], result["time"][0]) == (24, "2024-01-01")
+    assert_allclose(result["prediction"], [1000, 2000, 3000], atol=1)
+
+
+@pytest.mark.parametrize("is_blank", [False, True])
+def test_a_sum_that_lacks_readings_is_a_gap(pyml, is_blank):
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=140), "sales": 100.0})
+    frame.loc[127:130, "sales"] = np.nan
+    write(**(frame if is_blank else frame.dropna()))
+    result = pyml(ASK, "--json", "--freq", "week", "--how", "sum").json
+    assert_allclose([result["lower"], result["upper"]], 700)
+    assert "Left out the sums of 1 step, for 4 missing readings." in result["notes"]
+
+
+@pytest.mark.parametrize("rows", [24, 28, 33])
+def test_two_years_of_months_are_enough_for_a_season(pyml, rows):
+    write(month=MONTHS[:rows], sales=SALES[:rows])
+    result = pyml("forecast data.csv --target sales --steps 12 --json").json
+    assert_allclose(result["prediction"], TRUTH[rows:][:12], atol=4)
+
+
+@pytest.mark.parametrize(
+    ("rows", "step", "steps", "fewest"), [(735, "D", 90, 90), (56, "W", 13, 13), (29, "MS", 12, 5)]
+)
+def test_the_calendar_leaves_room_for_the_backtest(pyml, monkeypatch, rows, step, steps, fewest):
+    monkeypatch.setattr("pyml_easy._forecasting.choosing.CANDIDATES", candidates.CANDIDATES[:1])
+    walk = np.random.default_rng(1).normal(size=rows).cumsum()
+    write(at=pd.date_range("2020", periods=rows, freq=step), sales=walk)
+    result = pyml(f"forecast data.csv --target sales --steps {steps} --json").json
+    assert result["backtest"]["steps"] >= fewest
+    assert result["backtest"]["origins"] >= 4
+    assert result["period"] == 1

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_easy._forecasting.new_season import NewSeason
 from pyml_easy._forecasting.reservoir import FEWEST_VALUES, ReservoirCandidate
 
 BASELINE = "seasonal naive"
@@ -15,32 +16,42 @@ _MOST_FILTER_WORK = 2e7  # values times states squared; about half a second for 
 
 @dataclass(frozen=True)
 class Task:
-    """Evenly spaced values with NaN for gaps, their periods (likeliest first), and the horizon."""
+    """Evenly spaced values with NaN for gaps, and the seasons to try, the likeliest first.
+
+    Attributes:
+        periods: Those that each fit of the back-test sees twice.
+        repeated: Those that each fit sees at least once.
+        new: Those that the whole series shows, though the first fits don't see them twice.
+    """
 
     values: NDArray[np.float64]
     periods: list[int]
-    steps: int
+    repeated: list[int]
+    new: list[int]
 
     def named(self, name: str, period: int) -> str:
-        return f"{name} ({period})" if len(self.periods) > 1 else name
+        return f"{name} ({period})" if len(self.periods + self.new) > 1 else name
 
 
 def _naive(task: Task) -> dict[str, Any]:
     from pyml_ts import SeasonalNaive
 
-    models = {BASELINE: SeasonalNaive(task.periods[0])} if task.periods else {}
+    models = {BASELINE: SeasonalNaive(task.repeated[0])} if task.repeated else {}
     return models | {"naive": SeasonalNaive(1)}
 
 
 def _smoothing(task: Task) -> dict[str, Any]:
     from pyml_ts import HoltWinters
 
+    models: dict[str, Any]
     models = {"single smoothing": HoltWinters(1, trend=False), "double smoothing": HoltWinters(1)}
     for period in task.periods:
         for form in ("additive", "multiplicative")[: 1 + int(np.nanmin(task.values) > 0)]:
             name = task.named(f"{form} Holt-Winters", period)
             models |= {f"{name}, no trend": HoltWinters(period, form, trend=False)}
             models |= {name: HoltWinters(period, form)}
+    for period in task.new:
+        models |= {task.named("additive Holt-Winters", period): NewSeason(period)}
     return models
 
 

@@ -10,6 +10,7 @@ from pyml_array import InputError
 from pyml_array.errors import counted, quoted
 from pyml_array.progress import progress
 from pyml_easy._forecasting.candidates import BASELINE, CANDIDATES, Task
+from pyml_easy._forecasting.new_season import NewSeason
 from pyml_easy._watching import Say
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _FEWEST_VALUES = 6
 _MOST_ORIGINS = 16
+_FEWEST_ROWS_TESTED = 8
 _ROWS_TO_CHOOSE_ON = 5000
 _LONGEST_GUESS = 1500  # a longer period is slow to try, and must show in the values
 _MOST_ROWS_FITTED = 200_000  # by one candidate, over all origins
@@ -31,7 +33,7 @@ class Choice:
 
     model: str
     baseline: str
-    periods: list[int]
+    period: int
     band: Any
     origins: int
     horizon: int
@@ -40,8 +42,8 @@ class Choice:
 
 def periods_of(
     series: "pd.Series", natural: tuple[int, ...], given: list[int], say: Say
-) -> list[int]:
-    """Return the seasons worth trying: the given ones, or the one found and the calendar's."""
+) -> dict[int, bool]:
+    """Return the seasons worth trying, each with whether it is more than the calendar's guess."""
     from pyml_ts import find_period
 
     count = int(series.count())
@@ -56,7 +58,7 @@ def periods_of(
                 f"{series.name!r} is too short: it has {counted(count, 'value')}, which is less "
                 f"than two periods of {max(given)}"
             )
-        return [period for period in dict.fromkeys(given) if period > 1]
+        return {period: True for period in given if period > 1}
     found = find_period(series)
     longest = min(count // 2, _LONGEST_GUESS)
     periods = [found] * (found > 1) + [p for p in natural[:2] if p != found and p <= longest]
@@ -67,16 +69,16 @@ def periods_of(
         periods += [natural[0]] * (natural[0] + 4 <= count)  # but the last can be repeated
     else:
         say("Found no clear season.")
-    return [period for period in periods if period > 1]
+    return {period: period == found for period in periods if period > 1}
 
 
-def choose(values: Any, periods: list[int], steps: int, level: float, say: Say) -> Choice:
+def choose(values: Any, periods: dict[int, bool], steps: int, level: float, say: Say) -> Choice:
     """Back-test all candidates on the same origins, and fit the best to all `values`."""
     from pyml_ts import backtest
 
     recent = values[-max(_ROWS_TO_CHOOSE_ON, 6 * max(periods, default=1)) :]
-    horizon, origins, stride = _plan(len(recent), periods, steps)
-    task = Task(recent, periods, horizon)
+    task, room = _task(recent, periods, steps)
+    horizon, origins, stride = _plan(len(recent), room, task.repeated, steps)
     models = {name: model for offer in CANDIDATES for name, model in offer(task).items()}
     tests: dict[str, Backtest] = {}
     problems: dict[str, InputError] = {}
@@ -98,6 +100,14 @@ def choose(values: Any, periods: list[int], steps: int, level: float, say: Say) 
         say(f"Not tried, for too few values or too many gaps: {quoted(problems)}.")
     good_enough = min(errors.values()) * (1 + _NEEDED_GAIN) + 1e-14 * np.nanmax(np.abs(recent))
     name = next(name for name, error in errors.items() if error <= good_enough)
+    for other in errors:
+        if isinstance(models[other], NewSeason):
+            say(
+                f"Where the back-test has less than two seasons, the last one plus the mean "
+                f"growth stands in for {other}."
+            )
+            if name == BASELINE and models[other].period == task.repeated[0]:
+                name = other  # the season is real, and two of them tell more than the last
 
     try:
         model = models[name].fit(values)
@@ -105,13 +115,24 @@ def choose(values: Any, periods: list[int], steps: int, level: float, say: Say) 
         model = models[name].fit(recent)
     baseline = BASELINE if BASELINE in errors else "naive" if "naive" in errors else name
     band = _band(model, tests[name], steps, level)
-    return Choice(name, baseline, periods, band, origins, horizon, measures)
+    shown = [period for period in periods if periods[period]]
+    period = shown[0] if shown else int(np.max(getattr(model, "period", 1)))
+    return Choice(name, baseline, period, band, origins, horizon, measures)
 
 
-def _plan(length: int, periods: list[int], steps: int) -> tuple[int, int, int]:
-    """Return the back-test's horizon, origins and stride. Each fit should see two seasons."""
-    needs = [2 * p + 3 if 2 * p + 5 <= length else p + 2 for p in periods]
-    room = max(length - max([length // 2, 4, *needs]), 1)
+def _task(values: Any, periods: dict[int, bool], steps: int) -> tuple[Task, int]:
+    """Return the seasons that leave enough rows to test on, and the number of those rows."""
+    length = len(values)
+    fewest = max(min(_FEWEST_ROWS_TESTED, length // 3), min(3 * steps // 2, length // 4))
+    twice = [p for p in periods if 2 * p + 3 + fewest <= length]
+    new = [p for p in periods if periods[p] and p not in twice]
+    once = [p for p in periods if p in new or p + 2 + fewest <= length]
+    needs = [2 * p + 3 for p in twice] + [p + 2 for p in once[:1] + new]
+    return Task(values, twice, once, new), max(length - max([length // 2, 4, *needs]), 1)
+
+
+def _plan(length: int, room: int, periods: list[int], steps: int) -> tuple[int, int, int]:
+    """Return the horizon, origins and stride of a back-test on the last `room` rows."""
     horizon = min(steps, max(2 * room // 3, 1))
     stride = max(1, min((room - horizon) // (_MOST_ORIGINS - 1), max([horizon, *periods])))
     while any(math.gcd(stride, period) > 1 for period in periods):

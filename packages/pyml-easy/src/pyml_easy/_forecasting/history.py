@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import timezone
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from pyml_array import InputError
 from pyml_array.errors import counted
 from pyml_easy._watching import Say
 from pyml_ts import SeasonalNaive, calendar_periods, evenly_spaced
+from pyml_ts.times import even_steps
 
 # A bin goes by its start, so pandas' names for ends, and its former names, mean starts here.
 _FREQUENCIES = {
@@ -24,6 +26,7 @@ _FREQUENCIES = {
     "YS": "year|years|yearly|annual|y|ye|a",
 }
 _MOST_BINS_PER_READING = 3
+_SHORTEST_DAY = pd.Timedelta(hours=23)
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,18 @@ class History:
 
 
 def history_of(
-    values: pd.Series, times: "pd.Series | None", frequency: str | None, how: str, say: Say
+    values: pd.Series,
+    times: "pd.Series | None",
+    frequency: str | None,
+    how: str,
+    say: Say,
+    offsets: "pd.Series | None" = None,
 ) -> History:
-    """Order the values, and resample them or add the times that have no row."""
-    if frequency is not None and (times is None or times.dtype.kind in "iuf"):
+    """Order the values, and resample them or add the times that have no row.
+
+    With `offsets`, `times` are in UTC, and the file's own clock is that far ahead of each.
+    """
+    if frequency is not None and (times is None or times.dtype.kind in "iufm"):
         raise InputError("--freq needs a column of dates, and there is none. Name it with --time")
     if not values.count():
         raise InputError(f"the column {values.name!r} is empty")
@@ -65,10 +76,12 @@ def history_of(
         for row in np.flatnonzero(times.isna() & values.notna())[:1]:
             raise InputError(f"row {row + 1} has a value of {values.name!r}, but no {times.name!r}")
         say(f"Taking the times from {times.name!r}.")
+        if offsets is not None and offsets.any():
+            times = _by_own_clock(times, offsets, frequency, say)
         index = pd.Index(times[times.notna()])
         series = values[times.notna()].set_axis(index).sort_index(kind="stable")
         if frequency is not None:
-            series = _resampled(series.dropna(), frequency, how, say)
+            series = _resampled(series, frequency, how, say)
         else:
             _require_one_row_each(series.index)
             if index.dtype.kind == "f":
@@ -85,6 +98,20 @@ def history_of(
     return History(trimmed, origin, unit)
 
 
+def _by_own_clock(times: pd.Series, offsets: pd.Series, frequency: str | None, say: Say) -> Any:
+    """Days and longer steps follow the local clock. Shorter ones must not jump with it."""
+    if frequency is None:
+        step = times.sort_values().diff().min()
+    else:
+        step = _length(_offset(frequency), pd.Timestamp("2001-01-01"))
+    if step >= _SHORTEST_DAY:
+        say("Days are counted by the file's own clock, and not in UTC.")
+        return (times + offsets).rename(str(times.name))
+    zone = timezone(offsets.iloc[times.argmax()])
+    say(f"Times are given in {zone}, like the last one.")
+    return times.dt.tz_localize("UTC").dt.tz_convert(zone)
+
+
 def _require_one_row_each(times: pd.Index) -> None:
     if times.has_duplicates:
         raise InputError(
@@ -99,15 +126,11 @@ def _counted(times: pd.Index) -> tuple[float, float, pd.Index]:
     numbers = times.to_numpy()
     if len(numbers) < 2 or (not (numbers % 1).any() and np.abs(numbers).max() < 2**53):
         return 0, 1, times.astype(np.int64)
-    with np.errstate(all="ignore"):
-        gaps = np.diff(numbers) / np.median(np.diff(numbers))
-        is_even = np.abs(gaps - np.maximum(np.rint(gaps), 1)).max() < 0.2 and gaps.max() < 2**31
-    if not is_even:
+    if (places := even_steps(numbers)) is None:
         raise InputError(
             f"the times in {times.name!r} are irregular. If the rows do follow each other evenly, "
             "pass --no-time"
         )
-    places = np.append(0, np.rint(gaps).cumsum()).astype(np.int64)
     return numbers[0], (numbers[-1] - numbers[0]) / places[-1], pd.Index(places, name=times.name)
 
 
@@ -155,17 +178,20 @@ def _offset(frequency: str) -> Any:
     )
 
 
-def _resampled(series: pd.Series, frequency: str, how: str, say: Say) -> pd.Series:
+def _length(offset: Any, near: Any) -> Any:
+    return near + offset + offset - (near + offset)
+
+
+def _resampled(rows: pd.Series, frequency: str, how: str, say: Say) -> pd.Series:
     offset = _offset(frequency)
-    if isinstance(series.index, pd.PeriodIndex):
-        series = series.to_timestamp()
-    first, last = series.index[0], series.index[-1]
-    if (last - first) / (first + offset + offset - (first + offset)) > _MOST_BINS_PER_READING * len(
-        series
-    ):
+    if isinstance(rows.index, pd.PeriodIndex):
+        rows = rows.to_timestamp()
+    series = rows.dropna()
+    first, last, moments = series.index[0], series.index[-1], series.index.nunique()
+    if (last - first) / _length(offset, first) > _MOST_BINS_PER_READING * moments:
         raise InputError(
             f"--freq {frequency} is too fine: most of its steps from {first} to {last} would have "
-            f"none of the {counted(len(series), 'reading')}"
+            f"none of the {counted(moments, 'time')} with a reading"
         )
     bins: Any = {"rule": offset, "closed": "left", "label": "left"}
     groups = series.resample(**bins)
@@ -173,11 +199,10 @@ def _resampled(series: pd.Series, frequency: str, how: str, say: Say) -> pd.Seri
     say(f"Resampled to {counted(len(result), 'step')} of {offset.freqstr}, by the {how} of each.")
     if how != "sum":
         return result
-    if _is_regular(series):  # then a step without readings is an outage, and not a quiet day
-        result = result.where(groups.count() > 0)
-    moments = series.index.to_series().resample(**bins)
+    result = _without_short_sums(result, rows.loc[first:last], bins, say)
+    times = series.index.to_series().resample(**bins)
     starts = result.index.to_series()
-    late, early = moments.min() - starts, starts + offset - moments.max()
+    late, early = times.min() - starts, starts + offset - times.max()
     if len(result) > 3:
         is_partial = [late.iloc[0] > late.iloc[1:-1].max(), early.iloc[-1] > early.iloc[1:-1].max()]
         for end in np.array(["first", "last"])[is_partial]:
@@ -186,8 +211,34 @@ def _resampled(series: pd.Series, frequency: str, how: str, say: Say) -> pd.Seri
     return result
 
 
-def _is_regular(series: pd.Series) -> bool:
+def _without_short_sums(sums: pd.Series, rows: pd.Series, bins: Any, say: Say) -> pd.Series:
+    """Make gaps of the steps that lack readings, unless most do, as with holidays."""
+    grid = _regular(rows)
+    present = (rows if grid is None else grid).notna().resample(**bins)
+    due, lacking = present.size(), present.size() - present.sum()
+    shares = 1 - lacking / due
+    usual = shares.median()
+    is_short = shares < (0.99 if usual == 1 else 0.8 * usual)
+    if is_short.any():
+        say(
+            f"Left out the sums of {counted(int(is_short.sum()), 'step')}, for "
+            f"{counted(int(lacking[is_short].sum()), 'missing reading')}."
+        )
+    if rest := int(lacking[~is_short].sum()):
+        say(f"The sums count {counted(rest, 'scattered missing reading')} as 0.")
+    is_gap = is_short | ((due == 0) & (grid is not None))
+    return sums.mask(is_gap.reindex(sums.index, fill_value=False))
+
+
+def _regular(rows: pd.Series) -> "pd.Series | None":
+    """Return the rows with their gaps, or None if they are events rather than readings."""
+    repeats = rows.index.duplicated()
+    if repeats.mean() > 0.01:  # a few come from the end of summer time
+        return None
     try:
-        return bool(evenly_spaced(series).notna().mean() > 0.8)
+        grid: pd.Series = evenly_spaced(rows[~repeats])
     except InputError:
-        return False
+        return None
+    # A long outage is one break in the rhythm, however many readings it takes.
+    in_step = np.diff(grid.index.get_indexer(rows.index[~repeats])) == 1
+    return grid if len(rows) > 0.8 * len(grid) or in_step.mean() > 0.8 else None

@@ -1,7 +1,5 @@
 """The time of each row of a table, however the file spells it."""
 
-import calendar
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,18 +9,13 @@ from pyml_array import InputError
 from pyml_array.checks import folded, match_columns
 from pyml_easy._roles import name_words
 from pyml_easy._watching import Say, clock_of
+from pyml_ts import times as spelling
 
-_DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _UNIX_TIMES = {"s": (6e8, 2.2e9), "ms": (6e11, 2.2e12)}
-_MONTHS = {
-    name.casefold(): at
-    for names in (calendar.month_abbr, calendar.month_name)
-    for at, name in enumerate(names)
-    if at
-}
 _NAMES = "t", "time", "step", "year"
-_QUARTER = r"(?i)^(?:(\d{4})\W*Q([1-4])|Q([1-4])\W*(\d{4}))$"
-_SPAN = r"^((?:\d{4}-\d\d-\d\d|\d\d?\W[A-Za-z]{3,9}\W\d{4}) \d\d?:\d\d) ?- ?\d\d?:\d\d$"
+_TIME_WORDS = frozenset({"date", "datetime", "datum", "dt", "fecha", "period", "time", "timestamp"})
+_ROWS_THAT_CONVINCE = 6
+_OFFSET = r":\d\d(?:\.\d+)? ?(?i:[ap]m)? ?([+-])(\d\d):?(\d\d)?\s*$"
 
 
 def times_of(frame: pd.DataFrame, name: str | None, say: Say) -> "pd.Series | None":
@@ -35,19 +28,30 @@ def times_of(frame: pd.DataFrame, name: str | None, say: Say) -> "pd.Series | No
                 f"the time column {column.name!r} holds neither dates nor numbers. Pass "
                 "--date-format, or --no-time if the rows follow each other evenly"
             )
-        return times
+        return _joined(times, frame)
     clock = clock_of(frame, None) if frame.shape[1] else None
     if clock is None or clock.kind != "date":
         if (joined := _from_parts(frame)) is not None:
             return joined
-        for label in frame:
-            if (times := _from_text(frame[label])) is not None:
-                return times
-    if clock is None:
-        for label in frame:
-            _require_rising_years(frame[label])
-        return None
-    return _understood(frame[clock.name], say)
+        texts = (_from_text(frame[label], say) for label in frame)
+        if (times := next((each for each in texts if each is not None), None)) is not None:
+            return _joined(times, frame)
+    if clock is not None:
+        times = _understood(frame[clock.name], say)
+        return None if times is None else _joined(times, frame)
+    for label in frame:
+        if _counts_time(frame[label]) and (times := _understood(frame[label], say)) is not None:
+            return _joined(times, frame)
+    for label in frame:
+        _refuse_unread(frame[label])
+    return None
+
+
+def utc_offsets(written: pd.Series) -> pd.Series:
+    """Return the offset at the end of each time, such as +01:00; 0 if it has none."""
+    parts = written.astype(str).str.extract(_OFFSET)
+    minutes = 60 * parts[1].astype(float).fillna(0) + parts[2].astype(float).fillna(0)
+    return pd.to_timedelta(minutes.where(parts[0] != "-", -minutes), unit="min")
 
 
 def named_as_time(frame: pd.DataFrame) -> "pd.Series | None":
@@ -58,22 +62,88 @@ def named_as_time(frame: pd.DataFrame) -> "pd.Series | None":
     return None
 
 
-def _require_rising_years(column: pd.Series) -> None:
-    """Labels such as "1960 Spring" can't place a row, but can show that rows are out of order."""
-    if column.dtype.kind in "biufM" or not column.is_unique:
+def _is_named_as_time(column: pd.Series) -> bool:
+    name = str(column.name)
+    return folded(name) in _TIME_WORDS or spelling.part_named(name) is not None
+
+
+def _counts_time(column: pd.Series) -> bool:
+    """Whether numbers are dates or years, whatever their name, or counters named like a time."""
+    known = column.dropna()
+    if column.dtype.kind not in "iuf" or len(known) < max(_ROWS_THAT_CONVINCE, len(column) / 2):
+        return False
+    numbers = np.unique(known.to_numpy(np.float64))
+    if len(numbers) < len(known) and not _is_named_as_time(column):
+        return False
+    if len(numbers) > 1 and spelling.from_digits(pd.Index(numbers, name=column.name)) is not None:
+        return True
+    if len(numbers) < len(known) or (places := spelling.even_steps(numbers)) is None:
+        return False
+    is_year = spelling.are_years(numbers)
+    return bool(places[-1] < 1.5 * len(places)) and (is_year or _is_named_as_time(column))
+
+
+def _refuse_unread(column: pd.Series) -> None:
+    """Without its times, a file that is newest first or has gaps would be silently misread."""
+    known = column.dropna()
+    if column.dtype.kind in "biufM" or 2 * known.nunique() <= len(column):
         return
-    years = column.astype(str).str.extract(r"\b(1[7-9]\d\d|20\d\d)\b")[0].astype(float)
-    if not years.hasnans and not years.diff().iloc[1:].isin([0, 1]).all():
+    if _is_named_as_time(column) or spelling.look_like_times(pd.Index(known.astype(str))):
         raise InputError(
-            f"the times in {column.name!r} can't be read, and their years are out of order or "
-            "have gaps. Pass --date-format, or --no-time to take the rows as they are"
+            f"the times in {column.name!r}, such as {known.iloc[0]!r}, can't be read. Pass "
+            "--date-format, or --no-time if the rows follow each other evenly, oldest first"
         )
+
+
+def _joined(times: pd.Series, frame: pd.DataFrame) -> pd.Series:
+    """Add the time of day to days that repeat, or the day to times of day."""
+    if times.dtype.kind == "m":
+        for label in frame.columns.drop([times.name]):
+            days = frame[label] if frame[label].dtype.kind == "M" else None
+            if days is not None and (days.dt.normalize() == days)[days.notna()].all():
+                return _at(days, _time_of_day(frame[[times.name]]), times)
+    elif times.dtype.kind == "M" and not times.dropna().is_unique:
+        is_whole = (times.dt.normalize() == times)[times.notna()].all()
+        if (
+            is_whole
+            and (hours := _time_of_day(frame.drop(columns=[times.name], errors="ignore")))
+            is not None
+        ):
+            return _at(times, hours, times)
+    return times
+
+
+def _at(days: pd.Series, hours: "pd.Series | None", otherwise: pd.Series) -> pd.Series:
+    return otherwise if hours is None else (days + hours).rename(f"{days.name} {hours.name}")
+
+
+def _time_of_day(frame: pd.DataFrame) -> "pd.Series | None":
+    for label in sorted(frame.columns, key=lambda label: not _is_named_as_time(frame[label])):
+        known = frame[label].dropna()
+        if known.dtype.kind not in "biufM" and len(known):
+            hours = spelling.times_of_day(pd.Index(known.astype(str)))
+            if hours is not None:
+                return pd.Series(hours, known.index, name=label).reindex(frame.index)
+    named = {spelling.part_named(label): frame[label] for label in frame}
+    parts = {unit: named[unit] for unit in ("hour", "minute") if unit in named}
+    if "hour" not in parts or any(part.dtype.kind not in "iuf" for part in parts.values()):
+        return None
+    minutes = 60 * parts["hour"] + parts.get("minute", 0)
+    is_hours = parts["hour"].dropna().between(0, 24).all()
+    return (
+        pd.to_timedelta(minutes, unit="min").rename(str(parts["hour"].name)) if is_hours else None
+    )
 
 
 def _understood(column: pd.Series, say: Say) -> "pd.Series | None":
     if column.dtype.kind == "M":
+        known = column.dropna()
+        are_spans = (known.dt.month == (known.dt.year + 1) % 100) & (known.dt.day == 1)
+        if known.nunique() > 2 and are_spans.all():
+            say(f"Read {column.name!r} as fiscal years, each by the year that it starts in.")
+            return pd.Series(column.dt.year, dtype=float)
         return column
-    if (times := _from_text(column)) is not None:
+    if (times := _from_text(column, say)) is not None:
         return times
     try:
         numbers = pd.to_numeric(column).astype(float)
@@ -83,12 +153,9 @@ def _understood(column: pd.Series, say: Say) -> "pd.Series | None":
     if known.empty:
         raise InputError(f"the time column {column.name!r} is empty")
     low, high = known.min(), known.max()
-    spelling = _DIGITS.get(len(str(int(high))))
-    if spelling and not (known % 1).any() and "1700" <= str(low) <= str(high) < "2200":
-        with suppress(ValueError):
-            dates = pd.to_datetime(known.astype(np.int64).astype(str), format=spelling)
-            say(f"Read {column.name!r} as dates: {int(low)} is {dates.min()}.")
-            return dates.reindex(column.index)
+    if (dates := spelling.from_digits(pd.Index(known))) is not None:
+        say(f"Read {column.name!r} as dates: {known.iloc[0]:.15g} is {dates[0]}.")
+        return pd.Series(dates, known.index, name=column.name).reindex(column.index)
     for unit, (earliest, latest) in _UNIX_TIMES.items():
         if earliest <= low and high <= latest:
             say(f"Read {column.name!r} as Unix time, in UTC.")
@@ -99,40 +166,24 @@ def _understood(column: pd.Series, say: Say) -> "pd.Series | None":
     return numbers
 
 
-def _from_text(column: pd.Series) -> "pd.Series | None":
-    """Read quarters, ISO weeks and spans of hours, which tables keep as text."""
+def _from_text(column: pd.Series, say: Say) -> "pd.Series | None":
+    """Read the quarters, weeks, months and times of day that tables keep as text."""
     known = column.dropna()
     if column.dtype.kind in "biufM" or known.empty:
         return None
-    text = known.astype(str)
-    times: Any = None
-    with suppress(ValueError):
-        if text.str.fullmatch(_QUARTER).all():
-            spelt = text.str.replace(_QUARTER, r"\1\4Q\2\3", regex=True)
-            times = pd.Series(pd.PeriodIndex(spelt, freq="Q"), known.index)
-        elif text.str.fullmatch(r"\d{4}-?W\d\d").all():
-            times = pd.to_datetime(text.str.replace("-", "") + "1", format="%GW%V%u")
-        elif text.str.fullmatch(_SPAN).all():
-            times = pd.to_datetime(text.str.replace(_SPAN, r"\1", regex=True), format="mixed")
-    return None if times is None else times.rename(column.name).reindex(column.index)
+    if (times := spelling.from_text(pd.Index(known.astype(str)))) is None:
+        return None
+    if times.dtype.kind != "m":
+        say(f"Read {column.name!r} as times: {known.iloc[0]!r} is {times[:1].astype(str)[0]}.")
+    series: Any = pd.Series(times, known.index, name=column.name).reindex(column.index)
+    return series.astype(float) if times.dtype.kind == "i" else series  # type: ignore[no-any-return]
 
 
 def _from_parts(frame: pd.DataFrame) -> "pd.Series | None":
     """Join columns named year, month, day and so on. Years alone stay numbers."""
-    named = {folded(str(name)): frame[name] for name in frame}
+    named = {part: frame[name] for name in frame if (part := spelling.part_named(name))}
     if "year" not in named or named["year"].dtype.kind not in "iuf":
         return None
-    years = named["year"]
-    if "month" not in named:
-        if "quarter" not in named:
-            return years.astype(float) if years.dropna().is_unique else None
-        digit = named["quarter"].astype(str).str.extract(r"^[Qq]?([1-4])(?:\.0)?$")[0]
-        return _from_text((years.map("{:.0f}Q".format) + digit).rename("quarter"))
-    months = named["month"]
-    if months.dtype.kind not in "iuf":
-        months = months.astype(object).map(lambda cell: _MONTHS.get(str(cell).casefold(), cell))
-    parts = {"year": years, "month": months, "day": named.get("day", 1)}
-    parts |= {unit: named[unit] for unit in ("hour", "minute") if unit in named and "day" in named}
-    numbers = pd.DataFrame(parts).apply(pd.to_numeric, errors="coerce")
-    dates = pd.to_datetime(numbers.dropna(), errors="coerce").reindex(frame.index)
-    return dates.rename("date") if dates.notna().mean() > 0.5 else None
+    if (times := spelling.from_parts(named)) is not None:
+        return times.rename("date" if times.dtype.kind == "M" else "quarter")
+    return named["year"].astype(float) if named["year"].dropna().is_unique else None

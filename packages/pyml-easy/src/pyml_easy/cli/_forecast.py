@@ -9,6 +9,7 @@ from pyml_array.errors import counted
 from pyml_array.files import replacing
 from pyml_array.parameters import choice, real, whole
 from pyml_array.schema import read_columns
+from pyml_data import table_report
 from pyml_easy._forecasting.choosing import Choice, choose, periods_of
 from pyml_easy.cli._csv import csv_text
 from pyml_easy.cli._files import check_output, read, summary
@@ -46,7 +47,7 @@ def forecast(
     import pandas as pd
 
     from pyml_easy._forecasting.history import history_of
-    from pyml_easy._forecasting.times import named_as_time, times_of
+    from pyml_easy._forecasting.times import named_as_time, times_of, utc_offsets
 
     whole(steps, "--steps", 1, _MOST_STEPS)
     real(level, "--level", 0, 1, "()")
@@ -71,7 +72,14 @@ def forecast(
     others, times = frame.drop(columns=name), None
     if not no_time and (times := times_of(others, time, say)) is None:
         times = named_as_time(others)
-    history = history_of(values, times, freq, combine, say)
+    offsets = None
+    if times is not None and table_report(frame).formats.get(str(times.name), {}).get("utc"):
+        if file.is_file():  # the reader keeps only UTC, so the offsets take a second look
+            written = read(file, reading, every_row=True, formats={times.name: {"type": "text"}})
+            offsets = utc_offsets(written[times.name].reindex(times.index))
+        else:
+            say("A pipe can't be read again for its time zones, so days begin at midnight in UTC.")
+    history = history_of(values, times, freq, combine, say, offsets)
     periods = periods_of(history.series, history.natural_periods, given, say)
     label = str(history.series.index.name)
     future = history.future_times(steps)
@@ -85,7 +93,7 @@ def forecast(
         tell(f"Wrote {counted(steps, 'step')} to {output}.")
     if as_json:
         facts = {"target": name, "rows": int(history.series.count()), "model": chosen.model}
-        facts |= {"period": periods[0] if periods else 1, "level": level, "time": future}
+        facts |= {"period": chosen.period, "level": level, "time": future}
         test = {"origins": chosen.origins, "steps": chosen.horizon, "candidates": chosen.measures}
         measures = {
             "metrics": chosen.measures[chosen.model],
@@ -111,6 +119,8 @@ def _report(chosen: Choice) -> str:
     ours, theirs = (chosen.measures[name]["mae"] for name in (chosen.model, chosen.baseline))
     if chosen.model == chosen.baseline or ours is None or not theirs:
         verdict = "No other model did clearly better."
+    elif ours >= theirs:
+        verdict = f"The {chosen.baseline} forecast confirms the season, but can't average over it."
     else:
         verdict = f"Its error was {1 - ours / theirs:.0%} below the {chosen.baseline} forecast's."
     origins, horizon = counted(chosen.origins, "origin"), counted(chosen.horizon, "step")
