@@ -156,7 +156,8 @@ SPELLINGS = ["%Y/%m/%d", "%b %Y", "%b-%y", "%YM%m", "%Y年%m月", "%m/%Y", "%m.%
     "index",
     [
         *(MONTHS.strftime(each).rename("when") for each in SPELLINGS),
-        (MONTHS + pd.offsets.MonthEnd()).strftime("%m/%d/%Y"),
+        MONTHS.strftime("%m/%d/%Y"),
+        (MONTHS + pd.offsets.MonthEnd()).strftime("%d.%m.%Y"),
         pd.CategoricalIndex(MONTHS),
         pd.Index((2019 + np.arange(60) / 12).round(3), name="time"),
         pd.MultiIndex.from_arrays([MONTHS.year, MONTHS.month], names=["year", "month"]),
@@ -176,7 +177,7 @@ def test_times_in_any_form_are_ordered_and_keep_their_gaps(index):
 
 
 @pytest.mark.parametrize(
-    "labels", [MONTHS.strftime("%m/%d/%Y"), ["Fall 2020", "Spring 2020"], ["Jan 30", "Jan 31"]]
+    "labels", [["01/02/2024", "02/02/2024"], ["Fall 2020", "Spring 2020"], ["Jan 30", "Jan 31"]]
 )
 def test_times_that_cannot_be_read_are_refused(labels):
     with pytest.raises(InputError, match="can't be read"):

@@ -17,8 +17,9 @@ from pyml_array.schema import Columns, column_names, read_columns
 from pyml_easy._assessing.resplits import Resplits
 from pyml_easy._auto.metrics import choose_metric
 from pyml_easy._coding import Coding
+from pyml_easy._ensembles.base import task_of
 from pyml_easy._examples import Examples
-from pyml_easy._idle_texts import without_idle_texts
+from pyml_easy._idle_texts import idle_texts
 from pyml_easy._leaks import leak_warnings
 from pyml_easy._learners import MODELS, choose_learner
 from pyml_easy._measuring import evaluate, measure
@@ -62,7 +63,8 @@ def build(
             estimator, of which a copy is fitted.
         test: Rows to measure on, for the model's `evaluation`. Either a second frame, or the
             share of `frame` to hold out, after which the model is refitted on all rows.
-        task: "classification" or "regression"; by default it follows from the target.
+        task: "classification" or "regression"; by default it follows from the target, unless
+            an ensemble or its members do only one of them.
         drop: Columns not to learn from.
         categorical: Columns whose numbers are only names.
         text: Columns to take as bags of words, besides those that look like free text.
@@ -85,6 +87,8 @@ def build(
         _USUAL_SECONDS if time_budget is None else real(time_budget, "time_budget", 0, ends="()")
     )
     names = _target_names(frame, target)
+    if task is None:
+        task = task_of(model)
     wishes = Wishes("", task, drop, categorical, use, time, group, text)
     jobs = [
         _Job(frame, test, replace(wishes, target=name, drop=[*listed(drop), *others]), metric)
@@ -146,6 +150,7 @@ class _Job:
         if isinstance(self.test, Real | Resplits):
             model = self._tested(training, self.test, split_rng, trial_rng, final_rng)
         else:
+            self._without_idle_texts(self.examples, trial_rng)
             model = replace(self._on_all_rows(training, final_rng), target_gaps=gaps)
             if self.test is not None:
                 evaluation = evaluate(model, self.test)
@@ -166,7 +171,7 @@ class _Job:
         train, held = map(self.examples.take, _hold_out(self.examples, test, split_rng))
         rows = counted(len(train), "row")
         self.say(f"Training on {rows} and testing on {len(held):,}: {self.manner}.")
-        coding = Coding(without_idle_texts(train, trial_rng), self.kind)
+        coding = Coding(self._without_idle_texts(train, trial_rng), self.kind)
         model = training.train(coding, trial_rng, is_final=False)
         evaluation = measure(
             model, model.schema.read(Columns(held.inputs)), held.target, held.places
@@ -185,12 +190,18 @@ class _Job:
         return replace(model, evaluation=evaluation)
 
     def _on_all_rows(self, training: Training, rng: np.random.Generator) -> TableModel:
-        examples = without_idle_texts(self.examples, rng)
-        for name in (name for name in self.examples.texts if name not in examples.texts):
+        return training.train(Coding(self.examples, self.kind), rng, is_final=True)
+
+    def _without_idle_texts(self, train: Examples, rng: np.random.Generator) -> Examples:
+        """Decide once, for all rows, so that the saved model has the inputs of the tested one."""
+        idle = idle_texts(train, rng)
+        for name in idle:
             self.say(
-                f"Left out {name!r} after all: its words don't help to predict (--text overrides)."
+                f"Left out {name!r} after all: a quick check found no use for its words, alone or "
+                "paired with another column (--text overrides)."
             )
-        return training.train(Coding(examples, self.kind), rng, is_final=True)
+        self.examples = self.examples.without(idle)
+        return train.without(idle)
 
 
 def _hold_out(examples: Examples, share: Real | Resplits, rng: np.random.Generator) -> Split:

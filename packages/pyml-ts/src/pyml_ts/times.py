@@ -270,6 +270,9 @@ def _dates(cells: pd.Index, name: Any) -> "pd.DatetimeIndex | None":
         table = {"year": _in_full(parts["y"]), "month": parts["m"], "day": parts.get("d", 1)}
         dates = _complete(pd.to_datetime(pd.DataFrame(table), errors="coerce"), name)
         readings += [] if dates is None else [dates]
+    # The firsts of months are likelier than the first twelve days of each January.
+    monthly = [each for each in readings if (each.day == 1).all() and each.year.nunique() > 1]
+    readings = monthly or readings
     if len(readings) > 1 and not readings[0].equals(readings[1]):
         return None
     return (readings[0] + hours).rename(name) if readings else None

@@ -159,7 +159,7 @@ def _from_numbers(index: Any) -> Any:
     if index.dtype.kind == "f" and (index % 1 == 0).all():
         index = index.astype(np.int64)
     if index.name is None:
-        return index if index.dtype.kind != "f" or spelling.are_years(index) else None
+        return index
     dates = spelling.from_digits(index) if len(index) > 1 else None
     return index if dates is None else dates
 
