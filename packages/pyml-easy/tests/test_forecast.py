@@ -179,6 +179,11 @@ def test_totals_follow_the_files_own_clock(pyml):
     assert_allclose(result["prediction"], [1000, 2000, 3000], atol=1)
 
 
+def test_the_hour_that_summer_time_skips_is_not_missing(pyml):
+    write(at=pd.date_range("2024-03-14", periods=719, freq="h", tz="Europe/Berlin"), sales=1)
+    assert pyml(ASK, "--json", "--freq", "day", "--how", "sum").json["rows"] == 30
+
+
 @pytest.mark.parametrize("is_blank", [False, True])
 def test_a_sum_that_lacks_readings_is_a_gap(pyml, is_blank):
     frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=140), "sales": 100.0})

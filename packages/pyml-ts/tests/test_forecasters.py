@@ -224,7 +224,7 @@ def test_plots_match_series_by_name_and_show_lone_values():
 
 
 def test_a_backtest_starts_where_the_model_can_be_fitted():
-    y = simulated(36)[:, 0]
+    y = simulated(36)
     assert backtest(HoltWinters(12), y).origins.tolist() == list(range(24, 36))
     for wrong, options, message in [
         (HoltWinters(12), {"origins": 13}, "origins="),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pyml_array import InputError
-from pyml_ts import SeasonalNaive, ccf, difference
+from pyml_ts import PeriodicDetector, SeasonalNaive, ccf, difference
 
 
 @pytest.mark.parametrize("step", ["D", "h", "7min", "MS", "ME", "30D", "B"])
@@ -29,8 +29,12 @@ def test_a_series_is_read_like_a_frame(step, dropped):
 def test_fractions_and_text_are_not_closed_up(index):
     y = pd.Series(np.arange(40), index)
     assert difference(y).tolist() == [1] * 39
-    with pytest.raises(InputError, match="missing value"):
-        difference(y.drop(index[20]))
+    assert difference(y.drop(index[20])).isna().sum() == 2
+
+
+def test_a_stream_goes_on_in_rounded_fractions():
+    y = pd.Series(np.sin(np.arange(90)), pd.Index((1990 + np.arange(90) / 12).round(3), name="t"))
+    assert len(PeriodicDetector(12).fit(y.iloc[:80]).update_all(y.iloc[82:])) == 10
 
 
 def test_named_numbers_must_agree():

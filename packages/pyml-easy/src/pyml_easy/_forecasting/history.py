@@ -76,12 +76,14 @@ def history_of(
         for row in np.flatnonzero(times.isna() & values.notna())[:1]:
             raise InputError(f"row {row + 1} has a value of {values.name!r}, but no {times.name!r}")
         say(f"Taking the times from {times.name!r}.")
+        skipped = []
         if offsets is not None and offsets.any():
+            skipped = _skipped_by_the_clock(times, offsets)
             times = _by_own_clock(times, offsets, frequency, say)
         index = pd.Index(times[times.notna()])
         series = values[times.notna()].set_axis(index).sort_index(kind="stable")
         if frequency is not None:
-            series = _resampled(series, frequency, how, say)
+            series = _resampled(series, frequency, how, skipped, say)
         else:
             _require_one_row_each(series.index)
             if index.dtype.kind == "f":
@@ -110,6 +112,14 @@ def _by_own_clock(times: pd.Series, offsets: pd.Series, frequency: str | None, s
     zone = timezone(offsets.iloc[times.argmax()])
     say(f"Times are given in {zone}, like the last one.")
     return times.dt.tz_localize("UTC").dt.tz_convert(zone)
+
+
+def _skipped_by_the_clock(times: pd.Series, offsets: pd.Series) -> list[Any]:
+    """Return the start and end of each local span that summer time leaves out."""
+    rows = times.dropna().sort_values().index
+    jumps, ends = offsets[rows].diff(), (times + offsets)[rows]
+    is_forward = jumps > pd.Timedelta(0)
+    return list(zip((ends - jumps)[is_forward], ends[is_forward], strict=True))
 
 
 def _require_one_row_each(times: pd.Index) -> None:
@@ -182,7 +192,9 @@ def _length(offset: Any, near: Any) -> Any:
     return near + offset + offset - (near + offset)
 
 
-def _resampled(rows: pd.Series, frequency: str, how: str, say: Say) -> pd.Series:
+def _resampled(
+    rows: pd.Series, frequency: str, how: str, skipped: list[Any], say: Say
+) -> pd.Series:
     offset = _offset(frequency)
     if isinstance(rows.index, pd.PeriodIndex):
         rows = rows.to_timestamp()
@@ -199,7 +211,7 @@ def _resampled(rows: pd.Series, frequency: str, how: str, say: Say) -> pd.Series
     say(f"Resampled to {counted(len(result), 'step')} of {offset.freqstr}, by the {how} of each.")
     if how != "sum":
         return result
-    result = _without_short_sums(result, rows.loc[first:last], bins, say)
+    result = _without_short_sums(result, rows.loc[first:last], bins, skipped, say)
     times = series.index.to_series().resample(**bins)
     starts = result.index.to_series()
     late, early = times.min() - starts, starts + offset - times.max()
@@ -211,10 +223,15 @@ def _resampled(rows: pd.Series, frequency: str, how: str, say: Say) -> pd.Series
     return result
 
 
-def _without_short_sums(sums: pd.Series, rows: pd.Series, bins: Any, say: Say) -> pd.Series:
+def _without_short_sums(
+    sums: pd.Series, rows: pd.Series, bins: Any, skipped: list[Any], say: Say
+) -> pd.Series:
     """Make gaps of the steps that lack readings, unless most do, as with holidays."""
     grid = _regular(rows)
-    present = (rows if grid is None else grid).notna().resample(**bins)
+    is_read = (rows if grid is None else grid).notna()
+    for start, end in skipped if pd.DatetimeIndex(rows.index).tz is None else ():
+        is_read |= (start <= is_read.index) & (is_read.index < end)
+    present = is_read.resample(**bins)
     due, lacking = present.size(), present.size() - present.sum()
     shares = 1 - lacking / due
     usual = shares.median()

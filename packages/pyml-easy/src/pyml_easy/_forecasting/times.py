@@ -118,12 +118,12 @@ def _at(days: pd.Series, hours: "pd.Series | None", otherwise: pd.Series) -> pd.
 
 
 def _time_of_day(frame: pd.DataFrame) -> "pd.Series | None":
-    for label in sorted(frame.columns, key=lambda label: not _is_named_as_time(frame[label])):
-        known = frame[label].dropna()
+    for column in sorted((frame[name] for name in frame), key=_is_named_as_time, reverse=True):
+        known = column.dropna()
         if known.dtype.kind not in "biufM" and len(known):
             hours = spelling.times_of_day(pd.Index(known.astype(str)))
             if hours is not None:
-                return pd.Series(hours, known.index, name=label).reindex(frame.index)
+                return pd.Series(hours, known.index, name=column.name).reindex(frame.index)
     named = {spelling.part_named(label): frame[label] for label in frame}
     parts = {unit: named[unit] for unit in ("hour", "minute") if unit in named}
     if "hour" not in parts or any(part.dtype.kind not in "iuf" for part in parts.values()):

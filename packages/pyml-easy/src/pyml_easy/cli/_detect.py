@@ -20,7 +20,6 @@ from pyml_easy.cli._predict import _print_csv
 from pyml_easy.cli._terminal import aligned, show, show_json, tell
 
 _CHANGES_SHOWN = 30
-_DATE_PARTS = "year", "quarter", "month", "day", "hour", "minute"
 _LARGEST_PARTS = {"quarter": 4, "month": 12, "week": 53, "weekday": 7, "day": 31, "hour": 24}
 
 
@@ -46,6 +45,7 @@ def detect(
     import pandas as pd
 
     from pyml_easy._forecasting.times import times_of
+    from pyml_ts.times import part_named
 
     choice(model, "--model", DETECTORS)
     for name, count in {"--period": period, "--warm-up": warm_up}.items():
@@ -68,8 +68,9 @@ def detect(
         watched = read_columns(frame, dict.fromkeys(names, "number"))
     else:
         is_joined = times is not None and (times.name not in frame or times.name == "quarter")
-        taken = _DATE_PARTS if is_joined else () if times is None else (folded(str(times.name)),)
-        others = [each for each in read_columns(frame) if folded(each.name) not in taken]
+        taken = [each for each in frame if part_named(each)] if is_joined else []
+        taken += [] if times is None else [times.name]
+        others = [each for each in read_columns(frame) if each.name not in taken]
         if parts := [each.name for each in others if _is_calendar(each)]:
             say(f"Left out as parts of a date: {quoted(parts)}.")
         watched = watched_columns([each for each in others if each.name not in parts], say)

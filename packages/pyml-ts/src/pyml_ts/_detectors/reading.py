@@ -204,7 +204,10 @@ def continued(past: Form, panel: Panel) -> tuple[Panel, Form]:
     try:
         while (grid := past.times(past.length, count))[-1] < index[-1] and count < _LONGEST_PAUSE:
             count *= 2
-        places = grid.get_indexer(index)
+        if timeline.kind == "fraction":  # these were rounded when they were written
+            places = grid.get_indexer(index, "nearest", tolerance=timeline.step / 4)
+        else:
+            places = grid.get_indexer(index)
     except TypeError:
         places = np.full(len(index), -1)
     for row in np.flatnonzero(np.diff(places, prepend=-1) <= 0)[:1]:
