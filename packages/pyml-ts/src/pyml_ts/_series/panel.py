@@ -61,12 +61,15 @@ class Form:
         ours, theirs = self.timeline, other.form.timeline
         if not ours or not theirs:
             return
-        numbered = [each for each in (ours, theirs) if each.kind == "number"]
+        numbered = [each for each in (ours, theirs) if each.kind in ("number", "fraction")]
         if not numbered or sum(each.name is not None for each in numbered) == 2:
             wanted, given = (
                 form.times(at, other.form.length) for form, at in ((self, start), (other.form, 0))
             )
-            if not wanted.equals(given):
+            is_rounded = "fraction" in (ours.kind, theirs.kind)
+            if not (
+                wanted.equals(given) or (is_rounded and max(abs(wanted - given)) < ours.step / 4)
+            ):
                 raise InputError(
                     f"{other.name} must run from {wanted[0]} to {wanted[-1]}, but runs from "
                     f"{given[0]} to {given[-1]}"
@@ -218,7 +221,14 @@ def _holds_series(y: Any) -> bool:
     if not isinstance(y, list | tuple) or not y or not hasattr(y[0], "__len__"):
         return False
     if isinstance(y[0], list | tuple):
-        return any(not hasattr(each, "__len__") or len(each) != len(y[0]) for each in y)
+        if any(not hasattr(each, "__len__") or len(each) != len(y[0]) for each in y):
+            return True
+        if len(y[0]) > 1:
+            raise InputError(
+                f"y is {len(y):,} lists of {len(y[0]):,}, which may be series or rows. For series, "
+                "pass a list of arrays or a dict. For rows, pass numpy.array(y)"
+            )
+        return False
     return np.ndim(y[0]) == 1
 
 
@@ -233,7 +243,6 @@ def _checked(array: NDArray[Any], name: str, names: list[str] | None = None) -> 
 
 def _of_frame(y: Any, name: str, regular: bool) -> Panel:
     from pyml_ts._series.frames import numbers_of, ordered
-    from pyml_ts._series.labels import require_even_labels
     from pyml_ts._series.shortcut import complete_timeline
     from pyml_ts._series.timeline import as_times, place_rows
 
@@ -251,10 +260,8 @@ def _of_frame(y: Any, name: str, regular: bool) -> Panel:
         if places[-1] >= len(table):
             present, table = table, np.full((places[-1] + 1, len(names)), np.nan)
             table[places] = present
-        if len(table) > len(index) or timeline.kind == "date":
+        if len(table) > len(index):
             index = timeline.times(0, len(table))
-    elif regular:
-        require_even_labels(index, name)
     return Panel(
         table, Form(len(names), len(table), single, names, timeline), name, index, was_sorted
     )
