@@ -16,7 +16,7 @@ from scipy.special import expit, logsumexp, softmax
 import pyml_array
 from pyml_array import InputError
 from pyml_bp import CD, DBM, PCD, BoltzmannMachine, Cloud, Sparsity, chunks
-from pyml_opt import L2, SGD, Adam, ConjugateGradient, Hook, NormalizedBatch
+from pyml_opt import L2, SGD, Adam, ConjugateGradient, Hook, NormalizedBatch, Segmented
 
 MEANS = CD(hidden_sampling="off")
 EXACT = {"dtype": "float64", "random_state": 0}
@@ -205,6 +205,44 @@ def test_poisson_units_keep_each_documents_length():
         machine.fit(counts, method=PCD())
 
 
+@pytest.mark.parametrize("bias", [True, False])
+@pytest.mark.parametrize("optimizer", [None, SGD(0.1)])
+def test_normalized_units_learn_shares(bias, optimizer):
+    shares = np.random.default_rng(0).dirichlet(np.ones(30), 300)
+    for seed in range(4):
+        machine = BoltzmannMachine(chunks.Normalized(30, "v"), 8, bias=bias, random_state=seed)
+        assert machine.fit(shares, optimizer, epochs=50).evaluate(shares)["v rmse"] < 0.034
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_normalized_units_learn_the_shares_of_any_total(form):
+    shares = np.random.default_rng(0).dirichlet(np.ones(30), 100)
+    machine = BoltzmannMachine(chunks.Normalized(30, "v"), 8, **EXACT)
+    assert_all_close(gradients(machine, form(shares / 2)), gradients(machine, shares))
+
+
+@pytest.mark.parametrize("kind", [chunks.Poisson, chunks.Normalized])
+@pytest.mark.parametrize("given", [{}, {"w.scale": [40, 40]}])
+def test_gaps_keep_their_share_of_a_group(kind, given):
+    machine = BoltzmannMachine(kind(4, "w", group_size=2, scale=None), 2, **EXACT)
+    machine.weights["w-hidden"][:], row = 0, np.array([10, 30, 20, 20])
+    machine.weights["w.bias"][:] = np.log(row) if kind is chunks.Poisson else row
+    data = {"w": np.where([[1, 0, 0, 0], [0, 1, 1, 0]], row, np.nan)} | given
+    assert_allclose(machine.reconstruct(data)["w"], [row, row])
+    assert machine.evaluate(data)["w rmse"] < 1e-12
+    assert_allclose(gradients(machine, data, method=MEANS)["w.bias"], 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1, None])
+def test_softmax_samples_with_gaps_are_unbiased(scale):
+    machine = BoltzmannMachine(chunks.Softmax(4, "w", scale=scale), 2, **EXACT)
+    machine.weights["w-hidden"][:], shares = 0, np.array([0.1, 0.2, 0.3, 0.4])
+    machine.weights["w.bias"][:] = np.log(shares)
+    rows = np.tile(np.where([1, 1, 0, 0], shares, np.nan), (20_000, 1))
+    found = gradients(machine, rows, method=CD(visible_sampling="on"))
+    assert_allclose(found["w.bias"], 0, atol=0.01)
+
+
 def test_mean_field_follows_the_schedule_for_each_row():
     clouds, limits = [Cloud("hidden", "hidden")], {"n_sweeps": 6, "n_damped": 30, "tolerance": 1e-3}
     machine, v = scrambled(BoltzmannMachine(4, 5, clouds=clouds, **limits, **EXACT), 2), bits(30, 4)
@@ -356,8 +394,27 @@ def test_a_saved_run_goes_on_with_its_chains(tmp_path):
     loaded, run = (pyml_array.load(tmp_path / name) for name in ("machine", "run"))
     assert_all_close(loaded.infer(v), part.infer(v), 0)
     for machine, earlier in (loaded, run), (part, part.run_):
-        machine.fit(v, Adam(0.01), epochs=3, resume=earlier, **options)
+        machine.fit(v, Adam(0.01), epochs=3, resume=earlier, mixins=options["mixins"])
         assert_all_close(machine.weights, whole.weights, 0)
+
+
+@pytest.mark.parametrize("method", [CD(5, hidden_sampling="on"), PCD(20, n_gibbs=2)])
+def test_a_resumed_run_keeps_its_method(method):
+    whole, part, v = BoltzmannMachine(6, 4, **EXACT), BoltzmannMachine(6, 4, **EXACT), bits(8, 6)
+    options = {"optimizer": SGD(0.1, 0.9), "method": method, "sparsity": Sparsity(0.2, 0.1, 0.9)}
+    whole.fit(v, steps=4, **options)
+    second = part.fit(v, steps=1, **options).fit(v, steps=1, resume=part.run_).run_
+    for _ in range(2):  # later steps leave an earlier run as it was
+        part.fit(v, steps=1, resume=second).fit(v, steps=1, resume=part.run_)
+        assert_all_close(part.weights, whole.weights, 0)
+    with pytest.raises(InputError, match="Go on with those"):
+        part.fit(v, resume=part.run_, method=PCD(7))
+
+
+def test_freezing_all_other_weights_leaves_the_chains_running():
+    optimizer = Segmented({"visible-hidden": SGD(0.1), "*": None})
+    machine = BoltzmannMachine(6, 4, **EXACT).fit(bits(8, 6), optimizer, method=PCD())
+    assert machine.run_.x["hidden.particles"].any()
 
 
 def test_frames_go_by_name_and_iterators_may_have_gaps_later(tmp_path):
@@ -400,7 +457,7 @@ def test_divergence_leaves_the_machine_as_it_was():
         (lambda m: m.infer({"vv": bits(4, 3)}), "no chunk 'vv'"),
         (lambda m: m.infer(bits(4, 2)), r"must be \(rows, 3\)"),
         (lambda m: m.infer({"v": bits(4, 3), "h": bits(5, 2)}), "equally many rows"),
-        (lambda m: m.fit({"v": bits(4, 3), "h": bits(4, 2)}), "hidden chunk"),
+        (lambda m: m.fit({"v": bits(4, 3), "h": bits(4, 2)}), "hidden chunk.*without="),
         (lambda m: m.fit({"v": bits(2, 3), "importance": [1, -1]}), "row 1 has -1"),
         (lambda m: m.fit(bits(4, 3), ConjugateGradient()), "no cost"),
         (lambda m: m.fit(bits(4, 3), method=CD()), r"Use PCD\(\)"),

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from pyml_array import InputError, load, save
 from pyml_bp import CD, RBM, Sparsity
+from pyml_opt import Adam
 
 X = (load_digits().data > 7).astype(float)
 
@@ -32,7 +33,7 @@ def test_with_the_same_weights_it_answers_as_scikit_learn():
     for table in (X, sparse.csr_array(X)):
         assert_allclose(ours.transform(table), theirs.transform(X))
         assert_allclose(ours.score_samples(table), theirs.score_samples(X), atol=1e-9)
-    assert_allclose(ours.free_energy(X), theirs._free_energy(X))
+        assert_allclose(ours.free_energy(table), theirs._free_energy(X))
     rows = np.tile(X[0], (20_000, 1))
     assert_allclose(ours.gibbs(rows).mean(axis=0), theirs.gibbs(rows).mean(axis=0), atol=0.02)
     assert ours.gibbs(X).dtype == bool
@@ -69,9 +70,46 @@ def test_it_fills_gaps_better_than_the_column_means():
     assert np.isfinite(model.score_samples(gappy)).all()
 
 
+@pytest.mark.parametrize("hidden", ["sigmoid", "gaussian"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, sparse.csr_matrix])
+def test_scores_with_gaps_come_from_flipping_a_present_unit(hidden, form):
+    model = RBM(8, n_iter=1, learning_rate=0.01, hidden=hidden, random_state=0, dtype="float64")
+    rows = np.where(np.random.default_rng(0).random((50, 64)) < 0.3, np.nan, X[:50])
+    flipped, counts = rows.copy(), (~np.isnan(rows)).sum(axis=1)
+    for row, unit in zip(flipped, np.random.RandomState(0).randint(0, 64, 50), strict=True):
+        present = np.flatnonzero(~np.isnan(row))
+        chosen = present[int((unit + 0.5) / 64 * len(present))]
+        row[chosen] = 1 - row[chosen]
+    gain = model.fit(X).free_energy(rows) - model.free_energy(flipped)
+    assert_allclose(model.score_samples(form(rows)), -counts * np.logaddexp(0, gain))
+    assert model.score_samples(form(np.full((1, 64), np.nan))) == 0
+
+
+def test_mistaken_options_are_named():
+    for name, hint in ("epochs", "n_iter="), ("method", "method="), ("sample_weight", "importance"):
+        with pytest.raises(TypeError, match=hint):
+            RBM(4).fit(X, **{name: 2})
+    model = RBM(4, n_iter=1).fit(X[:20], optimizer=Adam())
+    with pytest.raises(InputError, match=r"with Adam.*optimizer="):
+        model.partial_fit(X[:10])
+    assert model.partial_fit(X[:10], optimizer=Adam()).run_.steps == 3
+
+
+def test_steps_on_the_gpu_agree_with_the_cpu(gpu):
+    models = [RBM(4, momentum=0.5, random_state=0, device=each) for each in ("cpu", "cuda")]
+    for model in models:
+        for start in range(3):
+            model.partial_fit(X[start : start + 4, 20:28]).components_[0] = 0.1
+    assert_allclose(*(each.components_ for each in models), atol=1e-6)
+
+
 def test_unscaled_data_warns_and_a_failed_fit_changes_nothing():
     with pytest.warns(UserWarning, match="from 0 to 16"):
         model = RBM(4, n_iter=1).fit(16 * X)
+    for method in (model.partial_fit, model.transform, model.score_samples):
+        with pytest.warns(UserWarning, match="from 0 to 2") as caught:
+            method(2 * X[:10])
+        assert caught[0].filename == __file__
     before = model.transform(X)
     with pytest.raises(InputError, match="n_iter"):
         model.set_params(n_iter=-1).fit(X[:, :5])

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
 from pyml_array import InputError, load, save
-from pyml_bp import CD, DBM, DBN, BoltzmannMachine, Cloud, Network, Sparsity, chunks
-from pyml_opt import SGD, Adam
+from pyml_bp import CD, DBM, DBN, PCD, BoltzmannMachine, Cloud, Network, Sparsity, chunks
+from pyml_opt import L1, SGD, Adam, Segmented
 
 EXACT = {"dtype": "float64", "random_state": 0}
 LABELS = np.arange(60) % 3
@@ -124,9 +124,57 @@ def test_a_failure_higher_up_undoes_the_lower_levels():
     with pytest.raises(InputError, match="needs a table for 'label'"):
         dbn.fit(X)
     assert_array_equal(dbn.weights["visible-hidden1"], before)
+    assert dbn.run_ is dbn.rbms[0].run_ is None
     with pytest.raises(InputError, match="pass levels="):
         dbn.fit(iter([X]))
     assert dbn.fit(iter([{"visible": X, "label": LABELS}]), levels=1).rbms[1].run_.steps == 1
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_dbn_goes_on_from_its_run(level):
+    whole, part = (
+        DBN([6, 5, 4], **EXACT).fit(X, SGD(0.1, 0.9), levels=level, method=PCD(10), epochs=epochs)
+        for epochs in (2, 1)
+    )
+    for each, optimizer in (pickle.loads(pickle.dumps(part)), SGD(0.1, 0.9)), (part, None):
+        each.fit(X, optimizer, levels=level, resume=each.run_)
+        assert each.run_.steps == 4
+        for name in NAMES:
+            assert_array_equal(each.weights[name], whole.weights[name])
+
+
+def test_mixins_and_segments_name_the_weights_of_any_level():
+    lower, upper, pull = SGD(0.1), SGD(0.3), L1(0.1, on="visible-hidden1")
+    segments = Segmented({NAMES[0]: lower, NAMES[1]: upper, "*": None})
+    together, apart = DBN([6, 5, 4], **EXACT).fit(X, segments, mixins=pull), DBN([6, 5, 4], **EXACT)
+    apart.rbms[0].fit(X, Segmented({NAMES[0]: lower, "*": None}), mixins=pull)
+    apart.rbms[1].fit(apart.up(X)["hidden1"], Segmented({NAMES[1]: upper, "*": None}))
+    together.fit(X, Segmented({NAMES[1]: SGD(0), "*": None}))  # a frozen level is passed over
+    for name, values in apart.weights.items():
+        assert_array_equal(together.weights[name], values)
+    with pytest.raises(InputError, match="no weight's name fits 'x'"):
+        together.fit(X, mixins=L1(on="x"), hooks=lambda _: pytest.fail("it began to train"))
+
+
+def test_levels_are_machines_that_can_be_saved(tmp_path):
+    level = scrambled(DBM([4, 6, 3], **EXACT)).rbms[1]
+    assert isinstance(level, BoltzmannMachine)
+    save(level, tmp_path / "level")
+    assert_array_equal(load(tmp_path / "level").infer(X)["hidden2"], level.infer(X)["hidden2"])
+
+
+def test_a_dbn_takes_batches_and_a_table_for_the_top():
+    dbn, seen = scrambled(DBN([6, 5, 4], **EXACT)), []
+    expected = dbn.rbms[0].evaluate(X) | dbn.rbms[1].evaluate(dbn.up(X)["hidden1"])
+    assert dbn.evaluate(iter([X[:7], X[7:]]), seen.append) == pytest.approx(expected)
+    assert len(seen) == 4
+    assert_array_equal(dbn.down(dbn.up(X)["hidden2"])["visible"], dbn.reconstruct(X)["visible"])
+
+
+def test_a_dbn_fills_gaps_in_counts_at_the_rows_own_rate():
+    dbn = DBN([chunks.Poisson(4, "w"), 3, 2], **EXACT)
+    dbn.weights["w-hidden1"][:] = 0
+    assert_allclose(dbn.reconstruct([[10, 10, np.nan, np.nan]])["w"], 10)
 
 
 def test_an_unrolled_network_trains_alike_on_the_gpu(assert_same_on_gpu):

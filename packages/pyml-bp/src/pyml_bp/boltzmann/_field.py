@@ -44,6 +44,7 @@ class Field:
         values: What each chunk sends. One that is not here sends nothing.
         present: For a chunk with gaps, which units have a value.
         scales: For a chunk whose scale is each instance's own, that column.
+        summed: Where that column is the sum of data with gaps, which units it counts.
     """
 
     plan: Builder
@@ -54,6 +55,7 @@ class Field:
     values: dict[Chunk, Expr] = field(default_factory=dict)
     present: dict[Chunk, Expr] = field(default_factory=dict)
     scales: dict[Chunk, Expr] = field(default_factory=dict)
+    summed: dict[Chunk, Expr] = field(default_factory=dict)
     _draws: Any = field(default_factory=itertools.count)
 
     def keeping(self, chunks: Iterable[Chunk], **changes: Any) -> Self:
@@ -71,7 +73,7 @@ class Field:
             table = self.stored(chunk, table)
             self.present[chunk] = equal(table, table)
             table = self.stored(chunk, where(self.present[chunk], table, 0))
-        self.values[chunk] = table
+        self.values[chunk] = chunk.clamped(self._site(chunk), table)
 
     def through(self, value: Expr, weight: Weight, is_backward: bool, rows: int) -> Expr:
         """Return so many rows times a weight, or times its transpose."""
@@ -100,7 +102,14 @@ class Field:
         site = self._site(chunk)
         if activation is None:
             activation = self.activation(self.wiring.arrivals(chunk))
-        return site.masked(chunk.mean(site, activation))
+        mean = chunk.mean(site, activation)
+        if isinstance(chunk, Grouped) and chunk in self.summed:
+            # The units that had a value get back their total, and the others as much per share.
+            mean = self.stored(chunk, as_expr(mean))
+            held = self.row_sums(chunk, as_expr(where(self.summed[chunk], mean, 0)))
+            total = site.scale * self.plan.constant(chunk.size // chunk.group)
+            mean = mean * where(equal(held, 0), 0, total / held)
+        return site.masked(mean)
 
     def sample(self, chunk: Chunk, mean: Expr, *counters: Expr) -> Expr:
         """Return a sample. In a repeated body, `counters` must tell the turns apart."""
@@ -131,17 +140,23 @@ class Field:
 
     def free_energy(self, inferred: Sequence[Chunk]) -> Expr:
         """Return the column of expected energies, less the entropy of the `inferred` chunks."""
-        terms = {
-            chunk: [self._site(chunk).masked(chunk.energy(self.values[chunk], chunk in inferred))]
-            for chunk in self.wiring.free
-        }
+        terms, columns = {chunk: list[Expr]() for chunk in self.wiring.free}, []
+        for chunk, own in terms.items():
+            if isinstance(energy := chunk.energy(self.values[chunk], chunk in inferred), Expr):
+                own.append(self._site(chunk).masked(energy))
         for link in self.wiring.links:
             receivers = [each for each in link.ends if each in terms]
             if len(receivers) > 1 and link.forward != link.backward:
                 raise InputError(f"{link.name!r} has unequal multipliers, so there is no energy")
             arrival = next(link.arrivals(chunk := receivers[-1]))
-            terms[chunk].append(-self.values[chunk] * self.message(arrival))
-        return added(self.row_sums(chunk, added(own)) for chunk, own in terms.items())
+            if isinstance(arrival.source, Constant):  # in a product, sparse data stays sparse
+                row, shape = self.weights[link.weights[0]].label, (chunk.size, 1)
+                bias = leaf(Buffer(shape, row.region, row.offset, 1)), shape
+                total = self.plan.product((self.values[chunk], self.shape(chunk)), bias)
+                columns.append(total * self.plan.constant(-arrival.multiplier))
+            else:
+                terms[chunk].append(-self.values[chunk] * self.message(arrival))
+        return added(columns + [self.row_sums(x, added(own)) for x, own in terms.items() if own])
 
     def row_sums(self, chunk: Chunk, value: Expr) -> Expr:
         return self.plan.sum_to(value, self.shape(chunk), (self.rows, 1))
@@ -201,7 +216,7 @@ class Field:
         scale: Value = 1.0
         if isinstance(chunk, Grouped) and chunk.scale != 1:
             scale = self.scales[chunk] if chunk.scale is None else plan.constant(chunk.scale)
-        return Site(plan, shape, scale, self.present.get(chunk), random)
+        return Site(plan, shape, scale, self.present.get(chunk), chunk in self.summed, random)
 
 
 def without_diagonal(plan: Builder, weight: Expr, shape: Shape) -> Expr:

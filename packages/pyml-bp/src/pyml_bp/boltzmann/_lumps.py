@@ -58,10 +58,12 @@ class Clamped(Lump):
             weights[own] = without_diagonal(plan, weights[own], own.shape)
         field = Field(plan, self.wiring, self, weights)
         for name, chunk in self.wiring.chunks.items():
-            if name in self.form.names:
-                field.clamp(chunk, named[name], name in self.form.gappy)
             if scale := scale_name(chunk):
                 field.scales[chunk] = named[scale]
+            if name in self.form.names:
+                field.clamp(chunk, named[name], name in self.form.gappy)
+            if scale in self.form.implied and chunk in field.present:
+                field.summed[chunk] = field.present[chunk]
         lanes = {chunk: _by_lane(weights[own].label) for chunk, own in self._memories.items()}
         for chunk, memory in lanes.items():
             field.values[chunk] = field.stored(chunk, where(named[START] > 0, 0, leaf(memory)))
@@ -82,6 +84,10 @@ class Clamped(Lump):
     def values(self, chunks: Sequence[Chunk]) -> dict[str, Lump]:
         """Return a lump with each chunk's values, by its name."""
         return {x.name: Reading(self, x, lambda field, chunk: field.values[chunk]) for x in chunks}
+
+    def activation(self, chunk: Chunk) -> Lump:
+        """Return a lump with the sum of what a chunk's clouds send it."""
+        return Reading(self, chunk, lambda field, x: field.activation(self.wiring.arrivals(x)))
 
     def reconstructions(self, fills_gaps: bool) -> dict[str, Lump]:
         """Return the visible chunks' means, given those of the hidden ones."""

@@ -1,7 +1,7 @@
 """What any Boltzmann machine does: inferring, sampling, measuring and learning."""
 
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,16 +11,16 @@ from numpy.typing import DTypeLike
 from pyml_array import InputError, register
 from pyml_array.cuda.arrays import placed_like
 from pyml_array.memory import require_memory
-from pyml_array.parameters import flag, generator, whole
+from pyml_array.parameters import flag, whole
 from pyml_array.progress import progress
 from pyml_bp._engine import Engine
 from pyml_bp._feeds import Feeds, Results, whole_feed
 from pyml_bp._planner import Planner
 from pyml_bp._problem import PlanProblem
-from pyml_bp.boltzmann._contrast import all_pulls, chosen_method, require_gibbs
+from pyml_bp.boltzmann._contrast import chosen_method, require_gibbs
 from pyml_bp.boltzmann._lumps import Clamped, Energy, Sampler
-from pyml_bp.boltzmann._methods import CD, PCD, Sparsity
-from pyml_bp.boltzmann._monitors import monitors_of
+from pyml_bp.boltzmann._methods import CD, PCD, MachineRun, Sparsity
+from pyml_bp.boltzmann._monitors import measured, monitors_of
 from pyml_bp.boltzmann._store import Saved, Store, Wired
 from pyml_bp.boltzmann._tables import Tables, as_mapping, require_givens
 from pyml_bp.boltzmann._training import Training
@@ -66,7 +66,7 @@ class Machine(Wired):
         optimizer: Any = None,
         *,
         method: CD | PCD | None = None,
-        sparsity: Sparsity | Sequence[Sparsity] = (),
+        sparsity: Sparsity | Sequence[Sparsity] | None = None,
         resume: Run | None = None,
         **options: Any,
     ) -> Self:
@@ -77,11 +77,16 @@ class Machine(Wired):
                 "importance". Or an iterator that gives those for each batch.
             optimizer: Any of pyml-opt's that needs no cost. By default the resumed run's, or else
                 `Adam()`, or for a `DBM` `SGD(0.001)`.
-            method: By default `CD()` for a restricted machine, and else `PCD()`.
+            method: By default the resumed run's, or else `CD()` for a restricted machine and
+                `PCD()` for any other.
+            sparsity: By default the resumed run's, or else none.
             resume: A run to go on from, with its weights and chains, such as `run_`.
             options: As in `Network.fit`. By default it takes one epoch, in batches of 32.
         """
-        learning = chosen_method(self._wiring, method), all_pulls(self._wiring, as_list(sparsity))
+        if isinstance(resume, MachineRun):
+            sparsity = resume.sparsity if sparsity is None else sparsity
+        chain = chosen_method(self._wiring, method or getattr(resume, "method", None))
+        learning = chain, () if sparsity is None else tuple(as_list(sparsity))
         if optimizer is None and resume is None:
             optimizer = self._default_optimizer
         self._training.fit(data, optimizer, learning, resume, Options.of(options))
@@ -124,7 +129,7 @@ class Machine(Wired):
         require_gibbs(wiring, moving)
         given = {**({} if start is None else as_mapping(wiring, start)), **fixed}
         tables = self._sampling_start(given, whole(data, "data", 1) if is_count else None, moving)
-        rng, states = generator(self._store.noise_seed(seed)), Results()
+        rng, states = self._store.noise(seed), Results()
         with progress(steps, "sampling", "sweep") as advance:
             while left and moving:
                 left -= (count := min(left, Sampler.MOST_SWEEPS))
@@ -150,21 +155,22 @@ class Machine(Wired):
 
         Any `monitors` see the rows too. `data` may be an iterator of batches.
         """
-        own, present = self.monitors(), set[str]()
-        for batch in data if isinstance(data, Iterator) else [data]:
-            tables = self._complete(self._read(batch))
-            self._show(tables, [*own, *as_list(monitors)])
-            present |= tables.keys()
-        if not present:
-            raise InputError("the iterator gave no batch. Has it been used up?")
-        measured = (each.counter for each in own if each.measurers[0] in present)
-        return {" ".join(each.attributes.values()): each.value for each in measured}
+        return measured(data, self.monitors(), as_list(monitors), self._show)
 
-    def _show(self, tables: Tables, monitors: Sequence[Observer]) -> None:
+    def _show(self, data: Any, monitors: Sequence[Observer]) -> Iterable[str]:
+        """Show one batch to the monitors, and return the names of its tables."""
+        tables = self._complete(self._read(data))
         job, _, engine = self._job("watch", tables, lambda: self._clamped(tables).watched())
         job = replace(job, loss=job.results[0][1].inputs[0])
         problem = PlanProblem(engine, {}, job, Feeds)
         problem.measure(self._feeds(tables), np.arange(tables.rows), monitors, 0)
+        return tables
+
+    def _activation(self, data: Any, chunk: Chunk) -> Any:
+        tables = self._complete(self._read(data))
+        return self._forward(chunk, tables, lambda: {"": self._clamped(tables).activation(chunk)})[
+            ""
+        ]
 
     def _inferred(self, tables: Tables) -> Results:
         temporal = self._history(tables)

@@ -1,5 +1,6 @@
 """The settings of learning: where the model's statistics come from, and sparsity."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, TypeAlias
 
@@ -7,6 +8,7 @@ from pyml_array import register
 from pyml_array.parameters import choice, flag, real, whole
 from pyml_bp.boltzmann._record import Record
 from pyml_bp.lumps._base import MAX_NUMBERED
+from pyml_opt import Run
 
 Sampling: TypeAlias = Literal["off", "half", "on"]
 _MOST_SWEEPS = 100  # each is written out in the plan
@@ -85,3 +87,12 @@ class Sparsity(Record):
         real(self.cost, "the sparsity's cost", 0)
         real(self.damping, "the sparsity's damping", 0, 1)
         flag(self.exact, "exact")
+
+
+@register("bp.MachineRun")
+@dataclass(eq=False)
+class MachineRun(Run):
+    """A run that also knows how its machine learnt, so that it can go on in the same way."""
+
+    method: Chain | None = None
+    sparsity: Sequence[Sparsity] = ()

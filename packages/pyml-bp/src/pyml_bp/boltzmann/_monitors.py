@@ -1,14 +1,16 @@
 """The monitors of reconstructions and labels."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from pyml_array import InputError
 from pyml_array.predictions import dense_rows
 from pyml_bp.boltzmann._wiring import IMPORTANCE, Wiring
 from pyml_bp.boltzmann.chunks import Label
 from pyml_opt import Monitor, counters
+from pyml_opt.stepping import Observer
 
 
 class _OfPresent(Monitor):
@@ -41,3 +43,19 @@ def monitors_of(wiring: Wiring, attributes: Mapping[str, Any]) -> list[Monitor]:
         for kind in (counters.Accuracy, counters.CrossEntropy) if isinstance(chunk, Label) else ():
             found.append(_OfPresent(kind(**own), chunk.name, "prediction"))
     return found
+
+
+def measured(
+    data: Any,
+    own: Sequence[Monitor],
+    others: Sequence[Observer],
+    show: Callable[[Any, Sequence[Observer]], Iterable[str]],
+) -> dict[str, float]:
+    """`show` each batch to all monitors, and return the values of the `own` ones that had data."""
+    present = set[str]()
+    for batch in data if isinstance(data, Iterator) else [data]:
+        present.update(show(batch, [*own, *others]))
+    if not present:
+        raise InputError("the iterator gave no batch. Has it been used up?")
+    counted = (each.counter for each in own if each.measurers[0] in present)
+    return {" ".join(each.attributes.values()): each.value for each in counted}

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,20 +12,24 @@ from numpy.typing import DTypeLike, NDArray
 from pyml_array import InputError, register
 from pyml_array.checks import as_weights, saved_array
 from pyml_array.cuda.arrays import placed_like
+from pyml_array.errors import suggestion
 from pyml_array.features import Features
 from pyml_array.parameters import choice, float_type, generator, real, whole
 from pyml_array.transformer import Transformer
 from pyml_bp.boltzmann import chunks
+from pyml_bp.boltzmann._likelihood import pseudo_likelihood
 from pyml_bp.boltzmann._machine import BoltzmannMachine
 from pyml_bp.boltzmann._methods import CD, PCD, Sparsity
 from pyml_bp.boltzmann._tables import Table, scanned
 from pyml_bp.boltzmann._wiring import IMPORTANCE
 from pyml_opt import SGD, Hook, Run
 from pyml_opt.loop import as_list
+from pyml_opt.updates import Update
 
 _UNITS = {"sigmoid": chunks.Sigmoid, "gaussian": chunks.Gaussian, "relu": chunks.ReLU}
 _ATTRIBUTES = "components_", "intercept_visible_", "intercept_hidden_"
 _VISIBLE, _HIDDEN = "visible", "hidden"
+_OPTIONS = "importance", "optimizer", "mixins", "hooks", "monitors", "shuffle"
 
 
 @register("bp.RBM")
@@ -89,6 +93,7 @@ class RBM(Transformer):
 
         `options` are `mixins`, `hooks`, `monitors`, and an `optimizer` in place of plain descent.
         """
+        self._require_options(options, (*_OPTIONS, "steps", "instances", "until"))
         with self._all_or_nothing():
             table, epochs = self._start(X), whole(self.n_iter, "n_iter", 0)
             hooks = as_list(options.pop("hooks", ())) + self._reports(table)
@@ -98,11 +103,14 @@ class RBM(Transformer):
         return self
 
     def partial_fit(self, X: Any, y: Any = None, *, importance: Any = None, **options: Any) -> Self:
-        """Take one step, with all rows of `X` as the batch."""
+        """Take one step, with all rows of `X` as the batch. Any `optimizer` is passed each time."""
+        self._require_options(options, _OPTIONS)
         with self._all_or_nothing():
             table = self._table(X) if hasattr(self, "components_") else self._start(X)
             run = getattr(self, "run_", None)
-            run = run and replace(run, x={**run.x, **self._machine().weights}, costs=[])
+            if run is not None:
+                run = replace(run, x={**run.x, **self._machine().weights}, costs=[])
+                self._require_same_kind(run, options.get("optimizer"))
             rows = table.features.shape[0]
             self._train(table, importance, resume=run, steps=1, batch_size=rows, **options)
         return self
@@ -137,7 +145,7 @@ class RBM(Transformer):
 
     def score_samples(self, X: Any) -> Any:
         """Return each binary row's log pseudo-likelihood, estimated from one random unit of it."""
-        return placed_like(X, self._pseudo_likelihood(self._table(X).features))
+        return placed_like(X, self._pseudo_likelihood(self._table(X)))
 
     @property
     def h_samples_(self) -> NDArray[Any]:
@@ -174,18 +182,42 @@ class RBM(Transformer):
         ):
             raise InputError("run_ must be the run of a machine")
 
+    def _require_options(self, options: Mapping[str, Any], known: Sequence[str]) -> None:
+        for name in options.keys() - known:
+            if (parameter := "n_iter" if name == "epochs" else name) in self._defaults():
+                raise TypeError(f"there is no option {name!r}. Set it with RBM({parameter}=...)")
+            raise TypeError(f"there is no option {name!r}. {suggestion(name, known)}")
+
+    def _require_same_kind(self, run: Run, optimizer: Any) -> None:
+        kinds = ["SGD", "SGD"]
+        if optimizer is not None:
+            trained = dict.fromkeys(self._machine().weights, True)
+            kinds = Update.of(optimizer, (), trained, run.x.keys() - trained.keys()).kinds()
+        if run.steps and kinds != run.kinds:
+            names = " and ".join(dict.fromkeys(run.kinds))
+            raise InputError(
+                f"the model was trained with {names}, so partial_fit needs the same kind of "
+                "optimizer. Pass it again as optimizer=, or start afresh with fit"
+            )
+
     def _start(self, X: Any) -> Table:
         self._forget()
-        table, rng = scanned(self._learn_columns(X)), generator(self.random_state)
+        features, rng = self._learn_columns(X), generator(self.random_state)
         self.seed_, self.run_ = int(rng.integers(2**32)), None
         machine = self._new_machine(whole(self.n_components, "n_components", 1))
         self._adopt(machine)
-        low, high = _UNITS[self.visible].bounds
+        return self._scanned(features)
+
+    def _scanned(self, features: Features) -> Table:
+        table, (low, high) = (
+            scanned(features),
+            _UNITS[choice(self.visible, _VISIBLE, _UNITS)].bounds,
+        )
         if table.least < low or table.most > high:
             warnings.warn(
                 f"X has values from {table.least:g} to {table.most:g}, but {self.visible} units "
                 f'stand for {low:g} to {high:g}. Scale it, or use visible="gaussian"',
-                stacklevel=3,
+                stacklevel=4,
             )
         return table
 
@@ -211,35 +243,23 @@ class RBM(Transformer):
                 rmse = self._machine().evaluate({_VISIBLE: table})["visible rmse"]
                 figure = f"reconstruction RMSE = {rmse:.4f}"
             else:
-                figure = f"pseudo-likelihood = {self._pseudo_likelihood(table.features).mean():.2f}"
+                figure = f"pseudo-likelihood = {self._pseudo_likelihood(table).mean():.2f}"
             seconds = -began + (began := time.perf_counter())
             print(f"[RBM] Iteration {run.epochs}, {figure}, time = {seconds:.2f}s")
 
         return [Hook(report, epochs=1)] if self.verbose else []
 
-    def _pseudo_likelihood(self, features: Features) -> NDArray[np.float64]:
+    def _pseudo_likelihood(self, table: Table) -> NDArray[np.float64]:
         if self.visible != "sigmoid":
             raise InputError("only binary units have a pseudo-likelihood. Use free_energy")
-        (rows, columns), machine = features.shape, self._machine()
+        (rows, columns), machine = table.features.shape, self._machine()
         # With a whole number for a seed, these are the units that scikit-learn flips.
         seed = self.random_state if isinstance(self.random_state, int | np.integer) else self.seed_
         flipped = np.random.RandomState(int(seed) % 2**32).randint(0, columns, rows)
-        scores = np.empty(rows)
-        for start in range(0, rows, features.block_rows):
-            block = np.array(features.block(start, start + features.block_rows))
-            own, before = slice(start, start + len(block)), machine.free_energy(block)
-            present = ~np.isnan(block)
-            counts = present.sum(axis=1)
-            cells = np.arange(len(block)), flipped[own]
-            if not present.all():  # flip one of the units that have a value
-                place = (flipped[own] + 0.5) / columns * counts
-                cells = cells[0], np.argmax(present.cumsum(axis=1) > place[:, None], axis=1)
-            block[cells] = 1 - block[cells]
-            scores[own] = -counts * np.logaddexp(0, before - machine.free_energy(block))
-        return scores
+        return pseudo_likelihood(machine, table, flipped)
 
     def _table(self, X: Any) -> Table:
-        return scanned(self._known_columns(X))
+        return self._scanned(self._known_columns(X))
 
     def _new_machine(self, size: int) -> BoltzmannMachine:
         visible, hidden = (_UNITS[choice(getattr(self, n), n, _UNITS)] for n in (_VISIBLE, _HIDDEN))

@@ -1,7 +1,7 @@
 """Machines in layers: deep belief networks and deep Boltzmann machines."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,14 +10,16 @@ from numpy.typing import DTypeLike
 
 from pyml_array import InputError, register
 from pyml_array.cuda.arrays import placed_like
-from pyml_array.parameters import flag, generator, real, whole
+from pyml_array.parameters import flag, real, whole
 from pyml_bp import lumps
 from pyml_bp._feeds import Results
 from pyml_bp._graph.network import Network
 from pyml_bp.boltzmann._contrast import all_pulls, pulls_of
-from pyml_bp.boltzmann._machine import Machine
+from pyml_bp.boltzmann._machine import BoltzmannMachine, Machine
+from pyml_bp.boltzmann._monitors import measured
+from pyml_bp.boltzmann._narrowing import own_mixins, own_optimizers
 from pyml_bp.boltzmann._store import Saved, Store
-from pyml_bp.boltzmann._tables import Tables, as_mapping, scale_name, table_sizes
+from pyml_bp.boltzmann._tables import Tables, as_mapping, restore_totals, scale_name, table_sizes
 from pyml_bp.boltzmann._unrolling import Unrolled, marginals_name
 from pyml_bp.boltzmann._wiring import (
     Cloud,
@@ -31,12 +33,14 @@ from pyml_bp.boltzmann._wiring import (
 )
 from pyml_bp.boltzmann.chunks import Chunk, Conditioning, Constant, Label
 from pyml_bp.lumps import Lump
-from pyml_opt import SGD, Monitor
+from pyml_opt import SGD, Monitor, Run
 from pyml_opt.loop import as_list
+from pyml_opt.stepping import Observer
 
 
-class _Level(Machine):
-    """The restricted machine of two neighbouring layers, on its stack's weights."""
+@register("bp.Level")
+class _Level(BoltzmannMachine):
+    """The machine of two neighbouring layers, on its stack's weights. A copy takes that along."""
 
     def __init__(self, stack: "Stack", index: int, wiring: Wiring) -> None:
         self._wire(wiring, stack._store)
@@ -44,6 +48,15 @@ class _Level(Machine):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _level_of, self._place
+
+    def to_saved(self) -> dict[str, Any]:
+        return {"stack": self._place[0], "index": self._place[1]}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Any:
+        if not isinstance(stack := saved["stack"], Stack):
+            raise InputError("a level must belong to a DBN or a DBM")
+        return _level_of(stack, whole(saved["index"], "index", 0, len(stack.rbms) - 1))
 
     def own(self, tables: Tables, but: Sequence[Chunk] = ()) -> Tables:
         """Return those of the tables that it takes."""
@@ -57,6 +70,18 @@ def _level_of(stack: "Stack", index: int) -> _Level:
 
 class Stack(Saved):
     """Layers of chunks, with clouds only between neighbours."""
+
+    _last_level = 0  # the latest that was trained
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"last level": self._last_level}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._last_level = state["last level"]
+
+    def _trained(self) -> Sequence[Machine]:
+        return self._levels
 
     def _build(self, layers: Any, clouds: Any, without: Any, bias: bool) -> list[Wiring]:
         """Set the whole wiring, and return that of each two neighbouring layers."""
@@ -99,7 +124,7 @@ class Stack(Saved):
         self._levels = [_Level(self, index, wiring) for index, wiring in enumerate(levels)]
 
     @property
-    def rbms(self) -> Sequence[Machine]:
+    def rbms(self) -> Sequence[BoltzmannMachine]:
         """A `BoltzmannMachine` for each two neighbouring layers, on these very weights."""
         return tuple(self._levels)
 
@@ -107,8 +132,13 @@ class Stack(Saved):
         """Return the means of one pass from the bottom to the top."""
         return placed_like(data, self._up(self._read(data), self._levels))  # type: ignore[no-any-return]
 
-    def down(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the means of one pass down, from the highest layer that `data` has."""
+    def down(self, data: Any) -> dict[str, Any]:
+        """Return the means of one pass down, from the highest layer that `data` has.
+
+        A table alone is the top layer's first hidden chunk's.
+        """
+        if not isinstance(data, Mapping):
+            data = {self._levels[-1]._wiring.hidden[0].name: data}
         return placed_like(data, self._down(self._read(data)))  # type: ignore[no-any-return]
 
     def unroll(self, *, bottom_up_only: bool = False, dropout: float = 0.0) -> dict[str, Lump]:
@@ -193,11 +223,17 @@ class Stack(Saved):
         return means
 
     def _down(self, tables: Tables) -> Results:
-        means = Results()
+        means, form = Results(), tables.form
+        short = [
+            x for x in self._wiring.free if x.name in form.gappy and scale_name(x) in form.implied
+        ]
+        gappy = {each.name: tables[each.name].features for each in short}
         for level in reversed(self._levels):
             if tables.keys().isdisjoint(each.name for each in level._wiring.hidden):
                 continue
             for name, values in level._inferred(level.own(tables, level._wiring.visible)).items():
+                if name in gappy:
+                    restore_totals(values, gappy[name])
                 tables.fill(name, means.setdefault(name, values))
         if not means:
             raise InputError("a pass down needs a table for a hidden chunk")
@@ -208,13 +244,29 @@ class Stack(Saved):
         chosen = [whole(each, "each of levels", 0, len(self._levels) - 1) for each in numbers]
         if len(chosen) != 1 and (isinstance(data, Iterator) or options.get("resume")):
             raise InputError("an iterator or a resumed run serves one level, so pass levels=")
-        all_pulls(self._wiring, sparsity := as_list(options.pop("sparsity", ())))
-        with self._store.engine.undoing(InputError):
-            for index in chosen:
-                level, feed = self._levels[index], self._feeder(index)
-                fed = map(feed, data) if isinstance(data, Iterator) else feed(data)
-                own = [each for each in sparsity if any(pulls_of(level._wiring, each))]
-                level.fit(fed, optimizer, sparsity=own, **options)
+        sparsity, mixins = options.pop("sparsity", None), as_list(options.pop("mixins", ()))
+        all_pulls(self._wiring, settings := [] if sparsity is None else as_list(sparsity))
+        wirings = [self._levels[index]._wiring for index in chosen]
+        optimizers = own_optimizers(optimizer, self._wiring, wirings)
+        mixed = own_mixins(mixins, self._wiring, wirings)
+        runs, last = [each.run_ for each in self._levels], self._last_level
+        try:
+            with self._store.engine.undoing(InputError):
+                for index, wiring in zip(chosen, wirings, strict=True):
+                    if wiring not in optimizers:
+                        continue
+                    feed, self._last_level = self._feeder(index), index
+                    fed = map(feed, data) if isinstance(data, Iterator) else feed(data)
+                    if sparsity is not None:
+                        options["sparsity"] = [x for x in settings if any(pulls_of(wiring, x))]
+                    self._levels[index].fit(
+                        fed, optimizers[wiring], mixins=mixed[wiring], **options
+                    )
+        except InputError:
+            self._last_level = last
+            for level, run in zip(self._levels, runs, strict=True):
+                level.run_ = run
+            raise
 
     def _feeder(self, index: int) -> Any:
         def feed(data: Any) -> Tables:
@@ -250,6 +302,11 @@ class DBN(Stack):
         levels = self._build(layers, clouds, without, bias)
         self._hold(levels, dtype, random_state, device, precision)
 
+    @property
+    def run_(self) -> Run | None:
+        """The `Run` of the level that `fit` trained last. Each of `rbms` has its own."""
+        return self._levels[self._last_level].run_
+
     def fit(
         self,
         data: Any,
@@ -282,10 +339,7 @@ class DBN(Stack):
                 or the top machine's chunks, such as a label.
         """
         is_count, top = isinstance(data, int | np.integer), self._levels[-1]
-        tables, rng = (
-            Tables() if is_count else self._read(data),
-            generator(self._store.noise_seed(seed)),
-        )
+        tables, rng = Tables() if is_count else self._read(data), self._store.noise(seed)
         for chunk in self._wiring.free:
             if chunk.name in tables and chunk not in top._wiring.free:
                 raise InputError(f"{chunk.name!r} is below the top machine, so it can't be fixed")
@@ -301,10 +355,13 @@ class DBN(Stack):
         """Return the `monitors` of all levels. Each counts only while its own level trains."""
         return [each for level in self._levels for each in level.monitors(**attributes)]
 
-    def evaluate(self, data: Any) -> dict[str, float]:
+    def evaluate(self, data: Any, monitors: Sequence[Observer] | Observer = ()) -> dict[str, float]:
         """Return what each level's `evaluate` gives for the means from below."""
-        fed = (level.evaluate(self._feeder(i)(data)) for i, level in enumerate(self._levels))
-        return {name: value for each in fed for name, value in each.items()}
+        return measured(data, self.monitors(), as_list(monitors), self._show)
+
+    def _show(self, data: Any, monitors: Sequence[Observer]) -> Iterable[str]:
+        for index, level in enumerate(self._levels):
+            yield from level._show(self._feeder(index)(data), monitors)
 
 
 @register("bp.DBM")
@@ -355,6 +412,9 @@ class DBM(Machine, Stack):
         """Train `rbms` one at a time, as `DBN.fit` does. `fit` then trains all layers together."""
         self._fit_levels(data, optimizer, levels, options)
         return self
+
+    def _trained(self) -> Sequence[Machine]:
+        return [self, *self._levels]
 
     def _encoding(self, level: _Level) -> Wiring:
         return self._wiring

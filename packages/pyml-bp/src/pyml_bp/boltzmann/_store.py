@@ -1,10 +1,12 @@
 """A machine's weights and settings, which all levels of a stack share, and saving them."""
 
-import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyml_array import InputError
@@ -17,7 +19,6 @@ from pyml_bp._planner import Planner
 from pyml_bp.boltzmann._tables import Tables, read, table_sizes
 from pyml_bp.boltzmann._wiring import Wiring
 from pyml_bp.lumps import Input
-from pyml_opt import Run
 
 
 class Store:
@@ -40,12 +41,15 @@ class Store:
         for weight in wiring.weights:
             initialise(values := self.engine.view(weight), weight, str(weight.name), None, rng)
             weight.settle(values, str(weight.name))
-        self.seed, self.fits, self._draws = int(rng.integers(2**32)), 0, itertools.count()
+        self.seed, self.fits = int(rng.integers(2**32)), 0
 
-    def noise_seed(self, seed: int | None) -> int:
-        if seed is None:
-            return int(generator(self.seed << 32 | next(self._draws)).integers(2**32))
-        return whole(seed, "seed", 0, 2**32 - 1)
+    def noise(self, seed: int | None) -> np.random.Generator:
+        """Return the source of a sample's noise. Without a seed, each call's is different."""
+        return self._noise if seed is None else generator(whole(seed, "seed", 0, 2**32 - 1))
+
+    @cached_property
+    def _noise(self) -> np.random.Generator:
+        return generator(1 << 64 | self.seed)
 
 
 def _shared(name: str) -> Any:
@@ -86,7 +90,10 @@ class Saved(Wired):
     """A machine that its constructor's `_arguments` and its weights describe."""
 
     _arguments: dict[str, Any]
-    run_: Run | None = None
+
+    def _trained(self) -> Sequence[Any]:
+        """Return the machines whose runs a copy keeps."""
+        return [self]
 
     def to_saved(self) -> dict[str, Any]:
         if not self._store.engine.is_finite():
@@ -100,13 +107,14 @@ class Saved(Wired):
         return machine
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._described() | {"run": self.run_, "placement": (self.device, self.precision)}
+        runs = [each.run_ for each in self._trained()]
+        return self._described() | {"runs": runs, "placement": (self.device, self.precision)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._restore(state)
         self.device, self.precision = state["placement"]
-        if (run := state["run"]) is not None:
-            self.run_, run.x = run, {**run.x, **self.weights}
+        for each, run in zip(self._trained(), state["runs"], strict=True):
+            each.run_ = run and replace(run, x={**run.x, **each.weights})
 
     def _described(self) -> dict[str, Any]:
         store = self._store

@@ -20,10 +20,11 @@ from pyml_bp.lumps import Input
 
 @dataclass(frozen=True)
 class Form:
-    """All that a plan must know of the data: the tables that it has, and those with gaps."""
+    """All that a plan must know of the data: its tables, those with gaps, and implied scales."""
 
     names: frozenset[str]
     gappy: frozenset[str] = frozenset()
+    implied: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Table:
     has_gaps: bool = False
     least: float = np.nan
     most: float = np.nan
+    is_implied: bool = False
 
 
 class Tables(dict[str, Table]):
@@ -45,7 +47,8 @@ class Tables(dict[str, Table]):
 
     @property
     def form(self) -> Form:
-        return Form(frozenset(self), frozenset(name for name in self if self[name].has_gaps))
+        gappy = frozenset([name for name in self if self[name].has_gaps])
+        return Form(frozenset(self), gappy, frozenset([x for x in self if self[x].is_implied]))
 
     def fill(self, name: str, values: NDArray[Any]) -> None:
         """Add values that need no check."""
@@ -88,8 +91,20 @@ def read(wiring: Wiring, inputs: Mapping[str, Input], data: Any, is_strict: bool
         raise InputError(f"all tables must have equally many rows, but {sizes}")
     for name, chunk in chunks.items():
         if (scale := scale_name(chunk)) and scale not in tables and name in tables:
-            tables.fill(scale, _group_totals(tables[name].features, chunk))
+            totals = _group_totals(tables[name].features, chunk).reshape(-1, 1)
+            tables[scale] = Table(Features(totals, scale), is_implied=True)
     return tables
+
+
+def restore_totals(means: NDArray[Any], data: Features) -> None:
+    """Rescale each row of means, so that the units which `data` has get the sum they have there."""
+
+    def rescale(start: int, block: NDArray[Any]) -> None:
+        own = means[start : start + len(block)]
+        held = np.sum(own, 1, np.float64, keepdims=True, where=~np.isnan(block))
+        own *= np.nansum(block, 1, np.float64, keepdims=True) / np.where(held == 0, np.inf, held)
+
+    data.map_blocks(rescale)
 
 
 def require_givens(wiring: Wiring, tables: Tables) -> None:
@@ -130,6 +145,8 @@ def scanned(features: Features) -> Table:
             return True, np.fmin.reduce(block, None), np.fmax.reduce(block, None)
         return False, least, block.max()
 
+    if features.sparse is None and features.shape[0] <= features.block_rows:
+        return Table(features, *scan(0, features.block(0, features.shape[0])))
     if features.sparse is None:
         gaps, least, most = zip(*features.map_blocks(scan), strict=True)
     else:

@@ -1,9 +1,9 @@
 """Handing a machine's gradient to pyml-opt's loop, as a network's is handed."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,34 +13,93 @@ from pyml_array.errors import quoted
 from pyml_bp._feeds import Feeds, whole_feed
 from pyml_bp._graph.network import BATCH_SIZE, Network, chosen_optimizer
 from pyml_bp._problem import PlanProblem
-from pyml_bp.boltzmann._contrast import Contrast, Pull
-from pyml_bp.boltzmann._methods import Chain
+from pyml_bp.boltzmann._contrast import Contrast, all_pulls
+from pyml_bp.boltzmann._methods import Chain, MachineRun, Sparsity
 from pyml_bp.boltzmann._store import Store
 from pyml_bp.boltzmann._tables import Form, Tables, read, require_givens
 from pyml_bp.boltzmann._wiring import IMPORTANCE, START, Wiring
 from pyml_bp.plan.job import Job
 from pyml_opt import Run
 from pyml_opt.loop import Options, update_for
+from pyml_opt.stepping import Observer
+from pyml_opt.updates import Update
+
+Learning: TypeAlias = tuple[Chain, tuple[Sparsity, ...]]
+
+
+class _Stepwise(PlanProblem):
+    """Serves runs of one step each. Setting up takes longer than that step, so it is done once."""
+
+    _kept: tuple[Update, Any] | None = None
+    _is_new_run = False
+
+    def begin(self, prepare: Callable[[Any], Feeds]) -> None:
+        self._prepare, self._is_new_run = prepare, True
+
+    def descent(self, update: Update, monitors: Sequence[Observer]) -> Any:
+        if self._is_new_run and self._kept and self._kept[0] == update:
+            for slot in self._kept[1].state.values():
+                slot[...] = 0
+        else:
+            self._kept = update, super().descent(update, monitors)
+        self._is_new_run = False
+        return self._kept[1]
 
 
 class _Learner(Network):
     """A network whose loss is a `Contrast`. Its own weights are the chains and running means."""
 
-    def __init__(self, contrast: Contrast, store: Store) -> None:
+    def __init__(self, contrast: Contrast, store: Store, learning: Learning) -> None:
         super().__init__(contrast, contrast, random_state=store.seed << 32 | store.fits)
-        self._plain = Job(loss=contrast)
+        self._plain, self._learning = Job(loss=contrast), learning
         self._watching = Job(tuple(contrast.watched().items()), contrast)
+        self._stepwise: tuple[object, _Stepwise] | None = None
 
     def learn(
         self, data: Any, prepare: Any, optimizer: Any, resume: Run | None, options: Options
     ) -> None:
         self._engine.place(self.device, self.precision)
-        job = self._watching if options.monitors else self._plain
-        problem = PlanProblem(self._engine, self._structure.weights, job, prepare)
+        problem = self._problem_for(prepare, options)
         update = update_for(problem, chosen_optimizer(optimizer, resume), options.mixins)
         if not update.descends or any("cost" in each.needs for each in update.optimizers):
             raise InputError("a Boltzmann machine has no cost, and this optimizer needs one")
-        self._train(problem, data, optimizer, resume, options)
+        try:
+            self._train(problem, data, optimizer, resume, options)
+        finally:
+            if self.run_ is not None and isinstance(problem, _Stepwise):  # it reuses the slots
+                self.run_.state = {name: slot.copy() for name, slot in self.run_.state.items()}
+
+    def _problem_for(self, prepare: Any, options: Options) -> PlanProblem:
+        engine, weights = self._engine, self._structure.weights
+        if options.steps != 1 or options.monitors:
+            job = self._watching if options.monitors else self._plain
+            return PlanProblem(engine, weights, job, prepare)
+        key = options.batch_size, self.device, self.precision  # these decide on the device
+        if self._stepwise is None or self._stepwise[0] != key:
+            self._stepwise = key, _Stepwise(engine, weights, self._plain, prepare)
+        self._stepwise[1].begin(prepare)
+        return self._stepwise[1]
+
+    def _new_run(self) -> Run:
+        return self._noted(super()._new_run())
+
+    def _resumed(self, earlier: Run) -> Run:
+        if (
+            isinstance(earlier, MachineRun)
+            and (earlier.method, tuple(earlier.sparsity)) != self._learning
+            and {name: np.shape(values) for name, values in earlier.x.items()}
+            != {name: values.shape for name, values in self._values.items()}
+        ):
+            raise InputError(
+                f"the run has the chains and running means of {earlier.method!r} with sparsity "
+                f"{list(earlier.sparsity)!r}. Go on with those, or start a new run"
+            )
+        return self._noted(super()._resumed(earlier))
+
+    def _noted(self, run: Run) -> Run:
+        noted = MachineRun(**vars(run))
+        noted.method, noted.sparsity = self._learning
+        return noted
 
 
 class Training:
@@ -59,18 +118,20 @@ class Training:
         self,
         data: Any,
         optimizer: Any,
-        learning: tuple[Chain, Sequence[Pull]],
+        learning: Learning,
         resume: Run | None,
         options: Options,
     ) -> None:
         store, is_stream = self._store, isinstance(data, Iterator)
+        pulls = all_pulls(self._wiring, learning[1])
         if is_stream and (first := next(data, data)) is data:
             raise InputError("the iterator gave no batch. Has it been used up?")
         tables = self._checked(first if is_stream else data)
         form, lanes = tables.form, 0
         if is_stream:  # a later batch may have gaps or importances, though the first has none
             gappy = frozenset(each.name for each in self._wiring.visible)
-            form, data = Form(form.names | {IMPORTANCE}, gappy), itertools.chain([first], data)
+            form = Form(form.names | {IMPORTANCE}, gappy, form.implied)
+            data = itertools.chain([first], data)
         if any(each.name not in tables for each in self._wiring.given):
             batch = options.batch_size or getattr(resume, "batch_size", None) or BATCH_SIZE
             lanes = tables.rows if is_stream else min(batch, tables.rows)
@@ -83,8 +144,8 @@ class Training:
 
         key = form, lanes, learning
         if resume is None or self._latest is None or self._latest[0] != key:
-            contrast = Contrast(self._wiring, store.inputs, form, lanes, *learning)
-            self._latest = key, _Learner(contrast, store)
+            contrast = Contrast(self._wiring, store.inputs, form, lanes, learning[0], pulls)
+            self._latest = key, _Learner(contrast, store, learning)
         learner = self._latest[1]
         learner.device, learner.precision, learner.run_ = store.device, store.precision, None
         earlier = self.run and {name: values.copy() for name, values in self.run.x.items()}
@@ -102,13 +163,17 @@ class Training:
         if lacking := [each.name for each in wiring.visible if each.name not in tables]:
             raise InputError(f"training needs a table for {quoted(lacking)}")
         if hidden := [each.name for each in wiring.hidden if each.name in tables]:
-            raise InputError(f"training takes no table for a hidden chunk: {quoted(hidden)}")
+            raise InputError(
+                f"training takes no table for a hidden chunk: {quoted(hidden)}. In a stack, a "
+                "chunk is visible if without= lists its clouds to the layer below"
+            )
         require_givens(wiring, tables)
         return tables
 
     def _feeds(self, tables: Tables, form: Form, lanes: int, is_stream: bool) -> Feeds:
         rows, store = tables.rows, self._store
-        if unlike := (tables.keys() ^ form.names) - {IMPORTANCE, START}:
+        unlike = (tables.keys() ^ form.names) - {IMPORTANCE, START}
+        if unlike := unlike | (tables.form.implied ^ form.implied):
             raise InputError(
                 f"all batches must have the same tables, but some lack {quoted(unlike)}"
             )

@@ -13,7 +13,7 @@ from pyml_array import InputError, register
 from pyml_array.errors import suggestion
 from pyml_array.parameters import real, whole
 from pyml_bp.boltzmann._record import Record
-from pyml_bp.boltzmann.chunks import Chunk, Conditioning, Constant, Sigmoid, Temporal
+from pyml_bp.boltzmann.chunks import Chunk, Conditioning, Constant, Normalized, Sigmoid, Temporal
 from pyml_bp.lumps import Weight
 from pyml_bp.lumps._base import MAX_NUMBERED
 
@@ -237,11 +237,14 @@ def _link(cloud: Cloud, first: Chunk, second: Chunk, name: str | None = None) ->
     if isinstance(first, Constant) and cloud.rank is not None:
         raise InputError(f"{cloud!r} is a bias, which can't be factored")
 
+    # At a sum of zero, the mean of a normalized chunk has a pole.
+    is_positive = isinstance(first, Normalized) or isinstance(second, Normalized)
+
     def small(rng: np.random.Generator, shape: tuple[int, int]) -> Any:
         values = 0.01 * rng.standard_normal(shape, np.float32)
         if first == second:
             np.fill_diagonal(values, 0)
-        return values
+        return np.abs(values) if is_positive else values
 
     name, is_plain = name or f"{first.name}-{second.name}", cloud.rank is None
     sizes = [first.size, *([] if cloud.rank is None else [cloud.rank]), second.size]
@@ -249,6 +252,8 @@ def _link(cloud: Cloud, first: Chunk, second: Chunk, name: str | None = None) ->
     starts: list[Any] = [small] * len(names)
     if isinstance(first, Conditioning) or isinstance(second, Conditioning):
         starts[-1] = 0.0  # were both factors zero, neither would ever get a gradient
+    if isinstance(first, Constant) and is_positive:
+        starts[-1] = 1.0
     weights = (
         Weight(*shape, initial=start, penalised=not isinstance(first, Constant), name=own)
         for shape, start, own in zip(itertools.pairwise(sizes), starts, names, strict=True)

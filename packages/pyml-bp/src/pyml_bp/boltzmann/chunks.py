@@ -58,6 +58,7 @@ class Site:
     Attributes:
         scale: What each group sums to.
         present: Whether each unit has a value, unless all do.
+        is_implied: Whether `scale` comes from the sum of data with gaps, and so falls short.
         random: Given `uniform` or `normal`, it returns such a number for each unit.
     """
 
@@ -65,10 +66,11 @@ class Site:
     shape: Shape
     scale: Value
     present: Expr | None
+    is_implied: bool
     random: Callable[[Callable[..., Value]], Expr]
 
-    def masked(self, value: Value, absent: float = 0.0) -> Expr:
-        return as_expr(value if self.present is None else where(self.present, value, absent))
+    def masked(self, value: Value) -> Expr:
+        return as_expr(value if self.present is None else where(self.present, value, 0.0))
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,10 @@ class Chunk(Record):
         if not isinstance(self.name, str) or not self.name or "." in self.name:
             raise InputError(f"a chunk's name must be text without a dot, got {self.name!r}")
         whole(self.size, f"the size of {self.name!r}", 1, MAX_NUMBERED)
+
+    def clamped(self, site: Site, data: Expr) -> Expr:
+        """Return the values that the units take for their data."""
+        return data
 
     def mean(self, site: Site, activation: Expr) -> Value:
         raise NotImplementedError
@@ -185,17 +191,31 @@ class Grouped(Chunk):
         narrow = site.shape[0], self.size // self.group
         return site.plan.stretched(value, narrow, self.group, places)
 
+    def _totals(self, site: Site, value: Value) -> Expr:
+        """Return for each unit the sum over its group."""
+        return self._stretched(site, site.plan.group_sums(as_expr(value), site.shape, self.group))
+
 
 @dataclass(frozen=True)
 class Normalized(Grouped):
     """Units with mean `scale * a / sum(a)` in each group, as `Softmax` has groups. They have no
-    noise, so a sample is the mean.
+    noise, so a sample is the mean. Activations must stay positive, so the bias starts at 1.
+
+    A group of data that has no gap is normalized in the same way.
     """
 
+    bounds = 0.0, math.inf
+
+    def clamped(self, site: Site, data: Expr) -> Expr:
+        # Learning could never match a lower sum, and would drive the activations through zero.
+        shares = self.mean(site, site.plan.kept([data], site.shape)[0])
+        if site.present is not None:
+            shares = where(self._totals(site, where(site.present, 0, 1)) > 0, data, shares)
+        return site.plan.kept([as_expr(shares)], site.shape)[0]
+
     def mean(self, site: Site, activation: Expr) -> Value:
-        own = site.masked(activation)
-        sums = self._stretched(site, site.plan.group_sums(own, site.shape, self.group))
-        return site.scale * where(equal(sums, 0), site.plan.constant(1 / self.group), own / sums)
+        sums, even = self._totals(site, activation), site.plan.constant(1 / self.group)
+        return site.scale * where(equal(sums, 0), even, activation / sums)
 
     def sample(self, site: Site, mean: Expr) -> Value:
         return mean
@@ -217,15 +237,19 @@ class Softmax(Grouped):
     bounds = 0.0, math.inf
 
     def mean(self, site: Site, activation: Expr) -> Value:
-        logits = site.masked(activation, -1 / _TINY)
-        shares = site.plan.softmax(logits, site.shape, self.group)[0]
+        shares = site.plan.softmax(activation, site.shape, self.group)[0]
         return shares if self.scale == 1 else site.scale * shares
 
     def sample(self, site: Site, mean: Expr) -> Value:
+        scale = self._totals(site, mean) if site.is_implied else site.scale
+        if site.present is not None and not site.is_implied:  # an absent unit may win, too
+            absent = maximum(self._totals(site, where(site.present, 0, 1)), 1)
+            rest = maximum(scale - self._totals(site, mean), 0)
+            mean = as_expr(where(site.present, mean, rest / absent))
         # Each unit waits for an exponential time at the rate of its mean, and the first one wins.
         haste = mean / -log(maximum(site.random(uniform), _TINY))
         places = site.plan.extremes(haste, site.shape, self.group, "max")[1]
-        return site.scale * self._stretched(site, as_expr(1.0), places)
+        return scale * self._stretched(site, as_expr(1.0), places)
 
     def energy(self, value: Expr, is_inferred: bool) -> Value:
         if self.scale != 1:
