@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from bench import limits
 from bench.harness import Comparison, Job
 
 _PRODUCTS = 5  # of a step: up from the data, down and up in the chain, and both statistics
+_CALLS = 200
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,39 @@ def _quality(X: NDArray[Any], learnt: tuple[Any, Any, Any]) -> float:
     return float(judge.score_samples(X).mean())
 
 
-def with_estimator(is_ours: bool, work: Workload) -> Job:
+def _estimator(is_ours: bool, hidden: int, **settings: Any) -> Any:
     if is_ours:
         from pyml_bp import RBM
     else:
         from sklearn.neural_network import BernoulliRBM as RBM  # type: ignore[no-redef]
+    return RBM(hidden, random_state=0, **settings)
 
+
+def with_estimator(is_ours: bool, work: Workload) -> Job:
     def fit(X: NDArray[Any]) -> tuple[Any, Any, Any]:
-        settings = {"batch_size": work.batch, "n_iter": work.epochs, "random_state": 0}
-        model = RBM(work.hidden, learning_rate=work.rate, **settings).fit(X)  # type: ignore[arg-type]
+        settings = {"batch_size": work.batch, "n_iter": work.epochs}
+        model = _estimator(is_ours, work.hidden, learning_rate=work.rate, **settings).fit(X)
         return model.components_, model.intercept_visible_, model.intercept_hidden_
 
     X = work.data()
     return Job(partial(fit, X), partial(_quality, X), partial(fit, X[: 2 * work.batch]))
+
+
+def scoring_sparse(is_ours: bool) -> Job:
+    X: Any = sparse.random_array((2_000, 20_000), density=0.002, format="csr", dtype="f4", rng=0)
+    X.data[:] = 1
+    return Job(partial(_estimator(is_ours, 64, n_iter=1).fit(X[:10]).score_samples, X), np.mean)
+
+
+def small_calls(is_ours: bool, method: str, rows: int) -> Job:
+    X = Workload(rows * _CALLS, 256, 128, rows, 1).data()
+    model = _estimator(is_ours, 128, batch_size=rows, n_iter=1).fit(X)
+
+    def run() -> None:
+        for batch in np.split(X, _CALLS):
+            getattr(model, method)(batch)
+
+    return Job(run, lambda _: float(model.score_samples(X).mean()))
 
 
 def with_pytorch(work: Workload) -> Job:
@@ -115,3 +137,10 @@ def comparisons() -> Iterator[Comparison]:
             limit=work.products_seconds,
             rounds=3,
         )
+    for title, job, calls in (
+        ("score_samples, sparse 2,000 x 20,000", scoring_sparse, 1),
+        ("partial_fit, 32 x 256", partial(small_calls, method="partial_fit", rows=32), _CALLS),
+        ("gibbs, 10 x 256", partial(small_calls, method="gibbs", rows=10), _CALLS),
+    ):
+        contenders = {"pyml": partial(job, True), "scikit-learn": partial(job, False)}
+        yield Comparison(f"RBM, {title}: a call", "pseudo-likelihood", contenders, calls, rounds=3)
