@@ -139,6 +139,7 @@ def watch(
             raise
 
     outliers = None
+    local: Any
     if model in _BY_COLUMN:
         each = _each(grid, scored, "scores", say)
         names, local = list(each), np.column_stack([one["score"] for one in each.values()])[places]
