@@ -85,6 +85,7 @@ def comparisons() -> Iterator[Comparison]:
         "test MAE",
         {
             "pyml": partial(command, *fit, train, "--test", test),
+            "pyml --model mlp": partial(command, *fit, train, "--test", test, "--model", "mlp"),
             "pyml, first run ever": partial(command, *fit, train, "--test", test, cold=True),
             "scikit-learn script": partial(command, *script),
         },

@@ -25,7 +25,8 @@ def leak_warnings(examples: Examples, rng: np.random.Generator) -> list[str]:
     for column in (each.take(rows) for each in examples.inputs):
         has_value = column.present
         # A date may honestly order the target, so only its presence counts.
-        own = Column(column.name, "number", has_value.astype(np.float64)) if column.kind == "date" else column
+        presence = Column(column.name, "number", has_value.astype(np.float64))
+        own = presence if column.kind == "date" else column
         is_mostly_there = column.kind != "date" and 0.5 < has_value.mean() < 1
         if _settles(own, target) or (
             is_mostly_there and _settles(own.take(has_value), target.take(has_value))
