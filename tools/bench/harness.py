@@ -118,6 +118,7 @@ def _apart(comparison: Comparison) -> tuple[dict[str, list[Round]], list[float]]
             limits.append(comparison.limit())
     for pipe in pipes.values():
         pipe.send(False)
+        pipe.recv()
     return runs, limits
 
 
@@ -154,10 +155,14 @@ def _together(comparison: Comparison) -> tuple[dict[str, list[Round]], list[floa
 
 def _serve(set_up: Callable[[], Job], pipe: Any) -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # JAX and pyml would take a GPU by themselves
+    multiprocessing.current_process().daemon = False  # or joblib would give a peer only one core
     job = _warmed_up(set_up)
     pipe.send(None)
     while pipe.recv():
         pipe.send(_round(job))
+    for worker in psutil.Process().children():  # joblib's would wait five minutes for more
+        worker.terminate()
+    pipe.send(None)
 
 
 def _warmed_up(set_up: Callable[[], Job]) -> Job:
