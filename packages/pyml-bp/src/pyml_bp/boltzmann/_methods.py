@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from pyml_array import register
 from pyml_array.parameters import choice, flag, real, whole
-from pyml_bp.boltzmann._record import Record
+from pyml_array.schema import Record
 from pyml_bp.lumps._base import MAX_NUMBERED
 from pyml_opt import Run
 

@@ -12,7 +12,7 @@ import numpy as np
 from pyml_array import InputError, register
 from pyml_array.errors import suggestion
 from pyml_array.parameters import real, whole
-from pyml_bp.boltzmann._record import Record
+from pyml_array.schema import Record
 from pyml_bp.boltzmann.chunks import Chunk, Conditioning, Constant, Normalized, Sigmoid, Temporal
 from pyml_bp.lumps import Weight
 from pyml_bp.lumps._base import MAX_NUMBERED

@@ -26,8 +26,8 @@ from pyml_array.formula import (
     where,
 )
 from pyml_array.parameters import real, whole
+from pyml_array.schema import Record
 from pyml_bp import lumps
-from pyml_bp.boltzmann._record import Record
 from pyml_bp.lumps import Lump
 from pyml_bp.lumps._base import MAX_NUMBERED
 from pyml_bp.plan.builder import Builder

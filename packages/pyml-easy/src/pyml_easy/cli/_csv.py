@@ -3,9 +3,12 @@
 import csv
 import io
 import re
+import sys
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
+
+from pyml_easy.cli._terminal import show
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,3 +48,11 @@ def defused(cell: object) -> object:
     start = unicodedata.normalize("NFKC", text.lstrip()[:1])  # full-width signs count too
     is_formula = start.startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(text.strip())
     return f"'{text}" if is_formula else text
+
+
+def print_csv(text: str) -> None:
+    if sys.stdout.isatty():
+        show(text.removesuffix("\n"))
+    else:
+        sys.stdout.buffer.write(text.encode())  # the same bytes as -o writes, whatever the locale
+        sys.stdout.buffer.flush()

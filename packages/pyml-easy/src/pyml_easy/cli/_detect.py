@@ -13,10 +13,9 @@ from pyml_array.files import replacing
 from pyml_array.parameters import choice, whole
 from pyml_array.schema import Column, read_columns
 from pyml_easy._watching import DETECTORS, in_order, watch, watched_columns
-from pyml_easy.cli._csv import csv_text, plain_cells
+from pyml_easy.cli._csv import csv_text, plain_cells, print_csv
 from pyml_easy.cli._files import check_output, read, summary
 from pyml_easy.cli._options import AsJson, Reading, TableFile, columns_option, listed_names, option
-from pyml_easy.cli._predict import _print_csv
 from pyml_easy.cli._terminal import aligned, show, show_json, tell
 
 _CHANGES_SHOWN = 30
@@ -116,7 +115,7 @@ def detect(
         by_name = {name: result.get(name) for name in ("time", "score", "column")}
         show_json(facts | by_name | {"change_points": changes, "notes": notes})
     elif output is None:
-        _print_csv(text)
+        print_csv(text)
         tell(report)
     else:
         show(report)

@@ -11,10 +11,9 @@ from pyml_array.parameters import choice, real, whole
 from pyml_array.schema import read_columns
 from pyml_data import table_report
 from pyml_easy._forecasting.choosing import Choice, choose, periods_of
-from pyml_easy.cli._csv import csv_text
+from pyml_easy.cli._csv import csv_text, print_csv
 from pyml_easy.cli._files import check_output, read, summary
 from pyml_easy.cli._options import AsJson, Reading, TableFile, option
-from pyml_easy.cli._predict import _print_csv
 from pyml_easy.cli._terminal import aligned, show, show_json, tell
 
 _ANSWERS = "prediction", "lower", "upper"
@@ -102,7 +101,7 @@ def forecast(
         show_json(facts | answers | measures | {"backtest": test, "notes": notes})
     elif output is None:
         tell(_report(chosen))
-        _print_csv(text)
+        print_csv(text)
     else:
         show(_report(chosen))
 

@@ -1,6 +1,5 @@
 """`pyml predict`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +11,7 @@ from pyml_easy._intervals import USUAL_LEVEL
 from pyml_easy._multi_model import MultiModel
 from pyml_easy._sequences.model import SequenceModel
 from pyml_easy._table_model import TableModel
-from pyml_easy.cli._csv import csv_text, plain_cells
+from pyml_easy.cli._csv import csv_text, plain_cells, print_csv
 from pyml_easy.cli._files import check_output, load_model, read_for, summary
 from pyml_easy.cli._options import (
     AsJson,
@@ -24,7 +23,7 @@ from pyml_easy.cli._options import (
     option,
 )
 from pyml_easy.cli._sequences import HasTarget, rows_for
-from pyml_easy.cli._terminal import show, show_json, tell
+from pyml_easy.cli._terminal import show_json, tell
 
 _ANSWER = "prediction"
 
@@ -69,7 +68,7 @@ def predict(
             answered = {_ANSWER: list(zip(*answered.values(), strict=True))}
         show_json({"task": model.task, "rows": len(frame), **answered, "kept": columns})
     elif output is None:
-        _print_csv(csv_text(columns | answered))
+        print_csv(csv_text(columns | answered))
 
 
 def _answers(
@@ -100,11 +99,3 @@ def _answers(
         ends = intervals.around(answers, USUAL_LEVEL if level is None else level)
         columns["lower"], columns["upper"] = ends.T.tolist()
     return columns
-
-
-def _print_csv(text: str) -> None:
-    if sys.stdout.isatty():
-        show(text.removesuffix("\n"))
-    else:
-        sys.stdout.buffer.write(text.encode())  # the same bytes as -o writes, whatever the locale
-        sys.stdout.buffer.flush()
