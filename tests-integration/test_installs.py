@@ -73,7 +73,7 @@ def test_everything_from_a_clone_runs_the_main_job(clone, python, tmp_path):
     run(pyml, "fit", "flats.csv", "--target", "price", "-o", "m.pyml", cwd=tmp_path, **homeless)
     answer = run(pyml, "predict", "m.pyml", "new.csv", cwd=tmp_path, **homeless).split()
     assert answer[0] == "prediction,lower,upper"
-    assert float(answer[1]) == pytest.approx(40, abs=2)
+    assert float(answer[1].split(",")[0]) == pytest.approx(40, abs=2)
 
 
 def test_everything_from_a_git_url(clone, python):

@@ -3,6 +3,7 @@
 // and threads in reverse order, which shows the races that one order would hide.
 #include <math.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 #define __global__
@@ -36,7 +37,10 @@ static void fibre() {
 static void start_fibre() {
     ucontext_t context;
     getcontext(&context);
-    context.uc_stack.ss_sp = malloc(context.uc_stack.ss_size = 1 << 18);
+    // Each module keeps its stacks. If they were reserved, a few hundred would make fork fail.
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    context.uc_stack.ss_size = 1 << 18;
+    context.uc_stack.ss_sp = mmap(0, context.uc_stack.ss_size, PROT_READ | PROT_WRITE, flags, -1, 0);
     makecontext(&context, fibre, 0);
     if (!__builtin_setjmp(scheduler)) setcontext(&context);
 }
