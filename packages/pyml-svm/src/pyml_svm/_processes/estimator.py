@@ -21,6 +21,7 @@ from pyml_svm._gram.points import Floats
 from pyml_svm._processes import factor, posterior
 from pyml_svm._processes.likelihood import Likelihood, log_likelihood, tuned
 from pyml_svm.kernels import RBF, ConstantKernel, Kernel
+from pyml_svm.kernels._base import dense_rows
 from pyml_svm.kernels._foreign import as_kernel, saved_kernel
 
 _MOST_RESTARTS = 10_000
@@ -277,9 +278,7 @@ class GaussianProcessRegressor(Regressor):
 
 
 def _dense(features: Features) -> Floats:
-    if features.sparse is not None:
-        raise InputError("X must be dense, not a sparse matrix, for a Gaussian process")
-    return features.block(0, features.shape[0]).astype(np.float64, copy=False)
+    return dense_rows(features, "a Gaussian process")
 
 
 def _noise(alpha: Any, rows: int) -> Floats:

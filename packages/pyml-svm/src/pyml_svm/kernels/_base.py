@@ -274,11 +274,15 @@ def _as_kernel(value: "Kernel | float") -> Kernel:
     return as_kernel(value) if callable(value) else ConstantKernel(value)
 
 
-def _table(values: Any, name: str) -> Floats:
-    features = Features(values, name)
+def dense_rows(features: Features, user: str) -> Floats:
+    """Return all rows in float64. `user` names what can't take sparse ones."""
     if features.sparse is not None:
-        raise InputError(f"{name} must be dense, not a sparse matrix, for one of pyml's `kernels`")
+        raise InputError(f"{features.name} must be dense, not a sparse matrix, for {user}")
     return features.block(0, features.shape[0]).astype(np.float64, copy=False)
+
+
+def _table(values: Any, name: str) -> Floats:
+    return dense_rows(Features(values, name), "one of pyml's `kernels`")
 
 
 def _brief(value: Any) -> str:
