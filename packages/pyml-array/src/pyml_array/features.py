@@ -90,6 +90,30 @@ class Features:
             self.require_finite()
         return source  # type: ignore[no-any-return]
 
+    def dense(self, dtype: Any = None, copy: bool = False) -> NDArray[Any]:
+        """Return all rows, checked and C-ordered. Unless a `copy`, it may be the caller's array.
+
+        Without a `dtype`, float32 stays, and all else becomes float64.
+        """
+        rows, columns = self.shape
+        if not self.is_on_gpu and not copy and (own := self.in_place()) is not None:
+            first: NDArray[Any] = own
+        else:
+            first = self.block(0, self.block_rows)
+        dtype = np.dtype(dtype or first.dtype)
+        if len(first) == rows and first.dtype == dtype and not copy:
+            return first
+        job = f"{self.name} as {rows:,} dense rows of {columns:,} numbers"
+        way_out = "Use fewer rows, or reduce the columns first."
+        require_memory(rows * columns * dtype.itemsize, job, way_out)
+        table = np.empty(self.shape, dtype)
+        self.map_blocks(lambda start, block: np.copyto(table[start : start + len(block)], block))
+        return table
+
+    def whole(self) -> Any:
+        """Return `dense()` or, for sparse input, `tidy_sparse` of it."""
+        return self.dense() if self.sparse is None else tidy_sparse(self.sparse)
+
     def as_matrix(self) -> NDArray[np.floating[Any]]:
         """Return dense rows as one array in C or Fortran order, the caller's own if it can be.
 
@@ -102,9 +126,7 @@ class Features:
         require_memory(8 * math.prod(self.shape), f"converting {self.name}", "Use fewer rows.")
         if self.names is not None or math.prod(self.shape) <= _BLOCK_CELLS:
             return as_floats(as_array(table, self.name), self.name, 0, self.names)
-        matrix = np.empty(self.shape, self.block(0, 1).dtype)
-        self.map_blocks(lambda start, block: np.copyto(matrix[start : start + len(block)], block))
-        return matrix
+        return self.dense()
 
     def require_finite(self) -> None:
         """Raise `InputError` with the place of the first value that is not finite, if any."""
@@ -134,6 +156,16 @@ class Features:
             if dtype.is_temporal():
                 raise InputError(f"{self.name} must hold numbers: column {column!r} is {dtype}")
         return frame
+
+
+def tidy_sparse(matrix: Any) -> Any:
+    """Return a float64 CSR copy, with no entry stored twice and no stored zero."""
+    from scipy.sparse import csr_array
+
+    tidy = csr_array(matrix, dtype=np.float64, copy=True)
+    tidy.sum_duplicates()
+    tidy.eliminate_zeros()
+    return tidy
 
 
 def require_table_shape(shape: tuple[int, ...], name: str) -> None:

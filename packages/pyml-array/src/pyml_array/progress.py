@@ -8,9 +8,11 @@ _QUIET_SECONDS = 1.0
 
 
 @contextmanager
-def progress(total: int | None, label: str, unit: str) -> Iterator[Callable[[int], object]]:
+def progress(
+    total: int | None, label: str, unit: str, shown: bool = True
+) -> Iterator[Callable[[int], object]]:
     """Yield `advance(count)`. The bar appears on standard error after a second, and is erased."""
-    if sys.stderr is None or not sys.stderr.isatty():
+    if not shown or sys.stderr is None or not sys.stderr.isatty():
         yield lambda count: None
         return
     from tqdm import tqdm

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ _Result = TypeVar("_Result")
 _limit: int | None = None
 _blas_limits: list[Any] = []  # the same limiter, once for each block that is under way
 _blas_lock = threading.Lock()
+_is_crowded = ContextVar("is_crowded", default=False)  # an outer loop has work for every thread
 
 
 def set_threads(n: int | None) -> None:
@@ -37,6 +39,11 @@ def set_threads(n: int | None) -> None:
 def thread_count() -> int:
     """Return how many threads a parallel loop may use."""
     return _limit or _default_count()
+
+
+def free_threads() -> int:
+    """Return how many threads a loop that starts here can expect to get."""
+    return 1 if _is_crowded.get() else thread_count()
 
 
 def thread_limit(n_jobs: object) -> int | None:
@@ -64,17 +71,22 @@ def parallel_for(count: int, body: Callable[[int], object], threads: int | None 
     if count == 1:
         body(0)
         return
-    helpers = min(count, threads or count, thread_count()) - 1
+    helpers = min(count, threads or count, free_threads()) - 1
+    uses_all = helpers + 1 == free_threads()
+    crowded_below = count if _is_crowded.get() else uses_all * (count - 2 * thread_count())
     indices = itertools.count()
     failures: dict[int, Exception] = {}
     bodies, stopped = [body], False
 
     def work() -> None:
         while not stopped and not failures and (index := next(indices)) < count:
+            token = _is_crowded.set(index < crowded_below)
             try:
                 bodies[0](index)
             except Exception as error:
                 failures[index] = error
+            finally:
+                _is_crowded.reset(token)
 
     futures = []
     try:

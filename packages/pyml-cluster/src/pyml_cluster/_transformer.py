@@ -9,7 +9,6 @@ from pyml_array import transformer
 from pyml_array.errors import InputError
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
-from pyml_cluster._algebra.tables import dense_table
 
 
 class Transformer(transformer.Transformer):
@@ -35,7 +34,7 @@ class Transformer(transformer.Transformer):
         features, names = Features(X), self.get_feature_names_out().tolist()
         if features.names and sorted(features.names) == sorted(names):
             features = Features(X, columns=names)
-        scores = dense_table(features)
+        scores = features.dense()
         if scores.shape[1] != self.n_components_:
             raise InputError(
                 f"X has {scores.shape[1]} columns, but there are {self.n_components_} components"

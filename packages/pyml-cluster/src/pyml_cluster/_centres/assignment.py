@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.memory import read_only, round_up
+from pyml_array.slices import in_slices
 from pyml_array.threads import parallel_for, threads_for
 from pyml_cluster._centres.screening import (
     Ledger,
@@ -16,7 +17,6 @@ from pyml_cluster._centres.screening import (
     move_targets,
     take_means,
 )
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import Floats
 
 Labels = NDArray[np.int32]

@@ -9,7 +9,6 @@ from pyml_array.checks import as_weights
 from pyml_array.errors import InputError
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
-from pyml_cluster._distances.metrics import dense_rows
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._transformer import Transformer
 
@@ -71,7 +70,9 @@ class CentreModel(Transformer):
 def float_rows(features: Features) -> NDArray[Any]:
     """Return finite rows, whose distances can be squared. Plain float32 is not copied."""
     rows = None if features.is_on_gpu else features.in_place()
-    return squarable(dense_rows(features) if rows is None else np.asarray(rows), features.name)
+    return squarable(
+        features.dense(np.float64) if rows is None else np.asarray(rows), features.name
+    )
 
 
 def squarable(rows: NDArray[Any], name: str) -> NDArray[Any]:

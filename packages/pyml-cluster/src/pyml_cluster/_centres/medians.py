@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from pyml_array.jit import kernel
 from pyml_array.memory import require_memory
+from pyml_array.slices import in_slices
 from pyml_cluster._centres.assignment import Assignment, Labels
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import Floats
 
 _WORK_PER_CELL = 16

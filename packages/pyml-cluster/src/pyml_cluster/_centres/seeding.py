@@ -10,9 +10,9 @@ from pyml_array.formula import minimum
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.machine.vector import load, native, splat, store, total
+from pyml_array.slices import SLICE_WORK
 from pyml_cluster._centres.assignment import nearest, weighted_sum
 from pyml_cluster._distances.metrics import Metric
-from pyml_cluster._distances.slices import SLICE_WORK
 from pyml_cluster._distances.tiles import LANES, PANEL, Floats, Norm, as_panels, to_panel
 
 _POOL = 2048

@@ -10,10 +10,10 @@ from pyml_array.jit import inlined, kernel
 from pyml_array.machine.pointers import advance, unpacked
 from pyml_array.machine.vector import largest, load, native, splat, store
 from pyml_array.memory import aligned_zeros, read_only, round_up
+from pyml_array.slices import in_turns
 from pyml_cluster._distances.lanes import least_of_four, true_lanes
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
-from pyml_cluster._distances.slices import in_turns
 from pyml_cluster._distances.sources import stored, stored_distance
 from pyml_cluster._distances.tiles import (
     LANES,

@@ -8,10 +8,10 @@ import numpy as np
 
 from pyml_array.errors import InputError, suggestion
 from pyml_array.features import Features
-from pyml_array.memory import read_only, require_memory
+from pyml_array.memory import read_only
 from pyml_array.parameters import real
 from pyml_array.registry import FunctionNames
-from pyml_cluster._distances.slices import in_slices
+from pyml_array.slices import in_slices
 from pyml_cluster._distances.tiles import Floats, Norm, finish_all
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -107,10 +107,10 @@ class Metric:
         return 1 if self.power in (1, 2, np.inf) and not self.is_relative else 16
 
     def read(self, features: Features, copy: bool = False) -> Floats:
-        """Return `dense_rows`, unless that would make a gap in a matrix a distance of 0."""
+        """Return dense float64 rows, unless that would make a gap in a matrix a distance of 0."""
         if self.is_precomputed and features.sparse is not None:
             raise InputError(f"with metric='precomputed', {features.name} must not be sparse")
-        return dense_rows(features, copy)
+        return features.dense(np.float64, copy)
 
     def suited_to(self, rows: Floats) -> Self:
         """Return the metric in a form in which the gaps between these rows don't vanish."""
@@ -179,20 +179,6 @@ def _require_known(parameters: Mapping[str, Any], metric: str) -> None:
         if name not in known:
             takes = " and ".join(map(repr, known)) or "none"
             raise InputError(f"metric={metric!r} has no parameter {name!r}. It takes {takes}")
-
-
-def dense_rows(features: Features, copy: bool = False) -> Floats:
-    """Return all rows as finite, C-ordered float64. Unless a `copy`, it may be the caller's."""
-    rows, columns = features.shape
-    if not copy and not features.is_on_gpu:
-        plain = features.in_place()
-        if plain is not None and plain.dtype == np.float64:
-            return np.asarray(plain, np.float64)
-    job = f"{features.name} as {rows:,} dense rows of {columns:,} numbers"
-    require_memory(8 * rows * columns, job, "Use fewer rows, or reduce the columns first.")
-    dense = np.empty((rows, columns))
-    features.map_blocks(lambda start, block: np.copyto(dense[start : start + len(block)], block))
-    return dense
 
 
 def _exceeds(rows: Floats, limit: float) -> bool:

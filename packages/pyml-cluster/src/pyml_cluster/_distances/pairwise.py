@@ -9,8 +9,8 @@ from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance, prefetch
 from pyml_array.machine.vector import load, native, store
 from pyml_array.memory import aligned_zeros, read_only, require_memory
+from pyml_array.slices import in_slices
 from pyml_cluster._distances.metrics import Metric
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import (
     LANES,
     MANY,

@@ -12,8 +12,8 @@ import numpy as np
 from pyml_array.jit import inlined, kernel
 from pyml_array.machine.pointers import advance, unpacked
 from pyml_array.progress import progress
+from pyml_array.slices import SLICE_WORK
 from pyml_cluster._distances.metrics import Metric
-from pyml_cluster._distances.slices import SLICE_WORK
 from pyml_cluster._distances.tiles import FARTHEST, PANEL, Floats, Norm, slot_start
 from pyml_cluster._hierarchy.merges import Merges, room_for_merges
 from pyml_cluster._hierarchy.rounds import merge_in_rounds

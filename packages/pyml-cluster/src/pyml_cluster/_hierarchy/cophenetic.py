@@ -8,9 +8,9 @@ from pyml_array.errors import InputError
 from pyml_array.jit import kernel
 from pyml_array.memory import read_only, require_memory
 from pyml_array.parameters import flag
+from pyml_array.slices import in_slices
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.sources import pair_place
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._hierarchy.linkage import read_points

@@ -10,8 +10,8 @@ from pyml_array.machine.bits import lowest_one
 from pyml_array.machine.pointers import advance
 from pyml_array.machine.vector import load, native, store
 from pyml_array.memory import aligned_zeros, read_only, round_up
+from pyml_array.slices import in_slices
 from pyml_cluster._distances.lanes import without_lowest
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import (
     LANES,
     MANY,

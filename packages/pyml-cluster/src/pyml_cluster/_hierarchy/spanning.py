@@ -7,9 +7,9 @@ import numpy as np
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance, unpacked
 from pyml_array.memory import read_only
+from pyml_array.slices import in_slices
 from pyml_cluster._distances.expansion import expand
 from pyml_cluster._distances.metrics import Metric
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import FARTHEST, PANEL, Floats, Norm
 from pyml_cluster._hierarchy.merges import Merges, room_for_merges, root_of
 from pyml_cluster._neighbors.index import Index

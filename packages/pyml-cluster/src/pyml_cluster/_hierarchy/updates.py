@@ -12,10 +12,10 @@ from pyml_array.jit import inlined, kernel, subroutine
 from pyml_array.machine.pointers import Pointer, advance, unpacked
 from pyml_array.memory import aligned_zeros, require_memory, round_up
 from pyml_array.progress import progress
+from pyml_array.slices import SLICE_WORK
 from pyml_cluster._distances.lanes import first_least
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import condensed_distances
-from pyml_cluster._distances.slices import SLICE_WORK
 from pyml_cluster._distances.sources import Stored, read_row, stored
 from pyml_cluster._distances.tiles import PANEL, Floats, Norm, as_panels, slot_start, to_panels
 from pyml_cluster._hierarchy.merges import Merges, room_for_merges

@@ -11,10 +11,10 @@ from pyml_array.machine.vector import load, native, splat, total
 from pyml_array.memory import require_memory
 from pyml_array.parameters import real, whole
 from pyml_array.progress import progress
+from pyml_array.slices import in_slices
 from pyml_array.threads import without_blas_threads
-from pyml_cluster._distances.metrics import Metric, dense_rows
+from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import LANES, Floats
 from pyml_cluster._maps.principal import principal_axes
 
@@ -42,7 +42,7 @@ def sammon_map(X: Any, *, max_iter: int = 300, tol: float = 1e-7) -> SammonMap:
     from scipy.optimize import minimize
 
     options = {"maxiter": whole(max_iter, "max_iter", 1), "ftol": real(tol, "tol", 0), "gtol": 0}
-    given = dense_rows(Features(X))
+    given = Features(X).dense(np.float64)
     metric = Metric.of("euclidean").suited_to(given)
     given = metric.prepared(given)
     rows, owners, repeats = np.unique(given, axis=0, return_inverse=True, return_counts=True)

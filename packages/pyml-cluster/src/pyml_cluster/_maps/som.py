@@ -14,7 +14,7 @@ from pyml_array.registry import register
 from pyml_array.targets import as_labels, class_codes, distinct
 from pyml_cluster._centres.assignment import Assignment, Labels, nearest, weighted_sum
 from pyml_cluster._centres.base import CentreModel, float_rows, not_tiny, row_weights, squarable
-from pyml_cluster._distances.metrics import Metric, dense_rows
+from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._maps.grid import SLACK, Grid
@@ -101,7 +101,7 @@ class SelfOrganizingMap(CentreModel):
             require_memory(128 * grid.units * (rows.shape[1] + 2), job, "Choose a smaller shape.")
             codebook = self._start(rows, weights, grid, rng)
             if is_online:
-                wide = dense_rows(Features(rows))
+                wide = Features(rows).dense(np.float64)
                 won = nearest(rows, train_online(wide, weights, codebook, grid, schedule, rng))
             else:
                 won = train_batch(rows, weights, codebook, grid, schedule)
@@ -123,7 +123,7 @@ class SelfOrganizingMap(CentreModel):
 
     def topographic_error(self, X: Any) -> float:
         """Return the share of rows whose two nearest units don't touch, not even at a corner."""
-        rows, torn = dense_rows(self._known_columns(X)), 0
+        rows, torn = self._known_columns(X).dense(np.float64), 0
         step = max(1, _BLOCK_CELLS // len(self.positions_))
         for start in range(0, len(rows) if len(self.positions_) > 1 else 0, step):
             distances = self._distances(Features(rows[start : start + step]))
@@ -170,7 +170,7 @@ class SelfOrganizingMap(CentreModel):
 
     def _distances(self, features: Features) -> Floats:
         metric = Metric.of("euclidean")
-        rows = metric.prepared(dense_rows(features), whole=False)
+        rows = metric.prepared(features.dense(np.float64), whole=False)
         return distance_block(metric, rows, self.cluster_centers_)
 
     def _schedule(self, grid: Grid, rows: int, is_online: bool) -> Schedule:

@@ -12,9 +12,9 @@ from pyml_array.machine.pointers import advance
 from pyml_array.machine.vector import load, native, splat, store
 from pyml_array.memory import aligned_zeros, read_only, round_up
 from pyml_array.progress import progress
+from pyml_array.slices import in_turns
 from pyml_cluster._centres.assignment import Assignment
 from pyml_cluster._distances.lanes import first_least
-from pyml_cluster._distances.slices import in_turns
 from pyml_cluster._distances.tiles import LANES, PANEL, Floats
 from pyml_cluster._maps.grid import SLACK, Grid
 

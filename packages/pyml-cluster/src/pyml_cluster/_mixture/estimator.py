@@ -17,7 +17,6 @@ from pyml_array.registry import register
 from pyml_array.threads import without_blas_threads
 from pyml_cluster._centres.assignment import Labels
 from pyml_cluster._centres.base import not_tiny, squarable
-from pyml_cluster._distances.metrics import dense_rows
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._mixture.frame import Frame
 from pyml_cluster._mixture.levels import closed_up, unrounded, without_copies
@@ -228,7 +227,7 @@ class DirichletProcessMixture(Estimator):
 def _dense(features: Features) -> Floats:
     if features.sparse is not None:
         raise InputError("a mixture needs dense X, not a sparse matrix. Reduce it with PCA first")
-    return squarable(dense_rows(features), "X")
+    return squarable(features.dense(np.float64), "X")
 
 
 def _covariance(given: Any, name: str, columns: int) -> Floats:

@@ -15,8 +15,8 @@ from pyml_array.jit import inlined, kernel, subroutine
 from pyml_array.machine.pointers import Pointer, advance, unpacked, widened
 from pyml_array.machine.vector import largest, load, native, splat, store, total
 from pyml_array.memory import read_only, require_memory, round_up
+from pyml_array.slices import SLICE_WORK
 from pyml_cluster._centres.assignment import Labels
-from pyml_cluster._distances.slices import SLICE_WORK
 from pyml_cluster._distances.tiles import LANES, Floats
 from pyml_cluster._mixture.moments import Moments, compacted
 from pyml_cluster._mixture.prior import Prior, log_determinants

@@ -7,8 +7,8 @@ import numpy as np
 from pyml_array.jit import kernel
 from pyml_array.machine.vector import load, native, store
 from pyml_array.memory import read_only, require_memory
+from pyml_array.slices import SLICE_WORK
 from pyml_cluster._centres.assignment import Labels
-from pyml_cluster._distances.slices import SLICE_WORK
 from pyml_cluster._distances.tiles import LANES, Floats
 
 

@@ -17,8 +17,8 @@ from pyml_array.machine.pointers import Pointer, advance
 from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS, multiply_tile, transpose_square
 from pyml_array.machine.vector import lanes, load, native, splat, store, total
 from pyml_array.memory import aligned_zeros, round_up
+from pyml_array.slices import in_slices
 from pyml_cluster._distances.lanes import true_lanes, without_lowest
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import (
     FARTHEST,
     LANES,

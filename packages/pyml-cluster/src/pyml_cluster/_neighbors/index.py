@@ -8,9 +8,9 @@ import numpy as np
 from pyml_array.jit import kernel
 from pyml_array.machine.tiles import TILE_ROWS
 from pyml_array.memory import read_only, require_memory
+from pyml_array.slices import in_slices
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import MANY, PANEL, Floats, as_panels
 from pyml_cluster._neighbors.brute import Screen, build_screen, scan, screened
 from pyml_cluster._neighbors.search import find_leaves, new_walk, search_tree

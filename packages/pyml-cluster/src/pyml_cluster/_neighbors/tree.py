@@ -10,8 +10,8 @@ from pyml_array.jit import inlined, kernel, subroutine
 from pyml_array.machine.pointers import Pointer, advance
 from pyml_array.machine.vector import largest, load, native, splat
 from pyml_array.memory import aligned_zeros, read_only, round_up
+from pyml_array.slices import in_slices
 from pyml_cluster._distances.lanes import least_of_four
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._distances.tiles import (
     LANES,
     PANEL,

@@ -14,7 +14,7 @@ from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.registry import register
 from pyml_cluster._algebra.products import Floats, product
-from pyml_cluster._algebra.tables import dense_table, nonnegative_table
+from pyml_cluster._algebra.tables import nonnegative_table
 from pyml_cluster._nmf.data import IS_KL, Data
 from pyml_cluster._nmf.exact import condition, solve_rows
 from pyml_cluster._nmf.factor import Factor, Terms, with_sparseness
@@ -279,8 +279,7 @@ class NMF(Transformer):
         if not is_custom:
             return []
         W, H = (
-            nonnegative_table(Features(dense_table(Features(v, n)), n))
-            for v, n in ((W, "W"), (H, "H"))
+            nonnegative_table(Features(Features(v, n).dense(), n)) for v, n in ((W, "W"), (H, "H"))
         )
         if (len(W), H.shape[1]) != data.shape or W.shape[1] != len(H):
             raise InputError(

@@ -10,11 +10,11 @@ from pyml_array.errors import InputError
 from pyml_array.parameters import choice, flag, real, whole
 from pyml_array.registry import register
 from pyml_array.schema import require
+from pyml_array.slices import limited_to
 from pyml_cluster._distances.clusterer import DistanceClusterer
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import require_distance_matrix
 from pyml_cluster._distances.scaling import column_ranges, in_ranges
-from pyml_cluster._distances.slices import limited_to
 from pyml_cluster._neighbors.index import ALGORITHMS, Index
 from pyml_cluster._optics.extraction import Labels, leaf_labels, steep_valleys, threshold_labels
 from pyml_cluster._optics.ordering import density_order

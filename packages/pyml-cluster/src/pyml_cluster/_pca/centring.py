@@ -13,7 +13,6 @@ from pyml_array.scaling import Scaling
 from pyml_array.threads import interruptible
 from pyml_cluster._algebra.products import Floats, centred_product, product
 from pyml_cluster._algebra.scatter import gram, scatter
-from pyml_cluster._algebra.tables import dense_table, sparse_table
 
 _WORTH_FLOAT32 = 2**21  # cells
 _SAFE_IN_FLOAT32 = 1e-20, 1e30  # sums of squares
@@ -106,7 +105,7 @@ class Tall(Centred):
         table: NDArray[Any] = (
             given
             if is_plain and given.flags.c_contiguous and given.flags.aligned
-            else dense_table(features)
+            else features.dense()
         )
         self._given_type = table.dtype
         if table.dtype == np.float32 and table.size >= _WORTH_FLOAT32:
@@ -118,7 +117,7 @@ class Tall(Centred):
                 return
         self._measure(table.astype(np.float64, copy=False))
         if not np.isfinite(self.squares).all():
-            dense_table(features)
+            features.require_finite()
         self._check_squares()
 
     def measure_exactly(self) -> None:
@@ -156,7 +155,7 @@ class Shifted(Centred):
     def _take_dense(self) -> None:
         scaling = Scaling.of(self.features)
         self.mean, self.squares = scaling.mean, scaling.spread**2 * self.shape[0]
-        self._table, self._rest = dense_table(self.features), self.mean
+        self._table, self._rest = self.features.dense(), self.mean
         self._given_type = self._table.dtype
         if self._table.dtype != np.float64 or np.any(abs(self.mean) > _FAR * scaling.spread):
             require_memory(8 * self._table.size, "A centred copy of X", "Use fewer rows.")
@@ -164,7 +163,7 @@ class Shifted(Centred):
             self._rest = self._table.mean(axis=0)
 
     def _take_sparse(self) -> None:
-        table = self._table = sparse_table(self.features)
+        table = self._table = self.features.whole()
         self._given_type = np.float32 if self.features.sparse.dtype == np.float32 else np.float64
         rows, columns = self.shape
         stored = np.bincount(table.indices, minlength=columns)

@@ -15,7 +15,6 @@ from pyml_array.scaling import Scaling
 from pyml_array.schema import require
 from pyml_array.targets import as_labels, class_codes, distinct
 from pyml_cluster._algebra.products import Floats
-from pyml_cluster._algebra.tables import whole_table
 from pyml_cluster._distances.metrics import Metric, saved_metric
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._pca.estimator import PCA, is_share, squared_residuals
@@ -151,7 +150,7 @@ class SubspaceClassifier(_NearestClass):
             self._forget()
             features = self._learn_columns(X)
             rows, columns = features.shape
-            members, table = self._learn_classes(y, rows), whole_table(features)
+            members, table = self._learn_classes(y, rows), features.whole()
             if (
                 not is_share(wish := self.n_components)
                 and whole(wish, "n_components", 0) >= columns

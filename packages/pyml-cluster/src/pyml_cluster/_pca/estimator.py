@@ -15,7 +15,6 @@ from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, flag, generator, real, whole
 from pyml_array.registry import register
 from pyml_cluster._algebra.products import Floats, centred_product, product
-from pyml_cluster._algebra.tables import dense_table, sparse_table
 from pyml_cluster._pca.axes import (
     DENSE_WIDTH,
     MOST_PASSES,
@@ -247,8 +246,8 @@ class PCA(Transformer):
         )
         axes = (self.components_ / self.scale_).T
         if features.sparse is None:
-            return centred_product(dense_table(features), self.mean_, axes)
-        return product(sparse_table(features), axes) - np.einsum("i,ij->j", self.mean_, axes)  # type: ignore[no-any-return]
+            return centred_product(features.dense(), self.mean_, axes)
+        return product(features.whole(), axes) - np.einsum("i,ij->j", self.mean_, axes)  # type: ignore[no-any-return]
 
     def _require_density(self) -> None:
         self._require_fitted()

@@ -11,11 +11,11 @@ from pyml_array.formula import exp, maximum, where
 from pyml_array.jit import kernel
 from pyml_array.machine.vector import lanes, load, native, store
 from pyml_array.memory import require_memory
+from pyml_array.slices import in_slices
 from pyml_cluster._algebra.products import Floats
 from pyml_cluster._algebra.tables import nonnegative_table
-from pyml_cluster._distances.metrics import Metric, dense_rows
+from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
-from pyml_cluster._distances.slices import in_slices
 from pyml_cluster._neighbors.base import NearestNeighbors
 
 DECAYING = {"rbf": "sqeuclidean", "laplacian": "manhattan"}
@@ -40,7 +40,7 @@ def measured(features: Features, affinity: Any, gamma: float) -> Floats:
     """Return the similarities of all pairs of rows, by a kernel's name or by a function."""
     require_room(features.shape[0])
     metric = Metric.of(affinity if callable(affinity) else DECAYING.get(affinity, affinity))
-    rows = metric.prepared(dense_rows(features))
+    rows = metric.prepared(features.dense(np.float64))
     try:
         matrix = distance_block(metric, rows, rows)
     except InputError as error:
@@ -101,7 +101,7 @@ def neighbor_graph(features: Features, count: int, is_precomputed: bool) -> Any:
     if is_precomputed and features.sparse is not None:
         nearest = _nearest_stored(features, count)
     else:
-        table = dense_rows(features)
+        table = features.dense(np.float64)
         index = NearestNeighbors(count, metric="precomputed" if is_precomputed else "euclidean")
         nearest = index.fit(table).kneighbors(table, return_distance=False)
     starts = np.arange(0, nearest.size + 1, count)

@@ -11,9 +11,9 @@ from pyml_array.features import Features
 from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.registry import register
 from pyml_array.schema import require
+from pyml_array.slices import limited_to
 from pyml_cluster._centres.kmeans import KMeans
 from pyml_cluster._distances.metrics import saved_metric
-from pyml_cluster._distances.slices import limited_to
 from pyml_cluster._spectral import affinity
 from pyml_cluster._spectral.embedding import TOLERANCE, embedding
 from pyml_cluster._spectral.graph import Graph

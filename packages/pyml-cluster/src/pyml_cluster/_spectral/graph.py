@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.slices import in_slices
 from pyml_cluster._algebra.products import Floats
-from pyml_cluster._distances.slices import in_slices
 
 _ROWS_AT_ONCE = 256
 

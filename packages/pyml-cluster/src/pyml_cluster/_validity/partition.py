@@ -10,7 +10,7 @@ from pyml_array.features import Features
 from pyml_array.targets import as_labels, class_codes, distinct
 from pyml_cluster._centres.assignment import costs_at
 from pyml_cluster._centres.base import not_tiny, squarable
-from pyml_cluster._distances.metrics import Metric, dense_rows
+from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import require_distance_matrix
 from pyml_cluster._distances.tiles import Floats
 
@@ -81,7 +81,7 @@ def checked_rows(X: Any, metric: Metric) -> Floats:
     features = Features(X)
     if metric.is_precomputed and features.sparse is not None:
         raise InputError("with metric='precomputed', X must be dense: every distance is needed")
-    rows = dense_rows(features)
+    rows = features.dense(np.float64)
     if metric.is_precomputed:
         require_distance_matrix(rows)
     return rows

@@ -270,7 +270,4 @@ def task_of(estimator: Any) -> str | None:
 
 
 def _table(features: Features) -> Any:
-    if features.sparse is not None:
-        return features.sparse
-    plain = None if features.is_on_gpu else features.in_place()
-    return features.block(0, features.shape[0]) if plain is None else plain
+    return features.dense() if features.sparse is None else features.sparse

@@ -15,8 +15,9 @@ from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS, transpose_square
 from pyml_array.machine.vector import lanes, load, native, splat, store, total
 from pyml_array.memory import aligned_zeros, read_only, round_up
 from pyml_array.products import Matrix, multiply_panels, pack
+from pyml_array.slices import in_slices
 from pyml_svm._gram.form import RBF, Form, finish
-from pyml_svm._gram.points import Floats, Indices, Mixture, Points, in_slices
+from pyml_svm._gram.points import Floats, Indices, Mixture, Points
 
 _CHUNK = 8 * TILE_ROWS  # rows whose values are summed before they join the total; whole vectors
 _FAR = 1e15  # a scaled value beyond it has RBF values of 0 anyway, and its square could overflow

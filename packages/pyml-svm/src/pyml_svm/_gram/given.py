@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_svm._gram.points import Indices, Points, in_slices
+from pyml_array.slices import in_slices
+from pyml_svm._gram.points import Indices, Points
 
 _CALL_CELLS = 2**18
 

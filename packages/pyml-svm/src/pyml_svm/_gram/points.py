@@ -1,8 +1,6 @@
 """What the solver and prediction need of a set of rows, whatever its kernel."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,14 +8,11 @@ from numpy.typing import NDArray
 
 from pyml_array.machine.host import VECTOR_BYTES
 from pyml_array.memory import aligned_empty, round_up
-from pyml_array.threads import parallel_for, thread_count, without_blas_threads
+from pyml_array.threads import without_blas_threads
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 _BLOCK_CELLS = 2**20
-_SLICE_CYCLES, _WORTH_A_THREAD = 2**26, 2**19
-# Whether all other threads have problems of their own, so that sharing work out is no use.
-has_thread_of_its_own = ContextVar("has_thread_of_its_own", default=False)
 
 
 class Mixture(NamedTuple):
@@ -80,15 +75,3 @@ class Points(ABC):
         self.fill(self, table, np.arange(len(self)))
         table[:, len(self) :] = 0
         return table
-
-
-def in_slices(
-    count: int, cycles_each: float, body: Callable[[int, int], object], unit: int = 1
-) -> None:
-    """Call `body(start, stop)` over `count` items, on all threads, in pieces that end soon."""
-    if has_thread_of_its_own.get() and count * cycles_each < _SLICE_CYCLES:
-        body(0, count)
-        return
-    cycles = min(_SLICE_CYCLES, max(count * cycles_each / 4 / thread_count(), _WORTH_A_THREAD))
-    starts = range(0, count, round_up(max(1, int(cycles / max(cycles_each, 1))), unit))
-    parallel_for(len(starts), lambda i: body(starts[i], min(count, starts[i] + starts.step)))

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance
+from pyml_array.slices import in_slices
 from pyml_svm._gram.form import Form, finish
-from pyml_svm._gram.points import Floats, Indices, Points, in_slices
+from pyml_svm._gram.points import Floats, Indices, Points
 
 Compressed = tuple[Indices, Indices, Floats]
 

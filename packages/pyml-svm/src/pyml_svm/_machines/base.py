@@ -18,7 +18,7 @@ from pyml_array.progress import progress
 from pyml_array.threads import without_blas_threads
 from pyml_svm._gram.points import Floats, Indices, Mixture
 from pyml_svm._gram.space import Space, resolved_gamma, resolved_kernel
-from pyml_svm._machines.expansion import Expansion, whole_table
+from pyml_svm._machines.expansion import Expansion
 from pyml_svm._solving.problem import Settings, Solution
 from pyml_svm._solving.training import Trainer
 from pyml_svm.kernels import Kernel
@@ -89,7 +89,7 @@ class Machine(Estimator):
             else:
                 cells = np.prod(features.shape) if features.sparse is None else features.sparse.nnz
                 require_memory(8 * _COPIES * int(cells), "training", "Use fewer rows.")
-                rows = whole_table(features)
+                rows = features.whole()
                 uses_gamma = self.kernel_ in ("rbf", "poly", "sigmoid")
                 self.gamma_ = resolved_gamma(self.gamma, rows) if uses_gamma else 0.0
                 space = Space(self.kernel_, self.gamma_, self.degree, self.coef0, rows)
@@ -213,12 +213,12 @@ def _saved_rows(value: object, name: str, shape: tuple[int, int]) -> Any:
     from scipy.sparse import csr_array
 
     matrix = csr_array(value, shape=shape)
-    return whole_table(Features(matrix, name)) if shape[0] else matrix
+    return Features(matrix, name).whole() if shape[0] else matrix
 
 
 def _kernel_matrix(features: Features) -> NDArray[Any]:
     rows, columns = features.shape
-    matrix: NDArray[Any] = whole_table(features)
+    matrix: NDArray[Any] = features.whole()
     if features.sparse is not None or rows != columns:
         raise InputError(
             "with kernel='precomputed', X must be a dense, square matrix and not sparse: the "

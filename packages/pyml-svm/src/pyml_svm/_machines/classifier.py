@@ -13,8 +13,8 @@ from pyml_array.estimator import Classifier
 from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, flag, generator, real
 from pyml_array.targets import learn_classes, require_two_classes
-from pyml_array.threads import parallel_for, thread_count
-from pyml_svm._gram.points import Floats, Indices, Mixture, has_thread_of_its_own
+from pyml_array.threads import parallel_for
+from pyml_svm._gram.points import Floats, Indices, Mixture
 from pyml_svm._machines.base import Machine, bounds_of
 from pyml_svm._machines.probabilities import fit_sigmoid, probabilities
 from pyml_svm._solving.problem import Problem, Solution
@@ -190,14 +190,11 @@ class SVC(Machine, Classifier):
             duels[index] = _Duel(subset[used], brief, sigmoid)
 
         def stopping_others(index: int) -> None:
-            token = has_thread_of_its_own.set(len(pairs) - index > 2 * thread_count())
             try:
                 fight(index)
             except KeyboardInterrupt:
                 trainer.settings.stopped.set()
                 raise
-            finally:
-                has_thread_of_its_own.reset(token)
 
         try:
             parallel_for(len(pairs), stopping_others)

@@ -10,27 +10,13 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.checks import is_sparse
-from pyml_array.features import Features
-from pyml_svm._gram.points import Floats, Mixture, in_slices
+from pyml_array.features import Features, tidy_sparse
+from pyml_array.slices import in_slices
+from pyml_svm._gram.points import Floats, Mixture
 from pyml_svm._gram.space import Space
 
 _BLOCK_CELLS = 2**19
 _DENSE_UNIT, _SPARSE_UNIT = 64, 1024  # rows; a sparse block also pays for each column
-
-
-def whole_table(features: Features) -> Any:
-    """Return all rows as a checked, C-ordered array, or as a canonical float64 CSR matrix."""
-    if features.sparse is None:
-        return features.block(0, features.shape[0])
-    return _canonical(features.sparse)
-
-
-def _canonical(rows: Any) -> Any:
-    from scipy.sparse import csr_array
-
-    matrix = csr_array(rows, dtype=np.float64, copy=True)
-    matrix.sum_duplicates()
-    return matrix
 
 
 @dataclass(frozen=True)
@@ -92,7 +78,7 @@ class Expansion:
                 rows = features.sparse[front:end] if stays_sparse else features.block(front, end)
                 sums = np.zeros((len(self.intercepts), end - front))
                 with np.errstate(over="ignore", invalid="ignore"):
-                    self.add(_canonical(rows) if self.sparse else rows, sums)
+                    self.add(tidy_sparse(rows) if self.sparse else rows, sums)
                 if not np.isfinite(sums).all():
                     row = front + np.argwhere(~np.isfinite(sums))[0, 1]
                     raise InputError(f"row {row} of X is so large that the kernel overflows")

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.jit import kernel
-from pyml_svm._gram.points import Floats, Indices, Mixture, Points, in_slices
+from pyml_array.slices import in_slices
+from pyml_svm._gram.points import Floats, Indices, Mixture, Points
 from pyml_svm._solving.pairs import add_rows
 
 READING_CYCLES = 0.5

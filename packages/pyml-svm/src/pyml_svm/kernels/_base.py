@@ -278,7 +278,7 @@ def dense_rows(features: Features, user: str) -> Floats:
     """Return all rows in float64. `user` names what can't take sparse ones."""
     if features.sparse is not None:
         raise InputError(f"{features.name} must be dense, not a sparse matrix, for {user}")
-    return features.block(0, features.shape[0]).astype(np.float64, copy=False)
+    return features.dense(np.float64)
 
 
 def _table(values: Any, name: str) -> Floats:

@@ -6,10 +6,11 @@ from contextvars import ContextVar
 
 from pyml_array.memory import round_up
 from pyml_array.progress import progress
-from pyml_array.threads import parallel_for, thread_count, thread_limit
+from pyml_array.threads import free_threads, parallel_for, thread_limit
 
-SLICE_WORK = 2**26  # in pairs times columns
-_WORTH_A_THREAD = 2**20
+SLICE_WORK = 2**26  # work is counted in steps of an inner loop, of about a cycle each
+_WORTH_A_THREAD, _WORTH_A_BAR = 2**20, 2**31
+_PIECES_A_THREAD = 6  # so that threads end together, although pieces differ
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -27,12 +28,17 @@ def in_slices(
     count: int, work_each: float, body: Callable[[int, int], object], unit: int = 1
 ) -> None:
     """Call `body(start, stop)` over `count` items on all threads, cut at multiples of `unit`."""
-    work = min(SLICE_WORK, max(count * work_each / 8 / thread_count(), _WORTH_A_THREAD))
-    starts = range(0, count, round_up(max(1, int(work / max(work_each, 1))), unit))
-    with progress(len(starts), "distances", "block") as advance:
+    work, threads = count * work_each, free_threads()
+    piece = max(work / _PIECES_A_THREAD / threads, _WORTH_A_THREAD) if threads > 1 else work
+    if 0 < work <= min(piece, SLICE_WORK):
+        body(0, count)
+        return
+    step = round_up(max(1, int(min(piece, SLICE_WORK) / max(work_each, 1))), unit)
+    starts = range(0, count, step)
+    with progress(len(starts), "computing", "block", shown=work > _WORTH_A_BAR) as advance:
 
         def run(index: int) -> None:
-            body(starts[index], min(count, starts[index] + starts.step))
+            body(starts[index], min(count, starts[index] + step))
             advance(1)
 
         parallel_for(len(starts), run, _threads.get())
