@@ -1,12 +1,13 @@
 """Time pyml beside its peers. From tools/, run `python -m bench [PACKAGE [WORDS]]`.
 
-WORDS picks the comparisons whose title contains them.
+WORDS, a regular expression, picks comparisons by their titles.
 """
 
 import importlib
+import re
 import sys
 
-from bench.harness import describe_machine, report
+from bench.harness import describe_machine, measure, show
 
 PACKAGES = (
     "bp",
@@ -33,6 +34,18 @@ PACKAGES = (
     "easy",
     "ensembles",
     "automatic",
+    "calls.bp",
+    "calls.cluster",
+    "calls.data",
+    "calls.easy",
+    "calls.graph",
+    "calls.nlp",
+    "calls.opt",
+    "calls.reservoir",
+    "calls.rnn",
+    "calls.svm",
+    "calls.trees",
+    "calls.ts",
     "cuda",
 )
 
@@ -41,6 +54,8 @@ if __name__ == "__main__":
         sys.exit(f"{__doc__}\nThe packages are {', '.join(PACKAGES)}.")
     print(describe_machine())
     for package in sys.argv[1:2] or PACKAGES:
+        before = None
         for comparison in importlib.import_module(f"bench.{package}").comparisons():
-            if " ".join(sys.argv[2:]) in comparison.title:
-                report(comparison)
+            if re.search(" ".join(sys.argv[2:]), comparison.title):
+                show(result := measure(comparison), before)
+                before = result

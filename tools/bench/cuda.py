@@ -123,4 +123,4 @@ def comparisons() -> Iterator[Comparison]:
                 ours["pyml, a user's cell"] = partial(recurrent.with_graph, is_own=True)
             contenders = _contenders(workload, recurrent, ours)
         title = f"fit {workload}, {recipe.precision}: {steps:,} steps of {recipe.batch}, per step"
-        yield Comparison(title, "test accuracy", contenders, steps, limit, on_gpu=True)
+        yield Comparison(title, "test accuracy", contenders, steps, limit, together=True)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from pyml_array import register as register
     from pyml_array import save as save
     from pyml_array import set_threads as set_threads
+    from pyml_array import warm as warm
     from pyml_bp import CD as CD
     from pyml_bp import DBM as DBM
     from pyml_bp import DBN as DBN
@@ -329,6 +330,7 @@ else:
         "register": "array",
         "save": "array",
         "set_threads": "array",
+        "warm": "array",
         "CD": "bp",
         "DBM": "bp",
         "DBN": "bp",

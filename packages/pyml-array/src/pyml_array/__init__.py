@@ -1,6 +1,7 @@
 """What every pyml model stands on: kernels, threads, input checks, saving and loading."""
 
 from pyml_array._model_file import load, save
+from pyml_array._warming import warm
 from pyml_array.cuda.device import cuda_available
 from pyml_array.errors import ConvergenceWarning, InputError, NotFittedError
 from pyml_array.estimator import Estimator
@@ -17,4 +18,5 @@ __all__ = [
     "register",
     "save",
     "set_threads",
+    "warm",
 ]

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self, TypeVar
 from pyml_array.errors import InputError
 
 # A file can make `load` import these and nothing else.
-_PACKAGES = frozenset(
+PACKAGES = frozenset(
     {
         "array",
         "bp",
@@ -74,7 +74,7 @@ def name_of(kind: type) -> str:
 def class_named(name: str) -> type[Saveable]:
     """Return the registered class, importing the pyml package that it belongs to."""
     package = name.partition(".")[0]
-    if name not in _classes and package in _PACKAGES:
+    if name not in _classes and package in PACKAGES:
         if importlib.util.find_spec(f"pyml_{package}") is None:
             raise InputError(f"it holds a {name}, and the package pyml-{package} is not installed")
         for module in _LAZY_MODULES if package == "array" else [package]:

@@ -16,6 +16,7 @@ from pyml_easy.cli._forecast import forecast
 from pyml_easy.cli._options import with_reading_options
 from pyml_easy.cli._predict import predict
 from pyml_easy.cli._terminal import tell
+from pyml_easy.cli._warm import warm
 
 __all__ = ["main"]
 
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 for _command in (describe, fit, evaluate, predict, forecast, detect):
     app.command()(with_reading_options(_command))
+app.command()(warm)
 
 
 def main(arguments: list[str] | None = None) -> None:
