@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = [*(file.parent for file in sorted(ROOT.glob("packages/*/pyproject.toml"))), ROOT / "meta"]
 each_distribution = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 CALLED_ONLY_BY_ITSELF = {"sklearn"}  # imported inside the hooks that scikit-learn calls
+FOR_A_CLUSTER = {"cloudpickle", "dask", "distributed"}  # from the extra, or whoever made a client
 FOR_A_GPU = {"cupy", "cupyx", "cuda"}  # from the extras
 
 
@@ -33,7 +34,7 @@ def test_imports_and_declared_dependencies_agree(folder):
     config = tomllib.loads((folder / "pyproject.toml").read_text())
     lines = config["tool"]["hatch"]["metadata"]["hooks"]["custom"]["dependencies"]
     modules = {name.split(".")[0] for name in imported(folder)}
-    modules -= sys.stdlib_module_names | CALLED_ONLY_BY_ITSELF | FOR_A_GPU
+    modules -= sys.stdlib_module_names | CALLED_ONLY_BY_ITSELF | FOR_A_CLUSTER | FOR_A_GPU
     extras = config["tool"]["hatch"]["metadata"]["hooks"]["custom"].get("extras", {})
     lines += [line for line in extras.get("plot", []) if not line.startswith("pyml-")]
     providers = packages_distributions()

@@ -1,9 +1,11 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.cluster import KMeans
 from sklearn.linear_model import Lasso
 
 from pyml_array import InputError, load
@@ -14,10 +16,11 @@ from pyml_easy import (
     CrossValModel,
     NetworkModel,
     RVFLModel,
+    build,
     read_config,
     write_config,
 )
-from pyml_svm import SVR, GaussianProcessRegressor, kernels
+from pyml_svm import SVR, GaussianProcessRegressor, OneClassSVM, kernels
 from pyml_trees import RandomForestClassifier
 
 STACK = """
@@ -92,6 +95,31 @@ def test_what_toml_cannot_hold_is_refused_and_the_file_kept(member, message, tmp
     with pytest.raises(InputError, match=message):
         write_config(CrossValModel(member), tmp_path / "model.toml")
     assert (tmp_path / "model.toml").read_text() == STACK
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (STACK, "--target kind", "the StackingModel is for regression, but .*'kind'"),
+        ('class = "SVC"', "--target price", "the SVC is for classification, but .*too many"),
+        ('class = "Ridge"', "--target rooms --task classification", "the Ridge is for regression"),
+        ('class = "Ridge"\nalpha = -1', "--target price", "alpha must be"),
+    ],
+)
+def test_a_model_that_does_not_suit_the_table_names_its_file(pyml, homes, text, options, message):
+    homes.to_csv("homes.csv", index=False)
+    Path("my.toml").write_text(text)
+    outcome = pyml(f"fit homes.csv --config my.toml {options}")
+    assert outcome.status == 2
+    assert re.search(f"Error: my.toml: {message}", outcome.err)
+
+
+@pytest.mark.parametrize("model", [OneClassSVM(), KMeans(2)])
+def test_a_model_that_ignores_the_target_is_refused(homes, model):
+    with pytest.raises(InputError, match=r"in members\[1\]: \w+ does not learn from a target"):
+        CompositeModel([SVR(), model]).fit(homes[["area"]], homes.price)
+    with pytest.raises(InputError, match="does not learn from a target"):
+        build(homes, "kind", model)
 
 
 def test_the_command_fits_a_configuration(pyml, homes):

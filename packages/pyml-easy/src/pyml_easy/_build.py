@@ -12,12 +12,13 @@ from pyml_array import InputError
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_array.folds import Split
-from pyml_array.parameters import generator, real
+from pyml_array.parameters import choice, generator, real
 from pyml_array.schema import Columns, column_names, read_columns
 from pyml_easy._assessing.resplits import Resplits
 from pyml_easy._auto.metrics import choose_metric
 from pyml_easy._coding import Coding
 from pyml_easy._ensembles.base import task_of
+from pyml_easy._ensembles.target import TASKS
 from pyml_easy._examples import Examples
 from pyml_easy._idle_texts import idle_texts
 from pyml_easy._leaks import leak_warnings
@@ -25,7 +26,7 @@ from pyml_easy._learners import MODELS, choose_learner
 from pyml_easy._measuring import evaluate, measure
 from pyml_easy._multi_model import MultiModel
 from pyml_easy._origin import gap_marks, saved_formats
-from pyml_easy._prepare import Wishes, check_varies, listed, prepare
+from pyml_easy._prepare import EstimatorError, Wishes, check_varies, listed, prepare
 from pyml_easy._table_model import TableModel
 from pyml_easy._training import AutomaticTraining, Training
 from pyml_easy._wild_targets import tamed
@@ -87,9 +88,11 @@ def build(
         _USUAL_SECONDS if time_budget is None else real(time_budget, "time_budget", 0, ends="()")
     )
     names = _target_names(frame, target)
-    if task is None:
-        task = task_of(model)
-    wishes = Wishes("", task, drop, categorical, use, time, group, text)
+    own_task, estimator = task_of(model), type(model).__name__
+    if own_task and task and choice(task, "task", TASKS) != own_task:
+        raise EstimatorError(f"the {estimator} is for {own_task}, but the task is {task}")
+    columns = drop, categorical, use, time, group, text
+    wishes = Wishes("", own_task or task, *columns, estimator if own_task else None)
     jobs = [
         _Job(frame, test, replace(wishes, target=name, drop=[*listed(drop), *others]), metric)
         for name, others in ((name, [n for n in names if n != name]) for name in names)

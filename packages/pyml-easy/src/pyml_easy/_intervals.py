@@ -14,6 +14,7 @@ from pyml_easy._penalty_search import Floats
 
 USUAL_LEVEL = 0.9
 _ROWS_PER_BAND, _MOST_BANDS = 120, 12
+ENOUGH_ROWS = _ROWS_PER_BAND * _MOST_BANDS  # which settle the usual level to within a point
 _MOST_SCORES = 4000
 _LEAST_SCALE = 0.01  # of the mean error
 

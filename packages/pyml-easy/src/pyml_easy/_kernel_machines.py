@@ -16,6 +16,7 @@ from pyml_array.memory import require_memory
 from pyml_easy._examples import Examples
 from pyml_easy._penalty_search import Floats, validation_folds
 from pyml_easy._recipes import Cost, Recipe, Size
+from pyml_easy._side_by_side import side_by_side
 
 _SVM_SAMPLE, _PROCESS_SAMPLE = 6000, 1000
 # A setting is two whole numbers: the powers of 4 in C, and of 2 in gamma.
@@ -47,8 +48,7 @@ def choose_svm(X: Any, y: NDArray[Any], examples: Examples, rng: np.random.Gener
 
     @cache
     def losses(setting: tuple[int, int]) -> Floats:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            gaps = [machine(setting).fit(X[a], y[a]).predict(X[b]) - y[b] for a, b in folds]
+        gaps = [machine(setting).fit(X[a], y[a]).predict(X[b]) - y[b] for a, b in folds]
         errors = np.concatenate(gaps)
         return np.asarray(errors != 0 if classifies else np.square(errors / unit), np.float64)
 
@@ -56,6 +56,8 @@ def choose_svm(X: Any, y: NDArray[Any], examples: Examples, rng: np.random.Gener
     while folds:
         near = [(best[0] + c, best[1] + gamma) for c, gamma in _MOVES]
         near = [(c, gamma) for c, gamma in near if c in _C_POWERS and gamma in _GAMMA_POWERS]
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            side_by_side(losses, [best, *near], X)
         rival = min(near, key=lambda setting: losses(setting).mean())
         gains = losses(best) - losses(rival)
         if gains.mean() <= _STANDARD_ERRORS * gains.std() / math.sqrt(len(gains)):

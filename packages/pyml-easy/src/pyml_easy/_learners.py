@@ -1,6 +1,7 @@
 """The kinds of model on offer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,7 +14,9 @@ from pyml_array.copies import seeded
 from pyml_array.parameters import choice
 from pyml_easy import _kernel_machines, _linear, _networks, _trees
 from pyml_easy._coding import takes_columns
+from pyml_easy._ensembles.base import require_supervised
 from pyml_easy._examples import Examples
+from pyml_easy._prepare import EstimatorError
 from pyml_easy._recipes import Recipe
 from pyml_easy._text_schema import Form
 
@@ -51,6 +54,9 @@ CANDIDATES = {
     "mlp": _networks.networks_cost,
     "svm": _kernel_machines.svm_cost,
 }
+# The order in which other processes compile them on a first run. On two cores this one gets to
+# boosting and the networks first, and boosting shares some of its code with forests.
+SLOWEST_TO_COMPILE = "forest", "svm", "boosting", "mlp"
 
 
 def choose_learner(
@@ -65,6 +71,8 @@ def choose_learner(
         )
     else:
         name = None
+        with _blaming_estimator():
+            require_supervised(model)
     if hidden is not None or activation is not None:
         if name not in (AUTO, "mlp"):
             raise InputError(f"hidden and activation shape pyml's own networks, not {model!r}")
@@ -78,4 +86,13 @@ def choose_learner(
 def _own_recipe(
     template: Any, X: Any, y: NDArray[Any], examples: Examples, rng: np.random.Generator
 ) -> Recipe:
-    return Recipe.of(seeded(template, int(rng.integers(2**31))))
+    recipe = Recipe.of(seeded(template, int(rng.integers(2**31))))
+    return recipe._replace(fit=_blaming_estimator()(recipe.fit))
+
+
+@contextmanager
+def _blaming_estimator() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise EstimatorError(str(error)) from None

@@ -71,12 +71,14 @@ def fitted(recipe: Recipe, coding: Coding, form: Form, rows: Rows | None = None)
     return Member(schema, recipe.fit(X, y, examples), is_seen)
 
 
-def judging_folds(coding: Coding, rng: np.random.Generator) -> list[Split]:
+def judging_folds(
+    coding: Coding, rng: np.random.Generator, enough: int = VALIDATION_ROWS
+) -> list[Split]:
     """Return folds that respect the examples' ties, and on which there is something to learn."""
     most = max(VALIDATION_ROWS, min(_MOST_ANSWERS // max(1, coding.classes), 10 * VALIDATION_ROWS))
     return [
         (train, test if len(test) <= most else np.sort(rng.choice(test, most, replace=False)))
-        for train, test in validation_folds(coding.examples, rng, VALIDATION_ROWS)
+        for train, test in validation_folds(coding.examples, rng, enough)
         if np.ptp(coding.y[train])
     ]
 

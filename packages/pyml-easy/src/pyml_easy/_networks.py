@@ -8,17 +8,19 @@ table rows that it can't spare, and would keep the newest rows of a dated one ou
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.checks import is_sparse
+from pyml_array.folds import Split
 from pyml_array.parameters import whole
 from pyml_easy._average import AverageClassifier, AverageRegressor
 from pyml_easy._examples import Examples
 from pyml_easy._penalty_search import (
+    FIRST_PENALTIES,
     USUAL_PENALTY,
     Floats,
     Trial,
@@ -27,6 +29,7 @@ from pyml_easy._penalty_search import (
     validation_folds,
 )
 from pyml_easy._recipes import Cost, Recipe, Size
+from pyml_easy._side_by_side import side_by_side
 
 _TINY_TABLE_PENALTY = 0.01
 _FEWEST_ROWS_TO_VALIDATE = 10
@@ -87,25 +90,24 @@ def choose_networks(
     elif folds := validation_folds(examples, rng):
         truth = np.concatenate([y[test] for _, test in folds])
 
+        def validated(penalty: float, fold: Split) -> Floats:
+            train, test = fold
+            network = design.fit(X[train], y[train], penalty, search_seed)
+            return design.answers(network, X[test], y[test])
+
         @cache
         def trial(penalty: float) -> Trial:
-            answers = np.concatenate(
-                [
-                    design.answers(
-                        design.fit(X[train], y[train], penalty, search_seed), X[test], y[test]
-                    )
-                    for train, test in folds
-                ]
-            )
+            answers = np.concatenate(side_by_side(partial(validated, penalty), folds, X))
             if design.classifies:
                 return class_trial(answers, shares[truth])
             return Trial((answers - truth) ** 2)
 
+        side_by_side(trial, FIRST_PENALTIES, X)
         penalty = best_penalty(trial)
         trust = trial(penalty).trust
 
     def fit(X: Any, y: NDArray[Any], examples: Examples) -> AverageClassifier | AverageRegressor:
-        networks = [design.fit(X, y, penalty, seed) for seed in seeds]
+        networks = side_by_side(partial(design.fit, X, y, penalty), seeds, X)
         # A narrow network sometimes gets stuck, and would drag the average with it.
         bar = _STUCK_LOSS * min(network.loss_ for network in networks)
         members = tuple(network for network in networks if network.loss_ <= bar)

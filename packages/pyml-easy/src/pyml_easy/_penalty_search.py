@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 # Penalties weigh against the loss summed over rows, so the same ones suit any number of rows.
 USUAL_PENALTY = 2.0
 _WEAKEST, _STRONGEST, _FACTOR = 0.001, 600.0, 4.0
+FIRST_PENALTIES = USUAL_PENALTY, USUAL_PENALTY * _FACTOR  # which every search tries
 _ENOUGH_VALIDATION_ROWS = 600
 _TRUSTS = (1.0, 0.99, 0.97, 0.9, 0.8, 0.65, 0.5, 0.35, 0.2)
 

@@ -22,9 +22,17 @@ Say = Callable[[str], None]
 Names = str | Sequence[str]
 
 
+class EstimatorError(InputError):
+    """The user's own estimator does not suit the table. The command names the file it came from."""
+
+
 @dataclass(frozen=True)
 class Wishes:
-    """What the user said about the columns; `build` describes each field."""
+    """What the user said about the columns; `build` describes each field.
+
+    Attributes:
+        estimator: The class of the user's own model, if that is what sets the task.
+    """
 
     target: str
     task: str | None
@@ -34,6 +42,7 @@ class Wishes:
     time: str | bool
     group: str | None
     text: Names = ()
+    estimator: str | None = None
 
 
 def listed(names: Names | None) -> list[str]:
@@ -80,8 +89,14 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
         for name, column in columns.items()
     }
     check_varies(target, "row")
-    task, decision = choose_task(target, wishes.task)
-    target = target.as_kind(task.kind)
+    try:
+        why = f"as the {wishes.estimator} is for that" if wishes.estimator else "as asked"
+        task, decision = choose_task(target, wishes.task, why)
+        target = target.as_kind(task.kind)
+    except InputError as error:
+        if wishes.estimator is None:
+            raise
+        raise EstimatorError(f"the {wishes.estimator} is for {wishes.task}, but {error}") from None
     say(decision)
 
     wanted = {*use, *categorical, *time, *text}

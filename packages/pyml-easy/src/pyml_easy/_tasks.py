@@ -75,14 +75,14 @@ Task = Regression | Classification
 _TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
 
 
-def choose_task(target: Column, asked: str | None) -> tuple[type[Task], str]:
+def choose_task(target: Column, asked: str | None, why: str = "as asked") -> tuple[type[Task], str]:
     """Return the task that was asked for or else suits `target`, and a sentence that says so."""
     if target.kind == "date":
         raise InputError(f"the target {target.name!r} holds dates; pyml predicts numbers or labels")
     values, counts = target.distinct()
     rows = int(counts.sum())
     if asked is not None:
-        task, reason = _TASKS[choice(asked, "task", _TASKS)], "as asked"
+        task, reason = _TASKS[choice(asked, "task", _TASKS)], why
     elif target.kind == "category":
         task, reason = Classification, "as it holds labels"
     elif numbers_classes(values, rows):

@@ -11,7 +11,7 @@ from pyml_easy._auto.blend import Blend
 from pyml_easy._auto.search import Choice, search
 from pyml_easy._coding import Coding, taken
 from pyml_easy._fingerprints import fingerprints, sample_of
-from pyml_easy._intervals import Intervals
+from pyml_easy._intervals import ENOUGH_ROWS, Intervals
 from pyml_easy._learners import MODELS, Learner
 from pyml_easy._members import fitted, judging_folds
 from pyml_easy._prepare import Say
@@ -35,7 +35,7 @@ class Training:
         if coding.classes or not is_final:
             return model
         predicted, truth = [], []
-        for train, test in judging_folds(coding, rng):
+        for train, test in judging_folds(coding, rng, ENOUGH_ROWS):
             try:
                 predicted.append(fitted(recipe, coding, form, train).answers(taken(X, test))[:, 0])
             except InputError:  # a user's estimator may need more rows than a fold has

@@ -1,8 +1,8 @@
 """Trees, forests and boosting, with their one or two settings chosen among the training rows."""
 
+import copy
 import itertools
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from pyml_easy._coding import taken
 from pyml_easy._examples import Examples
 from pyml_easy._penalty_search import validation_folds
 from pyml_easy._recipes import Cost, Recipe, Size
+from pyml_easy._side_by_side import side_by_side
 
 _PRUNING_STEPS, _TRIAL_TREES = 12, 40
 _MOST_LEAVES = 50_000  # of a forest's tree, so that a large table's model stays in memory
@@ -109,14 +110,14 @@ def _model(family: str, examples: Examples, rng: np.random.Generator, **settings
 
 
 def _best(
-    model: Any, options: Iterable[dict[str, Any]], X: Columns, y: NDArray[Any], folds: list[Split]
+    template: Any, options: list[dict[str, Any]], X: Columns, y: NDArray[Any], folds: list[Split]
 ) -> dict[str, Any]:
     """Return the first option with the lowest squared error, of numbers or of probabilities."""
 
     def error(option: dict[str, Any]) -> float:
-        total = 0.0
+        model, total = copy.copy(template).set_params(**option), 0.0
         for train, test in folds:
-            model.set_params(**option).fit(taken(X, train), y[train])
+            model.fit(taken(X, train), y[train])
             if hasattr(model, "classes_"):
                 misses = model.predict_proba(taken(X, test)) - (model.classes_ == y[test, None])
             else:
@@ -124,4 +125,4 @@ def _best(
             total += np.square(misses).sum()
         return total
 
-    return min(options if folds else (), key=error, default={})
+    return options[np.argmin(side_by_side(error, options, X))] if folds and options else {}

@@ -1,7 +1,5 @@
 """Random forests."""
 
-import itertools
-import threading
 import warnings
 from collections.abc import Callable
 from numbers import Integral
@@ -12,22 +10,19 @@ from numpy.typing import NDArray
 
 from pyml_array import scores
 from pyml_array.errors import InputError, counted
-from pyml_array.memory import require_memory
 from pyml_array.parameters import flag, generator, real, whole
-from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_array.targets import class_weights
-from pyml_array.threads import parallel_for, threads_for
 from pyml_trees._cart.bootstrap import Bootstrap
 from pyml_trees._cart_model import CartClassifier, CartModel, CartRegressor, Training
 from pyml_trees._decision_tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from pyml_trees._ensemble import Trees
+from pyml_trees._forest_growth import ForestGrowth
 from pyml_trees._intervals import CALIBRATION_ROWS, Calibration
 from pyml_trees._model import shares_of
 from pyml_trees._nodes import MOST_ROWS, MOST_TREES
 from pyml_trees._tree import Tree
 
-_ROWS_WORTH_A_THREAD = 1000  # below which a tree is mostly Python, which threads take in turns
 _EXACT_IN_FLOAT32 = 2**23
 
 
@@ -109,40 +104,8 @@ class _Forest(CartModel):
         is_whole = reweigh is None and (bag is not None or weights is None)
         plant = self._planting(training, False, is_whole and draws <= _EXACT_IN_FLOAT32)
         places = np.argsort(order)[watched] if len(watched) else watched
-        require_memory(len(seeds) * len(watched), "scoring out of bag", "Use fewer trees.")
-        in_bag = np.empty((len(seeds), len(watched)), bool)
-        trees: list[Any] = [None] * len(seeds)
-        turns, stop = itertools.count(), threading.Event()
-
-        def work(advance: Callable[[int], object]) -> None:
-            grow = plant()
-            while not stop.is_set() and (index := next(turns)) < len(seeds):
-                counts = fixed if bag is None else bag.counts(seeds[index])
-                if len(places):
-                    in_bag[index] = counts[places]
-                tree = grow(reweigh(counts) if reweigh else counts, seeds[index], stop)
-                tree.stats = tree.stats.astype(np.float32, copy=False)
-                trees[index] = tree
-                if index == 0:
-                    size = (tree.nodes.nbytes + tree.pool.nbytes + tree.stats.nbytes) * len(seeds)
-                    way_out = "Use fewer trees, or set min_samples_leaf or max_samples."
-                    require_memory(size, f"a forest of {len(seeds):,} such trees", way_out)
-                advance(1)
-
-        def work_or_stop_all(_: int) -> None:
-            try:
-                work(advance)
-            except BaseException:
-                stop.set()
-                raise
-
-        threads = min(len(seeds), threads_for(rows * len(seeds), _ROWS_WORTH_A_THREAD * 10))
-        threads = training.table.allowed(threads if rows >= _ROWS_WORTH_A_THREAD else 1)
-        with progress(len(seeds), "Growing", "tree") as advance:
-            try:
-                parallel_for(threads, work_or_stop_all)
-            finally:
-                stop.set()
+        growth = ForestGrowth(plant, bag, fixed, reweigh, places, training.table.most_threads)
+        trees, in_bag = growth.grow(seeds)
         self.trees_ = Trees(trees)
         return in_bag
 
@@ -256,8 +219,8 @@ class RandomForestClassifier(_Forest, CartClassifier):
     def _reweighing(self, training: Training) -> Callable[[NDArray[Any]], NDArray[Any]] | None:
         if self.class_weight is None or self._fixed_class_weight() is not None:
             return None
-        codes = training.targets[training.order]
-        return lambda counts: np.asarray(class_weights("balanced", self.classes_, codes, counts))
+        classes, codes = self.classes_, training.targets[training.order]
+        return lambda counts: np.asarray(class_weights("balanced", classes, codes, counts))
 
     def _keep_out_of_bag(self, training: Training, means: NDArray[Any]) -> tuple[Any, Any, Any]:
         self.oob_decision_function_ = means

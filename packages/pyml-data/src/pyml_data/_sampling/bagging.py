@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyml_array.memory import require_memory
 from pyml_array.parameters import flag, generator, real, whole
 from pyml_data._sampling.dataset import Dataset, Indices, PerRow, require_function
-from pyml_data._sampling.jobs import run_all
+from pyml_data._sampling.jobs import resampled
 
 
 def sample_from(
@@ -32,7 +32,8 @@ def sample_from(
         replacement: Whether a row may be drawn again.
         random_state: The seed.
     """
-    return next(_samples(Dataset(data), None, ratio, weight, replacement, random_state))
+    rows = Dataset(data)
+    return rows.take(next(_samples(rows, None, ratio, weight, replacement, random_state)))
 
 
 def sample_stratified(
@@ -49,14 +50,15 @@ def sample_stratified(
     Each class gets at least one row, unless there are more classes than the sample has rows.
     """
     rows = Dataset(data)
-    return next(_samples(rows, rows.strata(key), ratio, weight, replacement, random_state))
+    samples = _samples(rows, rows.strata(key), ratio, weight, replacement, random_state)
+    return rows.take(next(samples))
 
 
 def bootstrap(data: Any, n: int = 10, *, random_state: Any = None) -> list[Any]:
     """Return `n` samples, each of as many rows as the data, drawn with replacement."""
-    return list(
-        islice(_samples(Dataset(data), None, 1, None, True, random_state), whole(n, "n", 0))
-    )
+    rows = Dataset(data)
+    samples = _samples(rows, None, 1, None, True, random_state)
+    return list(map(rows.take, islice(samples, whole(n, "n", 0))))
 
 
 def bag(
@@ -80,9 +82,13 @@ def bag(
     rows = Dataset(data)
     strata = None if key is None else rows.strata(key)
     samples = _samples(rows, strata, ratio, weight, replacement, random_state)
+
+    def on_sample(rows: Dataset, sample: Indices) -> Any:
+        return function(rows.take(sample))
+
     if n is None:
-        return map(function, samples)
-    return run_all(function, zip(islice(samples, whole(n, "n", 0))), n, n_jobs)
+        return map(on_sample, repeat(rows), samples)
+    return resampled(on_sample, rows, zip(islice(samples, whole(n, "n", 0))), n, n_jobs)
 
 
 def _samples(
@@ -92,7 +98,7 @@ def _samples(
     weight: PerRow,
     replacement: bool,
     random_state: Any,
-) -> Iterator[Any]:
+) -> Iterator[Indices]:
     if flag(replacement, "replacement"):
         ratio = real(ratio, "ratio", 0, 2**32)
     else:
@@ -104,7 +110,7 @@ def _samples(
     sizes = np.array([len(group) for group in groups])
     least = int(ratio > 0 and len(groups) <= max(1, ratio * rows.size))
 
-    def sample(_: None) -> Any:
+    def sample(_: None) -> Indices:
         drawn, owed = [], 0.0
         for index in np.lexsort((rng.random(len(groups)), sizes)) if len(groups) > 1 else [0]:
             own = weights[groups[index]]
@@ -114,7 +120,7 @@ def _samples(
             picks = _drawn(own, target / own.sum() if fair else ratio, replacement, least, rng)
             drawn.append(groups[index][picks])
             owed += fair - own[picks].sum()
-        return rows.take(drawn[0] if len(drawn) == 1 else rng.permutation(np.concatenate(drawn)))
+        return drawn[0] if len(drawn) == 1 else rng.permutation(np.concatenate(drawn))
 
     return map(sample, repeat(None))
 

@@ -17,7 +17,7 @@ from pyml_array.threads import thread_count
 from pyml_data._metrics.inputs import labels_of, positions_in
 from pyml_data._metrics.scoring import NEED_EVERY_CLASS, Scorer, scorer
 from pyml_data._sampling.dataset import Dataset
-from pyml_data._sampling.jobs import run_all
+from pyml_data._sampling.jobs import resampled
 from pyml_data._sampling.splitters import ContiguousFolds, GroupedFolds, StratifiedFolds
 from pyml_data._sampling.validation import checked_splits
 
@@ -144,7 +144,7 @@ def _each_fold(
     use: Callable[[Any, dict[str, Any]], Any],
     n_jobs: int | None,
 ) -> list[Any]:
-    def run(number: int, train: Any, test: Any) -> Any:
+    def fold(rows: Dataset, number: int, train: Any, test: Any) -> Any:
         model, taken = unfitted(estimator), rows.take(train)
         try:
             model.fit(taken["X"], taken["y"])
@@ -154,4 +154,4 @@ def _each_fold(
 
     arguments = ((number, *split) for number, split in enumerate(splits))
     jobs = thread_count() if n_jobs is None else n_jobs
-    return run_all(run, arguments, len(splits), jobs, prefer="threads")
+    return resampled(fold, rows, arguments, len(splits), jobs, prefer="threads")

@@ -12,7 +12,7 @@ from pyml_array import InputError
 from pyml_array.folds import Split
 from pyml_array.parameters import choice, flag, generator, whole
 from pyml_data._sampling.dataset import Dataset, PerRow, require_function
-from pyml_data._sampling.jobs import run_all
+from pyml_data._sampling.jobs import resampled
 from pyml_data._sampling.splitters import (
     ContiguousFolds,
     ForwardFolds,
@@ -75,8 +75,11 @@ def cross_validate(
     chosen = [whole(fold, "each of folds", 0, len(splits) - 1) for fold in numbers]
     is_numbered = flag(pass_fold, "pass_fold")
     step = -1 if _takes_test_first(function, is_numbered) else 1
-    arguments = ((*[k] * is_numbered, *map(rows.take, splits[k][::step])) for k in chosen)
-    return run_all(function, arguments, len(chosen), n_jobs)
+
+    def fold(rows: Dataset, number: int, split: Split) -> Any:
+        return function(*[number] * is_numbered, *map(rows.take, split[::step]))
+
+    return resampled(fold, rows, ((k, splits[k]) for k in chosen), len(chosen), n_jobs)
 
 
 def bag_cv(

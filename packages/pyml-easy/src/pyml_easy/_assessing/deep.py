@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.checks import as_array, is_sparse
-from pyml_array.copies import unfitted
+from pyml_array.copies import seeded
 from pyml_array.errors import counted
 from pyml_array.parameters import generator, real, whole
 from pyml_array.progress import progress
@@ -24,6 +24,7 @@ from pyml_easy._assessing.exam import Exam
 from pyml_easy._assessing.figures import spelled, tabulated
 from pyml_easy._assessing.resplits import Resplits
 from pyml_easy._build import build
+from pyml_easy._ensembles.rows import ranks
 from pyml_easy._evaluation import ByTarget, Evaluation, exam_of
 from pyml_easy._examples import Examples
 from pyml_easy._measuring import evaluated
@@ -174,33 +175,18 @@ class _ArrayRounds:
         for name, given in ties.items():
             if name not in ("groups", "times"):
                 raise InputError(f"with X and y, the options are groups and times, not {name}")
-            if given is not None:
-                self.ties[name] = _numbered(given, rows, name)
+            if (numbered := ranks(given, rows, name)) is not None:
+                self.ties[name] = numbered.astype(np.float64)
         self.examples = Examples(
             [], _strata(y, rows), self.ties.get("groups"), self.ties.get("times")
         )
 
     def __call__(self, seed: int) -> dict[str, Evaluation]:
         train, test = self.splits.split(self.examples, generator(seed))
-        model, ties = unfitted(self.model), {n: each[train] for n, each in self.ties.items()}
-        if getattr(model, "random_state", 0) is None:
-            model.random_state = seed
+        model, ties = seeded(self.model, seed), {n: each[train] for n, each in self.ties.items()}
         ties = ties if getattr(model, "takes_ties", False) else {}
         model.fit(_rows_of(self.X, train), _rows_of(self.y, train), **ties)
         return {"y": evaluated(model, _rows_of(self.X, test), _rows_of(self.y, test))}
-
-
-def _numbered(values: Any, rows: int, name: str) -> NDArray[np.float64]:
-    """Return numbers in the same order as the values, which may be dates or text."""
-    array = as_array(values, name)
-    if array.shape != (rows,):
-        raise InputError(f"{name} needs one value for each of {rows:,} rows, got {array.shape}")
-    for row in np.flatnonzero(array != array)[:1]:
-        raise InputError(f"{name} has no value at row {row}")
-    try:
-        return np.unique(array, return_inverse=True)[1].astype(np.float64)
-    except TypeError as error:
-        raise InputError(f"{name} mixes values that can't be compared: {error}") from None
 
 
 def _strata(y: Any, rows: int) -> Column:

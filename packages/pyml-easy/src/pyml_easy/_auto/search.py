@@ -3,13 +3,17 @@
 import logging
 import time
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from pyml_array import ConvergenceWarning, InputError
 from pyml_array.checks import is_sparse
 from pyml_array.folds import Split
+from pyml_array.jobs import Job, cluster_threads, run_all
 from pyml_array.progress import progress
 from pyml_array.schema import Columns
 from pyml_easy._auto.blend import Blend, blending_weights, mixed
@@ -18,13 +22,15 @@ from pyml_easy._auto.plan import planned_rows
 from pyml_easy._auto.ranking import Entry, Ranking
 from pyml_easy._coding import Coding, taken
 from pyml_easy._intervals import Intervals
-from pyml_easy._learners import CANDIDATES, MODELS
-from pyml_easy._members import Member, Rows, fitted, sample
+from pyml_easy._learners import CANDIDATES, MODELS, SLOWEST_TO_COMPILE
+from pyml_easy._members import Member, Rows, fitted, judging_folds, sample
 from pyml_easy._penalty_search import Floats
 from pyml_easy._prepare import Say
 from pyml_easy._recipes import Recipe, Size
+from pyml_easy._side_by_side import side_by_side
 
 log = logging.getLogger("pyml_easy")
+_REHEARSED_ROWS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +42,6 @@ class Candidate:
     most_rows: int | None
     answers: Floats
     latest: Member
-
-    def refitted(self, coding: Coding, rng: np.random.Generator) -> Member:
-        rows = _some_rows(coding, np.arange(len(coding.y)), self.most_rows, rng)
-        return _quietly_fitted(self.name, self.recipe, coding, rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,15 @@ class Choice:
 
     def blend(self, coding: Coding, rng: np.random.Generator | None) -> Blend:
         """Fit on all rows of `coding` or, without `rng`, make do with the last fold's models."""
-        members = {c.name: c.refitted(coding, rng) if rng else c.latest for c in self.candidates}
+        members = {each.name: each.latest for each in self.candidates}
+        if rng:
+            rows = np.arange(len(coding.y))
+            jobs = [
+                (each.name, each.recipe, _some_rows(coding, rows, each.most_rows, rng))
+                for each in self.candidates
+            ]
+            with _ignoring_convergence():
+                members = dict(zip(members, run_all(_member, coding, jobs, 1), strict=True))
         return Blend(
             members, self.weights, Judge.of(self.ranking.metric, coding.y, np.arange(0)).tilt
         )
@@ -71,31 +81,46 @@ def search(
     say: Say,
 ) -> Choice:
     """Rank the candidates that the budget allows. After Ctrl-C, rank those that are finished."""
+    from pyml_easy._auto.rehearsal import Rehearsal  # it loads the compiler
+
     deadline, stopped = _clock() + seconds, None
     plan = planned_rows({n: (cost, _size(coding, n)) for n, cost in CANDIDATES.items()}, seconds)
     if skipped := [name for name in CANDIDATES if name not in plan]:
         say(f"Not tried, since they would need a larger --time-budget: {', '.join(skipped)}.")
-    rngs, tried = dict(zip(CANDIDATES, rng.spawn(len(CANDIDATES)), strict=True)), list[Candidate]()
+    rngs = dict(zip(CANDIDATES, rng.spawn(len(CANDIDATES)), strict=True))
     judge = Judge.of(metric, coding.y, np.concatenate([test for _, test in folds]))
+    is_local, outcomes = not cluster_threads(), dict[str, Candidate | InputError]()
+    later = [name for name in SLOWEST_TO_COMPILE if name in plan and is_local]
+    rehearsal = Rehearsal({name: partial(_scene, coding, name) for name in later})
+
+    def jobs() -> Iterator[Job]:
+        nonlocal stopped
+        for name, most_rows in plan.items():
+            if is_local and outcomes and _clock() - rehearsal.waited > deadline:
+                stopped = "clock"
+                return
+            rehearsal.finish(name)
+            yield name, most_rows, rngs[name]
+
+    def keep(result: tuple[str, Candidate | InputError]) -> None:
+        name, outcome = result
+        if isinstance(outcome, Candidate):
+            log.debug("%s has %s %g", name, metric, judge.score(outcome.answers))
+        elif name == next(iter(plan)):
+            raise outcome
+        else:
+            say(f"Could not try {name}: {outcome}")
+        outcomes[name] = outcome
+        advance(1)
+
     try:
-        with progress(len(plan), "trying models", "model") as advance:
-            for name, most_rows in plan.items():
-                if tried and _clock() > deadline:
-                    stopped = "clock"
-                    break
-                try:
-                    tried.append(_tried(name, most_rows, coding, folds, rngs[name]))
-                except InputError as error:
-                    if not tried:
-                        raise
-                    say(f"Could not try {name}: {error}")
-                else:
-                    log.debug("%s has %s %g", name, metric, judge.score(tried[-1].answers))
-                advance(1)
+        with rehearsal, progress(len(plan), "trying models", "model") as advance:
+            run_all(_try_kind, (coding, folds), jobs(), 1, done=keep)
     except KeyboardInterrupt:
-        if not tried:
-            raise
         stopped = "interrupt"
+    tried = [each for name in plan if isinstance(each := outcomes.get(name), Candidate)]
+    if not tried:
+        raise KeyboardInterrupt
     if stopped:
         rest = ", ".join(name for name in plan if name not in {each.name for each in tried})
         cause = "Ctrl-C" if stopped == "interrupt" else f"The time budget of {seconds:g} s"
@@ -123,10 +148,31 @@ def _some_rows(
     return None if len(chosen) == len(coding.y) else chosen
 
 
-def _quietly_fitted(name: str, recipe: Recipe, coding: Coding, rows: Rows | None) -> Member:
+def _ignoring_convergence() -> AbstractContextManager[None]:
     """A candidate is judged by its answers, whether it converged or not."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return fitted(recipe, coding, MODELS[name].form, rows)
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+
+
+def _member(coding: Coding, name: str, recipe: Recipe, rows: Rows | None) -> Member:
+    return fitted(recipe, coding, MODELS[name].form, rows)
+
+
+def _scene(coding: Coding, name: str) -> Callable[[], object]:
+    """Return a trial that is quick, and needs the same compiled code as the real one."""
+    rng = np.random.default_rng(0)
+    rows = sample(coding, np.arange(len(coding.y)), _REHEARSED_ROWS, rng)
+    small = Coding(coding.examples.take(rows), type(coding.task))
+    return partial(_tried, name, None, small, judging_folds(small, rng)[-1:], rng)
+
+
+def _try_kind(
+    shared: tuple[Coding, list[Split]], name: str, most_rows: int | None, rng: np.random.Generator
+) -> tuple[str, Candidate | InputError]:
+    try:
+        with _ignoring_convergence():
+            return name, _tried(name, most_rows, *shared, rng)
+    except InputError as error:
+        return name, error
 
 
 def _tried(
@@ -137,11 +183,16 @@ def _tried(
     y, examples, own = coding.y, coding.examples, X
     if (rows := _some_rows(coding, np.arange(len(y)), most_rows, rng)) is not None:
         y, examples, own = y[rows], examples.take(rows), taken(X, rows)
-    recipe, answers = learner.choose(own, y, examples, rng), []
-    for train, test in folds:
-        member = _quietly_fitted(name, recipe, coding, _some_rows(coding, train, most_rows, rng))
-        answers.append(member.answers(taken(X, test)))
-    return Candidate(name, recipe, most_rows, np.concatenate(answers), member)
+    recipe = learner.choose(own, y, examples, rng)
+    splits = [(_some_rows(coding, train, most_rows, rng), test) for train, test in folds]
+
+    def judged(index: int) -> tuple[Floats, Member | None]:
+        train, test = splits[index]
+        member = _member(coding, name, recipe, train)
+        return member.answers(taken(X, test)), member if index == len(splits) - 1 else None
+
+    answers, members = zip(*side_by_side(judged, range(len(splits)), X), strict=True)
+    return Candidate(name, recipe, most_rows, np.concatenate(answers), members[-1])
 
 
 def _chosen(tried: list[Candidate], judge: Judge, stopped: str | None) -> Choice:

@@ -12,7 +12,7 @@ from pyml_array.copies import seeded
 from pyml_array.folds import Split
 from pyml_array.parameters import real
 from pyml_easy._ensembles.base import Ensemble, Model
-from pyml_easy._ensembles.members import Order, listed, names_of, run_all
+from pyml_easy._ensembles.members import Order, listed, names_of, train_all
 from pyml_easy._ensembles.network import NetworkModel
 from pyml_easy._ensembles.rows import Rows
 from pyml_easy._ensembles.target import Floats
@@ -84,7 +84,7 @@ class CrossValModel(Averaging):
         template, folds = self._templates()["member"], rows.folds(fold_count(self.fold_ratio), rng)
         seeds = rng.integers(2**31, size=len(folds)).tolist()
         orders = [Order("member", seeded(template, seed, anew=True), seed) for seed in seeds]
-        members = run_all(_on_fold, rows, list(zip(orders, folds, strict=True)), self.n_jobs)
+        members = train_all(_on_fold, rows, list(zip(orders, folds, strict=True)), self.n_jobs)
         self._adopt(members, [f"fold {n + 1}" for n in range(len(folds))], alike=True)
 
 
@@ -105,7 +105,7 @@ class CompositeModel(Averaging):
     def _learn(self, rows: Rows, rng: np.random.Generator) -> None:
         templates = self._templates()
         jobs = [(Order.of(*each, rng),) for each in templates.items()]
-        self._adopt(run_all(_rated, rows, jobs, self.n_jobs), names_of(templates), alike=False)
+        self._adopt(train_all(_rated, rows, jobs, self.n_jobs), names_of(templates), alike=False)
 
 
 def fold_count(ratio: object) -> int:

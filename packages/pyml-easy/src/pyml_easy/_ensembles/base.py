@@ -1,5 +1,6 @@
 """What all the models share: the checks of `fit`, the task, and the forms of their answers."""
 
+import inspect
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ from pyml_easy._ensembles.target import (
 
 log = logging.getLogger("pyml_easy.ensembles")
 _ROWS_PER_GAP_ROW = 100
+_UNSUPERVISED = "clusterer", "density_estimator", "outlier_detector"  # in scikit-learn's words
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -132,8 +134,9 @@ class Model(Estimator):
                 raise InputError(
                     f"{key} must be an estimator with fit and predict, got {template!r:.60}"
                 )
-            if isinstance(template, Model):
-                with within(key):
+            with within(key):
+                require_supervised(template)
+                if isinstance(template, Model):
                     template.check_settings()
         if task := self._known_task():
             self._require_task(task)
@@ -267,6 +270,21 @@ def task_of(estimator: Any) -> str | None:
     elif hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, Estimator | type):
         kind = estimator.__sklearn_tags__().estimator_type
     return {"classifier": CLASSIFICATION, "regressor": REGRESSION}.get(kind or "")
+
+
+def require_supervised(estimator: Any) -> None:
+    """Refuse one that would ignore the target, and answer with the numbers of its clusters."""
+    ignores_y, fit = False, estimator.fit
+    if isinstance(estimator, Estimator) and not isinstance(estimator, Classifier | Regressor):
+        after_X = list(inspect.signature(fit).parameters.values())[1:]
+        ignores_y = not after_X or after_X[0].default is None
+    elif hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, Estimator):
+        ignores_y = estimator.__sklearn_tags__().estimator_type in _UNSUPERVISED
+    if ignores_y:
+        raise InputError(
+            f"{type(estimator).__name__} does not learn from a target. Use a classifier or a "
+            "regressor"
+        )
 
 
 def _table(features: Features) -> Any:

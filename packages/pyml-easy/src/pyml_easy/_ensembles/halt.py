@@ -25,19 +25,24 @@ class Halt:
     def end(self) -> None:
         self._has_ended = True
 
-    def interrupt(self) -> None:
-        """Also pass Ctrl-C on to the threads that are in code which never calls `check`."""
-        with self._lock:
-            self.end()
-            for thread in self._busy - {threading.get_ident()}:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt)
-                )
-            self._busy.clear()
+    @contextmanager
+    def passing_on(self) -> Iterator[None]:
+        """Pass a Ctrl-C in this block on to the threads in code which never calls `check`."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            with self._lock:
+                self.end()
+                for thread in self._busy - {threading.get_ident()}:
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                        ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt)
+                    )
+                self._busy.clear()
+            raise
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
-        """Let `interrupt` reach this thread, inside the block."""
+        """Let `passing_on` reach this thread, inside the block."""
         try:
             with self._lock:
                 self.check()

@@ -1,5 +1,6 @@
 """Training members side by side."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ import numpy as np
 
 from pyml_array import InputError
 from pyml_array.copies import seeded
+from pyml_array.jobs import Job, run_all
 from pyml_array.threads import thread_count, thread_limit
 from pyml_easy._ensembles.adapter import Adapter
 from pyml_easy._ensembles.base import Model, log, within
@@ -74,30 +76,21 @@ def names_of(templates: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
-def run_all(
-    work: Callable[..., _Result], rows: Rows, jobs: Sequence[tuple[Any, ...]], n_jobs: int | None
+def train_all(
+    work: Callable[..., _Result], rows: Rows, jobs: Sequence[Job], n_jobs: int | None
 ) -> list[_Result]:
     """Return `work(rows, *job)` for each job, on threads unless joblib was told otherwise."""
-    from joblib import Parallel, delayed
-    from joblib.parallel import get_active_backend
-
     workers = min(len(jobs), thread_limit(n_jobs) or thread_count())
-    halt = Halt(rows.halt)
-    calls = (delayed(work)(replace(rows, halt=halt), *job) for job in jobs)
-    # The "multiprocessing" backend can hand over results only once it has them all.
-    streams = get_active_backend()[0].supports_return_generator
-    parallel = Parallel(workers, prefer="threads", return_as="generator" if streams else "list")
-    results = []
+    halt, numbers = Halt(rows.halt), itertools.count(1)
+
+    def count(_: object) -> None:
+        log.debug("Trained member %d of %d.", next(numbers), len(jobs))
+        advance(1)
+
     try:
         halt.check()
-        with progress_of(rows, len(jobs), "member") as advance:
-            for result in parallel(calls):
-                results.append(result)
-                log.debug("Trained member %d of %d.", len(results), len(jobs))
-                advance(1)
-    except KeyboardInterrupt:
-        halt.interrupt()
-        raise
+        with halt.passing_on(), progress_of(rows, len(jobs), "member") as advance:
+            shared = replace(rows, halt=halt)
+            return run_all(work, shared, jobs, workers, prefer="threads", done=count)
     finally:
         halt.end()
-    return results

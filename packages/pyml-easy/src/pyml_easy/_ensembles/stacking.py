@@ -15,7 +15,7 @@ from pyml_array.folds import Split
 from pyml_array.parameters import flag, whole
 from pyml_easy._ensembles.averaging import Averaging, fold_count
 from pyml_easy._ensembles.base import Ensemble, Model
-from pyml_easy._ensembles.members import Order, listed, names_of, run_all
+from pyml_easy._ensembles.members import Order, listed, names_of, train_all
 from pyml_easy._ensembles.readout import Readout
 from pyml_easy._ensembles.routing import routed
 from pyml_easy._ensembles.rows import Rows
@@ -88,7 +88,7 @@ class StackingModel(_Stack):
     def _learn(self, rows: Rows, rng: np.random.Generator) -> None:
         folds = rows.folds(fold_count(self.fold_ratio), rng)
         jobs = [(order, fold) for fold in [None, *folds] for order in self._orders(rng)]
-        results = run_all(_final_or_fold, rows, jobs, self.n_jobs)
+        results = train_all(_final_or_fold, rows, jobs, self.n_jobs)
         count = len(jobs) // (1 + len(folds))
         told = [np.concatenate(results[count + index :: count]) for index in range(count)]
         held = rows.take(np.concatenate([test for _, test in folds]))
@@ -108,7 +108,7 @@ class HalfStackModel(_Stack):
         if held is None:
             rows, held = map(rows.take, _halves(rows, 1, rng)[0])
         jobs = [(order, None) for order in self._orders(rng)]
-        members = run_all(_final_or_fold, replace(rows, validation=None), jobs, self.n_jobs)
+        members = train_all(_final_or_fold, replace(rows, validation=None), jobs, self.n_jobs)
         self._adopt(members, held, [_told(rows.target, m.outputs(held.X)) for m in members], rng)
 
 
@@ -137,7 +137,7 @@ class BHSModel(_StackSettings, Averaging):
             for halves in _halves(rows, self.repetitions, rng)
             for seed in [int(rng.integers(2**31))]
         ]
-        stacks = run_all(_half_stack, rows, jobs, self.n_jobs)
+        stacks = train_all(_half_stack, rows, jobs, self.n_jobs)
         self._adopt(stacks, [f"half-stack {n + 1}" for n in range(len(jobs))], alike=True)
 
 

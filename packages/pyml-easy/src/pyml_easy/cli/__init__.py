@@ -1,5 +1,8 @@
 """The `pyml` command."""
 
+import atexit
+import gc
+import logging
 import os
 import sys
 import warnings
@@ -21,6 +24,7 @@ from pyml_easy.cli._warm import warm
 __all__ = ["main"]
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
+_OBJECTS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     help="From a table to an evaluated, saved model.",
@@ -37,6 +41,12 @@ app.command()(warm)
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command and exit. Typer ends quietly on Ctrl-C and on a closed pipe."""
+    if arguments is None:  # the process is ours
+        # Imports make a million objects that live to the end. Searching them for garbage, again
+        # and again and once more at exit, would take half a second.
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)
+    logging.getLogger("pyml").addFilter(_pointing_to_warm)
     previous_hook, sys.unraisablehook = sys.unraisablehook, _end_if_interrupted
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TableWarning)  # the table's notes say the same
@@ -51,8 +61,15 @@ def main(arguments: list[str] | None = None) -> None:
             problem = f"not enough memory; use fewer rows or columns. {error}"
         finally:
             sys.unraisablehook = previous_hook
+            logging.getLogger("pyml").removeFilter(_pointing_to_warm)
     tell(f"Error: {problem}")
     sys.exit(_BAD_INPUT)
+
+
+def _pointing_to_warm(record: logging.LogRecord) -> bool:
+    if record.getMessage().endswith("Later runs reuse it."):
+        record.msg = f"{record.msg} `pyml warm` compiles everything ahead of time."
+    return True
 
 
 def _end_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:

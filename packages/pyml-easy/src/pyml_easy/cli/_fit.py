@@ -17,8 +17,10 @@ from pyml_easy._ensembles.config import read_config
 from pyml_easy._evaluation import Evaluation
 from pyml_easy._learners import AUTO, MODELS
 from pyml_easy._multi_model import MultiModel
+from pyml_easy._prepare import EstimatorError
 from pyml_easy._report.page import write_report
 from pyml_easy._table_model import TableModel
+from pyml_easy.cli._cluster import Scheduler, on_cluster
 from pyml_easy.cli._files import Formats, check_outputs, read, summary
 from pyml_easy.cli._options import (
     AsJson,
@@ -108,6 +110,7 @@ def fit(
     schema: VariableSchema = None,
     ragged: Ragged = False,
     seed: Annotated[int, option(metavar="N", help="The seed of all randomness; 0 by default.")] = 0,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a model, test it on unseen rows, and save it."""
@@ -127,7 +130,7 @@ def fit(
             "use": use,
             "metric": metric,
         }
-        columns |= {"time_budget": time_budget, "deep-test": rounds}
+        columns |= {"time_budget": time_budget, "deep-test": rounds, "scheduler": scheduler}
         if len(target) > 1:
             raise InputError("--model reservoir takes one --target; --outputs counts its columns")
         refuse_unused("does not go with", **columns, hidden=hidden, activation=activation)
@@ -139,6 +142,12 @@ def fit(
         return
     refuse_unused("needs", outputs=outputs, variables=variables, schema=schema, ragged=ragged)
     layers = _layer_sizes(hidden)
+    is_shared = model == "forest" or (model == AUTO and not (hidden or activation))
+    if scheduler is not None and not is_shared:
+        raise InputError(
+            "--scheduler shares out the work of --model auto, --model forest or --config. Other "
+            "models train on one machine, so leave it out"
+        )
     say = tell if as_json else show
     labels, texts, dropped = listed_names(categorical), listed_names(text), listed_names(drop)
     frame = _read_training(file, reading, labels + texts + ([group] if group else []), dropped)
@@ -162,10 +171,9 @@ def fit(
         "time_budget": time_budget,
         "random_state": whole(seed, "--seed", 0),
     }
-    with _saying_notes(say):
-        built = build(
-            frame, target if len(target) > 1 else target[0], chosen, test=test_rows, **options
-        )
+    targets = target if len(target) > 1 else target[0]
+    with on_cluster(scheduler, say), _saying_notes(say), _naming(config):
+        built = build(frame, targets, chosen, test=test_rows, **options)
     if output is not None:
         save(built, output)
     models = list(built.models.values()) if isinstance(built, MultiModel) else [built]
@@ -179,7 +187,7 @@ def fit(
     deep: dict[str, DeepTest] = {}
     if rounds and not any(each.ranking and each.ranking.stopped == "interrupt" for each in models):
         say("")
-        with _saying_notes(say, warn=False):
+        with on_cluster(scheduler, say), _saying_notes(say, warn=False), _naming(config):
             deep = deep_test(frame, target, chosen, rounds=rounds, **options)
         if not as_json:
             show(f"\n{deep if len(models) > 1 else deep[models[0].target]}")
@@ -262,6 +270,14 @@ def _layer_sizes(text: str | None) -> tuple[int, ...] | None:
     if not all(size.isdecimal() and int(size) > 0 for size in sizes):
         raise InputError(f"--hidden takes layer sizes such as 64 or 3,2; got {text!r}")
     return tuple(map(int, sizes))
+
+
+@contextmanager
+def _naming(config: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except EstimatorError as error:
+        raise InputError(f"{config}: {error}") from None
 
 
 @contextmanager
