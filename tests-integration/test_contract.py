@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils import all_estimators
 from sklearn.utils.estimator_checks import check_estimator
 
 import pyml
@@ -79,17 +80,22 @@ def test_all_families_are_found():
     assert len(families) > 60
 
 
-@each("table")
-def test_scikit_learns_checks(case):
-    excused = ()
-    if any(part in case.name for part in ("Forest", "KMeans", "SelfOrganizing", "SV")):
-        excused = ("check_sample_weight_equivalence",)  # scikit-learn's own fail these too
-    if case.name == "RBM":  # as there, the unit that score_samples flips depends on the row
-        excused = ("check_methods_subset_invariance", "check_methods_sample_order_invariance")
-    results = check_estimator(case.make(), on_fail=None)
+def failed_checks(model):
+    results = check_estimator(model, on_fail=None)
     assert len(results) > 30
-    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    assert {name: error for name, error in failed.items() if not name.startswith(excused)} == {}
+    return {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
+
+
+@each("table")
+def test_it_passes_each_of_scikit_learns_checks_that_their_own_class_passes(case):
+    if failed := failed_checks(ours := case.make()):
+        nearest = {"RBM": "BernoulliRBM", "SelfOrganizingMap": "KMeans"}.get(case.name, case.name)
+        theirs = dict(all_estimators()).get(nearest)
+        assert theirs, failed
+        shared = theirs().get_params().keys() & ours.get_params().keys() - {"init", "algorithm"}
+        excused = failed_checks(theirs(**{name: getattr(ours, name) for name in shared}))
+        excused |= {name.replace("dense", "sparse"): None for name in excused}  # if theirs lacks it
+        assert {name: error for name, error in failed.items() if name not in excused} == {}
 
 
 @each()
@@ -174,9 +180,7 @@ def test_one_row_is_answered_as_among_many(case):
     X, y = case.data()
     model = case.fit(X, y)
     if answers_new_input(case):
-        whole = expected(case)
-        rows = 1 if case.name in ("NearestNeighbors", "ReservoirComputer") else 0
-        assert_allclose(case.ask(model, X[:1]), whole.take([0], rows), 1e-3, 1e-3)
+        assert_allclose(case.ask(model, X[:1]), expected(case)[:1], 1e-3, 1e-3)
     else:
         assert model.labels_.shape == (len(X),)
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 import pyml
 
@@ -45,6 +44,7 @@ def _small_settings(name: str) -> dict[str, Any]:
         "Reservoir": {"n_neurons": 16},
         "RNN": {"hidden_size": 4, "max_iter": 20},
         "RVFL": {"layers": [12], "route_input": True, "task": "regression"},
+        "Trend": {"order": 2},
         "Seasonal": {"period": 6},
         "SelfOrganizing": {"shape": (3, 3)},
         "Spectral": {"n_clusters": 3, "gamma": 0.05},
@@ -79,16 +79,17 @@ class Case:
 
     def data(self) -> tuple[Any, Any]:
         """Return inputs and targets, as small whole numbers that every type holds exactly."""
-        rng, groups = np.random.default_rng(0), np.arange(ROWS) % 3
-        y = groups if self.is_classifier else 10.0 * groups + rng.integers(4, size=ROWS)
+        # NumPy promises that this generator never changes, and the saved answers depend on it.
+        rng, groups = np.random.RandomState(0), np.arange(ROWS) % 3
+        y = groups if self.is_classifier else 10.0 * groups + rng.randint(4, size=ROWS)
         if self.family == "text":
             return [" ".join(rng.choice(_WORDS[group].split(), 5)) for group in groups], y
         if self.family == "series":
             time = np.arange(2 * ROWS)
-            return 20.0 + time // 4 + 3 * (time % 6) + rng.integers(5, size=len(time)), None
+            return 20.0 + time // 4 + 3 * (time % 6) + rng.randint(5, size=len(time)), None
         if self.family == "sequence":
-            return 4.0 * groups[:, None, None] + rng.integers(5, size=(ROWS, 12, 2)), y
-        X = 9.0 * (groups[:, None] == np.arange(4)) + rng.integers(6, size=(ROWS, 4))
+            return 4.0 * groups[:, None, None] + rng.randint(5, size=(ROWS, 12, 2)), y
+        X = 9.0 * (groups[:, None] == np.arange(4)) + rng.randint(6, size=(ROWS, 4))
         return (X > 3).astype(float) if self.name == "RBM" else X, y
 
     def fit(self, X: Any, y: Any) -> Any:
@@ -101,12 +102,17 @@ class Case:
         if self.family == "stream":
             return np.asarray(copy.deepcopy(model).update_all(X))
         method = next((name for name in _ANSWERS if hasattr(model, name)), None)
+        method = (
+            "predict" if self.name == "ReservoirComputer" else method
+        )  # its task has no classes
         if method is None:
             return model.labels_
         answer = getattr(model, method)(X)
         if isinstance(answer, dict):
-            answer = list(answer.values())
-        return answer.toarray() if issparse(answer) else np.asarray(answer)
+            answer = np.column_stack(list(answer.values()))
+        if isinstance(answer, tuple):
+            answer = answer[0]
+        return answer.toarray() if hasattr(answer, "toarray") else np.asarray(answer)
 
 
 def cases() -> list[Case]:

@@ -1,15 +1,13 @@
-"""Time pyml beside its peers. From tools/, run `python -m bench [PACKAGE [WORDS]]`.
+"""Time pyml beside its peers."""
 
-WORDS, a regular expression, picks comparisons by their titles.
-"""
-
+import argparse
 import importlib
 import re
-import sys
 
+from bench import page
 from bench.harness import describe_machine, measure, show
 
-PACKAGES = (
+PARTS = (
     "bp",
     "graphs",
     "rnn",
@@ -46,16 +44,30 @@ PACKAGES = (
     "calls.svm",
     "calls.trees",
     "calls.ts",
+    "first_use",
     "cuda",
 )
 
+
+def run(part: str, words: str, write: bool) -> None:
+    titles, rows, before = [], {}, None
+    for comparison in importlib.import_module(f"bench.{part}").comparisons():
+        titles.append(comparison.title)
+        result = measure(comparison) if re.search(words, comparison.title) else None
+        if result:
+            show(result, before)
+            rows[result.title] = page.row(result, before)
+        before = result
+    if write and rows:
+        page.write(part, titles, rows)
+
+
 if __name__ == "__main__":
-    if not set(sys.argv[1:2]) <= set(PACKAGES):
-        sys.exit(f"{__doc__}\nThe packages are {', '.join(PACKAGES)}.")
+    parser = argparse.ArgumentParser("bench", description=__doc__)
+    parser.add_argument("part", nargs="?", choices=PARTS, help="by default, all")
+    parser.add_argument("words", nargs="*", help="a regular expression that picks from its titles")
+    parser.add_argument("--write", action="store_true", help=f"put the rows into {page.PAGE.name}")
+    options = parser.parse_args()
     print(describe_machine())
-    for package in sys.argv[1:2] or PACKAGES:
-        before = None
-        for comparison in importlib.import_module(f"bench.{package}").comparisons():
-            if re.search(" ".join(sys.argv[2:]), comparison.title):
-                show(result := measure(comparison), before)
-                before = result
+    for part in [options.part] if options.part else PARTS:
+        run(part, " ".join(options.words), options.write)
