@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -95,14 +96,18 @@ class NumberAnswers(Answers):
         return replace(self, predicted=numbers.astype(np.float64))
 
     def metrics(self) -> Figures:
-        errors = self.errors()
-        return {name: float(getattr(errors, name).mean()) for name in ("mae", "rmse", "r2")}
+        return {name: float(getattr(self._errors, name).mean()) for name in ("mae", "rmse", "r2")}
+
+    @cached_property
+    def _errors(self) -> RegressionErrors:
+        """Callers get one of their own, since they can add to it."""
+        return self.errors()
 
     def errors(self) -> RegressionErrors:
         return RegressionErrors(self.truth, self.predicted)
 
     def details(self) -> tuple[Figures, dict[str, Figures]]:
-        errors, bias = self.errors(), np.mean(self.predicted - self.truth, axis=0)
+        errors, bias = self._errors, np.mean(self.predicted - self.truth, axis=0)
         totals = {
             "total_rmse": errors.total_rmse,
             "mse": float(errors.mse.mean()),

@@ -52,11 +52,9 @@ def _baseline(answers: Answers, tasks: Sequence[Task]) -> Figures:
         shares = np.broadcast_to(truth.mean(axis=0), truth.shape)
         return replace(answers, predicted=shares >= 0.5, probabilities=shares).metrics()
     learnt = [(task.median, task.mean) for task in tasks if isinstance(task, Regression)]
-    by_median, by_mean = (
-        replace(answers, predicted=np.broadcast_to(constant, truth.shape)).metrics()
-        for constant in (np.transpose(learnt) if learnt else (np.median(truth, 0), truth.mean(0)))
-    )
-    return by_mean | {"mae": by_median["mae"]}
+    median, mean = np.transpose(learnt) if learnt else (np.median(truth, 0), truth.mean(0))
+    by_mean = replace(answers, predicted=np.broadcast_to(mean, truth.shape)).metrics()
+    return by_mean | {"mae": float(np.abs(truth - median).mean())}
 
 
 def _describe_baseline(answers: Answers, tasks: Sequence[Task]) -> str:

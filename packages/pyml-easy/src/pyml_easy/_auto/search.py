@@ -30,7 +30,7 @@ from pyml_easy._recipes import Recipe, Size
 from pyml_easy._side_by_side import side_by_side
 
 log = logging.getLogger("pyml_easy")
-_REHEARSED_ROWS = 300
+_REHEARSED_ROWS, _REHEARSED_CELLS = (300, 2500), 200_000  # larger tables take other kernels
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +84,15 @@ def search(
     from pyml_easy._auto.rehearsal import Rehearsal  # it loads the compiler
 
     deadline, stopped = _clock() + seconds, None
-    plan = planned_rows({n: (cost, _size(coding, n)) for n, cost in CANDIDATES.items()}, seconds)
+    sizes = {name: _size(coding, name) for name in CANDIDATES}
+    plan = planned_rows({name: (cost, sizes[name]) for name, cost in CANDIDATES.items()}, seconds)
     if skipped := [name for name in CANDIDATES if name not in plan]:
         say(f"Not tried, since they would need a larger --time-budget: {', '.join(skipped)}.")
     rngs = dict(zip(CANDIDATES, rng.spawn(len(CANDIDATES)), strict=True))
     judge = Judge.of(metric, coding.y, np.concatenate([test for _, test in folds]))
     is_local, outcomes = not cluster_threads(), dict[str, Candidate | InputError]()
     later = [name for name in SLOWEST_TO_COMPILE if name in plan and is_local]
-    rehearsal = Rehearsal({name: partial(_scene, coding, name) for name in later})
+    rehearsal = Rehearsal({name: partial(_scene, coding, name, sizes[name]) for name in later})
 
     def jobs() -> Iterator[Job]:
         nonlocal stopped
@@ -157,10 +158,11 @@ def _member(coding: Coding, name: str, recipe: Recipe, rows: Rows | None) -> Mem
     return fitted(recipe, coding, MODELS[name].form, rows)
 
 
-def _scene(coding: Coding, name: str) -> Callable[[], object]:
+def _scene(coding: Coding, name: str, size: Size) -> Callable[[], object]:
     """Return a trial that is quick, and needs the same compiled code as the real one."""
     rng = np.random.default_rng(0)
-    rows = sample(coding, np.arange(len(coding.y)), _REHEARSED_ROWS, rng)
+    most = np.clip(_REHEARSED_CELLS / (1 + size.width) / size.classes, *_REHEARSED_ROWS)
+    rows = sample(coding, np.arange(len(coding.y)), int(most), rng)
     small = Coding(coding.examples.take(rows), type(coding.task))
     return partial(_tried, name, None, small, judging_folds(small, rng)[-1:], rng)
 

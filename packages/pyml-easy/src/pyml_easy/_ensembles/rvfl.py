@@ -15,7 +15,7 @@ from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.parameters import flag, real, whole
 from pyml_array.schema import Record, require
-from pyml_array.threads import without_blas_threads
+from pyml_array.threads import parallel_for, without_blas_threads
 from pyml_easy._ensembles.base import Model, within
 from pyml_easy._ensembles.layers import activation_named
 from pyml_easy._ensembles.members import Order
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pyml_array.scaling import Scaling
 
 _BLOCK_CELLS = 2**20
+_CACHED_CELLS, _FEWEST_ROWS = 2**15, 64  # of a block, over which a formula makes several passes
 _COPIES_IN_TRAINING = 4  # the pools' outputs, side by side, scaled, and a fold's part of those
 
 
@@ -80,9 +81,17 @@ class Pool(Record):
         flag(self.use_output, "use_output")
 
     def __call__(self, inputs: Any) -> Floats:
-        with np.errstate(over="ignore"):
-            sums = inputs @ self.weights + self.biases
-            return np.asarray(activation_named(self.activation).function(sums), np.float64)
+        function = activation_named(self.activation).function
+        outputs = np.empty((inputs.shape[0], len(self.biases)))
+        step = max(_FEWEST_ROWS, _CACHED_CELLS // len(self.biases))
+
+        def block(index: int) -> None:
+            rows = slice(index * step, (index + 1) * step)
+            with np.errstate(over="ignore"):
+                outputs[rows] = function(inputs[rows] @ self.weights + self.biases)
+
+        parallel_for(math.ceil(len(outputs) / step), block)
+        return outputs
 
 
 @register("easy.RVFLModel")
@@ -160,7 +169,7 @@ class RVFLModel(Model):
             for layer in self.layers_:
                 activations = [pool(signal) for pool in layer]
                 used += [a for a, pool in zip(activations, layer, strict=True) if pool.use_output]
-                signal = np.hstack(activations)
+                signal = np.hstack(activations) if len(layer) > 1 else activations[0]
         return routed(X if self.route_input_ else None, used)
 
     def _widths(self) -> list[int]:

@@ -1,0 +1,63 @@
+"""Small fits on several threads, and compiling in other processes."""
+
+import _thread
+import os
+import threading
+import time
+from functools import partial
+
+import numba
+import numpy as np
+import pytest
+
+from pyml_array import set_threads
+from pyml_easy._auto.rehearsal import Rehearsal
+from pyml_easy._side_by_side import side_by_side
+
+
+@pytest.fixture(autouse=True)
+def two_threads():
+    set_threads(2)
+    yield
+    set_threads(None)
+
+
+def test_only_small_fits_run_side_by_side():
+    meeting = threading.Barrier(2, timeout=30)
+    assert sorted(side_by_side(lambda _: meeting.wait(), "ab", np.ones((100, 3)))) == [0, 1]
+    threads = side_by_side(lambda _: threading.get_ident(), range(50), np.ones((10**5, 1)))
+    assert set(threads) == {threading.get_ident()}
+
+
+def test_ctrl_c_ends_the_fits_on_all_threads():
+    meeting, ended = threading.Barrier(2, _thread.interrupt_main, timeout=30), []
+
+    def long_fit(name):
+        try:
+            meeting.wait()
+            for _ in range(3000):
+                time.sleep(0.01)
+        except KeyboardInterrupt:
+            ended.append(name)
+            raise
+
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side(long_fit, "abc", np.ones((100, 3)))
+    assert sorted(ended) == ["a", "b"]
+
+
+def test_scenes_run_in_another_process_once_this_one_compiles(tmp_path):
+    made = threading.Event()
+
+    def scene(name):
+        made.set()
+        return lambda: (tmp_path / name).write_text(str(os.getpid()))
+
+    with Rehearsal({name: partial(scene, name) for name in ("early", "a", "b")}) as rehearsal:
+        rehearsal.finish("early")
+        assert not made.is_set()
+        numba.njit(lambda: 1)()
+        assert made.wait(30)
+        rehearsal.finish("a")
+        assert (tmp_path / "a").read_text() != str(os.getpid())
+    assert not (tmp_path / "early").exists()
