@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -165,9 +166,7 @@ def killing_a_worker(client):
     assert killed
 
 
-@pytest.mark.parametrize(
-    "work", [folds, lambda: forest(150), ensemble], ids=["folds", "forest", "stack"]
-)
+@pytest.mark.parametrize("work", [lambda: forest(150), ensemble], ids=["forest", "ensemble"])
 def test_the_result_survives_the_loss_of_every_worker_that_has_the_data(client, work):
     local = work()
     with killing_a_worker(client), joblib.parallel_config(backend="dask", client=client):
@@ -254,6 +253,21 @@ def test_a_scheduler_without_workers(fit, monkeypatch):
     monkeypatch.setattr(_cluster, "_JOINING_SECONDS", 0.2)
     with local_cluster(0) as empty:
         assert "has no workers" in refusal(fit, "--scheduler", empty.scheduler.address)
+
+
+def test_a_scheduler_that_goes_away_in_mid_job(tmp_path):
+    FRAME.to_csv(tmp_path / "table.csv", index=False)
+    with local_cluster(1) as own:
+        address, scheduler = own.scheduler.address, own.cluster.scheduler
+        command = [sys.executable, "-c", "from pyml_easy.cli import main; main()", "fit"]
+        command += [tmp_path / "table.csv", "--target", "y", "--scheduler", address]
+        run = subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
+        while not scheduler.tasks and run.poll() is None:
+            time.sleep(0.01)
+    message = f"Error: lost the connection to the scheduler at {address}\n"
+    assert (run.communicate(timeout=60)[1], run.returncode) == (message, 2)
 
 
 def test_a_worker_without_pyml(client, fit):

@@ -10,12 +10,24 @@ from typing import Annotated, Any
 
 from pyml_array import InputError
 from pyml_array.errors import counted, quoted
+from pyml_easy._ensembles.base import Ensemble
+from pyml_easy._learners import AUTO
 from pyml_easy.cli._options import option
 
 Scheduler = Annotated[
     str | None, option(metavar="ADDRESS", help="Train on this Dask cluster: tcp://HOST:8786.")
 ]
 _CONNECTING_SECONDS, _JOINING_SECONDS = 5, 10
+
+
+def require_shareable(model: object) -> None:
+    """Refuse a model, or its name, that would leave the cluster idle."""
+    is_forest = type(model).__name__.startswith("RandomForest")
+    if not (model in (AUTO, "forest") or is_forest or isinstance(model, Ensemble)):
+        raise InputError(
+            "--scheduler shares out automatic choice, a forest's trees or the members of an "
+            "ensemble from --config. Other models train on one machine, so leave it out"
+        )
 
 
 @contextmanager
@@ -101,9 +113,12 @@ def _threads_of_workers(client: Any, address: str) -> list[int]:
 @contextmanager
 def _without_logs() -> Iterator[None]:
     """Dask logs a traceback for troubles that it mends, and for those that get a message here."""
-    log = logging.getLogger("distributed")
-    handlers, log.handlers = log.handlers, [logging.NullHandler()]
+    logs = map(logging.getLogger, ("distributed", "distributed.client", "tornado.application"))
+    handlers = {log: log.handlers for log in logs}
     try:
+        for log in handlers:
+            log.handlers = [logging.NullHandler()]
         yield
     finally:
-        log.handlers = handlers
+        for log, own in handlers.items():
+            log.handlers = own

@@ -20,7 +20,7 @@ from pyml_easy._multi_model import MultiModel
 from pyml_easy._prepare import EstimatorError
 from pyml_easy._report.page import write_report
 from pyml_easy._table_model import TableModel
-from pyml_easy.cli._cluster import Scheduler, on_cluster
+from pyml_easy.cli._cluster import Scheduler, on_cluster, require_shareable
 from pyml_easy.cli._files import Formats, check_outputs, read, summary
 from pyml_easy.cli._options import (
     AsJson,
@@ -142,12 +142,8 @@ def fit(
         return
     refuse_unused("needs", outputs=outputs, variables=variables, schema=schema, ragged=ragged)
     layers = _layer_sizes(hidden)
-    is_shared = model == "forest" or (model == AUTO and not (hidden or activation))
-    if scheduler is not None and not is_shared:
-        raise InputError(
-            "--scheduler shares out the work of --model auto, --model forest or --config. Other "
-            "models train on one machine, so leave it out"
-        )
+    if scheduler is not None:
+        require_shareable("mlp" if hidden or activation else chosen)
     say = tell if as_json else show
     labels, texts, dropped = listed_names(categorical), listed_names(text), listed_names(drop)
     frame = _read_training(file, reading, labels + texts + ([group] if group else []), dropped)
