@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pyml_easy._forecasting import candidates
+from pyml_easy._forecasting.choosing import choose
 
 MONTHS = pd.date_range("2015-01-01", periods=75, freq="MS")
 WEEKS = pd.date_range("2020-01-06", periods=75, freq="7D")
@@ -212,3 +213,15 @@ def test_the_calendar_leaves_room_for_the_backtest(pyml, monkeypatch, rows, step
     assert result["backtest"]["steps"] >= fewest
     assert result["backtest"]["origins"] >= 4
     assert result["period"] == 1
+
+
+@pytest.mark.parametrize(("slope", "is_walk", "most"), [(0, True, 1.06), (0.3, False, 0.6)])
+def test_on_short_series_luck_does_not_beat_the_last_value(slope, is_walk, most):
+    rng, misses = np.random.default_rng(0), []
+    for _ in range(60):
+        noise = rng.normal(size=42)
+        y = 100 + slope * np.arange(42) + (noise.cumsum() if is_walk else noise)
+        band = choose(y[:30], {12: False}, 12, 0.95, print).band
+        misses.append([np.abs(each - y[30:]).mean() for each in (band[0], y[29])])
+    ours, naive = np.mean(misses, axis=0)
+    assert ours < most * naive

@@ -391,3 +391,39 @@ def test_predict_needs_neither_header_nor_targets(pyml, ragged):
     pyml("fit a.csv --model reservoir --target last -o m")
     for line in "a.csv", "b.csv", "c.csv" + " --has-target" * ragged:
         assert predictions(pyml(f"predict m {line}")).prediction.tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize("notes", ["20,10\n", "2024-01-31\n100,0.5\n3,,,,,,,,,,\n"])
+@pytest.mark.parametrize("ragged", [None, True])
+@pytest.mark.parametrize("target", ["first", "last"])
+def test_numbers_above_the_rows_are_no_samples(samples, notes, ragged, target):
+    rows = [row[: 5 + at % 6 if ragged else 10] for at, row in enumerate(NOISE.tolist())]
+    text, above = "\n".join(",".join(map(str, row)) for row in rows), notes.count("\n")
+    with pytest.raises(InputError, match=f"above line {above + 1} .* --skip-rows {above} "):
+        samples(notes + text, target, ragged=ragged)
+    clean = samples(text, target, ragged=ragged)
+    assert_array_equal(samples(notes + text, target, ragged=ragged, skip_rows=above).y, clean.y)
+
+
+def test_a_short_first_sample_can_be_kept(samples):
+    text = "4,5,7\n" + TABLE.to_csv(index=False, header=False)
+    assert len(samples(text, skip_rows=0, ragged=True).X) == 21
+
+
+def test_numbers_below_the_rows_are_no_samples(samples):
+    with pytest.raises(InputError, match="line 21 has 1 value"):
+        samples(TABLE.to_csv(index=False, header=False) + "20,10\n1,2\n", "first")
+
+
+@pytest.mark.parametrize("columns", [1, -1])
+def test_shuffled_windows_are_tested_on_the_latest(pyml, tmp_path, columns):
+    rng = np.random.default_rng(0)
+    series = rng.normal(size=300) + np.arange(300) ** 2 / 1000
+    windows = rng.permutation(np.lib.stride_tricks.sliding_window_view(series, 21))
+    write(tmp_path / "w.csv", windows[:, :-1][:, ::columns], windows[:, -1])
+    result = pyml("fit w.csv --model reservoir --target last --json").json
+    assert any("from all over the file" in note for note in result["notes"])
+    latest = np.sort(series)[-result["rows"] :]
+    assert result["baseline"]["mae"] == pytest.approx(
+        latest.mean() - np.median(series[20:240]), 0.02
+    )

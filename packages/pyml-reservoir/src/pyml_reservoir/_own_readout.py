@@ -49,7 +49,7 @@ class OwnReadout(Record):
             ties = {}
             if getattr(estimator, "takes_ties", False):  # its inner splits must not shuffle time
                 estimator.task = "classification" if classes else "regression"
-                ties = {"times": np.arange(len(table)) if kin.is_ordered else None}
+                ties = {"times": kin.sources if kin.reach else None}
             estimator.fit(scaled, target, **ties)
         return cls(scaling, estimators, classes)
 

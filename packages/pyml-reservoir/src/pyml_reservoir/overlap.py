@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pyml_array.features import Features
 from pyml_array.sequences import Sequences
+from pyml_reservoir._unshuffling import liveliest, steps_of, unshuffled
 from pyml_reservoir._wiring import Floats, Indices
 
 _PROBED_PAIRS, _PROBED_VALUES, _PROBED_STEPS = 15, 48, 256
@@ -15,22 +15,25 @@ _FEWEST_CHANGES = 4
 _LEAST_CORRELATION = 0.999
 
 
-def window_shift(sequences: Sequences, samples: Indices | None = None) -> int:
-    """Return by how many steps each sample lies beyond the one before, or 0 if they don't overlap.
+def window_order(sequences: Sequences, rows: Indices) -> tuple[Indices, int]:
+    """Return the order in which the rising `rows` slide along, and by how many steps.
 
-    It is negative if the windows slide back. Each may have been scaled on its own.
+    The shift is 0 if they don't overlap. Windows may be shuffled, and each scaled on its own.
     """
-    rows = np.arange(len(sequences)) if samples is None else samples
+    order = np.arange(len(rows))
+    if shift := _shift_between_neighbours(sequences, rows):
+        return order[:: np.sign(shift)], abs(shift)
+    return unshuffled(sequences, rows) or (order, 0)
+
+
+def _shift_between_neighbours(sequences: Sequences, rows: Indices) -> int:
+    """Return by how many steps each row lies beyond the one before: below 0 if they slide back."""
     if len(rows) < 3:
         return 0
     firsts = np.unique(np.linspace(0, len(rows) - 2, _PROBED_PAIRS).astype(int))
-    times = slice(max(_PROBED_STEPS, _PROBED_CELLS // sequences.variables))
-
-    def values(steps: Features) -> Floats:
-        return np.asarray(steps.block(0, steps.shape[0]), np.float64)
-
+    times = slice(0, max(_PROBED_STEPS, _PROBED_CELLS // sequences.variables))
     upper, lower = (
-        [sequences.steps(values, rows[at : at + 1], times) for at in positions]
+        [steps_of(sequences, rows[at : at + 1], times) for at in positions]
         for positions in (firsts, firsts + 1)
     )
     # Among few distinct values a short match may be chance, unless it is always at one shift.
@@ -60,7 +63,7 @@ def _scaled_shift(upper: list[Floats], lower: list[Floats]) -> int:
     half = (length + 1) // 2
     if half <= _FEWEST_CHANGES:
         return 0
-    variable = np.count_nonzero(np.diff(upper[0], axis=0), axis=0).argmax()
+    variable = liveliest(upper[0])
     heads = np.array([[each[:length, variable] for each in side] for side in (upper, lower)], float)
     windows = sliding_window_view(heads, half, axis=-1)
     windows = windows - windows.mean(axis=-1, keepdims=True)

@@ -11,6 +11,7 @@ from pyml_array.errors import counted, quoted
 from pyml_array.progress import progress
 from pyml_easy._forecasting.candidates import BASELINE, CANDIDATES, Task
 from pyml_easy._forecasting.new_season import NewSeason
+from pyml_easy._forecasting.random_walk import is_random_walk
 from pyml_easy._watching import Say
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ _ROWS_TO_CHOOSE_ON = 5000
 _LONGEST_GUESS = 1500  # a longer period is slow to try, and must show in the values
 _MOST_ROWS_FITTED = 200_000  # by one candidate, over all origins
 _NEEDED_GAIN = 0.01  # over an earlier, simpler candidate
+_LUCKY_GAIN = 0.9  # over the naive forecast of a random walk, in one stretch of the horizon
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,11 @@ def choose(values: Any, periods: dict[int, bool], steps: int, level: float, say:
         say(f"Not tried, for too few values or too many gaps: {quoted(problems)}.")
     good_enough = min(errors.values()) * (1 + _NEEDED_GAIN) + 1e-14 * np.nanmax(np.abs(recent))
     name = next(name for name, error in errors.items() if error <= good_enough)
+    if "naive" in errors and not any(periods.values()) and is_random_walk(recent, horizon):
+        stretches = (origins - 1) * min(stride / horizon, 1) + 1
+        if errors[name] > errors["naive"] * (1 - _LUCKY_GAIN / math.sqrt(stretches)):
+            name = "naive"
+            say("The changes look random, and no model beats the last value by more than luck.")
     for other in errors:
         if isinstance(models[other], NewSeason):
             say(
@@ -113,7 +120,7 @@ def choose(values: Any, periods: dict[int, bool], steps: int, level: float, say:
         model = models[name].fit(values)
     except InputError:  # such as a zero, long ago, under a multiplicative season
         model = models[name].fit(recent)
-    baseline = BASELINE if BASELINE in errors else "naive" if "naive" in errors else name
+    baseline = next(each for each in (BASELINE, "naive", name) if each in errors)
     band = _band(model, tests[name], steps, level)
     shown = [period for period in periods if periods[period]]
     period = shown[0] if shown else int(np.max(getattr(model, "period", 1)))

@@ -47,6 +47,13 @@ def times_of(frame: pd.DataFrame, name: str | None, say: Say) -> "pd.Series | No
     return None
 
 
+def time_columns(times: pd.Series, frame: pd.DataFrame) -> list[Any]:
+    """Return the columns that `times_of` made `times` from."""
+    if times.name in frame and times.name != "quarter":
+        return [times.name]
+    return [name for name in frame if name == times.name or spelling.part_named(name)]
+
+
 def utc_offsets(written: pd.Series) -> pd.Series:
     """Return the offset at the end of each time, such as +01:00; 0 if it has none."""
     parts = written.astype(str).str.extract(_OFFSET)

@@ -19,6 +19,7 @@ from pyml_array.parameters import choice, whole
 from pyml_array.schema import Record, require
 from pyml_data import read_ragged
 from pyml_easy._roles import name_words
+from pyml_easy._sequences.lengths import ENOUGH_TO_COMPARE, check_ends, check_lengths, check_start
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
 
 FileName = str | os.PathLike[str]
 _ENDS = ("first", "last")
-_ENOUGH_TO_COMPARE = 4
-_FEW_ODD_ROWS = 0.2
 _MOST_COUNTERS = 3
 _ROW_WORDS = frozenset({"id", "idx", "index", "row", "unnamed"})
 
@@ -41,7 +40,7 @@ class Layout(Record):
     Attributes:
         target: "first", "last", or the names of the target columns.
         outputs: How many cells of a row are targets.
-        ragged: Whether rows differ in length. None allows it, unless only one row does.
+        ragged: Whether rows differ in length. None allows it, unless only a few do.
         columns: The names of the sequence's columns in the training file, if it had a header.
         left_out: Its other columns, which another file may have too.
         end: Where named targets stood, if first or last, for files that have no header.
@@ -103,7 +102,16 @@ def naming(path: FileName) -> Iterator[None]:
 
 
 def read_rows(path: FileName, layout: Layout, **options: Any) -> "RaggedTable":
-    """Read a file. A first row of numbers is its header if it has the names that are wanted."""
+    """Read a file, which must start with its header or its samples."""
+    table = _with_wanted_header(path, layout, **options)
+    if options.get("skip_rows") is None:
+        with naming(path):
+            check_start(table, layout.ragged)
+    return table
+
+
+def _with_wanted_header(path: FileName, layout: Layout, **options: Any) -> "RaggedTable":
+    """A first row of numbers is the header if it has the names that are wanted."""
     wanted = layout.columns or (layout.target if isinstance(layout.target, tuple) else None)
     if wanted and options.get("header") is None and Path(path).is_file():  # a pipe reads once
         with suppress(InputError):
@@ -140,7 +148,7 @@ def split_rows(
         rows = table.sequences(only=match_columns(layout.columns, names))
     else:
         if layout.ragged is not True and min(targets.values(), default=0) < 0:
-            _check_ends(table, layout.outputs)
+            check_ends(table, layout.outputs)
         if strays := _strays(rest):
             doubts.append(f"Left out {quoted(strays)}: the sequence's columns are numbered.")
             others = _named_positions(table, [*others, *strays])
@@ -164,7 +172,7 @@ def split_rows(
             layout = replace(layout, target=tuple(targets), end=end)
         if names and not layout.ragged and {len(row) for row in rows} == {len(columns)}:
             layout = replace(layout, columns=columns)
-    _check_lengths(rows, table.places, layout.ragged)
+    check_lengths(rows, table.places, layout.ragged)
     sequences = [
         unflattened(row, layout.variables, layout.schema, f"the sequence on {place}")
         for row, place in zip(rows, table.places, strict=True)
@@ -252,46 +260,10 @@ def _counters(rows: list[NDArray[np.float64]], expected: int) -> int:
     is_whole = (leads == leads.round()).all(axis=1)
     for at, column in enumerate(leads):
         steps = np.diff(column)
-        counts = len(rows) > _ENOUGH_TO_COMPARE and set(steps) in ({1}, {-1})
-        if len(rows) > 3 * _ENOUGH_TO_COMPARE and not counts:  # some rows filtered out, or shuffled
+        counts = len(rows) > ENOUGH_TO_COMPARE and set(steps) in ({1}, {-1})
+        if len(rows) > 3 * ENOUGH_TO_COMPARE and not counts:  # some rows filtered out, or shuffled
             is_sorted = (steps > 0).all() or (steps < 0).all()
             counts = is_sorted or (len(set(column)) == len(column) and not is_whole[-1])
         if not (is_whole[at] and (counts or at < expected)):
             return at
     return expected if expected < width else 0  # values that all count are the sequence
-
-
-def _check_ends(table: "RaggedTable", outputs: int) -> None:
-    """Refuse a few odd rows, in which counting from the end would find the wrong target."""
-    lengths, widths = table.lengths, table.widths
-    usual = int(np.bincount(lengths).argmax())
-    odd = np.flatnonzero(lengths != usual)
-    if not len(odd) or len(lengths) <= _ENOUGH_TO_COMPARE:
-        return
-    are_few, way_out = len(odd) <= _FEW_ODD_ROWS * len(lengths), "--ragged (ragged=True in Python)"
-    if np.ptp(widths) == 0 and np.ptp(lengths) <= outputs:
-        raise InputError(
-            f"the row on {table.places[lengths.argmin()]} lacks its target: it ends in an empty "
-            "field that others fill. Fill it in or remove the row. If that is padding, train with "
-            + way_out
-        )
-    if are_few:
-        fields = counted(int(lengths[odd[0]]), "field")
-        raise InputError(
-            f"the row on {table.places[odd[0]]} has {fields}, where most have {usual:,}, so its "
-            "target is in doubt. If the file is cut off, copy it again. If lengths may differ, "
-            f"train with {way_out}"
-        )
-
-
-def _check_lengths(rows: list[NDArray[np.float64]], places: list[str], ragged: bool | None) -> None:
-    lengths = np.array([len(row) for row in rows])
-    usual = int(np.bincount(lengths).argmax())
-    odd = np.flatnonzero(lengths != usual)
-    is_lone = ragged is None and len(odd) == 1 and len(rows) > _ENOUGH_TO_COMPARE
-    if len(odd) and (is_lone or ragged is False):
-        raise InputError(
-            f"the sequence on {places[odd[0]]} has {counted(int(lengths[odd[0]]), 'value')}, where "
-            f"others have {usual:,}. If the file is cut off, copy it again. If lengths may differ, "
-            "train with --ragged (ragged=True in Python)"
-        )

@@ -7,13 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyml_array import InputError
-from pyml_array.checks import folded
 from pyml_array.schema import Column
 from pyml_array.sequences import Sequences
-from pyml_easy._forecasting.times import times_of
+from pyml_easy._forecasting.times import time_columns, times_of
 from pyml_easy._sequences.layout import SampleFile
+from pyml_easy._sequences.model import sequence_prints
 
-_DATE_PARTS = ("year", "quarter", "month", "day", "hour", "minute")
 _HOLE = 10  # usual steps
 _MOST_ROWS_AHEAD = 30
 
@@ -26,22 +25,12 @@ def row_times(frame: pd.DataFrame) -> tuple["pd.Series | None", list[str]]:
         raise InputError(f"{str(error).split('. Pass')[0]}. Pass date_format") from None
     if times is None:
         return None, []
-    spent = [str(times.name)]
-    if times.name not in frame or times.name == "quarter":
-        spent = [name for name in frame.columns if folded(name) in _DATE_PARTS]
-    if times.dtype.kind == "M" and times.duplicated().any():
-        for name in frame:
-            text = frame[name].astype(str)
-            if text.str.fullmatch(r"\d\d?:\d\d(:\d\d(\.\d+)?)?").all():
-                seconds = text.where(text.str.count(":") == 2, text + ":00")
-                times = (times + pd.to_timedelta(seconds)).rename(str(times.name))
-                break
     if times.isna().any() or times.duplicated().any():
         raise InputError(
             f"{times.name!r} must have a date of its own in every row. Keep the rows of one "
             "series, and give each its full date and time"
         )
-    return times, spent
+    return times, time_columns(times, frame)
 
 
 def holes(times: pd.Series) -> NDArray[np.bool_]:
@@ -50,25 +39,36 @@ def holes(times: pd.Series) -> NDArray[np.bool_]:
     return np.asarray(steps > _HOLE * np.median(steps))
 
 
-def window_direction(file: SampleFile, target: Column) -> int:
-    """Return 1 if rows are overlapping windows, oldest first, -1 if newest first, or else 0.
+def window_times(file: SampleFile, target: Column) -> tuple[NDArray[np.float64], str] | None:
+    """If rows are overlapping windows, return the time of each, and where the latest stand."""
+    from pyml_reservoir.overlap import window_order
 
-    The slide alone can't tell: columns may run newest first too, as lags do.
-    """
-    from pyml_reservoir.overlap import window_shift
+    prints = sequence_prints(file.sequences)
+    _, firsts, copies = np.unique(prints, return_index=True, return_inverse=True)
+    rows = np.sort(firsts)
+    order, shift = window_order(Sequences(file.sequences), rows)
+    if not shift:
+        return None
+    rows = rows[order]
+    if _runs_backwards([file.sequences[row] for row in rows], target.values[rows], file):
+        rows = rows[::-1]
+    times, steps = np.empty(len(prints)), np.diff(rows)
+    times[rows] = np.arange(len(rows))
+    end = "end" if (steps > 0).all() else "start" if (steps < 0).all() else None
+    return times[firsts[copies]], f"at the file's {end}" if end else "from all over the file"
 
-    slide = int(np.sign(window_shift(Sequences(file.sequences))))
-    if not slide:
-        return 0
-    first, last = (np.array([each[at] for each in file.sequences]) for at in (0, -1))
-    going_down, going_up = (last, first)[::slide]
-    down = _foresight(target.values, going_down)
-    up = _foresight(target.values[::-1], going_up[::-1])
-    if max(down, up) > max(2 * min(down, up), 4 / np.sqrt(len(first))):
-        return 1 if down > up else -1
+
+def _runs_backwards(
+    windows: list[NDArray[np.float64]], target: NDArray[np.float64], file: SampleFile
+) -> bool:
+    """Whether windows that slide towards their last column go back in time, as with lags."""
+    first, last = (np.array([each[at] for each in windows]) for at in (0, -1))
+    on, back = _foresight(target, last), _foresight(target[::-1], first[::-1])
+    if max(on, back) > max(2 * min(on, back), 4 / np.sqrt(len(first))):
+        return back > on
     lags = [re.search(r"(?i)(?:lag|t-)\D?(\d+)", name) for name in file.layout.columns or ()]
     numbers = [int(lag[1]) for lag in lags if lag]
-    return -slide if len(numbers) > 1 and numbers[0] < numbers[-1] else slide
+    return len(numbers) > 1 and numbers[0] < numbers[-1]
 
 
 def _foresight(target: NDArray[np.float64], entering: NDArray[np.float64]) -> float:

@@ -178,7 +178,7 @@ def _of_time_points(
     numbers = [n for n in frame.columns if frame[n].dtype.kind in "iuf" and n not in spent]
     given = [name for name in numbers if name not in left_out] if inputs is None else named(inputs)
     X, y = (
-        Features(frame[names], "the table").block(0, len(frame)).astype(np.float64)[order]
+        Features(frame[names], "the table").dense(np.float64)[order]
         for names in (given, given if target is None else named(target))
     )
     width = 1 if window is None else whole(window, "window", 1)

@@ -89,7 +89,7 @@ class Training:
         return [self.file.sequences[row] for row in rows], [t.take(rows) for t in self.targets]
 
     def _tied(self, time: str | bool, group: str | None) -> tuple[Examples, str]:
-        from pyml_easy._sequences.order import window_direction
+        from pyml_easy._sequences.order import window_times
 
         file, target = self.file, self.targets[0]
         others = read_columns(file.others) if len(file.others.columns) else []
@@ -101,11 +101,11 @@ class Training:
         grouping = None if group is None else named(group)
         if time is True and grouping is None:
             clock = best_clock(others)
-            if clock is None and (direction := window_direction(file, target)):
-                times = direction * np.arange(len(file.sequences), dtype=np.float64)
+            if clock is None and (windows := window_times(file, target)):
+                times, where = windows
                 manner = (
-                    f"the latest, at the file's {'end' if direction > 0 else 'start'}, as the rows "
-                    "are overlapping windows (--no-time overrides)"
+                    f"the latest, {where}, as the rows are overlapping windows (--no-time "
+                    "overrides)"
                 )
                 return Examples([], target, None, times), manner
         if clock is None and grouping is None:

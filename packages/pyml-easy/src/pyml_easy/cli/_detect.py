@@ -6,17 +6,15 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from pyml_array import InputError
 from pyml_array.checks import folded
 from pyml_array.errors import counted, quoted
-from pyml_array.files import replacing
 from pyml_array.parameters import choice, whole
 from pyml_array.schema import Column, read_columns
 from pyml_easy._watching import DETECTORS, in_order, watch, watched_columns
-from pyml_easy.cli._csv import csv_text, plain_cells, print_csv
-from pyml_easy.cli._files import check_output, read, summary
+from pyml_easy.cli._csv import plain_cells
 from pyml_easy.cli._options import AsJson, Reading, TableFile, columns_option, listed_names, option
-from pyml_easy.cli._terminal import aligned, show, show_json, tell
+from pyml_easy.cli._series import SeriesRun
+from pyml_easy.cli._terminal import aligned
 
 _CHANGES_SHOWN = 30
 _LARGEST_PARTS = {"quarter": 4, "month": 12, "week": 53, "weekday": 7, "day": 31, "hour": 24}
@@ -43,32 +41,21 @@ def detect(
     """Write CSV with an anomaly score for each row, and list the change points."""
     import pandas as pd
 
-    from pyml_easy._forecasting.times import times_of
-    from pyml_ts.times import part_named
+    from pyml_easy._forecasting.times import time_columns
 
     choice(model, "--model", DETECTORS)
     for name, count in {"--period": period, "--warm-up": warm_up}.items():
         whole(1 if count is None else count, name, 1)
-    if no_time and time is not None:
-        raise InputError("--time and --no-time contradict each other")
-    check_output(output, file)
-    frame, notes = read(file, reading, every_row=True), []
-    tell(summary(file, frame))
-
-    def say(note: str) -> None:
-        notes.append(note)
-        tell(note)
-
-    times = None if no_time else times_of(frame, time, say)
+    run = SeriesRun(file, reading, time, no_time, output, as_json)
+    frame, say = run.read(), run.say
+    times = run.times(frame)
     if times is None:
         say("Taking the rows in the file's order.")
     order, index = (np.arange(len(frame)), None) if times is None else in_order(times, say)
     if names := listed_names(columns):
         watched = read_columns(frame, dict.fromkeys(names, "number"))
     else:
-        is_joined = times is not None and (times.name not in frame or times.name == "quarter")
-        taken = [each for each in frame if part_named(each)] if is_joined else []
-        taken += [] if times is None else [times.name]
+        taken = [] if times is None else time_columns(times, frame)
         others = [each for each in read_columns(frame) if each.name not in taken]
         if parts := [each.name for each in others if _is_calendar(each)]:
             say(f"Left out as parts of a date: {quoted(parts)}.")
@@ -105,20 +92,10 @@ def detect(
         for top, source in found.peaks
     ]
     report = _report(peaks, None if found.changes is None else changes)
-    text = csv_text(result | {"change": marks}) if output is not None or not as_json else ""
-    if output is not None:
-        with replacing(output) as stream:
-            stream.write(text.encode())
-        tell(f"Wrote {counted(len(frame), 'row')} to {output}.")
-    if as_json:
-        facts = {"rows": len(frame), "columns": list(table), "model": model}
-        by_name = {name: result.get(name) for name in ("time", "score", "column")}
-        show_json(facts | by_name | {"change_points": changes, "notes": notes})
-    elif output is None:
-        print_csv(text)
-        tell(report)
-    else:
-        show(report)
+    facts: dict[str, Any] = {"rows": len(frame), "columns": list(table), "model": model}
+    facts |= {name: result.get(name) for name in ("time", "score", "column")}
+    facts["change_points"] = changes
+    run.finish(result | {"change": marks}, counted(len(frame), "row"), report, facts)
 
 
 def _is_calendar(column: Column) -> bool:

@@ -6,15 +6,14 @@ from typing import Annotated
 from pyml_array import InputError
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
-from pyml_array.files import replacing
 from pyml_array.parameters import choice, real, whole
 from pyml_array.schema import read_columns
 from pyml_data import table_report
 from pyml_easy._forecasting.choosing import Choice, choose, periods_of
-from pyml_easy.cli._csv import csv_text, print_csv
-from pyml_easy.cli._files import check_output, read, summary
+from pyml_easy.cli._files import read
 from pyml_easy.cli._options import AsJson, Reading, TableFile, option
-from pyml_easy.cli._terminal import aligned, show, show_json, tell
+from pyml_easy.cli._series import SeriesRun
+from pyml_easy.cli._terminal import aligned
 
 _ANSWERS = "prediction", "lower", "upper"
 _MOST_STEPS = 10**6
@@ -46,7 +45,7 @@ def forecast(
     import pandas as pd
 
     from pyml_easy._forecasting.history import history_of
-    from pyml_easy._forecasting.times import named_as_time, times_of, utc_offsets
+    from pyml_easy._forecasting.times import named_as_time, utc_offsets
 
     whole(steps, "--steps", 1, _MOST_STEPS)
     real(level, "--level", 0, 1, "()")
@@ -54,22 +53,14 @@ def forecast(
     combine = choice(how or "mean", "--how", ("mean", "sum", "min", "max", "last"))
     if how is not None and freq is None:
         raise InputError("--how says how --freq combines readings, but there is no --freq")
-    if no_time and time is not None:
-        raise InputError("--time and --no-time contradict each other")
-    check_output(output, file)
-    frame, notes = read(file, reading, every_row=True), []
-    tell(summary(file, frame))
-
-    def say(note: str) -> None:
-        notes.append(note)
-        tell(note)
-
+    run = SeriesRun(file, reading, time, no_time, output, as_json)
+    frame, say = run.read(), run.say
     name = frame.columns[match_columns([target], list(frame))[0]]
     if frame[name].dtype.kind == "M":
         raise InputError(f"the target {name!r} holds dates, but only numbers can be forecast")
     values = pd.Series(read_columns(frame, {name: "number"})[0].values, frame.index, name=name)
-    others, times = frame.drop(columns=name), None
-    if not no_time and (times := times_of(others, time, say)) is None:
+    others = frame.drop(columns=name)
+    if (times := run.times(others)) is None and not no_time:
         times = named_as_time(others)
     offsets = None
     if times is not None and table_report(frame).formats.get(str(times.name), {}).get("utc"):
@@ -85,25 +76,21 @@ def forecast(
     chosen = choose(history.series.to_numpy(), periods, steps, level, say)
 
     answers = dict(zip(_ANSWERS, chosen.band.tolist(), strict=True))
-    text = csv_text({"time" if label.casefold() in _ANSWERS else label: future} | answers)
-    if output is not None:
-        with replacing(output) as stream:
-            stream.write(text.encode())
-        tell(f"Wrote {counted(steps, 'step')} to {output}.")
-    if as_json:
-        facts = {"target": name, "rows": int(history.series.count()), "model": chosen.model}
-        facts |= {"period": chosen.period, "level": level, "time": future}
-        test = {"origins": chosen.origins, "steps": chosen.horizon, "candidates": chosen.measures}
-        measures = {
-            "metrics": chosen.measures[chosen.model],
-            "baseline": chosen.measures[chosen.baseline],
-        }
-        show_json(facts | answers | measures | {"backtest": test, "notes": notes})
-    elif output is None:
-        tell(_report(chosen))
-        print_csv(text)
-    else:
-        show(_report(chosen))
+    columns = {"time" if label.casefold() in _ANSWERS else label: future} | answers
+    test = {"origins": chosen.origins, "steps": chosen.horizon, "candidates": chosen.measures}
+    facts = {
+        "target": name,
+        "rows": int(history.series.count()),
+        "model": chosen.model,
+        "period": chosen.period,
+        "level": level,
+        "time": future,
+        **answers,
+        "metrics": chosen.measures[chosen.model],
+        "baseline": chosen.measures[chosen.baseline],
+        "backtest": test,
+    }
+    run.finish(columns, counted(steps, "step"), _report(chosen), facts)
 
 
 def _report(chosen: Choice) -> str:
@@ -116,7 +103,7 @@ def _report(chosen: Choice) -> str:
         for name, each in chosen.measures.items()
     ]
     ours, theirs = (chosen.measures[name]["mae"] for name in (chosen.model, chosen.baseline))
-    if chosen.model == chosen.baseline or ours is None or not theirs:
+    if chosen.model in (chosen.baseline, "naive") or ours is None or not theirs:
         verdict = "No other model did clearly better."
     elif ours >= theirs:
         verdict = f"The {chosen.baseline} forecast confirms the season, but can't average over it."
