@@ -113,6 +113,8 @@ def test_random_files_come_back(samples, seed):
         ("1,2,1\n", {"target": "kind"}, "no header"),
         ("a1,a2,kind\n1,2,\n3,4,5\n", {}, "line 2 lacks its 'kind'"),
         ("a,b\n1,2\n3,\n5,6\n", {"time_points": True}, "NaN .* row 1, column 'b'"),
+        ("kind,t1,t2,t3,t4\na,5,2,3,1\nb,4,1,6,2\n", {}, "Pass target='kind'"),
+        ("a,b\nx,y\nz,w\n", {"time_points": True}, "no column of numbers"),
         ("a,b\n1,2\n3,4\n", {"window": 2}, "a sample takes 3"),
     ],
 )

@@ -195,6 +195,25 @@ def split_rows(
     )
 
 
+def check_default_target(file: SampleFile, dropped: Sequence[str]) -> None:
+    """Refuse a last column that is named like the sequence's, if another may be the target."""
+    steps = {_stem(name) for name in file.layout.columns or ()}
+    rivals = [
+        name
+        for name in file.others
+        if folded(name) not in map(folded, dropped) and _ROW_WORDS.isdisjoint(name_words(name))
+    ]
+    if rivals and any(_stem(name) in steps for name in file.targets):
+        raise InputError(
+            f"the last column, {file.targets.columns[-1]!r}, is named like the sequence's. Pass "
+            f"target={rivals[0]!r}, or target='last' if it is the target"
+        )
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"\d+", "", name)
+
+
 def _target_positions(table: "RaggedTable", layout: Layout) -> dict[str, int]:
     count = layout.outputs
     end, named = layout.target, None
@@ -241,12 +260,12 @@ def _end_of(names: list[str], targets: list[str]) -> str | None:
 
 def _strays(names: list[str]) -> list[str]:
     """Return names such as `id` or `row_1` among `t1`, `t2` and so on, but not `x` before `x.1`."""
-    stems = Counter(re.sub(r"\d+", "", name) for name in names)
+    stems = Counter(map(_stem, names))
     present = set(names)
     plain = [
         name
         for name in names
-        if stems[stem := re.sub(r"\d+", "", name)] == 1
+        if stems[stem := _stem(name)] == 1
         and f"{name}.1" not in present
         and (stem == name or not _ROW_WORDS.isdisjoint(name_words(stem)))
     ]

@@ -15,7 +15,15 @@ from pyml_array.errors import counted
 from pyml_array.features import Features
 from pyml_array.parameters import choice, flag, real, whole
 from pyml_data import TableWarning, read_table
-from pyml_easy._sequences.layout import FileName, Layout, naming, read_rows, split_rows, targets_of
+from pyml_easy._sequences.layout import (
+    FileName,
+    Layout,
+    check_default_target,
+    naming,
+    read_rows,
+    split_rows,
+    targets_of,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,6 +116,8 @@ def load_samples(
     table = read_rows(path, layout, **options)
     with naming(path):
         file = split_rows(table, layout, _listed(drop))
+        if target is None:
+            check_default_target(file, _listed(drop))
         if classes is None:
             y = _plain(file.targets) if layout.outputs else None
         else:
@@ -177,6 +187,8 @@ def _of_time_points(
     order = np.arange(len(frame)) if times is None else np.argsort(times.to_numpy(), kind="stable")
     numbers = [n for n in frame.columns if frame[n].dtype.kind in "iuf" and n not in spent]
     given = [name for name in numbers if name not in left_out] if inputs is None else named(inputs)
+    if not given:
+        raise InputError("there is no column of numbers to take as inputs")
     X, y = (
         Features(frame[names], "the table").dense(np.float64)[order]
         for names in (given, given if target is None else named(target))
