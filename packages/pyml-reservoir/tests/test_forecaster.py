@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pyml_array import InputError, NotFittedError
+from pyml_array import InputError, load, save
 from pyml_data import Ridge
 from pyml_reservoir import Reservoir, ReservoirForecaster
 
@@ -56,8 +57,8 @@ def test_one_variable_informs_another_and_frames_match_by_name():
     frame = pd.DataFrame({"lead": lead[3:], "follow": lead[:-3]})
     model = ReservoirForecaster(random_state=0).fit(frame[:900])
     predicted = model.predict(frame[900:][["follow", "lead"]])
-    assert_allclose(predicted[:-1, 1], frame.follow[901:], atol=1e-4)
-    assert predicted[:, 0].std() < 0.3  # noise is not mistaken for a pattern
+    assert_allclose(predicted.follow.iloc[:-1], frame.follow[901:], atol=1e-4)
+    assert predicted.lead.std() < 0.3  # noise is not mistaken for a pattern
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -75,8 +76,6 @@ def test_straight_lines(y):
 
 def test_bad_input():
     model = ReservoirForecaster(horizon=10)
-    with pytest.raises(NotFittedError):
-        model.forecast(1)
     with pytest.raises(InputError, match="needs at least 30"):
         model.fit(PAIR[:29])
     with pytest.raises(InputError, match=r"y contains NaN .* row 40"):
@@ -97,3 +96,50 @@ def test_an_update_to_a_new_level_asks_for_a_refit():
     y = np.sin(T / 3) + 10 * (T >= 300)
     with pytest.warns(UserWarning, match="Fit it again"):
         ReservoirForecaster(random_state=0).fit(y[:300]).update(y[300:])
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.date_range("2001-01-31", periods=70, freq="ME", name="month"),
+        pd.DatetimeIndex(pd.bdate_range("2024-01-01", periods=70).tolist()),
+        pd.date_range("2024-01-28", periods=70, freq="D", tz="Europe/Berlin"),
+        pd.date_range("2024-03-28 12:00", periods=70, freq="h", tz="Europe/Berlin"),
+        pd.date_range("2024-01-01T00:00+05:30", periods=70, freq="15min"),
+        pd.period_range("2000", periods=70, freq="Q"),
+        pd.Index(np.arange(1700, 2050, 5), name="year"),
+    ],
+)
+def test_times_go_on_whatever_the_order_of_the_rows(times, tmp_path):
+    y = pd.Series(NOISY[:70, 0], times, name="sales")
+    save(ReservoirForecaster(random_state=0).fit(y.iloc[:60].iloc[::-1]), tmp_path / "model")
+    model, plain = load(tmp_path / "model"), ReservoirForecaster(random_state=0).fit(NOISY[:60, 0])
+    future = model.forecast_interval(10).mean
+    assert (future.name, future.index.name) == ("sales", times.name)
+    assert future.index.tolist() == times[60:].tolist()
+    assert_array_equal(future, plain.forecast(10))
+    assert model.predict(y.iloc[60:65], ahead=2).index.tolist() == times[62:67].tolist()
+    assert model.update(y.iloc[60:65]).forecast(1).index[0] == times[65]
+    with pytest.raises(InputError, match="must go on from where the series stands"):
+        model.update(y.iloc[66:])
+    with pytest.raises(InputError, match="not evenly spaced"):
+        model.fit(y.drop(times[30]))
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_column_of_dates_is_the_time(library):
+    days = pd.date_range("2024-01-01", periods=61)
+    frame = library.DataFrame({"a": NOISY[:60, 0], "day": [*days.date[:60]], "b": NOISY[:60, 1]})
+    future = ReservoirForecaster().fit(frame).forecast(1)
+    assert (list(future), future.index[0]) == (["a", "b"], days[60])
+
+
+@pytest.mark.parametrize("horizon", [1, 4])
+@pytest.mark.parametrize("is_walk", [False, True])
+def test_standard_errors_are_those_of_the_process(horizon, is_walk):
+    noise = np.random.default_rng(0).normal(0, 3, 1500)
+    model = ReservoirForecaster(20, horizon=horizon, random_state=0)
+    band = model.fit(noise.cumsum() if is_walk else noise).forecast_interval(9, 0.9)
+    assert_allclose(band.std_error, 3 * np.sqrt(1 + is_walk * np.arange(9)), rtol=0.2)
+    assert_allclose(band.upper - band.lower, 2 * 1.6449 * band.std_error, rtol=1e-4)
+    assert_array_equal(band.mean, model.forecast(9))

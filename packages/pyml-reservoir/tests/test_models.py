@@ -1,6 +1,5 @@
 """The classifier, the regressor, the computer, and what all estimators share."""
 
-import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +23,7 @@ from pyml_reservoir import (
     ReservoirTask,
 )
 from pyml_reservoir._blocked_ridge import blocked_ridge
-from pyml_reservoir.overlap import window_shift
+from pyml_reservoir.overlap import window_order
 
 
 def waves(count, seed, ragged=False, noise=0.3):
@@ -169,12 +168,12 @@ def fitted_models():
     ]
 
 
-def test_saving_pickling_and_threads_change_no_bit(tmp_path, two_threads):
+def test_saving_and_threads_change_no_bit(tmp_path, two_threads):
     models = fitted_models()
     set_threads(1)
     for (model, answer), (alone, _) in zip(models, fitted_models(), strict=True):
         save(model, tmp_path / "model")
-        for twin in load(tmp_path / "model"), pickle.loads(pickle.dumps(model)), alone:
+        for twin in load(tmp_path / "model"), alone:
             assert_array_equal(answer(twin), answer(model))
 
 
@@ -272,5 +271,37 @@ def test_chance_is_no_overlap():
         rng.integers(2, size=(50, 30)),
         waves(50, 0, noise=0)[0],
         rng.random((50, 30)).cumsum(1),
+        rng.integers(2, size=(3000, 12)),
+        rng.random((2000, 60)) < 0.03,
     ):
-        assert window_shift(Sequences(X)) == 0
+        assert window_order(Sequences(X), np.arange(len(X)))[1] == 0
+
+
+@pytest.mark.parametrize("stride", [1, 7, 15])
+@pytest.mark.parametrize("form", ["plain", "scaled", "ragged", "offset"])
+def test_shuffled_windows_are_put_back_in_order(stride, form):
+    rng = np.random.default_rng(stride)
+    series = np.column_stack([np.ones(1500), rng.normal(size=1500).cumsum()])
+    starts = rng.permutation(np.arange(0, 1450, stride))
+    X = [series[at : at + 32 + (at % 9) * (form == "ragged")] for at in starts]
+    if form == "scaled":
+        X = [((each - each.mean()) / each[:, 1].std()).round(4) for each in X]
+    X = np.array(X) + 1e9 if form == "offset" else X
+    order, shift = window_order(Sequences(X), np.arange(len(X)))
+    assert shift == stride
+    assert_array_equal(starts[order], np.sort(starts))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("form", ["shuffled windows", "time points"])
+def test_related_rows_of_noise_do_no_worse_than_their_mean(seed, form):
+    rng = np.random.default_rng(seed)
+    noise, model = rng.normal(size=2000), ReservoirRegressor(64, random_state=0)
+    X, y = sliding_window_view(noise, 50)[:-20], sliding_window_view(noise[50:], 20).mean(axis=1)
+    rows = rng.permutation(660)[:500]
+    if form == "time points":
+        reservoir = Reservoir(100, feeding="time_point", retainment=0.8, boot=0)
+        model = ReservoirRegressor(reservoir=reservoir, random_state=0)
+        X, rows = X.mean(axis=1), np.arange(800)
+    misses = model.fit(X[rows], y[rows]).predict(X[800:]) - y[800:]
+    assert np.mean(misses**2) < 1.1 * np.mean((y[rows].mean() - y[800:]) ** 2)

@@ -12,8 +12,9 @@ from pyml_array import Estimator, InputError, register
 from pyml_array.checks import saved_array
 from pyml_array.errors import counted
 from pyml_array.features import Features
+from pyml_array.forecasts import Forecast, normal_interval
 from pyml_array.memory import require_memory
-from pyml_array.parameters import choice, flag, generator, whole
+from pyml_array.parameters import choice, flag, generator, real, whole
 from pyml_array.progress import progress
 from pyml_array.scaling import Scaling
 from pyml_array.schema import Record, require
@@ -21,13 +22,16 @@ from pyml_array.threads import without_blas_threads
 from pyml_reservoir._base import own_copy
 from pyml_reservoir._classic import Reservoir
 from pyml_reservoir._feeding import Feeding
+from pyml_reservoir._labels import Labels, in_order
 from pyml_reservoir._neurons import LARGEST_INPUT
 from pyml_reservoir._ordered_ridge import BLOCKS_AT_ONCE, Sums
+from pyml_reservoir._simulated_errors import KEPT_ERRORS, ErrorDraws
 from pyml_reservoir._stream import State, Stream
 from pyml_reservoir._wiring import Floats, Wiring
 
 _FEWEST_ROWS = 10
 _FAR = 5
+_FUTURES = 200
 _MOST_NEURONS, _MOST_LAGS, _MOST_HELD_ROWS = 300, 25, 1000
 
 
@@ -66,7 +70,8 @@ class ReservoirForecaster(Estimator):
     """Forecast a series from a reservoir's activations and the last values, by ridge regression.
 
     `y` has shape (time,) or (time, variables), oldest first. All variables inform each other. The
-    penalty is chosen on the end of `y`, after training on what comes before.
+    penalty is chosen on the end of `y`, after training on what comes before. Data frames give
+    pandas results, whose times go on from those of `y`.
 
     Args:
         n_neurons: By default one for every four rows, from 20 to 300.
@@ -81,6 +86,7 @@ class ReservoirForecaster(Estimator):
         state_: Where training, or the last `carry`, left the series.
         differenced_: Whether each variable is modelled by its changes.
         alpha_: The penalty per row, with shape (horizon, variables).
+        errors_: The misses on the last held-out rows, in units of `scaling_`.
 
     >>> model = ReservoirForecaster(random_state=0).fit(np.arange(200) % 4)
     >>> model.forecast(5).round(2) + 0
@@ -92,6 +98,9 @@ class ReservoirForecaster(Estimator):
     wiring_: Wiring
     state_: Position
     limits_: Floats
+    errors_: Floats
+    n_samples_fit_: int
+    axes_: Labels | None
     is_flat_: bool
 
     def __init__(
@@ -116,6 +125,8 @@ class ReservoirForecaster(Estimator):
         import scipy.linalg  # noqa: F401 - loads the BLAS whose threads are limited below
 
         horizon = whole(self.horizon, "horizon", 1)
+        table = in_order(y)
+        y = y if table is None else table
         feeding, points = Feeding.of_points(y, None, "y")
         values = _values(points)
         if len(values) < _FEWEST_ROWS + 2 * horizon:
@@ -128,6 +139,8 @@ class ReservoirForecaster(Estimator):
             self._forget()
             self.feeding_, self.n_features_in_ = feeding, feeding.variables
             self.is_flat_ = not hasattr(y, "columns") and np.ndim(y) == 1
+            self.axes_ = None if table is None else Labels.of(table)
+            self.n_samples_fit_ = len(values)
             if feeding.names:
                 self.feature_names_in_ = np.array(feeding.names, dtype=object)
             wish = choice(self.difference, "difference", ("auto", True, False))
@@ -140,25 +153,41 @@ class ReservoirForecaster(Estimator):
             self._train(self._scaled(changes), horizon, values[-1].copy())
         return self
 
-    def forecast(self, steps: int) -> Floats:
+    def forecast(self, steps: int) -> Any:
         """Return the next `steps` values: shape (steps,), or (steps, variables)."""
-        self._require_fitted()
         count = self._checked_steps(steps, "steps")
         with without_blas_threads():
-            runner = self._runner()
-            now = np.append(self.state_.state.activations[-1], self.state_.recent)
-            path = self._path(runner, now, count)
-        return self._shaped(self._levels(path, self.state_.level))
+            return self._shaped(self._future(self._runner(), count), 1)
 
-    def predict(self, y: Any, ahead: int = 1, *, carry: bool = False) -> Floats:
+    def forecast_interval(self, steps: int, level: float = 0.95) -> Forecast:
+        """Return the forecast with a band that holds each future value with chance `level`.
+
+        Its width comes from futures that are simulated with the errors on held-out rows.
+        """
+        count, runner = self._checked_steps(steps, "steps"), self._runner()
+        real(level, "level", 0, 1, "()")
+        draw, blocks = ErrorDraws(self.errors_, self.n_samples_fit_), -(-count // len(self.alpha_))
+        with without_blas_threads(), progress(_FUTURES, "Simulating", "future") as advance:
+            mean, squares = self._future(runner, count), 0.0
+            for _ in range(_FUTURES):
+                misses = self._future(runner, count, draw(blocks)) - mean
+                squares += np.square(misses / self.scaling_.scale)
+                advance(1)
+        error = np.sqrt(squares / _FUTURES) * self.scaling_.scale
+        return Forecast(*(self._shaped(each, 1) for each in normal_interval(mean, error, level)))
+
+    def predict(self, y: Any, ahead: int = 1, *, carry: bool = False) -> Any:
         """Read on through `y`, which follows the series, and forecast `ahead` steps from each row.
 
-        So row i of the result predicts row `i + ahead` of `y`, from row i and those before it. The
-        model stays where it was, unless `carry` moves it to the end of `y`.
+        So row i of the result predicts row `i + ahead` of `y`, from row i and those before it, and
+        is labelled with that later time. The model stays where it was, unless `carry` moves it to
+        the end of `y`.
         """
-        self._require_fitted()
         count, moves_on = self._checked_steps(ahead, "ahead"), flag(carry, "carry")
-        values = _values(self.feeding_.points(y, "y"))
+        table = in_order(y)
+        values = _values(self.feeding_.points(y if table is None else table, "y"))
+        if self.axes_ is not None and table is not None:
+            self.axes_.require_next(table)
         steps = self._scaled(self._changes(values, self.state_.level))
         runner, answers = self._runner(), np.empty_like(values)
         with without_blas_threads(), progress(len(steps), "Forecast", "row") as advance:
@@ -181,11 +210,14 @@ class ReservoirForecaster(Estimator):
                     path = self._path(onward, now, count)
                     answers[row] = np.where(self.differenced_, path.sum(axis=0), path[-1])
                     advance(1)
+        drift = np.where(self.differenced_, count, 1) * self.scaling_.mean
+        answers = answers * self.scaling_.scale + drift + values * self.differenced_
+        result = self._shaped(answers, 1 + count)
         if moves_on:
             self._widen_limits(steps, runner.recent)
             self.state_ = Position(runner.stream.state, runner.recent, values[-1].copy())
-        drift = np.where(self.differenced_, count, 1) * self.scaling_.mean
-        return self._shaped(answers * self.scaling_.scale + drift + values * self.differenced_)
+            self.axes_ = self.axes_ and self.axes_.moved_on(len(values))
+        return result
 
     def update(self, y: Any) -> Self:
         """Move on to the end of `y`, which follows the series, without learning from it."""
@@ -210,7 +242,7 @@ class ReservoirForecaster(Estimator):
         usual_lags = max(1, min(_MOST_LAGS, count // 4, _MOST_NEURONS // variables))
         lags = usual_lags if self.lags is None else whole(self.lags, "lags", 1, count // 2)
         columns, outputs = wiring.neurons + lags * variables, horizon * variables
-        size = 8 * (3 * BLOCKS_AT_ONCE * columns + 2 * _MOST_HELD_ROWS) * (columns + outputs)
+        size = 8 * (3 * BLOCKS_AT_ONCE * columns + 6 * _MOST_HELD_ROWS) * (columns + outputs)
         require_memory(size, "the readout", "Use fewer neurons or lags, or a shorter horizon.")
 
         # Row t of the predictors has row t of the targets. Rows up to `end` have all of theirs.
@@ -234,13 +266,15 @@ class ReservoirForecaster(Estimator):
             sums = Sums(columns, outputs)
             sums.add(blocks(boot, gap))
             between, later = list(blocks(gap, held)), list(blocks(held, end))
-            penalties = sums.best_penalties(*map(np.concatenate, zip(*later, strict=True)))
+            X, Y = map(np.concatenate, zip(*later, strict=True))
+            penalties, errors = sums.best_penalties(X, Y, KEPT_ERRORS)
             sums.add(between + later)
             runner.rows(steps[end:])
         coef, intercept = sums.solved(penalties)
         self.coef_ = coef.reshape(columns, horizon, variables)
         self.intercept_ = intercept.reshape(horizon, variables)
         self.alpha_ = penalties.reshape(horizon, variables)
+        self.errors_ = errors.reshape(-1, horizon, variables)
         self.limits_ = _limits(steps)
         self.state_ = Position(runner.stream.state, runner.recent, level)
 
@@ -265,14 +299,26 @@ class ReservoirForecaster(Estimator):
         )
         return own_copy(reservoir, rng)
 
-    def _path(self, runner: _Runner, now: Floats, count: int) -> Floats:
-        """Return the `count` scaled steps that follow the predictors `now`."""
+    def _future(self, runner: _Runner, count: int, errors: Floats | None = None) -> Floats:
+        """Return the next `count` values, wherever `runner` has been."""
+        position = self.state_
+        runner.stream.state, runner.recent = position.state, position.recent
+        now = np.append(position.state.activations[-1], position.recent)
+        changes = self._path(runner, now, count, errors) * self.scaling_.scale + self.scaling_.mean
+        return np.where(self.differenced_, position.level + changes.cumsum(axis=0), changes)
+
+    def _path(
+        self, runner: _Runner, now: Floats, count: int, errors: Floats | None = None
+    ) -> Floats:
+        """Return the `count` scaled steps that follow the predictors `now`, with any `errors`."""
         horizon, variables = self.alpha_.shape
         path, coef = np.empty((count, variables)), self.coef_.reshape(len(now), -1)
         for start in range(0, count, horizon):
             steps = (now @ coef).reshape(horizon, variables) + self.intercept_
             if start:  # errors that feed on themselves must not run away
                 steps = steps.clip(*self.limits_)
+            if errors is not None:
+                steps += errors[start // horizon]
             path[start : start + horizon] = steps[: count - start]
             if start + horizon < count:
                 now = runner.rows(steps)[-1]
@@ -290,16 +336,15 @@ class ReservoirForecaster(Estimator):
         scaled = self.scaling_.apply(Features(changes, "y"), np.float64)
         return scaled.clip(-LARGEST_INPUT, LARGEST_INPUT, out=scaled)
 
-    def _levels(self, path: Floats, level: Floats) -> Floats:
-        changes = path * self.scaling_.scale + self.scaling_.mean
-        return np.where(self.differenced_, level + changes.cumsum(axis=0), changes)
-
-    def _shaped(self, table: Floats) -> Floats:
-        return table[:, 0] if self.is_flat_ else table
+    def _shaped(self, table: Floats, ahead: int) -> Any:
+        """Give results the form of the training input. The first lies `ahead` of its last row."""
+        values = table[:, 0] if self.is_flat_ else table
+        return values if self.axes_ is None else self.axes_.labelled(values, ahead)
 
     def _checked_steps(self, steps: object, name: str) -> int:
+        self._require_fitted()
         count = whole(steps, name, 1)
-        size = 40 * count * self.n_features_in_
+        size = 80 * count * self.n_features_in_
         require_memory(size, f"a forecast of {count:,} steps", "Ask for fewer.")
         return count
 
@@ -313,7 +358,10 @@ class ReservoirForecaster(Estimator):
             and isinstance(position, Position)
             and isinstance(position.state, State)
             and variables == self.feeding_.variables == wiring.variables == len(self.scaling_.mean)
-            and (self.differenced_.dtype, self.differenced_.shape) == (bool, (variables,)),
+            and (self.differenced_.dtype, self.differenced_.shape) == (bool, (variables,))
+            and (self.axes_ is None or isinstance(self.axes_, Labels))
+            and (self.axes_ is None or len(self.axes_.names) == variables)
+            and not (flag(self.is_flat_, "is_flat_") and variables > 1),
             "the forecaster",
         )
         position.state.check(wiring)
@@ -321,12 +369,14 @@ class ReservoirForecaster(Estimator):
         shape = saved_array(self.alpha_, "alpha_", (None, variables)).shape
         saved_array(self.coef_, "coef_", (wiring.neurons + recent.size, *shape))
         saved_array(self.intercept_, "intercept_", shape)
+        saved_array(self.errors_, "errors_", (None, *shape))
+        whole(self.n_samples_fit_, "n_samples_fit_", 1)
         saved_array(self.limits_, "limits_", (2, variables))
         saved_array(position.level, "the last values", (variables,))
 
 
 def _values(points: Features) -> Floats:
-    return np.asarray(points.block(0, points.shape[0]), np.float64)
+    return points.dense(np.float64)
 
 
 def _limits(steps: Floats, earlier: Floats | None = None) -> Floats:

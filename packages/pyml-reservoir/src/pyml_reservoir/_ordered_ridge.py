@@ -45,18 +45,21 @@ class Sums:
             for total, part in zip(totals, products[index], strict=True):
                 total += part
 
-    def best_penalties(self, X: Floats, Y: Floats) -> Floats:
-        """Return each output's penalty whose fit best predicts some later rows."""
+    def best_penalties(self, X: Floats, Y: Floats, kept: int) -> tuple[Floats, Floats]:
+        """Return each output's best penalty for some later rows, and its last `kept` misses."""
+        misses = np.zeros((len(PENALTIES), *Y[-kept:].shape))
         errors = np.full((len(PENALTIES), Y.shape[1]), np.inf)
         moments = self._moments()
 
         def attempt(index: int) -> None:
             with suppress(np.linalg.LinAlgError):
                 coef, intercept = self._solved(*moments, PENALTIES[index])
-                errors[index] = np.square(X @ coef + intercept - Y).sum(axis=0)
+                missed = Y - (X @ coef + intercept)
+                errors[index], misses[index] = np.square(missed).sum(axis=0), missed[-kept:]
 
         parallel_for(len(PENALTIES), attempt)
-        return np.asarray(PENALTIES[errors.argmin(axis=0)])
+        best = errors.argmin(axis=0)
+        return PENALTIES[best], misses[best, :, np.arange(len(best))].T.copy()
 
     def solved(self, penalties: Floats) -> tuple[Floats, Floats]:
         """Return the coefficients and the intercepts, given a penalty for each output."""

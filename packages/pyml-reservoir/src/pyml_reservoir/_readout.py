@@ -14,7 +14,7 @@ from pyml_array.scaling import Scaling
 from pyml_array.schema import Record
 from pyml_array.threads import interruptible, without_blas_threads
 from pyml_data import RidgeCV
-from pyml_reservoir._blocked_ridge import blocked_ridge
+from pyml_reservoir._blocked_ridge import blocked_ridge, is_clear_gain
 from pyml_reservoir._kinship import Kinship
 from pyml_reservoir._wiring import Floats, Indices
 
@@ -132,8 +132,7 @@ def _shares(left_out: Floats, target: Floats, kin: Kinship) -> Floats:
     squares = np.square(left_out @ choices.T - target[:, np.newaxis])[kin.originals]
     errors = np.array([squares[rows].sum(axis=0) for rows, _ in kin.blocks()])
     best = errors[:, :-1].sum(axis=0).argmin()
-    gains = errors[:, best] - errors[:, -1]
-    return shares if gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)) else choices[best]
+    return shares if is_clear_gain(errors[:, best], errors[:, -1]) else choices[best]
 
 
 def _closeness(model: Any, X: Floats, y: Floats, sample_weight: Floats | None = None) -> float:

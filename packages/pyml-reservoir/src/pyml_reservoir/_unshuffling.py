@@ -30,15 +30,13 @@ def unshuffled(sequences: Sequences, rows: Indices) -> tuple[Indices, int] | Non
         return None
     longer = [_Starts(sequences, rows, variable, size) for size in sizes[1:]]
     probes = np.unique(np.linspace(0, len(rows) - 1, 4 * _PROBES).astype(np.int64))
-    for radius, starts in product((_EXACT, _ROUNDED), [*longer, loosest]):
-        # Among few distinct values or smooth curves, a shape is found as often in reverse.
-        found, by_chance = (
-            np.count_nonzero(starts.found_in(probes, radius, direction)[1]) for direction in (1, -1)
-        )
-        if 2 * found > len(probes) and 2 * by_chance < found:
-            followers, shifts = starts.found_in(np.arange(len(rows)), radius)
-            return _chained(followers), round(shifts[shifts > 0].mean())
-    return None
+    options = list(product([loosest, *longer], (_EXACT, _ROUNDED)))
+    scores = [starts.evidence(probes, radius) for starts, radius in options]
+    if not max(scores):
+        return None
+    starts, radius = options[int(np.argmax(scores))]
+    followers, shifts = starts.found_in(np.arange(len(rows)), radius)
+    return _chained(followers), round(shifts[shifts > 0].mean())
 
 
 def liveliest(steps: Floats) -> int:
@@ -82,6 +80,26 @@ class _Starts:
             shift += count
         return result
 
+    def evidence(self, probes: Indices, radius: float) -> int:
+        """Return how many more `probes` have a follower than chance gives; 0 unless most do."""
+        found = sum(map(self._goes_on, probes, *self.found_in(probes, radius)))
+        if 2 * found <= len(probes):
+            return 0
+        # Among few distinct values or smooth curves, a shape is found as often in reverse.
+        return max(0, found - 2 * int(np.count_nonzero(self.found_in(probes, radius, -1)[1])))
+
+    def _goes_on(self, window: int, follower: int, shift: int) -> bool:
+        """Whether all of the overlap agrees, and not just its start."""
+        if follower < 0:
+            return False
+        early, late = (
+            steps_of(self.sequences, self.rows[[row]], slice(at, at + _LONGEST_SHIFT))
+            for row, at in ((window, shift), (follower, 0))
+        )
+        count = min(len(early), len(late))
+        a, b = (np.diff(each[:count, self.variable]) for each in (early, late))
+        return bool(np.linalg.norm(a / np.linalg.norm(a) - b / np.linalg.norm(b)) < _ROUNDED)
+
     def _shapes(self, windows: Indices, shift: int, count: int) -> Floats:
         """Return the changes from each of `count` shifts on, free of the window's own scale."""
         rows, width = self.rows[windows], count + self.size - 1
@@ -92,7 +110,10 @@ class _Starts:
         ]
         changes = sliding_window_view(np.diff(table), self.size - 1, axis=1)
         norms = np.sqrt(np.einsum("wst,wst->ws", changes, changes))[..., np.newaxis]
-        return np.asarray(np.divide(changes, norms, out=np.zeros(changes.shape), where=norms > 0))
+        # A lone spike has the same shape wherever it stands.
+        is_telling = np.count_nonzero(changes, axis=2, keepdims=True) >= _SHORTEST_START - 1
+        shapes = np.zeros(changes.shape)
+        return np.asarray(np.divide(changes, norms, out=shapes, where=is_telling & (norms > 0)))
 
 
 def steps_of(sequences: Sequences, rows: Indices, times: slice) -> Floats:
