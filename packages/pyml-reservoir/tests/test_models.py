@@ -235,16 +235,16 @@ def test_copies_of_rows_give_no_confidence():
 
 
 @pytest.mark.parametrize("columns", [3, 60])
-def test_blocks_are_left_out_as_by_refitting(columns):
+@pytest.mark.parametrize("blocks", [[(slice(10, 20), slice(7, 23))], None])
+def test_rows_are_left_out_as_by_refitting(columns, blocks):
     rng = np.random.default_rng(0)
     X, Y, weights = rng.normal(size=(40, columns)), rng.normal(size=(40, 2)), rng.uniform(1, 3, 40)
-    blocks = [(slice(10, 20), slice(7, 23))]
-    coef, intercept, left_out = blocked_ridge(X, Y, weights, np.array([2.0]), blocks)
+    coef, intercept, left_out = blocked_ridge(X.copy(), Y, weights, np.array([2.0]), blocks)
     assert_allclose(X @ coef + intercept, Ridge(2.0).fit(X, Y, weights).predict(X))
-    rest = np.r_[:7, 23:40]
-    assert_allclose(
-        left_out[10:20], Ridge(2.0).fit(X[rest], Y[rest], weights[rest]).predict(X[10:20])
-    )
+    tested, out = blocks[0] if blocks else [slice(5, 6)] * 2
+    rest = np.delete(np.arange(40), out)
+    refit = Ridge(2.0).fit(X[rest], Y[rest], weights[rest])
+    assert_allclose(left_out[tested], refit.predict(X[tested]))
 
 
 def test_swapped_axes_are_pointed_out():

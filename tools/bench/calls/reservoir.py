@@ -32,16 +32,19 @@ def regressed(X: Any, y: Any, later: Any, _: Any) -> Any:
     return ReservoirRegressor(random_state=0).fit(X, y).predict(later)
 
 
-def last_states(X: Any) -> Any:
+def summed_up(X: Any) -> Any:
     from reservoirpy.nodes import Reservoir
 
-    return np.asarray(Reservoir(200, lr=0.3, sr=0.9, seed=0).run(X))[:, -1]
+    # Its default has no bias, without which a wave and its negative would cancel.
+    bias = np.random.default_rng(0).uniform(-1, 1, 200)
+    states = np.asarray(Reservoir(200, lr=0.3, sr=0.9, bias=bias, seed=0).run(X))
+    return np.hstack([states[:, -1], states.mean(axis=1)])
 
 
 def regressed_by_reservoirpy(X: Any, y: Any, later: Any, _: Any) -> Any:
     from sklearn.linear_model import RidgeCV
 
-    states = last_states(np.concatenate([X, later]))
+    states = summed_up(np.concatenate([X, later]))
     return RidgeCV(np.logspace(-5, 3, 9)).fit(states[: len(X)], y).predict(states[len(X) :])
 
 
@@ -110,7 +113,7 @@ def _coverage(band: Any, _: Any, truth: Any) -> float:
 def comparisons() -> Iterator[Comparison]:
     yield from at_two_sizes(
         "ReservoirRegressor, {:,} sequences",
-        150,
+        100,
         waves,
         {"pyml": regressed, "reservoirpy": regressed_by_reservoirpy},
         ("RMSE", _rmse),
@@ -120,7 +123,7 @@ def comparisons() -> Iterator[Comparison]:
         "Reservoir.fit_transform, {:,} sequences",
         200,
         waves,
-        {"pyml": transformed, "reservoirpy": lambda X, *_: last_states(X)},
+        {"pyml": transformed, "reservoirpy": lambda X, *_: summed_up(X)},
         ("rows", lambda table, *_: len(table)),
     )
     yield from at_two_sizes(

@@ -12,8 +12,7 @@ from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
 from pyml_array.schema import Record
-from pyml_array.threads import interruptible, without_blas_threads
-from pyml_data import RidgeCV
+from pyml_array.threads import without_blas_threads
 from pyml_reservoir._blocked_ridge import blocked_ridge, is_clear_gain
 from pyml_reservoir._kinship import Kinship
 from pyml_reservoir._wiring import Floats, Indices
@@ -22,7 +21,6 @@ from pyml_reservoir._wiring import Floats, Indices
 _FOR_CLASSES = np.logspace(-3, 1.5, 10)
 _FOR_FEW_ROWS = np.logspace(-5, 3, 13)
 _FOR_MANY_ROWS = np.logspace(-10, 3, 14)
-_LONG_WORK = 2**29  # multiplications, from which a fit must let Ctrl-C through
 
 
 @register("reservoir.RidgeReadout")
@@ -87,14 +85,9 @@ class RidgeReadout(Record):
         table, targets, weights = kin.merged(table, targets)
         features = Features(table, "the predictors")
         scaling, alphas = Scaling.of(features), penalties * table.shape[1]
-        problem = scaling.apply(features, np.float64), targets, weights, alphas
+        X, blocks = scaling.apply(features, np.float64), kin.blocks() if kin.reach else None
         with without_blas_threads():
-            if kin.reach:
-                coef, intercept, left_out = blocked_ridge(*problem, kin.blocks())
-            elif table.size * min(table.shape) > _LONG_WORK:
-                coef, intercept, left_out = interruptible(lambda: _ridge(*problem))
-            else:
-                coef, intercept, left_out = _ridge(*problem)
+            coef, intercept, left_out = blocked_ridge(X, targets, weights, alphas, blocks)
         fit = cls(scaling.mean, coef * scaling.factor[:, np.newaxis], intercept)
         return fit, left_out[kin.sources]
 
@@ -107,15 +100,6 @@ class RidgeReadout(Record):
 
     def fits(self, predictors: int, outputs: int) -> bool:
         return self.coef.shape == (predictors, outputs)
-
-
-def _ridge(
-    X: Floats, Y: Floats, weights: Floats | None, alphas: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """As `blocked_ridge`, where each row is left out alone."""
-    ridge = RidgeCV(alphas, scoring=_closeness, store_cv_results=True).fit(X, Y, weights)
-    left_out = ridge.cv_results_[..., np.argmax(alphas == ridge.alpha_)]
-    return np.atleast_2d(ridge.coef_).T, np.atleast_1d(ridge.intercept_), left_out.reshape(Y.shape)
 
 
 def _shares(left_out: Floats, target: Floats, kin: Kinship) -> Floats:
@@ -133,11 +117,6 @@ def _shares(left_out: Floats, target: Floats, kin: Kinship) -> Floats:
     errors = np.array([squares[rows].sum(axis=0) for rows, _ in kin.blocks()])
     best = errors[:, :-1].sum(axis=0).argmin()
     return shares if is_clear_gain(errors[:, best], errors[:, -1]) else choices[best]
-
-
-def _closeness(model: Any, X: Floats, y: Floats, sample_weight: Floats | None = None) -> float:
-    """A scorer makes `RidgeCV` keep the left-out predictions, and not their squared errors."""
-    return -float(np.average(np.square(model.predict(X) - y), 0, sample_weight).mean())
 
 
 def _sharpness(scores: Floats, is_own: Any) -> float:
