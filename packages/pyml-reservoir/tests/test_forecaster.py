@@ -82,6 +82,8 @@ def test_bad_input():
         model.fit(np.where(T == 40, np.nan, T))
     with pytest.raises(InputError, match="y has 1 variable, but it must have 2"):
         model.fit(PAIR).predict(T)
+    with pytest.raises(InputError, match="such as 'Jan 2020', which can't be read"):
+        model.fit(pd.Series(T, pd.date_range("2020", periods=600, freq="MS").strftime("%b %Y")))
     with pytest.raises(InputError, match="GiB"):
         model.forecast(10**13)
 

@@ -168,7 +168,8 @@ class ReservoirForecaster(Estimator):
         real(level, "level", 0, 1, "()")
         draw, blocks = ErrorDraws(self.errors_, self.n_samples_fit_), -(-count // len(self.alpha_))
         with without_blas_threads(), progress(_FUTURES, "Simulating", "future") as advance:
-            mean, squares = self._future(runner, count), 0.0
+            mean = self._future(runner, count)
+            squares = np.zeros_like(mean)
             for _ in range(_FUTURES):
                 misses = self._future(runner, count, draw(blocks)) - mean
                 squares += np.square(misses / self.scaling_.scale)

@@ -27,8 +27,14 @@ def in_order(y: Any) -> Any:
         y = y.set_index(dated[0]) if len(dated) == 1 else y
     index = y.index
     if index.inferred_type in ("string", "date", "datetime"):
-        with suppress(ValueError):
+        try:
             y = y.set_axis(pd.to_datetime(index, format="ISO8601"))
+        except ValueError:
+            if index.astype(str).str.contains(r"\d\d").all():  # they may run newest first
+                raise InputError(
+                    f"the index of y seems to hold times, such as {index[0]!r}, which can't be "
+                    f"read. Convert them with pandas.to_datetime. {_AS_THEY_ARE}"
+                ) from None
     is_counted = index.name is not None and index.dtype.kind in "iu"
     return y.sort_index(kind="stable") if is_counted or _are_dates(y.index) else y
 

@@ -34,4 +34,4 @@ class ReservoirCandidate:
         return self
 
     def forecast(self, steps: int) -> NDArray[Any]:
-        return self._model.forecast(self._behind + steps)[self._behind :]
+        return np.asarray(self._model.forecast(self._behind + steps)[self._behind :])

@@ -200,10 +200,10 @@ def check_default_target(file: SampleFile, dropped: Sequence[str]) -> None:
     steps = {_stem(name) for name in file.layout.columns or ()}
     rivals = [
         name
-        for name in file.others
+        for name in file.others.columns
         if folded(name) not in map(folded, dropped) and _ROW_WORDS.isdisjoint(name_words(name))
     ]
-    if rivals and any(_stem(name) in steps for name in file.targets):
+    if rivals and any(_stem(name) in steps for name in file.targets.columns):
         raise InputError(
             f"the last column, {file.targets.columns[-1]!r}, is named like the sequence's. Pass "
             f"target={rivals[0]!r}, or target='last' if it is the target"
