@@ -107,8 +107,7 @@ def _every_chunk() -> Any:
     hidden += [chunks.Constant("one")]
     clouds = [pyml.Cloud("bits", "code", rank=1)]
     machine = pyml.BoltzmannMachine(visible, hidden, clouds=clouds, random_state=0)
-    sparsity = pyml.Sparsity(0.2, 0.1, 0.9, chunk="code")
-    return machine.fit(_chunk_data(), pyml.SGD(0.01), sparsity=sparsity, epochs=1)
+    return machine.fit(_chunk_data(), pyml.SGD(0.01), epochs=1)
 
 
 def _chunk_data() -> dict[str, Any]:
@@ -121,7 +120,8 @@ def _stack(kind: Any) -> Any:
 
 def _machine_run(method: Any) -> Any:
     machine = pyml.DBM([4, 2], random_state=0)
-    return machine.fit(BITS["bits"], pyml.SGD(0.1), method=method, epochs=1).run_
+    sparsity = pyml.Sparsity(0.2, 0.1, 0.9, chunk="hidden1")
+    return machine.fit(BITS["bits"], pyml.SGD(0.1), method=method, sparsity=sparsity, epochs=1).run_
 
 
 @pyml.register_function("saved.dot")
@@ -173,6 +173,9 @@ def samples() -> dict[str, Sample]:
         "RNN": Sample(_every_step, lambda net: net.predict(SEQUENCES)),
         "BoltzmannMachine": Sample(
             _every_chunk, lambda each: each.infer(_chunk_data())["code"][:6]
+        ),
+        "DBN level": Sample(
+            lambda: _stack(pyml.DBN).rbms[0], lambda level: level.infer(BITS["bits"][:6])["hidden1"]
         ),
         "Run": Sample(
             lambda: pyml.minimize(bowl, np.ones(3), pyml.Adam(0.1), steps=3),
