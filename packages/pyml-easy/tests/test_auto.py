@@ -14,8 +14,8 @@ from sklearn.metrics import balanced_accuracy_score
 from pyml_array import InputError, load, save, set_threads
 from pyml_easy import build
 from pyml_easy._auto import plan, search
-from pyml_easy._learners import CANDIDATES, MODELS
-from pyml_easy._recipes import Size
+from pyml_easy._learners.kinds import CANDIDATES, MODELS
+from pyml_easy._learners.recipes import Size
 
 
 def steps_and_slopes(rows, seed=0):

@@ -12,7 +12,7 @@ import pytest
 
 from pyml_array import set_threads
 from pyml_easy._auto.rehearsal import Rehearsal
-from pyml_easy._side_by_side import side_by_side
+from pyml_easy._learners.side_by_side import side_by_side
 
 
 @pytest.fixture(autouse=True)

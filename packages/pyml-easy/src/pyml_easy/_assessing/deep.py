@@ -20,15 +20,15 @@ from pyml_array.targets import as_labels, as_targets, coded
 from pyml_data import RegressionErrors
 from pyml_easy._assessing.answers import Answers, ClassAnswers, Figures
 from pyml_easy._assessing.arrays import flattened
+from pyml_easy._assessing.evaluation import ByTarget, Evaluation, exam_of
 from pyml_easy._assessing.exam import Exam
 from pyml_easy._assessing.figures import spelled, tabulated
+from pyml_easy._assessing.measuring import evaluated
 from pyml_easy._assessing.resplits import Resplits
-from pyml_easy._build import build
+from pyml_easy._building.build import build
+from pyml_easy._building.multi_model import MultiModel
 from pyml_easy._ensembles.rows import ranks
-from pyml_easy._evaluation import ByTarget, Evaluation, exam_of
-from pyml_easy._examples import Examples
-from pyml_easy._measuring import evaluated
-from pyml_easy._multi_model import MultiModel
+from pyml_easy._examples.examples import Examples
 
 Round = Callable[[int], dict[str, Evaluation]]  # from a seed to each target's evaluation
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from pyml_data import RegressionErrors
 from pyml_easy._assessing.answers import Answers, Figures
+from pyml_easy._assessing.evaluation import Evaluation, exam_of
 from pyml_easy._assessing.figures import spelled, tabulated
-from pyml_easy._evaluation import Evaluation, exam_of
-from pyml_easy._measuring import from_evaluations
+from pyml_easy._assessing.measuring import from_evaluations
 
 BETTER = "* marks a member that does better on these rows than the model that it is part of."
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from pyml_array.errors import counted, quoted
 from pyml_easy._assessing.answers import Answers, ClassAnswers, Figures, FlagAnswers
+from pyml_easy._assessing.evaluation import Evaluation
 from pyml_easy._assessing.exam import Exam
-from pyml_easy._evaluation import Evaluation
-from pyml_easy._tasks import Classification, Regression, Task
+from pyml_easy._examples.tasks import Classification, Regression, Task
 
 NO_BETTER = "On these rows, the model does no better than the baseline."
 _FEW_ROWS = 30

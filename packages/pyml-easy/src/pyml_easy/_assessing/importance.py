@@ -15,9 +15,9 @@ from pyml_array.parameters import choice, generator, whole
 from pyml_array.progress import progress
 from pyml_array.schema import Columns, column_names, is_frame
 from pyml_easy._assessing.answers import LOSSES, Figures
+from pyml_easy._assessing.evaluation import Evaluation, exam_of
 from pyml_easy._assessing.figures import spelled, tabulated
-from pyml_easy._evaluation import Evaluation, exam_of
-from pyml_easy._measuring import from_evaluations
+from pyml_easy._assessing.measuring import from_evaluations
 
 Rows = NDArray[np.intp]
 Gather = Callable[[Rows, dict[int, Rows]], Any]

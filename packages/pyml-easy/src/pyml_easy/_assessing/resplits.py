@@ -7,7 +7,7 @@ import numpy as np
 
 from pyml_array import InputError
 from pyml_array.folds import Split
-from pyml_easy._examples import Examples
+from pyml_easy._examples.examples import Examples
 
 _EARLIEST_END = 0.5  # of the rows in time order, for the first round
 _USUAL_GAP = 0.01  # of the training rows

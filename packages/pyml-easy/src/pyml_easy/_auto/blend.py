@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pyml_array import register
 from pyml_array.schema import Columns, Record, require
 from pyml_easy._auto.metrics import Judge, tilted
-from pyml_easy._members import Member
-from pyml_easy._penalty_search import Floats
+from pyml_easy._learners.members import Member
+from pyml_easy._learners.penalty_search import Floats
 
 _PORTIONS = 10
 _LEAST_GAIN = 0.002  # of the loss, for which a model may be slower and harder to explain

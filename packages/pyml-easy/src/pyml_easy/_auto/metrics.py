@@ -10,7 +10,7 @@ from pyml_array import InputError
 from pyml_array.parameters import choice
 from pyml_array.scores import r_squared, surprise
 from pyml_data import accuracy, balanced_accuracy, mae, rmse, roc_auc
-from pyml_easy._penalty_search import Floats
+from pyml_easy._learners.penalty_search import Floats
 
 # The first for each task is its default.
 METRICS = {

@@ -7,9 +7,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from pyml_easy._members import VALIDATION_ROWS
-from pyml_easy._penalty_search import fold_count
-from pyml_easy._recipes import Cost, Size
+from pyml_easy._learners.members import VALIDATION_ROWS
+from pyml_easy._learners.penalty_search import fold_count
+from pyml_easy._learners.recipes import Cost, Size
 
 _PLANNED = 0.8  # of the budget; the rest is for slower machines and for estimates that are off
 _FEWEST_ROWS = 500  # of a larger table, for a model to be worth trying

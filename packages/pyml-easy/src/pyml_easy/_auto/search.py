@@ -20,14 +20,14 @@ from pyml_easy._auto.blend import Blend, blending_weights, mixed
 from pyml_easy._auto.metrics import Judge
 from pyml_easy._auto.plan import planned_rows
 from pyml_easy._auto.ranking import Entry, Ranking
-from pyml_easy._coding import Coding, taken
-from pyml_easy._intervals import Intervals
-from pyml_easy._learners import CANDIDATES, MODELS, SLOWEST_TO_COMPILE
-from pyml_easy._members import Member, Rows, fitted, judging_folds, sample
-from pyml_easy._penalty_search import Floats
-from pyml_easy._prepare import Say
-from pyml_easy._recipes import Recipe, Size
-from pyml_easy._side_by_side import side_by_side
+from pyml_easy._building.intervals import Intervals
+from pyml_easy._examples.coding import Coding, taken
+from pyml_easy._learners.kinds import CANDIDATES, MODELS, SLOWEST_TO_COMPILE
+from pyml_easy._learners.members import Member, Rows, fitted, judging_folds, sample
+from pyml_easy._learners.penalty_search import Floats
+from pyml_easy._learners.recipes import Recipe, Size
+from pyml_easy._learners.side_by_side import side_by_side
+from pyml_easy._preparing.prepare import Say
 
 log = logging.getLogger("pyml_easy")
 _REHEARSED_ROWS, _REHEARSED_CELLS = (300, 2500), 200_000  # larger tables take other kernels

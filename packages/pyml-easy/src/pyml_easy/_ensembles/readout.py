@@ -16,7 +16,7 @@ from pyml_easy._ensembles.adapter import Adapter
 from pyml_easy._ensembles.base import Model
 from pyml_easy._ensembles.rows import Rows, scaling_of
 from pyml_easy._ensembles.target import Floats, logistic, softmax
-from pyml_easy._penalty_search import USUAL_PENALTY, Trial, best_penalty, fold_count
+from pyml_easy._learners.penalty_search import USUAL_PENALTY, Trial, best_penalty, fold_count
 
 if TYPE_CHECKING:
     from pyml_array.scaling import Scaling

@@ -14,7 +14,7 @@ from pyml_array.checks import as_array, is_sparse
 from pyml_array.parameters import whole
 from pyml_array.schema import Record, require
 from pyml_array.targets import as_labels, as_targets, coded, require_two_classes
-from pyml_easy._tasks import numbers_classes
+from pyml_easy._examples.tasks import numbers_classes
 
 Floats = NDArray[np.float64]
 CLASSIFICATION, REGRESSION = TASKS = "classification", "regression"

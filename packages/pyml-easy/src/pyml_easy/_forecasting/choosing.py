@@ -9,10 +9,10 @@ import numpy as np
 from pyml_array import InputError
 from pyml_array.errors import counted, quoted
 from pyml_array.progress import progress
+from pyml_easy._detecting.watching import Say
 from pyml_easy._forecasting.candidates import BASELINE, CANDIDATES, Task
 from pyml_easy._forecasting.new_season import NewSeason
 from pyml_easy._forecasting.random_walk import is_random_walk
-from pyml_easy._watching import Say
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyml_array import InputError
 from pyml_array.errors import counted
-from pyml_easy._watching import Say
+from pyml_easy._detecting.watching import Say
 from pyml_ts import SeasonalNaive, calendar_periods, evenly_spaced
 from pyml_ts.times import even_steps
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from pyml_array import InputError
 from pyml_array.checks import folded, match_columns
-from pyml_easy._roles import name_words
-from pyml_easy._watching import Say, clock_of
+from pyml_easy._detecting.watching import Say, clock_of
+from pyml_easy._preparing.roles import name_words
 from pyml_ts import times as spelling
 
 _UNIX_TIMES = {"s": (6e8, 2.2e9), "ms": (6e11, 2.2e12)}

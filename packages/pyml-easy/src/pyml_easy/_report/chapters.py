@@ -6,15 +6,15 @@ from pyml_array.errors import counted, quoted
 from pyml_array.schema import column_names, read_columns
 from pyml_easy._assessing.deep import DeepTest, summary_rows
 from pyml_easy._assessing.diagnosis import BETTER, Diagnosis, cells, diagnosis_of
+from pyml_easy._assessing.evaluation import Evaluation, output_rows
 from pyml_easy._assessing.figures import spelled
 from pyml_easy._assessing.importance import Importances, has_columns, importances_of
 from pyml_easy._auto.ranking import Ranking
-from pyml_easy._column_facts import HEADER, as_cells, facts_of
-from pyml_easy._evaluation import Evaluation, output_rows
-from pyml_easy._leaks import LEAK_ADVICE
+from pyml_easy._building.table_model import TableModel
+from pyml_easy._preparing.column_facts import HEADER, as_cells, facts_of
+from pyml_easy._preparing.leaks import LEAK_ADVICE
 from pyml_easy._report.blocks import Block, Cell, Chapter, Items, Table, Text
 from pyml_easy._report.mistakes import mistakes
-from pyml_easy._table_model import TableModel
 
 _COLUMNS_DRAWN = 25
 _MEANINGS = {

@@ -8,8 +8,8 @@ from typing import Any
 from pyml_array import InputError
 from pyml_array.files import replacing
 from pyml_easy._assessing.deep import DeepTest
-from pyml_easy._measuring import evaluated
-from pyml_easy._multi_model import MultiModel
+from pyml_easy._assessing.measuring import evaluated
+from pyml_easy._building.multi_model import MultiModel
 from pyml_easy._report.blocks import Chapter
 from pyml_easy._report.chapters import chapter
 

@@ -18,7 +18,7 @@ from pyml_array.errors import counted, quoted
 from pyml_array.parameters import choice, whole
 from pyml_array.schema import Record, require
 from pyml_data import read_ragged
-from pyml_easy._roles import name_words
+from pyml_easy._preparing.roles import name_words
 from pyml_easy._sequences.lengths import ENOUGH_TO_COMPARE, check_ends, check_lengths, check_start
 
 if TYPE_CHECKING:

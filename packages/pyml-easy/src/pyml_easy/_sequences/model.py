@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError, register
 from pyml_array.schema import Column, Record, read_columns, require
+from pyml_easy._assessing.evaluation import Evaluation
 from pyml_easy._assessing.exam import Exam
 from pyml_easy._assessing.grading import graded
-from pyml_easy._evaluation import Evaluation
-from pyml_easy._fingerprints import Fingerprints, share_seen
-from pyml_easy._measuring import overlap_notes, questions
+from pyml_easy._assessing.measuring import overlap_notes, questions
+from pyml_easy._building.table_model import labels_of
+from pyml_easy._examples.fingerprints import Fingerprints, share_seen
+from pyml_easy._examples.tasks import Task
 from pyml_easy._sequences.layout import Layout, SampleFile
 from pyml_easy._sequences.samples import is_one_hot
-from pyml_easy._table_model import labels_of
-from pyml_easy._tasks import Task
 
 
 @register("easy.SequenceModel")

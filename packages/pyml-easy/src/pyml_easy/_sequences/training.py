@@ -10,16 +10,16 @@ from pyml_array import InputError
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted, quoted
 from pyml_array.schema import Column, read_columns
-from pyml_easy._clocks import as_clock, best_clock
-from pyml_easy._evaluation import Evaluation
-from pyml_easy._examples import Examples
-from pyml_easy._fingerprints import sample_of
-from pyml_easy._prepare import Say, check_varies, tie
+from pyml_easy._assessing.evaluation import Evaluation
+from pyml_easy._examples.examples import Examples
+from pyml_easy._examples.fingerprints import sample_of
+from pyml_easy._examples.tasks import Classification, Regression, Task, choose_task
+from pyml_easy._preparing.clocks import as_clock, best_clock
+from pyml_easy._preparing.prepare import Say, check_varies, tie
+from pyml_easy._preparing.ties import best_grouping
 from pyml_easy._sequences.layout import SampleFile
 from pyml_easy._sequences.model import SequenceModel, one_hot_target, sequence_prints
 from pyml_easy._sequences.samples import is_one_hot
-from pyml_easy._tasks import Classification, Regression, Task, choose_task
-from pyml_easy._ties import best_grouping
 
 
 @dataclass(frozen=True, eq=False)

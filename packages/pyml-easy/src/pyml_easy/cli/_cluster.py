@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pyml_array import InputError
 from pyml_array.errors import counted, quoted
 from pyml_easy._ensembles.base import Ensemble
-from pyml_easy._learners import AUTO
+from pyml_easy._learners.kinds import AUTO
 from pyml_easy.cli._options import option
 
 Scheduler = Annotated[

@@ -3,9 +3,9 @@
 from pyml_array.errors import counted
 from pyml_array.schema import read_columns
 from pyml_data import table_report
-from pyml_easy._column_facts import HEADER, as_cells, facts_of
-from pyml_easy._free_text import is_free_text
-from pyml_easy._roles import useless_columns
+from pyml_easy._preparing.column_facts import HEADER, as_cells, facts_of
+from pyml_easy._preparing.free_text import is_free_text
+from pyml_easy._preparing.roles import useless_columns
 from pyml_easy.cli._files import read
 from pyml_easy.cli._options import AsJson, Categorical, Reading, TableFile, listed_names
 from pyml_easy.cli._terminal import aligned, show, show_json

@@ -10,7 +10,7 @@ from pyml_array.checks import folded
 from pyml_array.errors import counted, quoted
 from pyml_array.parameters import choice, whole
 from pyml_array.schema import Column, read_columns
-from pyml_easy._watching import DETECTORS, in_order, watch, watched_columns
+from pyml_easy._detecting.watching import DETECTORS, in_order, watch, watched_columns
 from pyml_easy.cli._csv import plain_cells
 from pyml_easy.cli._options import AsJson, Reading, TableFile, columns_option, listed_names, option
 from pyml_easy.cli._series import SeriesRun

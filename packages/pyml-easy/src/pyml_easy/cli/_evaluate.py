@@ -11,10 +11,10 @@ from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_array.files import replacing
 from pyml_easy._assessing.diagnosis import diagnosis_of
+from pyml_easy._assessing.evaluation import Evaluation, exam_of
 from pyml_easy._assessing.importance import importances_of
-from pyml_easy._evaluation import Evaluation, exam_of
-from pyml_easy._measuring import evaluated
-from pyml_easy._multi_model import MultiModel
+from pyml_easy._assessing.measuring import evaluated
+from pyml_easy._building.multi_model import MultiModel
 from pyml_easy._report.chapters import chapter
 from pyml_easy._report.page import write_page
 from pyml_easy._sequences.model import SequenceModel

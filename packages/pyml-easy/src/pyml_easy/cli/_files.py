@@ -11,9 +11,9 @@ from pyml_array import InputError, load
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_data import read_table, table_report
-from pyml_easy._multi_model import MultiModel
+from pyml_easy._building.multi_model import MultiModel
+from pyml_easy._building.table_model import TableModel
 from pyml_easy._sequences.model import SequenceModel
-from pyml_easy._table_model import TableModel
 from pyml_easy.cli._options import Reading
 
 if TYPE_CHECKING:

@@ -12,14 +12,14 @@ from pyml_array.checks import match_columns
 from pyml_array.parameters import choice, whole
 from pyml_data import table_report
 from pyml_easy._assessing.deep import DeepTest, deep_test
-from pyml_easy._build import build, log
+from pyml_easy._assessing.evaluation import Evaluation
+from pyml_easy._building.build import build, log
+from pyml_easy._building.multi_model import MultiModel
+from pyml_easy._building.table_model import TableModel
 from pyml_easy._ensembles.config import read_config
-from pyml_easy._evaluation import Evaluation
-from pyml_easy._learners import AUTO, MODELS
-from pyml_easy._multi_model import MultiModel
-from pyml_easy._prepare import EstimatorError
+from pyml_easy._learners.kinds import AUTO, MODELS
+from pyml_easy._preparing.prepare import EstimatorError
 from pyml_easy._report.page import write_report
-from pyml_easy._table_model import TableModel
 from pyml_easy.cli._cluster import Scheduler, on_cluster, require_shareable
 from pyml_easy.cli._files import Formats, check_outputs, read, summary
 from pyml_easy.cli._options import (

@@ -7,10 +7,10 @@ from pyml_array import InputError
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_array.files import replacing
-from pyml_easy._intervals import USUAL_LEVEL
-from pyml_easy._multi_model import MultiModel
+from pyml_easy._building.intervals import USUAL_LEVEL
+from pyml_easy._building.multi_model import MultiModel
+from pyml_easy._building.table_model import TableModel
 from pyml_easy._sequences.model import SequenceModel
-from pyml_easy._table_model import TableModel
 from pyml_easy.cli._csv import csv_text, plain_cells, print_csv
 from pyml_easy.cli._files import check_output, load_model, read_for, summary
 from pyml_easy.cli._options import (

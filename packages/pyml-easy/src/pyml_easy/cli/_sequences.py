@@ -10,7 +10,7 @@ from pyml_array import InputError, save
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_array.parameters import generator, whole
-from pyml_easy._evaluation import Evaluation
+from pyml_easy._assessing.evaluation import Evaluation
 from pyml_easy._report.chapters import chapter
 from pyml_easy._report.page import write_page
 from pyml_easy._sequences.layout import (

@@ -10,13 +10,18 @@ from pyml_array import InputError
 from pyml_array.checks import match_columns
 from pyml_array.errors import counted, quoted
 from pyml_array.schema import Column, Kind, column_names, read_columns
-from pyml_easy._clocks import as_clock, best_clock, with_dates_read
-from pyml_easy._examples import Examples
-from pyml_easy._free_text import has_words, is_free_text
-from pyml_easy._origin import gap_marks
-from pyml_easy._roles import is_key, mostly_distinct, useless_columns
-from pyml_easy._tasks import Task, choose_task
-from pyml_easy._ties import best_grouping, duplicate_groups, joined_groups, with_copied_texts
+from pyml_easy._examples.examples import Examples
+from pyml_easy._examples.tasks import Task, choose_task
+from pyml_easy._preparing.clocks import as_clock, best_clock, with_dates_read
+from pyml_easy._preparing.free_text import has_words, is_free_text
+from pyml_easy._preparing.origin import gap_marks
+from pyml_easy._preparing.roles import is_key, mostly_distinct, useless_columns
+from pyml_easy._preparing.ties import (
+    best_grouping,
+    duplicate_groups,
+    joined_groups,
+    with_copied_texts,
+)
 
 Say = Callable[[str], None]
 Names = str | Sequence[str]

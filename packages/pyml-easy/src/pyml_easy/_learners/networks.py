@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from pyml_array.checks import is_sparse
 from pyml_array.folds import Split
 from pyml_array.parameters import whole
-from pyml_easy._average import AverageClassifier, AverageRegressor
-from pyml_easy._examples import Examples
-from pyml_easy._penalty_search import (
+from pyml_easy._examples.examples import Examples
+from pyml_easy._learners.average import AverageClassifier, AverageRegressor
+from pyml_easy._learners.penalty_search import (
     FIRST_PENALTIES,
     USUAL_PENALTY,
     Floats,
@@ -28,8 +28,8 @@ from pyml_easy._penalty_search import (
     class_trial,
     validation_folds,
 )
-from pyml_easy._recipes import Cost, Recipe, Size
-from pyml_easy._side_by_side import side_by_side
+from pyml_easy._learners.recipes import Cost, Recipe, Size
+from pyml_easy._learners.side_by_side import side_by_side
 
 _TINY_TABLE_PENALTY = 0.01
 _FEWEST_ROWS_TO_VALIDATE = 10

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from pyml_array import register
 from pyml_array.folds import Split
 from pyml_array.schema import Columns, Record, Schema, require
-from pyml_easy._coding import Coding, coded, taken, takes_columns
-from pyml_easy._penalty_search import Floats, validation_folds
-from pyml_easy._recipes import Recipe
-from pyml_easy._text_schema import Form, TextSchema
+from pyml_easy._examples.coding import Coding, coded, taken, takes_columns
+from pyml_easy._examples.text_schema import Form, TextSchema
+from pyml_easy._learners.penalty_search import Floats, validation_folds
+from pyml_easy._learners.recipes import Recipe
 
 Rows = NDArray[np.intp]
 VALIDATION_ROWS = 4000

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.schema import Column
-from pyml_easy._roles import is_key
+from pyml_easy._preparing.roles import is_key
 
 _FEWEST_TEXTS = 12
 _MOST_LABELS = 100  # up to here, phrases that repeat five times each are labels

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pyml_array import register
 from pyml_array.errors import quoted
 from pyml_array.schema import Record, require
-from pyml_easy._table_model import TableModel
+from pyml_easy._building.table_model import TableModel
 
 if TYPE_CHECKING:
     import pandas as pd

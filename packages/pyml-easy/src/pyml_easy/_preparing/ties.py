@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.schema import Column
-from pyml_easy._fingerprints import fingerprints
-from pyml_easy._free_text import repeated_texts
-from pyml_easy._roles import is_key
+from pyml_easy._examples.fingerprints import fingerprints
+from pyml_easy._preparing.free_text import repeated_texts
+from pyml_easy._preparing.roles import is_key
 
 _FEW_VALUES = 20
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from pyml_array.folds import Split
 from pyml_array.schema import Columns
-from pyml_easy._coding import taken
-from pyml_easy._examples import Examples
-from pyml_easy._penalty_search import validation_folds
-from pyml_easy._recipes import Cost, Recipe, Size
-from pyml_easy._side_by_side import side_by_side
+from pyml_easy._examples.coding import taken
+from pyml_easy._examples.examples import Examples
+from pyml_easy._learners.penalty_search import validation_folds
+from pyml_easy._learners.recipes import Cost, Recipe, Size
+from pyml_easy._learners.side_by_side import side_by_side
 
 _PRUNING_STEPS, _TRIAL_TREES = 12, 40
 _MOST_LEAVES = 50_000  # of a forest's tree, so that a large table's model stays in memory

@@ -14,22 +14,22 @@ from pyml_array.errors import counted
 from pyml_array.folds import Split
 from pyml_array.parameters import choice, generator, real
 from pyml_array.schema import Columns, column_names, read_columns
+from pyml_easy._assessing.measuring import evaluate, measure
 from pyml_easy._assessing.resplits import Resplits
 from pyml_easy._auto.metrics import choose_metric
-from pyml_easy._coding import Coding
+from pyml_easy._building.multi_model import MultiModel
+from pyml_easy._building.table_model import TableModel
+from pyml_easy._building.training import AutomaticTraining, Training
 from pyml_easy._ensembles.base import task_of
 from pyml_easy._ensembles.target import TASKS
-from pyml_easy._examples import Examples
-from pyml_easy._idle_texts import idle_texts
-from pyml_easy._leaks import leak_warnings
-from pyml_easy._learners import MODELS, choose_learner
-from pyml_easy._measuring import evaluate, measure
-from pyml_easy._multi_model import MultiModel
-from pyml_easy._origin import gap_marks, saved_formats
-from pyml_easy._prepare import EstimatorError, Wishes, check_varies, listed, prepare
-from pyml_easy._table_model import TableModel
-from pyml_easy._training import AutomaticTraining, Training
-from pyml_easy._wild_targets import tamed
+from pyml_easy._examples.coding import Coding
+from pyml_easy._examples.examples import Examples
+from pyml_easy._examples.wild_targets import tamed
+from pyml_easy._learners.kinds import MODELS, choose_learner
+from pyml_easy._preparing.idle_texts import idle_texts
+from pyml_easy._preparing.leaks import leak_warnings
+from pyml_easy._preparing.origin import gap_marks, saved_formats
+from pyml_easy._preparing.prepare import EstimatorError, Wishes, check_varies, listed, prepare
 
 _USUAL_SECONDS = 60.0
 log = logging.getLogger("pyml_easy")

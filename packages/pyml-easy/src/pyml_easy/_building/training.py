@@ -9,14 +9,14 @@ from pyml_array import InputError
 from pyml_array.schema import Schema
 from pyml_easy._auto.blend import Blend
 from pyml_easy._auto.search import Choice, search
-from pyml_easy._coding import Coding, taken
-from pyml_easy._fingerprints import fingerprints, sample_of
-from pyml_easy._intervals import ENOUGH_ROWS, Intervals
-from pyml_easy._learners import MODELS, Learner
-from pyml_easy._members import fitted, judging_folds
-from pyml_easy._prepare import Say
-from pyml_easy._table_model import TableModel
-from pyml_easy._text_schema import TextSchema
+from pyml_easy._building.intervals import ENOUGH_ROWS, Intervals
+from pyml_easy._building.table_model import TableModel
+from pyml_easy._examples.coding import Coding, taken
+from pyml_easy._examples.fingerprints import fingerprints, sample_of
+from pyml_easy._examples.text_schema import TextSchema
+from pyml_easy._learners.kinds import MODELS, Learner
+from pyml_easy._learners.members import fitted, judging_folds
+from pyml_easy._preparing.prepare import Say
 
 _FEWEST_ROWS_TO_RANK = 10
 

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from pyml_array import InputError, register
 from pyml_array.errors import counted
 from pyml_array.schema import Column, Columns, Record, Schema, require
+from pyml_easy._assessing.evaluation import Evaluation
 from pyml_easy._auto.blend import Blend
 from pyml_easy._auto.ranking import Ranking
-from pyml_easy._coding import coded, takes_columns
-from pyml_easy._evaluation import Evaluation
-from pyml_easy._fingerprints import Fingerprints
-from pyml_easy._intervals import Intervals
-from pyml_easy._tasks import Classification, Task
-from pyml_easy._text_schema import TextSchema
+from pyml_easy._building.intervals import Intervals
+from pyml_easy._examples.coding import coded, takes_columns
+from pyml_easy._examples.fingerprints import Fingerprints
+from pyml_easy._examples.tasks import Classification, Task
+from pyml_easy._examples.text_schema import TextSchema
 
 
 @register("easy.TableModel")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from pyml_array.schema import Column
-from pyml_easy._fingerprints import fingerprints
+from pyml_easy._examples.fingerprints import fingerprints
 
 # Without a break before it, "id" needs a known owner: think of "paid", "valid" and "acid".
 _KEY_WORD = re.compile(

@@ -10,7 +10,7 @@ from pyml_array import InputError, register
 from pyml_array.errors import counted
 from pyml_array.parameters import real
 from pyml_array.schema import Record, require
-from pyml_easy._penalty_search import Floats
+from pyml_easy._learners.penalty_search import Floats
 
 USUAL_LEVEL = 0.9
 _ROWS_PER_BAND, _MOST_BANDS = 120, 12

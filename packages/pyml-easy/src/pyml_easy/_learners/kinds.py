@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.copies import seeded
 from pyml_array.parameters import choice
-from pyml_easy import _kernel_machines, _linear, _networks, _trees
-from pyml_easy._coding import takes_columns
 from pyml_easy._ensembles.base import require_supervised
-from pyml_easy._examples import Examples
-from pyml_easy._prepare import EstimatorError
-from pyml_easy._recipes import Recipe
-from pyml_easy._text_schema import Form
+from pyml_easy._examples.coding import takes_columns
+from pyml_easy._examples.examples import Examples
+from pyml_easy._examples.text_schema import Form
+from pyml_easy._learners import kernel_machines, linear, networks, trees
+from pyml_easy._learners.recipes import Recipe
+from pyml_easy._preparing.prepare import EstimatorError
 
 
 @dataclass(frozen=True)
@@ -38,21 +38,21 @@ class Learner:
 
 AUTO = "auto"
 MODELS = {
-    "mlp": Learner(_networks.choose_networks, "sparse"),
-    "linear": Learner(_linear.choose_linear, "sparse"),
-    "tree": Learner(_trees.choose_tree, "columns"),
-    "forest": Learner(_trees.choose_forest, "columns"),
-    "boosting": Learner(_trees.choose_boosting, "columns"),
-    "svm": Learner(_kernel_machines.choose_svm, "sparse"),
-    "gp": Learner(_kernel_machines.choose_process, "dense"),
+    "mlp": Learner(networks.choose_networks, "sparse"),
+    "linear": Learner(linear.choose_linear, "sparse"),
+    "tree": Learner(trees.choose_tree, "columns"),
+    "forest": Learner(trees.choose_forest, "columns"),
+    "boosting": Learner(trees.choose_boosting, "columns"),
+    "svm": Learner(kernel_machines.choose_svm, "sparse"),
+    "gp": Learner(kernel_machines.choose_process, "dense"),
 }
 # What automatic choice tries, with their costs. The likeliest come early, in case it is stopped.
 CANDIDATES = {
-    "linear": _linear.linear_cost,
-    "boosting": _trees.boosting_cost,
-    "forest": _trees.forest_cost,
-    "mlp": _networks.networks_cost,
-    "svm": _kernel_machines.svm_cost,
+    "linear": linear.linear_cost,
+    "boosting": trees.boosting_cost,
+    "forest": trees.forest_cost,
+    "mlp": networks.networks_cost,
+    "svm": kernel_machines.svm_cost,
 }
 # The order in which other processes compile them on a first run. On two cores this one gets to
 # boosting and the networks first, and boosting shares some of its code with forests.
@@ -76,7 +76,7 @@ def choose_learner(
     if hidden is not None or activation is not None:
         if name not in (AUTO, "mlp"):
             raise InputError(f"hidden and activation shape pyml's own networks, not {model!r}")
-        shaped = partial(_networks.choose_networks, hidden=hidden, activation=activation)
+        shaped = partial(networks.choose_networks, hidden=hidden, activation=activation)
         return Learner(shaped, MODELS["mlp"].form)
     if name is None:
         return Learner(partial(_own_recipe, model), "columns" if takes_columns(model) else "dense")

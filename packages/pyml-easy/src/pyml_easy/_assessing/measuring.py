@@ -12,14 +12,14 @@ from pyml_array import InputError
 from pyml_array.schema import Column, Columns, read_columns
 from pyml_easy._assessing.answers import Answers, ClassAnswers, NumberAnswers
 from pyml_easy._assessing.arrays import array_answers
+from pyml_easy._assessing.evaluation import ByTarget, Evaluation
 from pyml_easy._assessing.exam import Exam
 from pyml_easy._assessing.grading import graded
-from pyml_easy._evaluation import ByTarget, Evaluation
-from pyml_easy._fingerprints import fingerprints, share_seen
-from pyml_easy._multi_model import MultiModel
-from pyml_easy._prepare import rows_with_target, without_labels
-from pyml_easy._table_model import TableModel, estimator_input
-from pyml_easy._tasks import Classification, Task
+from pyml_easy._building.multi_model import MultiModel
+from pyml_easy._building.table_model import TableModel, estimator_input
+from pyml_easy._examples.fingerprints import fingerprints, share_seen
+from pyml_easy._examples.tasks import Classification, Task
+from pyml_easy._preparing.prepare import rows_with_target, without_labels
 
 _Result = TypeVar("_Result")
 _NOTABLE_OVERLAP = 0.02

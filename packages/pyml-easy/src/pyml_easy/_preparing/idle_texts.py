@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from pyml_array.folds import Split
 from pyml_array.schema import Column, Schema
 from pyml_data import Ridge
-from pyml_easy._examples import Examples
-from pyml_easy._penalty_search import USUAL_PENALTY, validation_folds
-from pyml_easy._text_schema import TextSchema
-from pyml_easy._wild_targets import tamed
+from pyml_easy._examples.examples import Examples
+from pyml_easy._examples.text_schema import TextSchema
+from pyml_easy._examples.wild_targets import tamed
+from pyml_easy._learners.penalty_search import USUAL_PENALTY, validation_folds
 
 _MOST_ROWS = 10_000  # with more, idle words do little harm, and a model may find what no check does
 _MOST_CLASSES = 20

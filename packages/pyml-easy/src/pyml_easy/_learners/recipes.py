@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
-from pyml_easy._examples import Examples
+from pyml_easy._examples.examples import Examples
 
 
 class Recipe(NamedTuple):

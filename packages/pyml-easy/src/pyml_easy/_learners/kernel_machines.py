@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from pyml_array import ConvergenceWarning, InputError
 from pyml_array.memory import require_memory
-from pyml_easy._examples import Examples
-from pyml_easy._penalty_search import Floats, validation_folds
-from pyml_easy._recipes import Cost, Recipe, Size
-from pyml_easy._side_by_side import side_by_side
+from pyml_easy._examples.examples import Examples
+from pyml_easy._learners.penalty_search import Floats, validation_folds
+from pyml_easy._learners.recipes import Cost, Recipe, Size
+from pyml_easy._learners.side_by_side import side_by_side
 
 _SVM_SAMPLE, _PROCESS_SAMPLE = 6000, 1000
 # A setting is two whole numbers: the powers of 4 in C, and of 2 in gamma.

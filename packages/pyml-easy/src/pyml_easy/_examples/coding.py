@@ -6,10 +6,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from pyml_array.schema import Column, Columns, Schema
-from pyml_easy._examples import Examples
-from pyml_easy._tasks import Task
-from pyml_easy._text_schema import Form, TextSchema
-from pyml_easy._wild_targets import tamed
+from pyml_easy._examples.examples import Examples
+from pyml_easy._examples.tasks import Task
+from pyml_easy._examples.text_schema import Form, TextSchema
+from pyml_easy._examples.wild_targets import tamed
 
 
 class Coding:

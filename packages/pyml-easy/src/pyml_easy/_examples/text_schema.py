@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyml_array import InputError, register
 from pyml_array.memory import require_memory
 from pyml_array.schema import Column, Columns, Kind, Record, Schema, read_columns, require
-from pyml_easy._free_text import repeated_texts
+from pyml_easy._preparing.free_text import repeated_texts
 
 Form = Literal["sparse", "dense", "columns"]  # what the estimator takes
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.errors import counted, quoted
 from pyml_array.schema import Column, read_columns
-from pyml_easy._clocks import as_clock, best_clock
-from pyml_easy._roles import name_words, useless_columns
+from pyml_easy._preparing.clocks import as_clock, best_clock
+from pyml_easy._preparing.roles import name_words, useless_columns
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,9 +17,15 @@ from pyml_array.checks import is_sparse
 from pyml_array.folds import Split
 from pyml_array.scores import surprise
 from pyml_data import LogisticRegression, Ridge, RidgeCV
-from pyml_easy._examples import Examples
-from pyml_easy._penalty_search import USUAL_PENALTY, Floats, Trial, best_penalty, validation_folds
-from pyml_easy._recipes import Cost, Recipe, Size
+from pyml_easy._examples.examples import Examples
+from pyml_easy._learners.penalty_search import (
+    USUAL_PENALTY,
+    Floats,
+    Trial,
+    best_penalty,
+    validation_folds,
+)
+from pyml_easy._learners.recipes import Cost, Recipe, Size
 
 _PENALTIES = np.geomspace(1e4, 1e-3, 15)  # of equally good ones, the strongest comes first
 _MOST_STEPS = 1000

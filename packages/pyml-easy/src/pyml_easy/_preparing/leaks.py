@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyml_array.schema import Column
-from pyml_easy._examples import Examples
+from pyml_easy._examples.examples import Examples
 
 LEAK_ADVICE = (
     "If it won't be known when you need a prediction, the figures are too good: leave it out "

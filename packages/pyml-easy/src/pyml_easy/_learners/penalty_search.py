@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.folds import Split
 from pyml_array.scores import surprise
-from pyml_easy._examples import Examples
+from pyml_easy._examples.examples import Examples
 
 Floats = NDArray[np.float64]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyml_array import InputError
 from pyml_array.schema import Column
-from pyml_easy._roles import name_words
+from pyml_easy._preparing.roles import name_words
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _TIME_WORDS = frozenset({"date", "datetime", "datum", "day", "time", "timestamp"})

@@ -1,0 +1,1 @@
+"""`build`, and the models that it returns."""

@@ -1,0 +1,1 @@
+"""What `pyml detect` does with a table."""

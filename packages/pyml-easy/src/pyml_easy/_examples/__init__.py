@@ -1,0 +1,1 @@
+"""Rows to learn from, their task, and the forms in which estimators take them."""

@@ -1,0 +1,1 @@
+"""The kinds of model on offer, and how each chooses its settings."""
