@@ -24,7 +24,7 @@ def two_threads():
 
 def test_only_small_fits_run_side_by_side():
     meeting = threading.Barrier(2, timeout=30)
-    assert sorted(side_by_side(lambda _: meeting.wait(), "ab", np.ones((100, 3)))) == [0, 1]
+    assert sorted(side_by_side(lambda _: meeting.wait(), "ab", np.ones((1000, 3)))) == [0, 1]
     threads = side_by_side(lambda _: threading.get_ident(), range(50), np.ones((10**5, 1)))
     assert set(threads) == {threading.get_ident()}
 
@@ -42,7 +42,7 @@ def test_ctrl_c_ends_the_fits_on_all_threads():
             raise
 
     with pytest.raises(KeyboardInterrupt):
-        side_by_side(long_fit, "abc", np.ones((100, 3)))
+        side_by_side(long_fit, "abc", np.ones((1000, 3)))
     assert sorted(ended) == ["a", "b"]
 
 
@@ -51,7 +51,8 @@ def test_scenes_run_in_another_process_once_this_one_compiles(tmp_path):
 
     def scene(name):
         made.set()
-        return lambda: (tmp_path / name).write_text(str(os.getpid()))
+        code = "import os; path.write_text(str(os.getpid()))"
+        return partial(exec, code, {"path": tmp_path / name})
 
     with Rehearsal({name: partial(scene, name) for name in ("early", "a", "b")}) as rehearsal:
         rehearsal.finish("early")

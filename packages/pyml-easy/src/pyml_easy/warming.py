@@ -1,48 +1,41 @@
-"""Small runs that reach the compiled code which `build` and the ensembles ask of other packages."""
-
-from typing import Any
+"""Small runs for `pyml warm`. This package has no kernels, but its networks have formulas."""
 
 import numpy as np
 
 from pyml_easy import CompositeModel, NetworkModel, RVFLModel, build
+from pyml_easy._learners.networks import Design
 
-_ROWS = 60
-
-
-def _table() -> Any:
-    import pandas as pd
-
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=_ROWS)
-    columns = {"x": x, "kind": rng.choice(["a", "b"], _ROWS), "number": x + rng.normal(size=_ROWS)}
-    return pd.DataFrame(columns).assign(two=x > 0, three=np.digitize(x, (-0.5, 0.5)))
-
-
-def _build_all(frame: Any, models: tuple[str, ...], **options: Any) -> None:
-    targets = ["number", "two", "three"]
-    for model in models:
-        build(frame, targets, model, test=0.2, **options).predict(frame)
+_X = np.arange(24.0)
+_TARGETS = {"number": np.sqrt(_X), "two": _X % 2 > 0, "three": np.array(list("abc") * 8)}
 
 
 def tables() -> None:
-    _build_all(_table(), ("auto", "tree"))
-    build(_table(), "number", "gp", test=0.2)
+    import pandas as pd
+
+    words = ["red apple", "green apple", "red pear"] * 8
+    frame = pd.DataFrame({"x": np.sin(_X), "note": words, **_TARGETS})
+    for model, text in ("linear", []), ("linear", ["note"]), ("tree", []):
+        build(frame, list(_TARGETS), model, test=0.25, text=text).predict(frame)
 
 
-def texts() -> None:
-    words = np.random.default_rng(0).choice(list("abcdefgh"), (_ROWS, 4))
-    frame = _table().assign(note=[" ".join(2 * letter for letter in row) for row in words])
-    _build_all(frame, ("linear", "mlp", "svm"), text="note")
+def networks() -> None:
+    """One of each that `build` would train dozens of. Larger batches are taken in stripes."""
+    from scipy.sparse import csr_array
+
+    for rows in 60, 4000:
+        X = np.random.default_rng(0).normal(size=(rows, 4)).astype(np.float32)
+        for y in X[:, 0].astype(float), np.arange(rows) % 2, np.arange(rows) % 3:
+            design = Design(y.dtype.kind == "i", (64, 64), "relu")
+            for inputs in X, csr_array(X):
+                design.answers(design.fit(inputs, y, 1.0, 0), inputs, y)
 
 
 def ensembles() -> None:
-    frame = _table()
     model = CompositeModel([NetworkModel(4, epochs=2), RVFLModel([4])], n_jobs=1)
-    for y in frame.number, frame.two, frame.three:
+    for y in _TARGETS.values():
         for dtype in np.float32, np.float64:
-            X = frame[["x", "number"]].to_numpy(dtype)
+            X = np.column_stack([_X, np.sin(_X)]).astype(dtype)
             model.fit(X, y).predict(X)
-    CompositeModel().set_params(random_state=0).fit(X[:20], frame.two[:20])
 
 
-JOBS = tables, texts, ensembles
+JOBS = tables, networks, ensembles

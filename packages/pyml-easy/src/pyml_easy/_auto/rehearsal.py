@@ -4,20 +4,31 @@ numba compiles one function at a time in a process. So the others try those kind
 which leaves the code in the cache on disk.
 """
 
-import logging
-import signal
+import os
+import pickle
+import subprocess
+import sys
 import time
-import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, Self
 
 from numba.core import event
 
 from pyml_array.threads import thread_count
 
 Scene = Callable[[], object]
+# It answers each scene with a line, and ends when its input does.
+_HELPER = """
+import contextlib, pickle, sys
+while True:
+    scene = pickle.load(sys.stdin.buffer)
+    with contextlib.suppress(Exception), contextlib.redirect_stdout(None):
+        scene()
+    print(flush=True)
+"""
 
 
 class Rehearsal(event.Listener):  # type: ignore[misc]
@@ -31,10 +42,11 @@ class Rehearsal(event.Listener):  # type: ignore[misc]
 
     def __init__(self, scenes: Mapping[str, Callable[[], Scene]]) -> None:
         """`scenes` are in the order of starting, and each is made only if it is needed."""
-        self._unstarted, self._started = dict(scenes), dict[str, Future[Any]]()
+        self._unstarted, self._started = dict(scenes), dict[str, Future[None]]()
+        self._idle: SimpleQueue[Any] = SimpleQueue()
         self._ending, self.waited = ExitStack(), 0.0
 
-    def __enter__(self) -> "Rehearsal":
+    def __enter__(self) -> Self:
         self._ending.enter_context(event.install_listener("numba:compile", self))
         return self
 
@@ -51,28 +63,41 @@ class Rehearsal(event.Listener):  # type: ignore[misc]
 
     def on_start(self, _: object) -> None:
         scenes, self._unstarted = self._unstarted, {}
-        if not (helpers := min(len(scenes), thread_count() - 1)):
+        count = min(len(scenes), thread_count() - 1)
+        if not count or not sys.executable or hasattr(sys, "frozen"):
             return
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        def play(make: Callable[[], Scene]) -> None:
-            processes.submit(_quietly, make()).result()
-
-        # Its own queue would take scenes on early, and they could not be dropped any more.
-        threads = ThreadPoolExecutor(helpers, "pyml-rehearsal")
-        with suppress(OSError, NotImplementedError):  # a system without semaphores
-            processes = ProcessPoolExecutor(
-                helpers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-            )
-            self._ending.callback(processes.shutdown, kill_workers=True)
-            self._ending.callback(threads.shutdown, wait=False, cancel_futures=True)
-            self._started = {name: threads.submit(play, make) for name, make in scenes.items()}
+        threads = ThreadPoolExecutor(count, "pyml-rehearsal")
+        self._ending.callback(threads.shutdown, wait=False, cancel_futures=True)
+        with suppress(OSError):
+            for _ in range(count):
+                self._idle.put(helper := _helper())
+                self._ending.callback(_dismiss, helper)
+            self._started = {name: threads.submit(self._play, s) for name, s in scenes.items()}
 
     def on_end(self, _: object) -> None:
         return None
 
+    def _play(self, make: Callable[[], Scene]) -> None:
+        scene, helper = pickle.dumps(make()), self._idle.get()
+        try:
+            helper.stdin.write(scene)
+            helper.stdin.flush()
+            helper.stdout.readline()
+        finally:
+            self._idle.put(helper)
 
-def _quietly(scene: Scene) -> None:
-    logging.disable()
-    warnings.simplefilter("ignore")
-    scene()
+
+def _helper() -> Any:
+    """A pool's workers would print their own tracebacks on Ctrl-C, or import the user's script."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", _HELPER],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+    )
+
+
+def _dismiss(helper: Any) -> None:
+    with suppress(OSError), helper:  # its pipe may hold a scene that it never read
+        helper.kill()

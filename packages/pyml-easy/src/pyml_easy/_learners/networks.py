@@ -37,7 +37,9 @@ _STUCK_LOSS = 1.5  # times the best member's
 
 
 @dataclass(frozen=True)
-class _Design:
+class Design:
+    """A network's shape. All else follows from the size of the table."""
+
     classifies: bool
     hidden: tuple[int, ...]
     activation: str
@@ -80,7 +82,7 @@ def choose_networks(
     """Choose the penalty for the average of a few networks."""
     hidden = _usual_layers(len(y), is_sparse(X)) if hidden is None else hidden
     sizes = tuple(whole(size, "each hidden layer's size", 1) for size in np.ravel(hidden))
-    design = _Design(examples.target.kind == "category", sizes, activation or "relu")
+    design = Design(examples.target.kind == "category", sizes, activation or "relu")
     search_seed, *seeds = rng.integers(2**31, size=1 + _network_count(len(y))).tolist()
     shares = np.bincount(y) / len(y) if design.classifies else np.empty(0)
 

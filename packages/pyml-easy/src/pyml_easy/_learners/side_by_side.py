@@ -10,14 +10,16 @@ from pyml_easy._ensembles.halt import Halt
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_FEWEST_ROWS = 400  # below which a fit is mostly Python, which threads take in turns
 _MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000  # larger fits would multiply the memory for less gain
 
 
 def side_by_side(fit: Callable[[_Item], _Result], items: Iterable[_Item], X: Any) -> list[_Result]:
-    """Return `fit` of each item, on several threads if the coded inputs `X` are small."""
+    """Return `fit` of each item, on several threads if the coded inputs `X` have a middling size."""
     rows = len(X[0].values) if isinstance(X, Columns) else X.shape[0]
     cells = rows * len(X) if isinstance(X, Columns) else X.size
-    if rows > _MOST_ROWS or cells > _MOST_CELLS or cluster_threads():  # only this thread knows it
+    is_worth_it = _FEWEST_ROWS <= rows <= _MOST_ROWS and cells <= _MOST_CELLS
+    if not is_worth_it or cluster_threads():  # other threads would not know of the cluster
         return list(map(fit, items))
     results: list[Any] = list(items)
     halt = Halt()
