@@ -15,7 +15,7 @@ _MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000  # larger fits would multiply the me
 
 
 def side_by_side(fit: Callable[[_Item], _Result], items: Iterable[_Item], X: Any) -> list[_Result]:
-    """Return `fit` of each item, on several threads if the coded inputs `X` have a middling size."""
+    """Return `fit` of each item, on several threads if the inputs `X` are of middling size."""
     rows = len(X[0].values) if isinstance(X, Columns) else X.shape[0]
     cells = rows * len(X) if isinstance(X, Columns) else X.size
     is_worth_it = _FEWEST_ROWS <= rows <= _MOST_ROWS and cells <= _MOST_CELLS
