@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 from pyml_array import InputError, NotFittedError, load, save, set_threads
 from pyml_ts import (
+    AutoRegression,
     HoltWinters,
     SeasonalModel,
     SeasonalNaive,
@@ -119,6 +120,28 @@ def test_saving_and_pickling(model, tmp_path):
     setattr(model, name, getattr(model, name)[:, 1:])
     save(model, tmp_path / "model")
     with pytest.raises(InputError, match="shape"):
+        load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("forecaster", [*MODELS[:3], AutoRegression(2)])
+def test_a_model_file_holds_no_row_for_each_value(forecaster, tmp_path):
+    fitted = clone(forecaster).fit(simulated(3000))
+    save(fitted, tmp_path / "model")
+    assert (tmp_path / "model").stat().st_size < 8 * 3000 / 2
+    with pytest.raises(NotFittedError, match="model file"):
+        _ = load(tmp_path / "model").fitted_
+    assert_array_equal(pickle.loads(pickle.dumps(fitted)).fitted_, fitted.fitted_)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("steps_behind_", -1), ("steps_behind_", 0.5), ("std_", -1.0), ("level_", "x")],
+)
+def test_a_loaded_state_is_checked(name, value, tmp_path):
+    fitted = HoltWinters(12).fit(simulated(40))
+    setattr(fitted, name, value)
+    save(fitted, tmp_path / "model")
+    with pytest.raises(InputError, match=name):
         load(tmp_path / "model")
 
 

@@ -139,14 +139,14 @@ def test_regressors_match_statsmodels_and_go_by_name(tmp_path):
     past, future = X[:120], X[120:]
     y = seasonal_series(1) - 2 * past.price + 6 * past.sale
     y.iloc[30] = np.nan
-    save(SeasonalModel(4).fit(y, past), tmp_path / "model")
+    save(fitted := SeasonalModel(4).fit(y, past), tmp_path / "model")
     model = load(tmp_path / "model")
     peer = UnobservedComponents(y, "lltrend", seasonal=4, exog=past * 1.0)
     theirs = peer.fit(disp=False, maxiter=500)
     assert_allclose(model.coef_, theirs.params[-2:], atol=0.03)
     forecast = model.forecast(5, future[["sale", "price"]])
     assert_allclose(forecast, theirs.forecast(5, exog=future * 1.0), atol=0.2)
-    observed, *parts = model.decompose().values()
+    observed, *parts = fitted.decompose().values()
     assert_allclose(sum(parts), observed)
     for bad, message in (None, "needs X"), (future[:4], "shape"), (past[:5], "must run from"):
         with pytest.raises(InputError, match=message):

@@ -17,7 +17,7 @@ from pyml_ts._forecasting.holt_winters import HoltWinters
 from pyml_ts._forecasting.naive import SeasonalNaive
 from pyml_ts._forecasting.period import find_period
 from pyml_ts._forecasting.plots import plot_decomposition, plot_forecast
-from pyml_ts._forecasting.state_space import SeasonalModel, TrendModel
+from pyml_ts._forecasting.structural import SeasonalModel, TrendModel
 from pyml_ts._series.stamps import calendar_periods, evenly_spaced, time_range, time_series
 from pyml_ts._statistics.averages import moving_average
 from pyml_ts._statistics.correlation import acf, ccf, lagged_correlation, lagged_covariance, pacf

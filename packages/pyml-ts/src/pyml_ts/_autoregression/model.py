@@ -9,7 +9,7 @@ from pyml_array.memory import require_memory
 from pyml_array.parameters import flag, whole
 from pyml_ts._autoregression.recursion import estimate_latest, extended
 from pyml_ts._autoregression.selection import GIVEN, UP_TO_LAST, UP_TO_USUAL, Selection, selected
-from pyml_ts._forecasting.base import Forecaster, require_values
+from pyml_ts._forecasting.base import Forecaster
 from pyml_ts._series import Floats, Panel
 from pyml_ts._statistics.correlation import usual_lags
 from pyml_ts._statistics.partial import MOST_LAGS, method_for, partials
@@ -27,6 +27,8 @@ class AutoRegression(Forecaster):
         demean: Model the series less its mean. Otherwise forecasts return to 0.
 
     Attributes:
+        order_: The order in use, with its `aic_`.
+        mean_: The series' mean, or 0 without `demean`.
         coef_: The weights, from lag 1. Those of many series are padded with zeros.
         sigma2_: The variance of the one-step errors.
         parcor_: The partial autocorrelations up to the order.
@@ -60,8 +62,7 @@ class AutoRegression(Forecaster):
     @property
     def fitted_(self) -> Any:
         """The prediction of each value from those before it; NaN where one of those is missing."""
-        self._require_fitted()
-        series, predictions = self._kept("series_"), []
+        series, predictions = self._recalled("observed"), []
         for own, mean in enumerate(self._kept("mean_")):
             coef = np.trim_zeros(self._kept("coef_")[own], "b")
             past = np.append(np.full(len(coef), np.nan), series[own, :-1] - mean)
@@ -75,7 +76,7 @@ class AutoRegression(Forecaster):
         require_memory(size, "the autoregressions", "Lower the order, or fit fewer series")
         found = partials(panel.values, lags, method, flag(self.demean, "demean"))
         if min(found.counts.tolist()) < (fewest := 2 + lags * (rule == GIVEN)):
-            require_values(panel, fewest, f"an autoregression of order {fewest - 2}")
+            panel.require_values(fewest, f"an autoregression of order {fewest - 2}")
         chosen, is_finite = selected(panel.values, found, rule)
         orders, variance = chosen.order.astype(np.int64), chosen.variance
         if method == "yule-walker":
@@ -91,10 +92,10 @@ class AutoRegression(Forecaster):
             sigma2_=variance,
             aic_=chosen.aic,
             parcor_=chosen.parcor,
-            series_=panel.values.copy(),
             latest_=chosen.latest,
             latest_errors_=errors,
         )
+        self._history = {"observed": panel.values.copy()}
 
     def _lags_and_rule(self, panel: Panel) -> tuple[int, int]:
         if self.order is not None:
@@ -117,15 +118,13 @@ class AutoRegression(Forecaster):
     def _check_learnt(self) -> None:
         super()._check_learnt()
         self._checked("mean_")
-        self._check_past("series_")
-        if self._checked("sigma2_").min() < 0:
-            raise InputError("sigma2_ must not be negative")
-        order = whole(self._kept("coef_").shape[1], "the order", 0, MOST_LAGS)
-        for name in ("coef_", "latest_", "latest_errors_"):
-            array = self._kept(name)
-            shape = (array.shape[1], order) if name == "latest_errors_" else (order,)
-            if array.size or array.shape != (self.form_.count, *shape) or shape[0] > order:
-                self._checked(name, *shape)
+        self._check_sizes("sigma2_")
+        self._check_sizes("order_", kind=int)
+        order = whole(int(self._kept("order_").max()), "order_", 0, MOST_LAGS)
+        for name in "coef_", "parcor_", "latest_":
+            self._checked(name, order)
+        sources = whole(self._kept("latest_errors_").shape[1], "latest_errors_'s rows", 0, order)
+        self._checked("latest_errors_", sources, order)
 
 
 def _require_usable(panel: Panel, chosen: Selection) -> None:

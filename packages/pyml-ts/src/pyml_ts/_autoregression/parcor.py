@@ -8,7 +8,6 @@ from pyml_array import InputError
 from pyml_array.memory import require_memory
 from pyml_array.parameters import whole
 from pyml_ts._autoregression.model import AutoRegression
-from pyml_ts._forecasting.base import require_values
 from pyml_ts._series import as_panel
 from pyml_ts._statistics.partial import MOST_LAGS, partials
 
@@ -22,7 +21,7 @@ def parcor_filter(y: Any, block: int = 15, order: int = 1, steps: int = 10) -> A
     panel, block, steps = as_panel(y, gaps=True), whole(block, "block", 2), whole(steps, "steps", 0)
     order = whole(order, "order", 1, min(block - 1, MOST_LAGS))
     purpose = f"forecasting blocks of {block}" if steps else "one block"
-    require_values(panel, 2 * block if steps else block, purpose)
+    panel.require_values(2 * block if steps else block, purpose)
     count, blocks = panel.form.count, panel.form.length // block
     require_memory(8 * steps * (block + 8 * count), f"{steps:,} steps", "Ask for fewer")
     cut = panel.values[:, : blocks * block].reshape(-1, block)

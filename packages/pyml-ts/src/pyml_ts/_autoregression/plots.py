@@ -6,6 +6,7 @@ import numpy as np
 
 from pyml_ts._autoregression.parcor import parcor_filter
 from pyml_ts._series import as_panel
+from pyml_ts._series.drawing import wide_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,12 +21,10 @@ def plot_parcor(
 
     It needs the extra `plot`.
     """
-    import matplotlib.pyplot as plt
-
     panel = as_panel(y, gaps=True)
     sizes, count = np.asarray(parcor_filter(panel, block, order, steps)), panel.form.count
     height = 2 + 0.14 * min(count, _MOST_NAMES)
-    ax = plt.subplots(figsize=(8, height), layout="constrained")[1] if ax is None else ax
+    ax = wide_axes(ax, height)
     cells = sizes.reshape(-1, count).T
     extent = 0, len(sizes) * block, count - 0.5, -0.5
     image = ax.imshow(cells, vmin=0, vmax=1, extent=extent, aspect="auto", interpolation="nearest")

@@ -241,8 +241,8 @@ class Detector(Estimator):
         super()._check_learnt()
         whole(self.n_features_in_, "n_features_in_", self._fewest_columns, self._most_columns)
         whole(self.n_rows_seen_, "n_rows_seen_", 1)
-        if not isinstance(self.form_, Form):
-            raise InputError("form_ does not describe a series")
+        if not isinstance(self.form_, Form) or self.form_.count != self.n_features_in_:
+            raise InputError(f"form_ must describe {self.n_features_in_} series")
         self.settings_ = type(self)(**self.settings_)._settings()
         self.state_ = {
             name: saved_array(self.state_[name], name, _whole(shape)).astype(np.float64)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.parameters import real, whole
 from pyml_ts._detectors.steps import sharp_steps, steps
-from pyml_ts._forecasting.base import require_values
 from pyml_ts._series import Floats, Panel, as_panel
 
 _LEVEL_WIDTHS = 5, 10, 20, 40, 80, 160, 320, 640
@@ -69,10 +68,10 @@ def change_points(
     spaced = panel if period is None else as_panel(y, gaps=True)
     usual = math.sqrt(2 * math.log(_RARITY * panel.table.size))
     limit = usual if threshold is None else real(threshold, "threshold", 0, ends="()")
-    require_values(panel, 2 * _LEVEL_WIDTHS[0], "finding change points")
+    panel.require_values(2 * _LEVEL_WIDTHS[0], "finding change points")
     if period is not None:
         period = whole(period, "period", 1)
-        require_values(panel, _FEWEST_CYCLES * period, f"removing a season of {period} steps")
+        panel.require_values(_FEWEST_CYCLES * period, f"removing a season of {period} steps")
     changes, times = [], _times(panel)
     for number, values in enumerate(panel.values):
         column = number if panel.form.names is None else panel.form.names[number]

@@ -13,7 +13,6 @@ from pyml_array.parameters import flag, real, whole
 from pyml_ts._detectors.base import Detector, Outputs, Shapes
 from pyml_ts._detectors.gaussian import blend_product, factorize, whiten
 from pyml_ts._detectors.units import in_units, learn_units, stabilizer_of
-from pyml_ts._forecasting.base import period_of
 from pyml_ts._series import Floats, Form
 
 _SLOWER = 16  # a variance takes so many times more cycles to learn than a mean
@@ -54,7 +53,7 @@ class PeriodicDetector(Detector):
         }
 
     def _complete(self, form: Form) -> None:
-        self.settings_["period"] = period_of(self.period, form)
+        self.settings_["period"] = form.period(self.period)
 
     def _fewest_rows(self) -> int:
         return int(self.settings_["period"])

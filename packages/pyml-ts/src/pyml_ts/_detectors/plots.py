@@ -9,9 +9,8 @@ import numpy as np
 from pyml_array import InputError
 from pyml_array.checks import as_array, as_floats
 from pyml_ts._detectors.changes import ChangePoint
-from pyml_ts._forecasting.plots import _places
 from pyml_ts._series import Panel, as_panel
-from pyml_ts._statistics.correlation import only_series
+from pyml_ts._series.drawing import label_dates, places, wide_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,21 +32,19 @@ def plot_scores(
         threshold: A number, or one for each score. Scores above it are marked.
         changes: What `change_points` found in the same series.
     """
-    import matplotlib.pyplot as plt
     import pandas as pd
-    from matplotlib.dates import ConciseDateFormatter
 
     if isinstance(scores, Mapping) and "score" in scores:
         threshold = scores.get("threshold") if threshold is None else threshold
         scores = scores["score"]
-    panel = only_series(as_panel(scores, "scores", gaps=True, regular=False))
+    panel = as_panel(scores, "scores", gaps=True, regular=False).only_series()
     values, limits = panel.table[:, 0], None
     if threshold is not None:
         limits = as_floats(np.atleast_1d(as_array(threshold, "threshold")), "threshold", gaps=True)
         if limits.shape not in ((1,), values.shape):
             raise InputError(f"threshold must be a number or {len(values):,}, got {limits.shape}")
     times = _drawable(panel)
-    ax = plt.subplots(figsize=(8, 3.5), layout="constrained")[1] if ax is None else ax
+    ax = wide_axes(ax)
     ax.plot(times, values, linewidth=1)
     if limits is not None:
         ax.plot(
@@ -66,8 +63,7 @@ def plot_scores(
     if usual and np.nanmax(values) > _WIDEST_RANGE * usual:
         ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
     if times.dtype.kind == "M":
-        concise: Any = ConciseDateFormatter  # matplotlib gives it no types
-        ax.xaxis.set_major_formatter(concise(ax.xaxis.get_major_locator(), times.tz))
+        label_dates(ax, times.tz)
     ax.set(ylabel="anomaly score")
     return ax
 
@@ -79,5 +75,5 @@ def _drawable(panel: Panel) -> Any:
     with suppress(InputError):
         form = as_panel(panel.labelled(panel.table), gaps=True).form
         if form.length == panel.form.length:
-            return _places(form, 0, form.length)
+            return places(form, 0, form.length)
     return np.arange(panel.form.length)

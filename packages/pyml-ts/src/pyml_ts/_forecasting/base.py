@@ -1,6 +1,5 @@
 """What all forecasters share: input, many series, labelled results and intervals."""
 
-from statistics import NormalDist
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,10 +7,11 @@ from numpy.typing import NDArray
 
 from pyml_array import Estimator, InputError, NotFittedError
 from pyml_array.checks import saved_array
-from pyml_array.errors import also_sklearn, counted
+from pyml_array.errors import also_sklearn
 from pyml_array.memory import require_memory
-from pyml_array.parameters import real, whole
+from pyml_array.parameters import whole
 from pyml_ts._series import Floats, Form, Panel, as_panel
+from pyml_ts._statistics.normal import reach_of
 
 
 class Forecast(NamedTuple):
@@ -29,10 +29,15 @@ class Forecaster(Estimator):
     `y` is a series, a table with one in each column, or a dict or list of them. Series may start
     at different times. pandas objects give pandas results, whose dates go on from those of `y`.
     With many series, each fitted attribute gains a first axis with an entry for each.
+
+    A model file holds what forecasts need, and not the series. So `fitted_`, and the others that
+    have a value for each of its rows, are lost in saving. `pickle` keeps them.
     """
 
     form_: Form
-    _index: Any = None  # the labels of y's rows; a model file keeps only evenly spaced times
+    # What no model file holds: the labels of y's rows, and tables of shape (series, ..., time).
+    _index: Any = None
+    _history: dict[str, Floats] | None = None
 
     def fit(self, y: Any) -> Self:
         """Learn from `y`, oldest first."""
@@ -58,33 +63,50 @@ class Forecaster(Estimator):
         panel = as_panel(y, gaps=True, listed=True)
         if not self._takes_gaps:
             panel.require_no_gaps(late_starts=True)
-        require_values(panel, 1, type(self).__name__)
+        panel.require_values(1, type(self).__name__)
         with self._all_or_nothing():
             self._forget()
             self.form_, self._index = panel.form, panel.index
             self._learn(panel, *more)
         return self
 
-    def _keep(self, **learnt: NDArray[Any]) -> None:
+    def _keep(self, **learnt: Any) -> None:
         """Set attributes from arrays with an entry per series. A lone series loses that axis."""
-        for name, values in learnt.items():
-            first = values[0].item() if values.ndim == 1 else values[0]
-            setattr(self, name, first if self.form_.single else values)
+        if self.form_.single:
+            learnt = {name: v.item() if v.ndim == 1 else v[0] for name, v in learnt.items()}
+        vars(self).update(learnt)
 
     def _kept(self, name: str) -> NDArray[Any]:
         """Return what `_keep` was given."""
         values = np.asarray(getattr(self, name))
         return values[np.newaxis] if self.form_.single else values
 
-    def _checked(self, name: str, *shape: int | None) -> Floats:
-        """Return `_kept(name)` as finite floats, if each series' entry has `shape`."""
-        return saved_array(self._kept(name), name, (self.form_.count, *shape)).astype(np.float64)
+    def _recalled(self, name: str) -> Floats:
+        """Return a table of `_history`."""
+        self._require_fitted()
+        if self._history is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} was loaded from a model file, which does not hold the "
+                "series or its fitted values. Fit it again, or keep it with pickle"
+            )
+        return self._history[name]
 
-    def _check_past(self, name: str, *shape: int) -> None:
-        """Raise unless each series' entry has `shape`, and then a value or gap for each time."""
-        values, expected = self._kept(name), (self.form_.count, *shape, self.form_.length)
-        if values.shape != expected or values.dtype.kind != "f":
-            raise InputError(f"{name} must hold floats of shape {expected}, got {values.shape}")
+    def _checked(self, name: str, *shape: int | None, kind: type = float) -> NDArray[Any]:
+        """Make a loaded attribute finite numbers of a `kind`, with `shape` for each series."""
+        values, expected = self._kept(name), (self.form_.count, *shape)
+        if values.size or values.shape != expected:
+            values = saved_array(values, name, expected)
+        with np.errstate(invalid="ignore"):
+            typed: NDArray[Any] = values.astype(kind)
+        if (typed != values).any():
+            raise InputError(f"{name} must hold values of the type {kind.__name__}")
+        self._keep(**{name: typed})
+        return typed
+
+    def _check_sizes(self, name: str, *shape: int | None, kind: type = float) -> None:
+        """Like `_checked`, for what can't be negative."""
+        if self._checked(name, *shape, kind=kind).min(initial=0) < 0:
+            raise InputError(f"{name} must not be negative")
 
     def _check_learnt(self) -> None:
         if not isinstance(self.form_, Form):
@@ -110,30 +132,7 @@ class Forecaster(Estimator):
         return self.form_.labelled(np.ascontiguousarray(values.T), self.form_.length)
 
     def _interval(self, mean: Floats, error: Floats, level: float) -> Forecast:
-        reach = -NormalDist().inv_cdf((1 - real(level, "level", 0, 1, "()")) / 2) * error
+        reach = reach_of(level) * error
         form, parts = self.form_, (mean, mean - reach, mean + reach, error)
         index = None if form.names is None else form.times(form.length, mean.shape[1])
         return Forecast(*(form.labelled(each.T.copy(), form.length, index) for each in parts))
-
-
-def require_values(panel: Panel, fewest: int, purpose: str) -> None:
-    """Raise unless each series has `fewest` values that are not missing."""
-    counts = len(panel.table) - np.isnan(panel.table).sum(axis=0)
-    if counts.min() < fewest:
-        series = int(np.argmax(counts < fewest))
-        raise InputError(
-            f"{panel.subject(series)} is too short: it has {counted(int(counts[series]), 'value')}"
-            f", and {purpose} needs at least {fewest:,}"
-        )
-
-
-def period_of(period: object, form: Form, shortest: int = 1) -> int:
-    """Return `period`, or if it is None the usual one for the series' times."""
-    if period is None:
-        if form.timeline is None or not form.timeline.periods:
-            raise InputError(
-                "period is not given, and y has no dates or stamps that imply one. Give the "
-                "number of steps in a season, such as period=12"
-            )
-        period = form.timeline.periods[0]
-    return whole(period, "period", shortest, 2**31)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.progress import progress
-from pyml_array.threads import parallel_for, thread_count
+from pyml_array.threads import free_threads, parallel_for
 from pyml_ts._series import Floats, Panel
 
 Flag = NDArray[np.int64]  # one cell, which a kernel watches: not 0 means "give up"
@@ -48,7 +48,7 @@ def standardized(panel: Panel) -> Standardized:
 
 def threads_on(count: int) -> int:
     """Return how many of `count` series `in_batches` may have under way at once."""
-    return min(count, thread_count())
+    return min(count, free_threads())
 
 
 def in_batches(count: int, seconds_each: float, body: Callable[[int, int, Flag], object]) -> None:

@@ -8,7 +8,7 @@ from pyml_array import InputError, register
 from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, flag, real
 from pyml_ts._forecasting import smoothing
-from pyml_ts._forecasting.base import Forecaster, period_of, require_values
+from pyml_ts._forecasting.base import Forecaster
 from pyml_ts._forecasting.batches import Flag, in_batches, standardized, threads_on
 from pyml_ts._forecasting.margins import margins
 from pyml_ts._forecasting.smoothing import LEVEL, SEASON, SLOPE, Smoother, fit_smoothers
@@ -44,11 +44,12 @@ class HoltWinters(Forecaster):
         alpha_: With `beta_` and `gamma_`, the weights in use; 0 for a part that is absent.
         error_: The value of `measure`.
         level_: With `slope_` and `season_` (next step first), the state after the last value.
-        unseen_: For each entry of `season_`, whether all its values were missing.
-        behind_: The steps since the last value, plus a share of the gaps shortly before it.
-        std_: The standard error of the next value; a share of the forecast if `relative_std_`.
-        gains_: How far intervals take an error to move the level, the slope and the season. They
-            exceed what the weights imply by a margin for those that are estimates.
+        multiplicative_: Whether `season_` holds factors.
+        season_unseen_: For each entry of `season_`, whether all its values were missing.
+        steps_behind_: The steps since the last value, plus a share of the gaps shortly before it.
+        std_: The standard error of the next value; a share of the forecast if `std_is_relative_`.
+        interval_gains_: How far intervals take an error to move the level, the slope and the
+            season. They exceed what the weights imply by a margin for those that are estimates.
         slope_std_: The standard error of an estimated slope, as a share of `std_`.
 
     >>> HoltWinters(4).fit([4, 0, 6, 9] * 4).forecast(4).round(6) + 0
@@ -81,12 +82,11 @@ class HoltWinters(Forecaster):
     @property
     def fitted_(self) -> Any:
         """The prediction of each value from those before it, in the form of `y`."""
-        self._require_fitted()
-        return self._past(self._kept("one_step_"))
+        return self._past(self._recalled("fitted"))
 
     def _learn(self, panel: Panel) -> None:
         seasonal = choice(self.seasonal, "seasonal", ("additive", "multiplicative", None))
-        period = period_of(self.period, panel.form) if seasonal else 1
+        period = panel.form.period(self.period) if seasonal else 1
         has_slope, multiplies = (
             flag(self.trend, "trend"),
             seasonal == "multiplicative" and period > 1,
@@ -103,8 +103,8 @@ class HoltWinters(Forecaster):
         estimates = start == "estimated" or (start == "auto" and bool(np.isnan(given).any()))
         unknowns = int(np.isnan(given).sum()) + estimates * (period + has_slope)
         if period > 1:
-            require_values(panel, 2 * period, f"a season of {period} steps, to be seen twice,")
-        require_values(panel, period + has_slope + 1 + bool(unknowns), "this model")
+            panel.require_values(2 * period, f"a season of {period} steps, to be seen twice,")
+        panel.require_values(period + has_slope + 1 + bool(unknowns), "this model")
         _check_signs(panel, multiplies, measure)
 
         count, length = panel.values.shape
@@ -145,14 +145,14 @@ class HoltWinters(Forecaster):
             level_=ends[:, LEVEL] * scale + centre,
             slope_=ends[:, SLOPE] * scale,
             season_=ends[:, SEASON:] * (1 if multiplies else scale[:, np.newaxis]),
-            unseen_=_unseen_phases(values, period),
-            behind_=_steps_behind(values, panel.starts, gains[:, 0]),
+            season_unseen_=_unseen_phases(values, period),
+            steps_behind_=_steps_behind(values, panel.starts, gains[:, 0]),
             std_=np.where(is_relative, std, std * scale),
-            relative_std_=is_relative,
-            gains_=gains,
+            std_is_relative_=is_relative,
+            interval_gains_=gains,
             slope_std_=slope_std * (estimates and has_slope),
-            one_step_=fitted * scale[:, np.newaxis] + centre[:, np.newaxis],
         )
+        self._history = {"fitted": fitted * scale[:, np.newaxis] + centre[:, np.newaxis]}
 
     def _weight(self, name: str, is_used: bool) -> float:
         weight = getattr(self, name)
@@ -164,12 +164,13 @@ class HoltWinters(Forecaster):
         return float(weight)
 
     def _predict(self, steps: int) -> tuple[Floats, Floats]:
-        names = "level_", "slope_", "std_", "relative_std_", "slope_std_"
+        names = "level_", "slope_", "std_", "std_is_relative_", "slope_std_"
         level, slope, std, is_relative, slope_std = (self._kept(each)[:, None] for each in names)
-        a, b, c = self._kept("gains_").T[..., np.newaxis]
+        a, b, c = self._kept("interval_gains_").T[..., np.newaxis]
         # The steps without a value lie ahead of the state too, so their errors add up as well.
-        season, behind = self._kept("season_"), self._kept("behind_")[:, np.newaxis]
+        season, behind = self._kept("season_"), self._kept("steps_behind_")[:, np.newaxis]
         lead = int(behind.max())
+        self._checked_steps(lead + steps)
         ahead = np.arange(1 - lead, steps + 1)
         period = season.shape[1]
         base, terms = level + slope * ahead, season[:, (ahead - 1) % period]
@@ -187,20 +188,20 @@ class HoltWinters(Forecaster):
         variance += usual_shock * (slope_std * (ahead + behind)) ** 2
         # A phase that never had a value could be like any of the others.
         guess = season.std(axis=1, keepdims=True) * (np.abs(base) if self.multiplicative_ else 1)
-        guess = guess * self._kept("unseen_")[:, (ahead - 1) % period]
+        guess = guess * self._kept("season_unseen_")[:, (ahead - 1) % period]
         return mean[:, lead:], np.hypot(std * factors * np.sqrt(variance), guess)[:, lead:]
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
         flag(self.multiplicative_, "multiplicative_")
-        for name in ("level_", "slope_", "std_", "slope_std_", "relative_std_"):
+        for name in "level_", "slope_":
             self._checked(name)
-        self._checked("unseen_", self._checked("season_", None).shape[1])
-        self._checked("gains_", 3)
-        behind = self._checked("behind_")
-        if behind.min() < 0 or behind.max() >= self.form_.length:
-            raise InputError("behind_ must count steps of the series")
-        self._check_past("one_step_")
+        for name in "alpha_", "beta_", "gamma_", "error_", "std_", "slope_std_":
+            self._check_sizes(name)
+        self._checked("std_is_relative_", kind=bool)
+        self._checked("season_unseen_", self._checked("season_", None).shape[1], kind=bool)
+        self._check_sizes("interval_gains_", 3)
+        self._check_sizes("steps_behind_", kind=int)
 
 
 def _check_signs(panel: Panel, multiplies: bool, measure: str) -> None:
@@ -262,7 +263,7 @@ def _error_size(values: Floats, fitted: Floats, unknowns: int, multiplies: bool)
 
 
 def _cautious_gains(points: Floats, is_free: Any, period: int, used: Any) -> tuple[Floats, Floats]:
-    """Return `gains_` and `slope_std_`, from the sum of random walks that acts most alike."""
+    """Return `interval_gains_` and `slope_std_`, from the most similar sum of random walks."""
     alpha, beta, gamma = points[:, :LEVEL].T
     gains = np.column_stack([alpha, alpha * beta, gamma * (1 - alpha)])
     noise = np.maximum(1 - alpha - gains[:, 2], 0.01)

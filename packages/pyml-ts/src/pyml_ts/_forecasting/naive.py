@@ -1,9 +1,10 @@
 """The forecast that any model should beat."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml_array import InputError, register
-from pyml_ts._forecasting.base import Forecaster, period_of, require_values
+from pyml_ts._forecasting.base import Forecaster
 from pyml_ts._series import Floats, Panel
 
 
@@ -28,21 +29,19 @@ class SeasonalNaive(Forecaster):
         self.period = period
 
     def _learn(self, panel: Panel) -> None:
-        period = period_of(self.period, panel.form)
-        require_values(panel, period + 1, f"a naive forecast with period {period}")
-        padding = (0, 0), (-panel.form.length % period, 0)
-        seasons = np.pad(panel.values, padding, constant_values=np.nan)
-        seasons = seasons.reshape(panel.form.count, -1, period)
-        numbers = np.arange(seasons.shape[1])[:, np.newaxis]
-        latest = np.maximum.accumulate(np.where(np.isnan(seasons), 0, numbers), axis=1)
-        filled = np.take_along_axis(seasons, latest, axis=1)
-        for series in np.flatnonzero(np.isnan(filled[:, -1]).any(axis=1))[:1]:
-            raise InputError(f"{panel.subject(series)} is missing at the same step of every season")
-        changes = (seasons[:, 1:] - filled[:, :-1]) / np.sqrt(numbers[1:] - latest[:, :-1])
-        size = np.nanmax(np.abs(changes), axis=(1, 2), keepdims=True)
-        squares = (changes / np.where(size > 0, size, 1)) ** 2
-        std = size.ravel() * np.sqrt(np.nanmean(squares, axis=(1, 2)))
-        self._keep(season_=filled[:, -1].copy(), ages_=len(numbers) - latest[:, -1], std_=std)
+        period = panel.form.period(self.period)
+        panel.require_values(period + 1, f"a naive forecast with period {period}")
+        values = panel.values
+        if panel.has_gaps:
+            season, ages, changes = _across_gaps(panel, period)
+            counts, changes = (~np.isnan(changes)).sum(axis=1), np.nan_to_num(changes)
+        else:
+            season, changes = values[:, -period:], values[:, period:] - values[:, :-period]
+            ages, counts = np.ones(season.shape, np.int64), changes.shape[1]
+        size = np.maximum(changes.max(axis=1), -changes.min(axis=1))  # its square may overflow
+        changes /= np.where(size > 0, size, 1)[:, np.newaxis]
+        std = size * np.sqrt(np.vecdot(changes, changes) / counts)
+        self._keep(season_=season.copy(), ages_=ages, std_=std)
 
     def _predict(self, steps: int) -> tuple[Floats, Floats]:
         season = self._kept("season_")
@@ -52,5 +51,19 @@ class SeasonalNaive(Forecaster):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        self._checked("ages_", self._checked("season_", None).shape[1])
-        self._checked("std_")
+        self._check_sizes("ages_", self._checked("season_", None).shape[1], kind=int)
+        self._check_sizes("std_")
+
+
+def _across_gaps(panel: Panel, period: int) -> tuple[Floats, NDArray[np.int64], Floats]:
+    """Return each phase's last value and its age, and the changes, scaled to one season."""
+    padding = (0, 0), (-panel.form.length % period, 0)
+    seasons = np.pad(panel.values, padding, constant_values=np.nan)
+    seasons = seasons.reshape(panel.form.count, -1, period)
+    numbers = np.arange(seasons.shape[1])[:, np.newaxis]
+    latest = np.maximum.accumulate(np.where(np.isnan(seasons), 0, numbers), axis=1)
+    filled = np.take_along_axis(seasons, latest, axis=1)
+    for series in np.flatnonzero(np.isnan(filled[:, -1]).any(axis=1))[:1]:
+        raise InputError(f"{panel.subject(series)} is missing at the same step of every season")
+    changes = (seasons[:, 1:] - filled[:, :-1]) / np.sqrt(numbers[1:] - latest[:, :-1])
+    return filled[:, -1], len(numbers) - latest[:, -1], changes.reshape(len(seasons), -1)

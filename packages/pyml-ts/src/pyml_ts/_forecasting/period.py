@@ -3,17 +3,19 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pyml_ts._forecasting.base import require_values
+from pyml_array.jit import kernel, subroutine
+from pyml_array.machine.vector import lanes, load, native, splat, total
 from pyml_ts._forecasting.batches import standardized
 from pyml_ts._series import Floats, as_panel
-from pyml_ts._statistics.correlation import only_series
 
 _ALWAYS_TRIED = 60
 _PEAKS = 4
 _FAMILIAR = 4, 7, 12, 24, 48, 52, 96, 144, 168, 288, 336, 365, 1440
 _MOST_VALUES = 100_000
 _ROUNDING = 1e-20
+_NEGLIGIBLE = 1e-24  # the variance of a regressor that the others explain
 
 
 def find_period(y: Any) -> int:
@@ -26,8 +28,8 @@ def find_period(y: Any) -> int:
     >>> find_period([4, 0, 6, 9] * 4), find_period(range(30))
     (4, 1)
     """
-    panel = only_series(as_panel(y, gaps=True))
-    require_values(panel, 1, "finding a period")
+    panel = as_panel(y, gaps=True).only_series()
+    panel.require_values(1, "finding a period")
     values = standardized(panel).values[0]
     rows = np.flatnonzero(~np.isnan(values))[-_MOST_VALUES:]
     values = values[rows[0] : rows[-1] + 1]
@@ -42,11 +44,12 @@ def find_period(y: Any) -> int:
         *(_long_cycles(changes) if count > _ALWAYS_TRIED else ()),
     }
     # A steep trend drowns a season in the values, and differences drown a gentle one in noise.
-    views = [np.array([each[1:], each[:-1]]) for each in (values, np.diff(values))]
+    views = [_complete([each[1:], each[:-1]]) for each in (values, np.diff(values))]
+    alone = _complete([values])
 
     def misfits(period: int) -> Floats:
-        beyond_last = min(_unexplained(view, period) for view in views)
-        variances = np.array([beyond_last, _unexplained(values[np.newaxis], period)])
+        beyond_last = min(_unexplained(*view, period) for view in views)
+        variances = np.array([beyond_last, _unexplained(*alone, period)])
         return np.asarray(len(rows) * np.log(variances + _ROUNDING))
 
     gains, plain = {1: 0.0}, misfits(1)
@@ -85,15 +88,48 @@ def _highest_peaks(heights: Floats, start: int) -> list[int]:
     return list(peaks[np.argsort(-heights[peaks])[:_PEAKS]].tolist())
 
 
-def _unexplained(view: Floats, period: int) -> float:
-    """Return the variance of row 0 given any other rows, the time, and a mean per phase."""
-    times = np.flatnonzero(~np.isnan(view.sum(axis=0)))
-    phases, spare = times % period, len(times) - period - 2
-    if spare < 2:
-        return np.inf
-    counts = np.maximum(np.bincount(phases), 1)
-    columns = [*view[:, times], times / view.shape[1]]
-    target, *others = (each - (np.bincount(phases, each) / counts)[phases] for each in columns)
-    design = np.transpose(others)
-    residuals = target - design @ np.linalg.lstsq(design, target)[0]
-    return float(residuals @ residuals / spare)
+def _complete(columns: list[Floats]) -> tuple[Floats, NDArray[np.intp]]:
+    """Return the columns and then the time, as rows, where none has a gap; and those times."""
+    table = np.array([*columns, np.arange(len(columns[0])) / len(columns[0])])
+    times = np.flatnonzero(~np.isnan(table.sum(axis=0)))
+    return table.take(times, axis=1), times
+
+
+def _unexplained(table: Floats, times: NDArray[np.intp], period: int) -> float:
+    """Return the variance of row 0 given the other rows, and a mean per phase."""
+    spare = len(times) - period - 2
+    return _squares_left(table.copy(), times, period) / spare if spare >= 2 else np.inf
+
+
+@kernel
+def _squares_left(table: Floats, times: NDArray[np.intp], period: int) -> float:
+    """Take each phase's mean off the rows, and then each row off those above it."""
+    phases, counts, sums = np.empty(len(times), np.uint32), np.zeros(period), np.empty(period)
+    for at in range(len(times)):
+        phases[at] = np.uint32(times[at]) % np.uint32(period)
+        counts[phases[at]] += 1
+    for row in table:
+        for phase in range(period):
+            sums[phase] = 0
+        for at in range(len(row)):
+            sums[phases[at]] += row[at]
+        for phase in range(period):
+            sums[phase] /= counts[phase]
+        for at in range(len(row)):
+            row[at] -= sums[phases[at]]
+    for last in range(len(table) - 1, 0, -1):
+        size = _dot(table[last], table[last])
+        for other in range(last if size > _NEGLIGIBLE * len(times) else 0):
+            share = _dot(table[other], table[last]) / size
+            for at in range(len(times)):
+                table[other, at] -= share * table[last, at]
+    return _dot(table[0], table[0])
+
+
+@subroutine
+def _dot(a: Floats, b: Floats) -> float:
+    kind = native(a)
+    sums = splat(kind, 0.0)
+    for at in range(0, len(a), lanes(kind)):
+        sums += load(kind, a, at, len(a) - at) * load(kind, b, at, len(a) - at)
+    return total(sums)  # type: ignore[no-any-return]

@@ -11,11 +11,10 @@ from pyml_array.parameters import whole
 from pyml_ts._forecasting.base import Forecaster
 from pyml_ts._forecasting.state_space import StateSpaceModel
 from pyml_ts._series import Floats, Form, as_panel
+from pyml_ts._series.drawing import duration_unit, label_dates, places, wide_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60}
 
 
 def plot_forecast(
@@ -36,8 +35,6 @@ def plot_forecast(
         series: Which of many to draw, by name or number.
         X: The regressors for the steps ahead.
     """
-    import matplotlib.pyplot as plt
-
     if not hasattr(model, "forecast_interval"):
         raise InputError(f"model must be a forecaster with intervals, got a {type(model).__name__}")
     band = model.forecast_interval(steps, level, **({} if X is None else {"X": X}))
@@ -53,9 +50,9 @@ def plot_forecast(
             "to, and no times in common with it to place them by. Pass the whole series"
         )
     observed = panel.table[:, _same_column(form, column, panel.form, series)]
-    future = _places(form, form.length, steps)
-    ax = plt.subplots(figsize=(8, 3.5), layout="constrained")[1] if ax is None else ax
-    times, dots = _places(past, 0, len(observed)), _lone_dots(observed)
+    future = places(form, form.length, steps)
+    ax = wide_axes(ax)
+    times, dots = places(past, 0, len(observed)), _lone_dots(observed)
     ax.plot(times, observed, c="0.25", lw=1, label="observed", **dots)
     ax.plot(future, mean, c="C0", marker="o" * (steps == 1), label="forecast")
     shade: Any = {"color": "C0", "alpha": 0.25, "label": f"{100 * level:.4g}% interval"}
@@ -79,7 +76,7 @@ def plot_decomposition(
             f"model must be a TrendModel or SeasonalModel, got a {type(model).__name__}"
         )
     parts, form = model.decompose(), model.form_
-    column, times, count = _column(form, series), _places(form, 0, form.length), len(parts)
+    column, times, count = _column(form, series), places(form, 0, form.length), len(parts)
     if ax is None:
         ax = plt.subplots(count, sharex=True, figsize=(8, 1.7 * count), layout="constrained")[1]
     axes = np.ravel(np.asarray(ax, object))
@@ -128,35 +125,14 @@ def _lone_dots(values: Floats) -> dict[str, Any]:
     return {"marker": ".", "ms": 4, "markevery": is_lone.tolist()} if is_lone.any() else {}
 
 
-def _unit(step: Any) -> str:
-    """Return the unit for an axis of durations: the longest of which a step is a fair share."""
-    return next((name for name, size in _SECONDS.items() if step.total_seconds() >= size / 6), "s")
-
-
 def _values(result: Any, column: int) -> Floats:
     return np.asarray(result).reshape(len(result), -1)[:, column]
 
 
-def _places(form: Form, start: int, count: int) -> Any:
-    """Return times as matplotlib can draw them."""
-    if form.timeline is None:
-        return np.arange(start, start + count)
-    kind, times = form.timeline.kind, form.times(start, count)
-    if kind == "stamp":
-        return times.get_level_values(0) + (times.get_level_values(1) - 1) / form.timeline.step
-    if kind == "duration":
-        return times.total_seconds() / _SECONDS.get(_unit(form.timeline.step), 1)
-    return times.to_timestamp() if kind == "period" else times
-
-
 def _label(ax: "Axes", form: Form, column: int) -> None:
-    from matplotlib.dates import ConciseDateFormatter
-
     if form.names is not None and form.names[column] is not None:
         ax.set_title(str(form.names[column]), loc="left", parse_math=False)
     if form.timeline is not None and form.timeline.kind == "duration":
-        ax.set_xlabel(_unit(form.timeline.step))
+        ax.set_xlabel(duration_unit(form.timeline.step))
     if form.timeline is not None and form.timeline.kind in ("date", "period"):
-        zone = getattr(form.timeline.first, "tz", None)
-        concise: Any = ConciseDateFormatter
-        ax.xaxis.set_major_formatter(concise(ax.xaxis.get_major_locator(), zone))
+        label_dates(ax, getattr(form.timeline.first, "tz", None))

@@ -23,8 +23,15 @@ _ROUGH_TOLERANCE = 1e-4  # for each value
 _MOST_ROUNDS = 6
 # Each search's weights, and how many cycles its start is averaged over; 0 is all of them.
 _SEARCHES = np.array(
-    [[0.3, 0.02, 0.03, 0], [0.02, 0.02, 0.02, 0], [0.15, 0.5, 0.4, 2], [0.8, 0.15, 0.3, 2]]
+    [
+        [0.3, 0.02, 0.03, 0],
+        [0.02, 0.02, 0.02, 0],
+        [0.15, 0.5, 0.4, 2],
+        [0.8, 0.15, 0.3, 2],
+        [0.95, 0.9, 0.3, 2],
+    ]
 )
+_SHORT = 48  # values; only such series have been seen to need the last search
 _GRID = np.array([0.02, 0.1, 0.3, 0.6, 0.95])
 _LANES, _ZOOMS = 64, 4
 
@@ -327,8 +334,9 @@ def _search(work: Any, series: Any, best: Floats) -> None:
     x, curvature, reach = np.empty(size), np.empty(size), np.empty(size)
     for i in range(size):
         reach[i] = 0.3 if i < LEVEL else np.inf
-    for attempt in range(len(_SEARCHES) + (0 if work.estimates_start else 1)):
-        is_listed = attempt < len(_SEARCHES)
+    listed = len(_SEARCHES) - (series.length > _SHORT)
+    for attempt in range(listed + (0 if work.estimates_start else 1)):
+        is_listed = attempt < listed
         uses_all = is_listed and work.estimates_start and not _SEARCHES[attempt, LEVEL]
         _guess_start(work, series, series.length // work.period if uses_all else 2, x)
         if is_listed:

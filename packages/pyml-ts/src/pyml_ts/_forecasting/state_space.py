@@ -1,16 +1,15 @@
-"""Trend and seasonal models, fitted by maximum likelihood with the Kalman filter."""
+"""A sum of a trend, seasons and regressors' effects, fitted with the Kalman filter."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pyml_array import InputError, register
+from pyml_array import InputError
 from pyml_array.checks import saved_array
 from pyml_array.memory import require_memory
-from pyml_array.parameters import real, whole
-from pyml_ts._forecasting.base import Forecast, Forecaster, period_of, require_values
+from pyml_array.parameters import whole
+from pyml_ts._forecasting.base import Forecast, Forecaster
 from pyml_ts._forecasting.batches import Flag, Standardized, in_batches, standardized, threads_on
 from pyml_ts._forecasting.kalman import LEVEL, NOISE, PARTS, Filter
 from pyml_ts._forecasting.likelihood import Results, fit_filters
@@ -19,11 +18,11 @@ from pyml_ts._forecasting.parts import future_weights, season_coefficients, tren
 from pyml_ts._forecasting.regressors import future_regressors, past_regressors
 from pyml_ts._series import Floats, Panel
 
-_HIGHEST_ORDER = 4
+HIGHEST_ORDER = 4
 _MOST_STATES = 2000
 
 
-class _Structure(NamedTuple):
+class Structure(NamedTuple):
     """`variances` is in the filter's order, with NaN for those to estimate."""
 
     trend_order: int
@@ -36,12 +35,15 @@ class StateSpaceModel(Forecaster):
     """A series as the sum of a trend, seasons, regressors' effects and noise.
 
     Attributes:
+        periods_: With `trend_order_` and `seasonal_order_`, the structure in use.
         noise_variance_: With `trend_variance_` and `level_variance_`, the variances in use.
         log_likelihood_: That of all values, given a state that starts with the series' own mean
             and variance.
         aic_: It counts the state's entries, the estimated variances and the regressors.
         profile_aic_: The AIC if the variances are taken as ratios, with the likeliest scale.
         coef_: The regressors' coefficients, with `coef_covariance_`.
+        regressor_means_: What is taken off the regressors.
+        regressor_states_: The state that filtering each regressor would leave.
         state_: The last values of each part, oldest first and less `mean_`, with
             `state_covariance_`.
         interval_variances_: The variances behind intervals and covariances: the noise's, the
@@ -50,7 +52,8 @@ class StateSpaceModel(Forecaster):
 
     _takes_gaps = True
     periods_: list[int]
-    orders_: list[int]
+    trend_order_: int
+    seasonal_order_: int
 
     def fit(self, y: Any, X: Any = None) -> Self:
         """Learn from `y`, which may have gaps. All its series share the regressors `X`."""
@@ -67,29 +70,27 @@ class StateSpaceModel(Forecaster):
     @property
     def trend_(self) -> Any:
         """The smoothed trend, in the form of `y`."""
-        return self._past(self._history()[:, 2])
+        return self._past(self._recalled("parts")[:, 2])
 
     @property
     def residuals_(self) -> Any:
         """What the smoothed parts and the regressors leave of `y`."""
-        history = self._history()
+        history = self._recalled("parts")
         return self._past(history[:, 0] - history[:, 1:].sum(axis=1))
 
     @property
     def fitted_(self) -> Any:
         """The prediction of each value from those before it."""
-        self._require_fitted()
-        return self._past(self._kept("one_step_")[:, 0])
+        return self._past(self._recalled("fitted"))
 
     @property
     def fitted_std_error_(self) -> Any:
         """The standard error of `fitted_`."""
-        self._require_fitted()
-        return self._past(self._kept("one_step_")[:, 1])
+        return self._past(self._recalled("std_error"))
 
     def decompose(self) -> dict[str, Any]:
         """Return "observed", and by name the smoothed parts that add up to it."""
-        history = self._history()
+        history = self._recalled("parts")
         parts = {"observed": history[:, 0], "trend": history[:, 2]}
         for number, period in enumerate(self.periods_):
             name = "seasonal" if len(self.periods_) == 1 else f"seasonal {period}"
@@ -100,16 +101,11 @@ class StateSpaceModel(Forecaster):
             "residual": self.residuals_
         }
 
-    def _structure(self, panel: Panel) -> _Structure:
+    def _structure(self, panel: Panel) -> Structure:
         raise NotImplementedError
 
-    def _history(self) -> Floats:
-        """For each series: its values, the regressors' effect, the trend and the seasons."""
-        self._require_fitted()
-        return self._kept("history_")
-
     def _coefficients(self) -> list[Floats]:
-        trend_order, seasonal_order = self.orders_
+        trend_order, seasonal_order = self.trend_order_, self.seasonal_order_
         states = trend_order + seasonal_order * sum(self.periods_)
         if states > _MOST_STATES:
             raise InputError(
@@ -122,17 +118,16 @@ class StateSpaceModel(Forecaster):
         ]
 
     def _learn(self, panel: Panel, X: Any = None) -> None:
-        trend_order, self.periods_, seasonal_order, variances = self._structure(panel)
-        self.orders_ = [trend_order, seasonal_order]
+        self.trend_order_, self.periods_, self.seasonal_order_, variances = self._structure(panel)
         if longest := max(self.periods_, default=0):
-            require_values(panel, 2 * longest, f"a season of {longest} steps, to be seen twice,")
+            panel.require_values(2 * longest, f"a season of {longest} steps, to be seen twice,")
         coefficients = self._coefficients()
         sizes = [len(each) for each in coefficients]
         regressors, names = past_regressors(X, panel)
         (count, length), states, extra = panel.values.shape, sum(sizes), len(regressors.values)
         given = np.array(variances)
         free = int(np.isnan(given).sum())
-        require_values(panel, states + extra + 1 + bool(free), "this model")
+        panel.require_values(states + extra + 1 + bool(free), "this model")
         working = Filter.bytes_for(sizes, length) + 8 * length * (2 * extra + len(sizes) + 2)
         kept = 8 * (3 * states**2 + length * (4 * len(sizes) + 12))
         require_memory(
@@ -204,13 +199,13 @@ class StateSpaceModel(Forecaster):
         parts[:, 0] += mean - usual_effect
         predicted = results.one_step[:, 0] * scale + mean + effect
         known = np.stack([panel.values, effect + usual_effect], axis=1)
-        self._keep(
-            mean_=mean[:, 0],
-            coef_=coef,
-            state_=results.states[:, -1] * scale,
-            history_=np.concatenate([known, parts], axis=1),
-            one_step_=np.stack([predicted, np.sqrt(results.one_step[:, 1]) * scale], axis=1),
-        )
+        self._keep(mean_=mean[:, 0], coef_=coef, state_=results.states[:, -1] * scale)
+        self._history = {
+            # The series, the regressors' effect, the trend and the seasons.
+            "parts": np.concatenate([known, parts], axis=1),
+            "fitted": predicted,
+            "std_error": np.sqrt(results.one_step[:, 1]) * scale,
+        }
 
     def _keep_uncertainty(self, results: Results, scale: Floats, regressors: Standardized) -> None:
         scale, units = scale[:, np.newaxis, np.newaxis], regressors.scale[:, np.newaxis]
@@ -248,119 +243,21 @@ class StateSpaceModel(Forecaster):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        for order in self.orders_:
-            whole(order, "orders_", 1, _HIGHEST_ORDER)
-        seasons = len([whole(period, "periods_", 2) for period in self.periods_])
+        whole(self.trend_order_, "trend_order_", 1, HIGHEST_ORDER)
+        whole(self.seasonal_order_, "seasonal_order_", 1, 2)
+        self.periods_ = [whole(period, "periods_", 2) for period in self.periods_]
         states, extra = sum(map(len, self._coefficients())), len(self.regressor_means_)
-        shapes: dict[str, tuple[int, ...]] = {
-            "state_": (states,),
-            "state_covariance_": (states, states),
-        }
-        shapes |= {"mean_": (), "interval_variances_": (PARTS + 1 + seasons,), "coef_": (extra,)}
-        shapes |= {"coef_covariance_": (extra, extra), "regressor_states_": (extra, states)}
-        for name, shape in shapes.items():
-            if all(shape) or self._kept(name).size:
-                self._checked(name, *shape)
-        if extra:
-            saved_array(self.regressor_means_, "regressor_means_", (extra,))
-        self._check_past("history_", 3 + seasons)
-        self._check_past("one_step_", 2)
-
-
-@register("ts.TrendModel")
-class TrendModel(StateSpaceModel):
-    """A smooth trend plus noise. Variances that are None are estimated.
-
-    Args:
-        order: The differences of the trend that are noise: 1 is locally level, 2 locally linear.
-        trend_variance: The variance of those differences.
-        noise_variance: The variance of the values about the trend.
-        level_variance: The variance of shifts that leave the slope alone. None is estimated
-            along with `trend_variance`, and is 0 if that is given.
-
-    >>> TrendModel(2).fit([1, 2, None, 4, 5, 6]).forecast(2).round(6)
-    array([7., 8.])
-    """
-
-    def __init__(
-        self,
-        order: int = 1,
-        trend_variance: float | None = None,
-        noise_variance: float | None = None,
-        *,
-        level_variance: float | None = 0.0,
-    ) -> None:
-        self.order = order
-        self.trend_variance = trend_variance
-        self.noise_variance = noise_variance
-        self.level_variance = level_variance
-
-    def _structure(self, panel: Panel) -> _Structure:
-        order = whole(self.order, "order", 1, _HIGHEST_ORDER)
-        return _Structure(order, [], 1, _trend_variances(self, order))
-
-
-@register("ts.SeasonalModel")
-class SeasonalModel(StateSpaceModel):
-    """A trend, one or more seasons, and noise: the standard model of seasonal adjustment.
-
-    Variances that are None are estimated. Those of the trend and the noise are `TrendModel`'s.
-
-    Args:
-        period: The steps in a season, or a list such as [24, 168]. None follows from the dates
-            or stamps.
-        trend_order: As `TrendModel`'s order. 0 leaves just the seasons, about a fixed level.
-        seasonal_order: How often a season is summed over its period to leave noise. 2 lets the
-            pattern grow steadily.
-        seasonal_variance: The variance of that noise, or a list with one for each period.
-
-    Attributes:
-        seasonal_variance_: The variance in use for each period.
-    """
-
-    def __init__(
-        self,
-        period: int | Sequence[int] | None = None,
-        trend_order: int = 2,
-        seasonal_order: int = 1,
-        *,
-        trend_variance: float | None = None,
-        seasonal_variance: float | Sequence[float | None] | None = None,
-        noise_variance: float | None = None,
-        level_variance: float | None = None,
-    ) -> None:
-        self.period = period
-        self.trend_order = trend_order
-        self.seasonal_order = seasonal_order
-        self.trend_variance = trend_variance
-        self.seasonal_variance = seasonal_variance
-        self.noise_variance = noise_variance
-        self.level_variance = level_variance
-
-    @property
-    def seasonal_(self) -> Any:
-        """The sum of the smoothed seasons, in the form of `y`."""
-        return self._past(self._history()[:, 3:].sum(axis=1))
-
-    @property
-    def adjusted_(self) -> Any:
-        """`y` without its seasons."""
-        history = self._history()
-        return self._past(history[:, 0] - history[:, 3:].sum(axis=1))
-
-    def _structure(self, panel: Panel) -> _Structure:
-        order = whole(self.trend_order, "trend_order", 0, _HIGHEST_ORDER)
-        periods = [period_of(each, panel.form, 2) for each in _listed(self.period, 1)]
-        seasonal = _listed(self.seasonal_variance, len(periods))
-        if not periods or len(seasonal) != len(periods):
-            raise InputError(
-                f"there must be a period or more, and a seasonal_variance for each: got "
-                f"{len(periods)} and {len(seasonal)}"
-            )
-        variances = _trend_variances(self, order)
-        variances += [_variance(each, "seasonal_variance") for each in seasonal]
-        seasonal_order = whole(self.seasonal_order, "seasonal_order", 1, 2)
-        return _Structure(max(order, 1), periods, seasonal_order, variances)
+        self._checked("mean_")
+        self._checked("state_", states)
+        self._checked("state_covariance_", states, states)
+        self._check_sizes("interval_variances_", PARTS + 1 + len(self.periods_))
+        self._checked("coef_", extra)
+        self._checked("coef_covariance_", extra, extra)
+        self._checked("regressor_states_", extra, states)
+        means = saved_array(self.regressor_means_, "regressor_means_", (extra,)) if extra else []
+        self.regressor_means_ = np.asarray(means, np.float64)
+        if np.shape(getattr(self, "feature_names_in_", means)) != (extra,):
+            raise InputError(f"feature_names_in_ must hold {extra} names")
 
 
 def _filtered(
@@ -385,27 +282,6 @@ def _filtered(
             "variances nearer to the size of the series"
         )
     return results
-
-
-def _listed(value: Any, count: int) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) or np.ndim(value) else [value] * count
-
-
-def _variance(value: object, name: str) -> float:
-    return np.nan if value is None else real(value, name, 0)
-
-
-def _trend_variances(model: TrendModel | SeasonalModel, order: int) -> list[float]:
-    noise = _variance(model.noise_variance, "noise_variance")
-    level = _variance(model.level_variance, "level_variance")
-    trend = _variance(model.trend_variance, "trend_variance")
-    if order == 0:
-        if trend > 0 or level > 0:
-            raise InputError("with trend_order=0 the level is fixed, and can have no variance")
-        trend = 0.0
-    if np.isnan(level) and (order < 2 or not np.isnan(trend)):
-        level = 0.0
-    return [noise, level, trend]
 
 
 def _quadratic(rows: Floats, matrices: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The one way in for series, and the way back out to the form that they came in."""
 
+import math
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError, register
 from pyml_array.checks import as_array, as_floats
+from pyml_array.errors import counted
 from pyml_array.memory import read_only, require_memory
 from pyml_array.parameters import flag, whole
 
@@ -56,6 +58,17 @@ class Form:
             return pd.RangeIndex(start, start + count)
         return self.timeline.times(start, count)
 
+    def period(self, given: object, shortest: int = 1) -> int:
+        """Check a `given` period. If it is None, return the usual one for these times."""
+        if given is None:
+            if self.timeline is None or not self.timeline.periods:
+                raise InputError(
+                    "period is not given, and y has no dates or stamps that imply one. Give the "
+                    "number of steps in a season, such as period=12"
+                )
+            given = self.timeline.periods[0]
+        return whole(given, "period", shortest, 2**31)
+
     def require_times(self, other: "Panel", start: int) -> None:
         """Raise if both have times, and `other`'s are not these from `start` on."""
         ours, theirs = self.timeline, other.form.timeline
@@ -89,7 +102,8 @@ class Form:
         form = cls(**saved)
         whole(form.length, "length", 1)
         whole(form.count, "count", 1, 1 if flag(form.single, "single") else 2**40)
-        if form.names is not None and len(form.names) != form.count:
+        names = form.names
+        if names is not None and not (isinstance(names, list) and len(names) == form.count):
             raise InputError(f"it must name {form.count} series")
         return form
 
@@ -112,9 +126,8 @@ class Panel:
     was_sorted: bool = False
 
     @cached_property
-    def rows(self) -> Floats:
-        """Shape (time, series), C-ordered and read-only."""
-        return read_only(self.table)
+    def has_gaps(self) -> bool:
+        return math.isnan(self.table.min())
 
     @cached_property
     def values(self) -> Floats:
@@ -171,10 +184,29 @@ class Panel:
         label = spelled(self.index[row])
         return f"position {row}" + (f" ({label.strip('()')})" if label != str(row) else "")
 
+    def only_series(self) -> Self:
+        """Return this panel, unless it holds several series."""
+        if self.form.count > 1:
+            raise InputError(f"{self.name} must be one series, got shape {self.table.shape}")
+        return self
+
+    def require_values(self, fewest: int, purpose: str) -> None:
+        """Raise unless each series has `fewest` values that are not missing."""
+        if len(self.table) >= fewest and not self.has_gaps:
+            return
+        counts = len(self.table) - np.isnan(self.table).sum(axis=0)
+        for series in np.flatnonzero(counts < fewest)[:1].tolist():
+            raise InputError(
+                f"{self.subject(series)} is too short: it has "
+                f"{counted(int(counts[series]), 'value')}, and {purpose} needs at least {fewest:,}"
+            )
+
     def require_no_gaps(self, late_starts: bool = False) -> None:
         """Raise at the first missing value; with `late_starts`, the first after a value."""
+        if not self.has_gaps:
+            return
         missing = np.isnan(self.table)
-        if late_starts and missing.any():
+        if late_starts:
             missing &= np.arange(len(missing))[:, np.newaxis] >= self.starts
         if missing.any():
             row, series = map(int, np.argwhere(missing)[0])
@@ -243,12 +275,14 @@ def _checked(array: NDArray[Any], name: str, names: list[str] | None = None) -> 
 
 def _of_frame(y: Any, name: str, regular: bool) -> Panel:
     from pyml_ts._series.frames import numbers_of, ordered
-    from pyml_ts._series.shortcut import complete_timeline
+    from pyml_ts._series.shortcut import complete_timeline, is_dated_numbers
     from pyml_ts._series.timeline import as_times, place_rows
 
-    if regular and (complete := complete_timeline(y)):
-        table = _checked(y.values, name)
-        return Panel(table, Form(1, len(table), True, [y.name], complete), name, y.index)
+    if is_dated_numbers(y):
+        complete = complete_timeline(y.index) if regular else None
+        if complete or (not regular and y.index.is_monotonic_increasing and not y.index.hasnans):
+            table = _checked(y.values, name)
+            return Panel(table, Form(1, len(table), True, [y.name], complete), name, y.index)
     frame, was_sorted = ordered(y, name)
     single = getattr(y, "ndim", 2) == 1
     names = [y.name] if single else frame.columns.tolist()

@@ -12,16 +12,19 @@ _ONE_DAY, _LONGEST_MONTH = np.timedelta64(1, "D"), np.timedelta64(31, "D")
 _DAYS, _MONTH_STARTS, _MONTH_ENDS = pd.offsets.Day(), pd.offsets.MonthBegin(), pd.offsets.MonthEnd()
 
 
-def complete_timeline(y: Any) -> Timeline | None:
-    """Return the timeline of a pandas series of numbers, if its dates plainly rise with no gap."""
-    if (
-        not isinstance(y, pd.Series)
-        or not isinstance(y.dtype, np.dtype)
-        or y.dtype.kind not in "if"
-    ):
-        return None
-    dates = y.index
-    if not isinstance(dates, pd.DatetimeIndex) or len(dates) < _FEWEST_ROWS:
+def is_dated_numbers(y: Any) -> bool:
+    """Return whether `y` is a pandas series of NumPy's numbers, whose index is dates."""
+    return (
+        isinstance(y, pd.Series)
+        and isinstance(y.index, pd.DatetimeIndex)
+        and isinstance(kind := y.dtype, np.dtype)
+        and kind.kind in "if"
+    )
+
+
+def complete_timeline(dates: Any) -> Timeline | None:
+    """Return the timeline of dates that plainly rise with no gap."""
+    if len(dates) < _FEWEST_ROWS:
         return None
     step = dates.freq
     if step is None and dates.tz is None:

@@ -10,7 +10,6 @@ from pyml_array import InputError
 from pyml_array.errors import counted
 from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, whole
-from pyml_ts._forecasting.base import require_values
 from pyml_ts._series import Floats, Panel, as_panel
 from pyml_ts._statistics.centering import centered
 from pyml_ts._statistics.partial import MOST_LAGS, method_for, partials
@@ -42,7 +41,7 @@ def ccf(x: Any, y: Any, max_lag: int | None = None, *, kind: str = "correlation"
     So a peak at a positive lag means that `y` leads `x`. `kind` and gaps are as in `acf`.
     """
     first = as_panel(x, "x", gaps=True)
-    later, earlier = (_Standard(only_series(each), kind) for each in (first, first.beside(y, "y")))
+    later, earlier = (_Standard(each.only_series(), kind) for each in (first, first.beside(y, "y")))
     last = _last_lag(max_lag, first.form.length)
     return np.concatenate([earlier.against(later, last)[:0:-1], later.against(earlier, last)])
 
@@ -53,7 +52,7 @@ def pacf(y: Any, max_lag: int | None = None, *, method: str = "yule-walker") -> 
     `method` is "yule-walker", or "burg", which allows for missing values.
     """
     panel = as_panel(y, gaps=True)
-    require_values(panel, 2, "a correlation")
+    panel.require_values(2, "a correlation")
     last = _last_lag(max_lag, panel.form.length - int(panel.starts.max()))
     found = partials(panel.values, whole(last, "max_lag", 0, MOST_LAGS), method_for(panel, method))
     _require_spread(panel, found.variance)
@@ -81,13 +80,6 @@ def lagged_sums(rows: Floats, lag: int) -> Floats:
     return rows[lag:].T @ rows[: len(rows) - lag]
 
 
-def only_series(panel: Panel) -> Panel:
-    """Return `panel`, unless it holds several series."""
-    if panel.form.count > 1:
-        raise InputError(f"{panel.name} must be one series, got shape {panel.table.shape}")
-    return panel
-
-
 class _Standard:
     """Centred series, with zeros in their gaps. Their covariances times `units` are of `kind`."""
 
@@ -96,7 +88,7 @@ class _Standard:
         self.values, _, self.units, counts = centered(panel.values)
         self.present: Floats | None = None
         if counts.min() < max(panel.form.length, 2):
-            require_values(panel, 2, f"a {kind}")
+            panel.require_values(2, f"a {kind}")
             self.present = 1.0 - np.isnan(self.values)
             np.nan_to_num(self.values, copy=False)
         if self.is_correlation:

@@ -1,6 +1,5 @@
 """Partial autocorrelations by Burg's method and by Yule-Walker."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +40,7 @@ class Partials(NamedTuple):
 def method_for(panel: Panel, method: object) -> str:
     """Check the name of a method, and that it can take the series' gaps."""
     name = choice(method, "method", ("burg", "yule-walker"))
-    if name == "yule-walker" and math.isnan(panel.table.min()):
+    if name == "yule-walker" and panel.has_gaps:
         try:
             panel.require_no_gaps(late_starts=True)
         except InputError as error:

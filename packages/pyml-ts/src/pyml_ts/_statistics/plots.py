@@ -1,13 +1,14 @@
 """Pictures of correlations and spectra."""
 
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyml_array.parameters import flag, real
+from pyml_array.parameters import flag
 from pyml_ts._series import Floats, as_panel
-from pyml_ts._statistics.correlation import acf, ccf, only_series, pacf
+from pyml_ts._series.drawing import wide_axes
+from pyml_ts._statistics.correlation import acf, ccf, pacf
+from pyml_ts._statistics.normal import reach_of
 from pyml_ts._statistics.spectrum import periodogram
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def plot_acf(
 
     White noise stays inside the band with chance `level`.
     """
-    panel = only_series(as_panel(y, gaps=True))
+    panel = as_panel(y, gaps=True).only_series()
     series, label = panel.table[:, 0], "autocorrelation"
     present = ~np.isnan(series)
     if flag(partial, "partial"):
@@ -62,12 +63,10 @@ def plot_periodogram(
 
     `smoothing` and `options` go to `periodogram`. Frequency 0 is left out.
     """
-    import matplotlib.pyplot as plt
-
-    spectrum = periodogram(only_series(as_panel(y)), smoothing, **options)
+    spectrum = periodogram(as_panel(y).only_series(), smoothing, **options)
     frequency, power = spectrum.frequency[1:], spectrum.power.ravel()[1:]
     is_logarithmic, top = flag(log, "log") and power.any(), int(power.argmax())
-    ax = plt.subplots(figsize=(8, 3.5), layout="constrained")[1] if ax is None else ax
+    ax = wide_axes(ax)
     ax.plot(frequency, np.maximum(power, power[top] / 10**_DECADES), linewidth=1)
     if power.any():
         ax.plot(frequency[top], power[top], "o", label=f"period {1 / frequency[top]:.4g}")
@@ -79,12 +78,11 @@ def plot_periodogram(
 def _stems(
     values: Floats, first_lag: int, count: int, level: float, label: str, ax: "Axes | None"
 ) -> "Axes":
-    import matplotlib.pyplot as plt
     from matplotlib.ticker import MaxNLocator
 
-    band = -NormalDist().inv_cdf((1 - real(level, "level", 0, 1, "()")) / 2) / count**0.5
+    band = reach_of(level) / count**0.5
     lags = first_lag + np.arange(len(values))
-    ax = plt.subplots(figsize=(8, 3.5), layout="constrained")[1] if ax is None else ax
+    ax = wide_axes(ax)
     ax.axhspan(-band, band, color="C0", alpha=0.15, linewidth=0)
     ax.axhline(0, color="0.2", linewidth=0.8)
     ax.vlines(lags, 0, values, color="C0")

@@ -6,7 +6,6 @@ import numpy as np
 
 from pyml_array import InputError
 from pyml_array.parameters import choice, flag, whole
-from pyml_ts._forecasting.base import require_values
 from pyml_ts._series import Floats, as_panel
 
 _NEIGHBORS_WEIGHT = {"hanning": 0.25, "hamming": 0.23}
@@ -43,7 +42,7 @@ def periodogram(
     from scipy import fft
 
     panel = as_panel(y)
-    require_values(panel, 2, "a periodogram")
+    panel.require_values(2, "a periodogram")
     choice(smoothing, "smoothing", (None, "mean", *_NEIGHBORS_WEIGHT))
     values, length = panel.values, panel.form.length
     if smoothing == "mean":
