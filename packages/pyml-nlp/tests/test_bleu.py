@@ -70,7 +70,7 @@ def test_it_agrees_with_sacrebleu(pairs, n, smoothing, lowercase):
 
 
 def test_a_corpus_in_many_parts_and_any_form(monkeypatch):
-    monkeypatch.setattr("pyml_nlp._text.matches._PART_SIZE", 500)
+    monkeypatch.setattr("pyml_nlp._bleu.matches._PART_SIZE", 500)
     rng = np.random.default_rng(0)
     numbers = [[rng.integers(6, size=rng.integers(60)) for _ in range(200)] for _ in range(3)]
     texts, *streams = ([" ".join(map(str, row)) for row in rows] for rows in numbers)
@@ -79,6 +79,17 @@ def test_a_corpus_in_many_parts_and_any_form(monkeypatch):
     assert bleu(texts, zip(*streams, strict=True), tokenizer=lambda text: text.split()) == expected
     assert bleu(texts, pd.DataFrame(dict(enumerate(streams)))) == expected
     assert bleu(numbers[0], zip(*numbers[1:], strict=True)) == expected
+
+
+PLAIN = st.text("aAb5 .,-'\t\0&<\n", max_size=30) | st.text("ab ", max_size=200)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(PLAIN, st.lists(PLAIN, min_size=1, max_size=3), st.integers(1, 5), st.booleans())
+def test_a_lone_plain_sentence_agrees_with_sacrebleu(text, references, n, lowercase):
+    peer = BLEU(lowercase=lowercase, effective_order=True, max_ngram_order=n)
+    expected = peer.sentence_score(text, references).score / 100
+    assert sentence_bleu(text, references, n, lowercase=lowercase) == pytest.approx(expected)
 
 
 def test_tuples_can_be_tokens_or_sentences():

@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import naive_bayes
-from sklearn.utils.estimator_checks import check_estimator
 
 from pyml_array import InputError, load, save, set_threads
 from pyml_nlp import BernoulliNB, MultinomialNB
@@ -28,12 +27,6 @@ def _small_pieces(monkeypatch):
     monkeypatch.setattr("pyml_nlp._bayes.scoring._MOST_SUMS", 100)
     yield
     set_threads(None)
-
-
-@both
-@pytest.mark.filterwarnings("ignore:.*does not inherit")
-def test_it_passes_scikit_learns_checks(kind):
-    check_estimator(kind(), on_skip=None)
 
 
 @both

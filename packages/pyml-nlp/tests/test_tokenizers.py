@@ -145,3 +145,10 @@ def test_ngrams_slide_over_any_iterable():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("n", [1, 3, 32, 33, 41, 10**9])
+@pytest.mark.parametrize("form", [list, iter])
+def test_ngrams_of_any_length_are_the_slices(form, n):
+    items = tuple(range(40))
+    assert list(ngrams(form(items), n)) == [items[at : at + n] for at in range(41 - n)]

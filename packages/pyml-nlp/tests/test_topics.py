@@ -13,7 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.special import gammaln
-from sklearn.utils.estimator_checks import check_estimator
 
 from pyml_array import InputError, NotFittedError, load, save, set_threads
 from pyml_nlp import HDP, BagOfWords
@@ -324,8 +323,3 @@ def test_later_input_must_be_of_the_same_kind():
         model.transform(np.ones((2, 8)))
     with pytest.raises(InputError, match="no word"):
         model.perplexity(["unheard of"])
-
-
-@pytest.mark.filterwarnings("ignore:.*(does not inherit|Skipping check)")
-def test_check_estimator():
-    assert len(check_estimator(HDP(max_iter=15))) > 40

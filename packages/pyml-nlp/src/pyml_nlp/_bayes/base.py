@@ -69,8 +69,7 @@ class NaiveBayes(Classifier):
         A frame's rows, and a prior that is a series or a dict, are matched by their labels.
         """
         model, labels = cls(**parameters), _as_classes(classes)
-        given = model._learn_columns(probabilities)
-        table = given.block(0, given.shape[0]).astype(np.float64)
+        table = model._learn_columns(probabilities).dense(np.float64)
         if len(table) != len(labels) or len(distinct(labels)) < len(labels):
             raise InputError(f"classes must hold {len(table)} different labels, one for each row")
         for row, column in np.argwhere((table < 0) | (table > 1))[:1]:
@@ -251,13 +250,16 @@ class NaiveBayes(Classifier):
         self.feature_log_prob_ = read_only(
             _as_logs(self.feature_log_prob_, "feature_log_prob_", shape)
         )
+        self.class_log_prior_ = np.asarray(self.class_log_prior_, np.float64)
         prior = saved_array(np.exp(self.class_log_prior_), "class_log_prior_", shape[:1])
         self.classes_, self._forms = classes, []
         _as_prior(prior, classes)
         if hasattr(self, "feature_count_") or hasattr(self, "class_count_"):
             for name, size in ("feature_count_", shape), ("class_count_", shape[:1]):
-                if saved_array(getattr(self, name), name, size).min() < 0:
+                counts = saved_array(getattr(self, name), name, size).astype(np.float64)
+                if counts.min() < 0:
                     raise InputError(f"{name} must not be negative")
+                setattr(self, name, counts)
 
 
 def _probabilities(scores: Floats) -> Floats:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance, prefetch
-from pyml_array.memory import read_only
 from pyml_array.threads import parallel_for
 from pyml_nlp._bayes.rows import Csr, Dense, Reading, UnfitEntryError, read_entry
 
@@ -50,11 +49,10 @@ def dense_sums(X: Dense, codes: Codes, weights: Floats, classes: int) -> Floats:
     def add(piece: int) -> None:
         for start in range(*cuts[piece], step):
             own = slice(start, min(start + step, cuts[piece][1]))
-            block = X.block(own.start, own.stop)
-            if block.flags.c_contiguous:
-                _add_dense(read_only(block), codes[own], weights[own], sums[piece])
-            else:
-                _add_columns(block, codes[own], weights[own], sums[piece])
+            block = X.block(own.start, own.stop).view()
+            block.flags.writeable = False  # numba would compile apart for both
+            add_block = _add_dense if block.flags.c_contiguous else _add_columns
+            add_block(block, codes[own], weights[own], sums[piece])
 
     parallel_for(len(cuts), add)
     return np.asarray(sums.sum(axis=0))

@@ -78,8 +78,7 @@ def on_sparse(X: Any, reading: Reading, work: Callable[[Csr], _Result]) -> _Resu
             return work(plain)
         except UnfitEntryError:
             pass
-    tidy = Features(X).sparse.astype(np.float64)
-    tidy.sum_duplicates()
+    tidy = Features(X).whole()
     for entry in np.flatnonzero(_is_unfit(tidy.data, reading))[:1]:
         row = int(np.searchsorted(tidy.indptr, entry, side="right")) - 1
         raise _refusal(tidy.data[entry], row, tidy.indices[entry])

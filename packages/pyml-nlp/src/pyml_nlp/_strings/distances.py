@@ -11,7 +11,7 @@ from pyml_array.jit import inlined, kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.memory import require_memory
 from pyml_nlp._strings.packing import Packed, as_lists, code_points, is_lcs, pack, require_text
-from pyml_nlp._strings.pairs import long_distance, short_distance
+from pyml_nlp._strings.pairs import PADDING, long_distance, short_distance
 from pyml_nlp._strings.panels import LANES
 from pyml_nlp._strings.small import encoded, small_pairs, small_tile
 from pyml_nlp._strings.tiles import Tile, each_tile, paired
@@ -115,9 +115,8 @@ def similarity(distance: int, length: int, other_length: int, lcs: bool) -> floa
 
 def _distance(a: str, b: str, lcs: bool) -> int:
     if isinstance(a, str) and isinstance(b, str) and len(a) + len(b) < _SHORT:
-        return short_distance(
-            a.encode("utf-32", "surrogatepass"), b.encode("utf-32", "surrogatepass"), lcs
-        )
+        data = "".join((a, b, PADDING)).encode("utf-32", "surrogatepass")
+        return short_distance(data, len(a), lcs)
     require_text(a, "a")
     require_text(b, "b")
     return long_distance(code_points(a), code_points(b), lcs)

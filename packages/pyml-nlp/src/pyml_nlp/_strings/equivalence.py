@@ -8,6 +8,7 @@ import numpy as np
 
 from pyml_array.errors import InputError
 
+_LABEL_TYPES = int, float, np.bool_, numbers.Real  # the last is slow to test for
 _WRITTEN_LABELS = {"true": 1, "false": 0} | {
     f"{n}{end}": n for n in (1, 0, -1) for end in ("", ".0")
 }
@@ -60,7 +61,7 @@ def _in_one_order(rows: Iterable[Any]) -> Iterable[Any]:
     """Give the values of dictionaries, in the order of the first one's keys."""
     keys = None
     for position, row in enumerate(rows):
-        if isinstance(row, tuple | list) or not isinstance(row, Mapping):
+        if isinstance(row, (tuple, list)) or not isinstance(row, Mapping):
             yield row
             continue
         keys = dict.fromkeys(row) if keys is None else keys
@@ -73,18 +74,22 @@ def _in_one_order(rows: Iterable[Any]) -> Iterable[Any]:
 
 
 def _checked(row: Any, position: int) -> tuple[Hashable, Hashable, bool]:
+    if row.__class__ is tuple and len(row) == 2 and row[0].__class__ is row[1].__class__ is str:
+        return row[0], row[1], True  # the checks below take longer than all the rest
     cells = () if isinstance(row, str | bytes) or not isinstance(row, Iterable) else tuple(row)
     if len(cells) < 2:
         raise InputError(f"row {position} of pairs must be (a, b) or (a, b, label): {row!r:.60}")
     for item in cells[:2]:
-        if not isinstance(item, str) and not (isinstance(item, numbers.Real) and item == item):
+        if not isinstance(item, (str, int)) and not (
+            isinstance(item, numbers.Real) and item == item
+        ):
             raise InputError(
                 f"row {position} of pairs has {item!r:.40} where a string or a number belongs"
             )
     label = cells[-1] if len(cells) > 2 else 1
     if isinstance(label, str):  # as from csv.reader, or an array of strings
         label = _WRITTEN_LABELS.get(label.strip().lower(), label)
-    if not isinstance(label, numbers.Real | np.bool_) or label not in (1, 0, -1):
+    if not isinstance(label, _LABEL_TYPES) or label not in (1, 0, -1):
         raise InputError(
             f"row {position} of pairs has the label {label!r:.40}. "
             "It must be 1 or True for the same, and -1, 0 or False otherwise"

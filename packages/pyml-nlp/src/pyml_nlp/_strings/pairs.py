@@ -19,7 +19,9 @@ from pyml_nlp._strings.words import Words, equal_lanes, filled, lane_sum, ones, 
 CELLS_PER_CALL = 2**32  # some hundredths of a second
 _STRIPE = 16 * max(VECTOR_BYTES, 32)
 _NARROW, _WIDE = Words(64, 1), Words(64, _STRIPE // 64, joined=True)
-_HALF_ROW, _ROW = Words(32, 32), Words(32, 64)  # of characters
+_ROW_LENGTH = 64
+_HALF_ROW, _ROW = Words(32, _ROW_LENGTH // 2), Words(32, _ROW_LENGTH)  # of characters
+PADDING = " " * _ROW_LENGTH  # for reading a whole row at the end of a text
 # Up to this many rows, comparing characters is quicker than a table of their matches.
 _MOST_COMPARED = 384 if VECTOR_BYTES >= 64 else 2 * VECTOR_BYTES
 _WIDE_FROM = 321  # rows; a wide step takes as long as five narrow ones
@@ -45,12 +47,16 @@ def long_distance(a: NDArray[np.uint32], b: NDArray[np.uint32], lcs: bool) -> in
 
 
 @kernel
-def short_distance(a: bytes, b: bytes, lcs: bool) -> int:
-    """Return the distance of two strings in UTF-32."""
-    first, second = np.frombuffer(a, np.uint32), np.frombuffer(b, np.uint32)
-    rows, columns = len(first), len(second)
-    carries, table = np.empty(max(rows, columns), np.uint8), _new_table(min(rows, columns))
-    return _distance(advance(first, 0), rows, advance(second, 0), columns, carries, table, lcs)
+def short_distance(data: bytes, cut: int, lcs: bool) -> int:
+    """Return the distance of the first `cut` characters to the next, in UTF-32 with `PADDING`."""
+    codes = np.frombuffer(data, np.uint32)
+    a, b, rest = advance(codes, 1), advance(codes, 1 + cut), len(codes) - 1 - cut - _ROW_LENGTH
+    rows, columns = max(cut, rest), min(cut, rest)
+    pattern, text = (a, b) if cut == rows else (b, a)
+    if rows <= min(_ROW_LENGTH, _MOST_COMPARED):
+        return _one_word(_ROW, pattern, rows, text, columns, lcs)
+    carries, table = np.empty(rows, np.uint8), _new_table(columns)
+    return _distance(pattern, rows, text, columns, carries, table, lcs)
 
 
 @kernel
@@ -66,7 +72,7 @@ def short_distances(a: Packed, b: Packed, lcs: bool, distances: NDArray[np.int32
         room = min(len(a.codes) - left.starts[i], len(b.codes) - right.starts[i])
         rows, columns = max(lengths), min(lengths)
         pattern, text = (first, second) if lengths[0] == rows else (second, first)
-        if rows > _MOST_COMPARED or room < rows + 64:
+        if rows > _MOST_COMPARED or room < rows + _ROW_LENGTH:
             distances[i] = _distance(first, lengths[0], second, lengths[1], carries, table, lcs)
             continue
         skipped, columns, rows = _without_common_ends(text, columns, pattern, rows)

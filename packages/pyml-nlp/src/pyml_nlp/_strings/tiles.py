@@ -14,6 +14,7 @@ from pyml_array.threads import parallel_for, threads_for
 from pyml_nlp._strings import panels
 from pyml_nlp._strings.packing import Packed
 from pyml_nlp._strings.pairs import CELLS_PER_CALL, long_distance, short_distances
+from pyml_nlp._text.spans import offsets_of
 
 SIDE = 512  # no tile's rows cross a multiple of this
 _CELLS_PER_TILE = 2**33  # of the dynamic program; some hundredths of a second
@@ -50,7 +51,7 @@ def each_tile(
     longest = _longest_in_panels(columns.lengths, alphabet, int(rows.lengths.max()))
     height = min(SIDE, len(rows.lengths))
     width = min(SIDE * min(SIDE // height, 32), len(columns.lengths))
-    work = np.concatenate([[0], np.cumsum(rows.lengths + panels.BITS, dtype=np.int64)])
+    work = offsets_of(rows.lengths.astype(np.int64) + panels.BITS)
     jobs, cells = [], 0
     for group in _groups(columns.lengths, width, longest, int(rows.lengths.max())):
         count = int(group.max()) + 1 if upper else len(rows.lengths)
@@ -91,7 +92,7 @@ def paired(a: Packed, b: Packed, lcs: bool) -> NDArray[np.int32]:
     if is_long.any():
         distances[~is_long] = paired(a.part(~is_long), b.part(~is_long), lcs)
         return distances
-    work = np.concatenate([[0], np.cumsum(cells)])
+    work = offsets_of(cells)
     blocks = [slice(*ends) for ends in pairwise(_cut_points(work, 2**26, len(cells)))]
 
     def run(index: int) -> None:

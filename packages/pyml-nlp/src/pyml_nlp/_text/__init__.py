@@ -1,1 +1,1 @@
-"""From texts to tokens, bags of words and BLEU."""
+"""From texts to tokens and bags of words."""

@@ -11,7 +11,7 @@ from pyml_array import InputError
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.progress import progress
-from pyml_array.threads import parallel_for, thread_count
+from pyml_array.threads import free_threads, parallel_for
 from pyml_nlp._text.analyzer import Analyzer
 from pyml_nlp._text.documents import Chunk, chunks, naming_bad_tokens
 from pyml_nlp._text.lexicon import Glossary, Lexicon, Numbers
@@ -122,7 +122,7 @@ class Vocabulary:
                 raise InputError(f"vocabulary_ must number its terms from 0 to {self._size - 1}")
             return Numbered(numbers, offsets)
 
-        return list(_each_chunk(documents, analyzer, read, thread_count()))
+        return list(_each_chunk(documents, analyzer, read, free_threads()))
 
     def _respelt(self, analyzer: Analyzer) -> "Vocabulary":
         if (last := self._for_texts) and last[0] == analyzer:
@@ -182,7 +182,7 @@ def _each_chunk(
     total = len(documents) if isinstance(documents, list | tuple) else None
     with progress(total, "reading", " documents") as advance_bar:
         for first in stream:
-            lanes = min(thread_count(), most_lanes) if analyzer.is_compiled(first) else 1
+            lanes = min(free_threads(), most_lanes) if analyzer.is_compiled(first) else 1
             wave = [first, *itertools.islice(stream, lanes - 1)]
             yield from _side_by_side(wave, read)
             advance_bar(sum(len(chunk.documents) for chunk in wave))

@@ -10,20 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
-from pyml_array.jit import inlined, kernel
+from pyml_array.jit import inlined, kernel, subroutine
 from pyml_array.machine.pointers import Pointer, advance, prefetch, widened
 from pyml_array.memory import require_memory
-from pyml_nlp._text.spans import SLACK, Bytes, Indices, Spans, as_text, eight_bytes
+from pyml_nlp._text.spans import SLACK, Bytes, Indices, Spans, eight_bytes
 
 Numbers = NDArray[np.int32]
 
 _u: Any = np.uint64
-_SEED = secrets.randbits(63)  # no text can be made to collide; the numbers don't depend on it
+SEED = secrets.randbits(63)  # no text can be made to collide; the numbers don't depend on it
 _MIXERS = _u(0x9E3779B97F4A7C15), _u(0xBF58476D1CE4E5B9)
 _BLOCK = 32  # terms whose slots are fetched together
 _SLICE = 2**22  # terms between two chances for Ctrl-C
 _MOST_TERMS = 2**30
-_LINE_BREAK = ord("\n")
 
 
 class TermLists(NamedTuple):
@@ -90,8 +89,7 @@ class Lexicon:
         heads = words[starts] >> excess << excess
         order = np.argsort(heads)
         numbers, heads = numbers[order], heads[order]
-        lines = known._replace(edges=known.edges.take(numbers, axis=0)).rejoined(_LINE_BREAK)
-        terms = as_text(lines.data[:-SLACK].tobytes()).split("\n")[1:-1]
+        terms = known._replace(edges=known.edges.take(numbers, axis=0)).texts()
         is_tied = np.zeros(len(terms), np.bool_)
         is_tied[1:] = heads[1:] == heads[:-1]
         is_tied[:-1] |= is_tied[1:]
@@ -105,7 +103,7 @@ class Lexicon:
         self, terms: Spans, start: int, stop: int, numbers: Numbers, adds: bool
     ) -> tuple[int, int]:
         return _look_up(
-            *self._table, self._count, _SEED, terms.data, terms.edges, start, stop, adds, numbers
+            *self._table, self._count, SEED, terms.data, terms.edges, start, stop, adds, numbers
         )
 
     def _grow(self, waiting: int, next_size: int) -> None:
@@ -158,6 +156,30 @@ def _empty_table(terms: int, size: int) -> _Table:
 
 
 _NO_TABLE = _empty_table(0, 0)  # has no room, so it is never written to
+
+
+@subroutine
+def numbered(data: Bytes, edges: Indices, seed: int) -> tuple[Numbers, int]:
+    """`Lexicon().add` for kernels, and spans that don't overlap. Also count the distinct."""
+    count, zero, capacity = len(edges), np.int64(0), 1
+    while capacity < count:
+        capacity *= 2
+    slots, store = np.zeros(4 * capacity, np.uint64), np.empty(len(data) + SLACK, np.uint8)
+    known, numbers = np.empty((capacity, 2), np.int64), np.empty(count, np.int32)
+    arguments: Any = (
+        slots,
+        store,
+        known,
+        zero,
+        seed,
+        data,
+        edges,
+        zero,
+        count,
+        np.bool_(True),
+        numbers,
+    )
+    return numbers, _look_up(*arguments)[1]
 
 
 @inlined

@@ -38,7 +38,7 @@ def _byte_table(inside: str, special: dict[int, str]) -> Bytes:
 _VISIBLE = "".join(chr(code) for code in range(128) if not chr(code).isspace())
 _WORD_BYTES = _byte_table(string.ascii_letters + string.digits + "_", {_LOOK_CLOSER: "'"})
 _SPACED_BYTES = _byte_table(_VISIBLE, {})
-_13A_BYTES = _byte_table(
+BYTES_13A = _byte_table(
     _VISIBLE, {_ALONE: string.punctuation.replace("'", ""), _POINT: ".,", _DASH: "-"}
 )
 
@@ -52,7 +52,7 @@ def scanned(texts: Spans, tokenizer: str, only_ascii: bool) -> Spans:
     if tokenizer == "words":
         scan, table = _find_words, _WORD_BYTES
     else:
-        scan, table = _find_spaced, _13A_BYTES if tokenizer == "13a" else _SPACED_BYTES
+        scan, table = find_spaced, BYTES_13A if tokenizer == "13a" else _SPACED_BYTES
     edges = empty_edges(len(texts.data) // (1 if tokenizer == "13a" else 2))
     offsets = np.zeros(len(texts.edges) + 1, np.int64)
     scan(texts.data, texts.edges, table, roles(only_ascii), edges, offsets)
@@ -153,7 +153,7 @@ def _is_digit(byte: int) -> bool:
 
 
 @kernel
-def _find_spaced(
+def find_spaced(
     buffer: Bytes, texts: Indices, kinds: Bytes, role_table: Bytes, found: Indices, offsets: Indices
 ) -> None:
     """Split at white space, and set apart the punctuation that `kinds` names."""

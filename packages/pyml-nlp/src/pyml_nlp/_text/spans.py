@@ -16,7 +16,7 @@ Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int64]
 
 SLACK = 8  # bytes behind a buffer's contents, since kernels read eight at a time
-_BLANK = ord(" ")
+_BLANK, LINE_BREAK = ord(" "), ord("\n")
 
 
 class Spans(NamedTuple):
@@ -32,8 +32,9 @@ class Spans(NamedTuple):
     offsets: Indices
 
     def texts(self) -> list[str]:
-        data = self.data.tobytes()
-        return [as_text(data[start:end]) for start, end in self.edges.tolist()]
+        """Return the spans as strings. None may hold a line break."""
+        lines = self.rejoined(LINE_BREAK).data[1:-SLACK]
+        return lines.tobytes().decode(errors="surrogatepass").split("\n")[:-1]
 
     def where(self, is_kept: NDArray[np.bool_]) -> "Spans":
         kept = np.flatnonzero(is_kept)
@@ -41,14 +42,14 @@ class Spans(NamedTuple):
 
     def rejoined(self, separator: int = _BLANK) -> "Spans":
         """Copy the spans to a new buffer, with one `separator` before and after each."""
-        size = int((self.edges[:, 1] - self.edges[:, 0]).sum()) + len(self.edges) + 1
+        size = _total_size(self.edges) + len(self.edges) + 1
         joined = Spans(np.zeros(size + SLACK, np.uint8), np.empty_like(self.edges), self.offsets)
         _rejoin(self.data, self.edges, separator, joined.data, joined.edges)
         return joined
 
     def characters(self) -> "Spans":
         """Return a span for each character, and a group for each of the present spans."""
-        edges = empty_edges(int((self.edges[:, 1] - self.edges[:, 0]).sum()))
+        edges = empty_edges(_total_size(self.edges))
         offsets = np.zeros(len(self.edges) + 1, np.int64)
         _find_characters(self.data, self.edges, edges, offsets)
         return Spans(self.data, edges[: offsets[-1]], offsets)
@@ -76,12 +77,8 @@ def packed(texts: Sequence[str], lower_ascii: bool = False) -> Spans:
         pieces = list(map(str.encode, texts, repeat("utf-8"), repeat("surrogatepass")))
         raw = b"\n".join(pieces)
     data, edges = np.empty(len(raw) + 1 + SLACK, np.uint8), np.empty((len(texts), 2), np.int64)
-    _pack(np.frombuffer(raw, np.uint8), lengths_of(pieces), lower_ascii, data, edges)
+    pack_into(np.frombuffer(raw, np.uint8), lengths_of(pieces), lower_ascii, data, edges)
     return Spans(data, edges, np.array([0, len(texts)]))
-
-
-def as_text(utf8: bytes) -> str:
-    return utf8.decode(errors="surrogatepass")
 
 
 def lengths_of(items: Sequence[Any]) -> Indices:
@@ -107,16 +104,25 @@ def eight_bytes(data: Pointer, at: int) -> Pointer:
 
 
 @kernel
-def _pack(raw: Bytes, lengths: Indices, lower: bool, data: Bytes, edges: Indices) -> None:
+def pack_into(raw: Bytes, lengths: Indices, lower: bool, data: Bytes, edges: Indices) -> None:
+    """Copy lines of these `lengths` to `data`, and note where each lies."""
     source, target, step = advance(raw, 0), advance(data, 0), 32 * lower
     for at in range(len(raw)):
         target[at] = source[at] + (step if np.uint8(source[at] - 65) < 26 else 0)
     for at in range(len(raw), len(data)):
-        target[at] = 10
+        target[at] = LINE_BREAK
     start = 0
     for index in range(len(lengths)):
         edges[index, 0], edges[index, 1] = start, start + lengths[index]
         start += lengths[index] + 1
+
+
+@kernel
+def _total_size(edges: Indices) -> int:
+    size = 0
+    for index in range(len(edges)):
+        size += edges[index, 1] - edges[index, 0]
+    return size
 
 
 @kernel

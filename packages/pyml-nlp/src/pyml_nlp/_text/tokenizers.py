@@ -18,6 +18,7 @@ TokenizerChoice = str | Callable[[str], Iterable[Any]]
 
 _Function = TypeVar("_Function", bound=Callable[[str], Iterable[Any]])
 
+_MOST_ZIPPED = 32  # starting so many iterators takes the square of their number
 _NAMES = ("words", "whitespace", "13a", "characters")
 OWN_TOKENIZERS = FunctionNames("pyml_nlp.register_tokenizer", _NAMES)
 _13A_REPLACEMENTS = (
@@ -64,7 +65,10 @@ def ngrams(items: Iterable[Any], n: int) -> Iterator[Any]:
         return (items[start : start + n] for start in range(len(items) - n + 1))
     if not isinstance(items, Iterable):
         raise InputError(f"items must be a string or an iterable, got a {type(items).__name__}")
-    return _windows(iter(items), n)
+    if n > _MOST_ZIPPED:
+        return _windows(iter(items), n)
+    copies = [items] * n if isinstance(items, list | tuple) else itertools.tee(items, n)
+    return zip(*(itertools.islice(each, at, None) for at, each in enumerate(copies)), strict=False)
 
 
 def _windows(items: Iterator[Any], n: int) -> Iterator[tuple[Any, ...]]:

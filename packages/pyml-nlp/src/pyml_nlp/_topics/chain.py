@@ -44,6 +44,7 @@ class Chain:
         self.alpha, self.beta, self.gamma = priors
         self._grows, self._initial, self._tables = not fixed, topics, 0
         self._lengths = np.unique(np.diff(corpus.starts), return_counts=True)
+        self._distinct_words = np.count_nonzero(np.bincount(corpus.words))
         self._parts = len(corpus.word_cuts) - 1
         start = rng.integers(topics, size=len(corpus.words), dtype=np.int16)
         self.state = sweeps.Assignment(start, np.empty((0, 0), np.float32), np.empty(0, np.int64))
@@ -115,10 +116,12 @@ class Chain:
         from scipy.special import gammaln
 
         counts, sizes = self.state.word_counts, self.state.sizes[self.used, None]
-        repeats = np.bincount(counts[counts > 0].astype(np.int64))
-        values, words = np.flatnonzero(repeats), np.count_nonzero(counts.any(1))
+        # Most cells are empty, so it goes by the tokens, which meet a count of c just c times.
+        cells = counts.ravel()[self.corpus.words * np.int64(counts.shape[1]) + self.state.topics]
+        met = np.bincount(cells.astype(np.int64))
+        values, words = np.flatnonzero(met), self._distinct_words
         tried = np.geomspace(least, max(least, _FLATTEST), 24)
-        heights = repeats[values] @ (gammaln(values[:, None] + tried) - gammaln(tried))
+        heights = (met[values] // values) @ (gammaln(values[:, None] + tried) - gammaln(tried))
         heights -= (gammaln(sizes + words * tried) - gammaln(words * tried)).sum(0)
         best = float(tried[heights.argmax()])
         self.beta = best if best >= _FLAT else least

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pyml_array.errors import InputError
 from pyml_array.memory import require_memory
+from pyml_nlp._text.spans import offsets_of
 
 MOST_REPEATS = 2**24  # of a word in the corpus; up to here float32 counts exactly
 
@@ -37,14 +38,14 @@ def spell_out(counts: Any) -> Corpus:
         raise InputError("X has no words: every document is empty")
     require_memory(32 * tokens, f"sampling {tokens:,} tokens", "Use fewer documents.")
     repeats = counts.data.astype(np.int64)
-    starts = np.concatenate([[0], np.cumsum(repeats)])[counts.indptr]
+    starts = offsets_of(repeats)[counts.indptr]
     # The size alone decides, so that the number of threads changes no result.
     parts = 2 ** max(0, int(math.log(tokens / 5000, 8)), math.ceil(math.log(tokens / 2**19, 4)))
     return Corpus(
         np.repeat(counts.indices.astype(np.int32), repeats),
         starts,
         even_cuts(starts, parts),
-        even_cuts(np.concatenate([[0], np.cumsum(frequencies)]), parts),
+        even_cuts(offsets_of(frequencies.astype(np.int64)), parts),
     )
 
 

@@ -46,10 +46,8 @@ class HDP(Transformer):
         bag_of_words: What counts the words of documents; by default `BagOfWords()`.
 
     Attributes:
-        n_topics_: The number of topics. They are numbered in falling order of `topic_shares_`.
         components_: Each topic's probability of each word, shape (topics, words).
-        words_: The word of each column; for counts without names, its number.
-        topic_shares_: Each topic's mean share of a training document.
+        topic_shares_: Each topic's mean share of a training document, the largest first.
         topic_weights_: The corpus's mix of topics, from which each document's is drawn.
         alpha_: The value of `alpha`; likewise `gamma_`.
         bag_of_words_: The fitted copy of `bag_of_words`, if `X` was documents.
@@ -90,11 +88,13 @@ class HDP(Transformer):
 
     @property
     def n_topics_(self) -> int:
+        """The number of topics."""
         self._require_fitted()
         return len(self.components_)
 
     @property
     def words_(self) -> NDArray[Any]:
+        """The word of each column; for counts without names, its number."""
         self._require_fitted()
         if hasattr(self, "bag_of_words_"):
             return self.bag_of_words_.get_feature_names_out()
@@ -234,5 +234,11 @@ class HDP(Transformer):
             setattr(self, name, chances)
             shape = (len(chances),)
         self.alpha_ = real(self.alpha_, "alpha_", 1e-100)
+        self.gamma_, self.n_iter_ = (
+            real(self.gamma_, "gamma_", 0),
+            whole(self.n_iter_, "n_iter_", 1),
+        )
+        if not isinstance(getattr(self, "bag_of_words_", BagOfWords()), BagOfWords):
+            raise InputError("bag_of_words_ must be a BagOfWords")
         if len(self.words_) != self.n_features_in_:
             raise InputError(f"bag_of_words_ must have {self.n_features_in_} terms")

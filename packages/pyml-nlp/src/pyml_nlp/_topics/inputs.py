@@ -8,7 +8,7 @@ import numpy as np
 
 from pyml_array.checks import is_sparse
 from pyml_array.errors import InputError
-from pyml_array.features import Features
+from pyml_array.features import Features, tidy_sparse
 
 _MOST_COUNT = 2**53
 
@@ -51,13 +51,10 @@ def checked_counts(features: Features) -> Any:
     """Return a table as a canonical CSR matrix of float64, which shares nothing with it."""
     from scipy.sparse import csr_array, vstack
 
-    if features.sparse is not None:
-        counts = csr_array(features.sparse, dtype=np.float64, copy=True)
-    else:
-        blocks = features.map_blocks(lambda _, block: csr_array(block, dtype=np.float64))
-        counts = vstack(blocks, format="csr")
-    counts.sum_duplicates()
-    counts.eliminate_zeros()
+    counts = features.sparse
+    if counts is None:
+        counts = vstack(features.map_blocks(lambda _, block: csr_array(block)), format="csr")
+    counts = tidy_sparse(counts)
     data = counts.data
     for unfit, cause in (
         (data < 0, "Negative values in data"),

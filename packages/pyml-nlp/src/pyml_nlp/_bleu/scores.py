@@ -1,24 +1,17 @@
 """BLEU: how many of a text's n-grams its references hold."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyml_array.jit import kernel
-from pyml_array.parameters import choice, whole
-from pyml_nlp._text.matches import Matches, count_matches
-from pyml_nlp._text.pairs import paired, require_spaces
-from pyml_nlp._text.spans import Indices
+from pyml_array.parameters import choice, flag, whole
+from pyml_nlp._bleu.formula import SMOOTHINGS, Floats, score_rows
+from pyml_nlp._bleu.matches import Matches, count_matches
+from pyml_nlp._bleu.pairs import paired, require_spaces
+from pyml_nlp._bleu.sentence import plain_lines, score_lines
 from pyml_nlp._text.tokenizers import Tokenizer, TokenizerChoice
 
-Floats = NDArray[np.float64]
-
-_SMOOTHINGS = ("none", "exp", "floor", "add-one")
-_NONE, _EXP, _FLOORED, _ADD_ONE = range(len(_SMOOTHINGS))
-_FLOOR = 0.1
 _LONGEST_NGRAM = 100
 
 
@@ -111,6 +104,8 @@ def sentence_bleu(
     >>> round(sentence_bleu("The cat sat.", ["The cat sat down.", "A cat sat."]), 4)
     0.8409
     """
+    if tokenizer is None and (lines := plain_lines(candidate, references)):
+        return score_lines(lines, flag(lowercase, "lowercase"), *_settings(n, smoothing))
     scores = bleu_by_sentence(
         [candidate], [references], n, smoothing=smoothing, tokenizer=tokenizer, lowercase=lowercase
     )
@@ -131,11 +126,16 @@ def bleu_by_sentence(
     return _scores(each, smoothing, skips_long_orders=True)[0]
 
 
+def _settings(n: object, smoothing: object) -> tuple[int, int]:
+    """Return the longest n-gram, and the number of the smoothing."""
+    number = SMOOTHINGS.index(choice(smoothing, "smoothing", SMOOTHINGS))
+    return whole(n, "n", 1, _LONGEST_NGRAM), number
+
+
 def _matches(
     candidates: Any, references: Any, n: int, smoothing: str, tokenizer: object, lowercase: bool
 ) -> Matches:
-    choice(smoothing, "smoothing", _SMOOTHINGS)
-    orders = whole(n, "n", 1, _LONGEST_NGRAM)
+    orders = _settings(n, smoothing)[0]
     # Published scores are of the text as it is, with no Unicode normalisation.
     splitter = Tokenizer.checked("13a" if tokenizer is None else tokenizer, lowercase, False)
     pairs = paired(candidates, references)
@@ -147,35 +147,5 @@ def _matches(
 def _scores(matches: Matches, smoothing: str, skips_long_orders: bool) -> tuple[Floats, Floats]:
     """Return each row's score, and its brevity penalty."""
     scores, penalties = np.empty(len(matches.hits)), np.empty(len(matches.hits))
-    _score_rows(*matches, _SMOOTHINGS.index(smoothing), skips_long_orders, scores, penalties)
+    score_rows(*matches, SMOOTHINGS.index(smoothing), skips_long_orders, scores, penalties)
     return scores, penalties
-
-
-@kernel
-def _score_rows(
-    hits: Indices,
-    totals: Indices,
-    wanted: Indices,
-    smoothing: int,
-    skips_long_orders: bool,
-    scores: Floats,
-    penalties: Floats,
-) -> None:
-    for row in range(len(hits)):
-        length, penalty = totals[row, 0], 1.0
-        if length < wanted[row]:
-            penalty = math.exp(1 - wanted[row] / length) if length else 0.0
-        logs, orders, stand_in, is_zero = 0.0, 0, 1.0, hits[row, 0] == 0
-        for order in range(hits.shape[1]):
-            added = 1 if smoothing == _ADD_ONE and order > 0 else 0
-            hit, total = hits[row, order] + added, totals[row, order] + added
-            if not total:
-                is_zero |= not skips_long_orders
-                continue
-            if not hit:
-                is_zero |= smoothing == _NONE
-                stand_in = stand_in / 2 if smoothing == _EXP else _FLOOR
-            logs += math.log((hit if hit else stand_in) / total)
-            orders += 1
-        scores[row] = 0.0 if is_zero else penalty * math.exp(logs / orders)
-        penalties[row] = penalty

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyml_array.jit import inlined, kernel
+from pyml_array.jit import inlined, kernel, subroutine
 from pyml_array.machine.pointers import Pointer, advance, unpacked, widened
 from pyml_array.threads import parallel_for
+from pyml_nlp._bleu.pairs import Pairs
 from pyml_nlp._text.documents import naming_bad_tokens
 from pyml_nlp._text.lexicon import Glossary, Lexicon, Numbers, TermLists
-from pyml_nlp._text.pairs import Pairs
 from pyml_nlp._text.spans import Indices, lengths_of, offsets_of
 from pyml_nlp._text.tokenizers import Tokenizer
 
@@ -44,6 +44,21 @@ class _Scratch(NamedTuple):
     most: Numbers
 
 
+@subroutine
+def new_scratch(tokens: int, distinct: int, longest: int) -> _Scratch:
+    """Make room for `count_rows`, given the tokens of the `longest` candidate."""
+    names = longest + 1
+    return _Scratch(
+        np.empty(tokens, np.int32),
+        np.zeros(distinct, np.int32),
+        np.empty(16 * names, np.int64),
+        np.empty(16 * names, np.int32),
+        np.zeros(names, np.int32),
+        np.zeros(names, np.int32),
+        np.zeros(names, np.int32),
+    )
+
+
 def count_matches(pairs: Pairs, tokenizer: Tokenizer, orders: int) -> Matches:
     """An n-gram matches as often as one reference holds it, and no more."""
     rows = len(pairs.candidates)
@@ -64,15 +79,9 @@ def count_matches(pairs: Pairs, tokenizer: Tokenizer, orders: int) -> Matches:
         ):
             tokens, starts, distinct = _numbered(candidates + references, pairs.is_text, tokenizer)
         groups = offsets + (len(candidates) - offsets[0])
-        longest = int((starts[1 : len(candidates) + 1] - starts[: len(candidates)]).max()) + 1
-        scratch = _Scratch(
-            np.empty_like(tokens),
-            np.zeros(distinct, np.int32),
-            np.empty(16 * longest, np.int64),
-            np.empty(16 * longest, np.int32),
-            *np.zeros((3, longest), np.int32),
-        )
-        _count(tokens, starts, groups, scratch, hits[own], totals[own], lengths[own])
+        longest = int((starts[1 : len(candidates) + 1] - starts[: len(candidates)]).max())
+        scratch = new_scratch(len(tokens), distinct, longest)
+        count_rows(tokens, starts, groups, scratch, hits[own], totals[own], lengths[own])
 
     parallel_for(len(cuts) - 1, count, None if tokenizer.is_built_in else 1)
     return Matches(hits, totals, lengths)
@@ -135,7 +144,7 @@ def _name_longer(tokens: Pointer, work: Any, start: int, stop: int, reach: int, 
 
 
 @kernel
-def _count(
+def count_rows(
     numbers: Numbers,
     starts: Indices,
     groups: Indices,

@@ -13,7 +13,7 @@ from pyml_nlp._text.documents import checked, checked_one, listed
 from pyml_nlp._text.spans import Indices, lengths_of, offsets_of
 
 _SAMPLE = 50  # candidates by which the layout is judged
-_MANY_REFERENCES = 4
+MANY_REFERENCES = 4
 _UNSEGMENTED = 5  # letters between two spaces, on average; words are shorter in those scripts
 
 
@@ -85,7 +85,7 @@ def _text_groups(entries: list[Any], candidates: list[str]) -> list[Any]:
     groups = checked(groups, False, "references")
     sample = groups[:_SAMPLE]
     if (
-        max(map(len, sample)) >= _MANY_REFERENCES
+        max(map(len, sample)) >= MANY_REFERENCES
         and _has_phrase(candidates[:_SAMPLE])
         and all(isinstance(item, str) for group in sample for item in group)
         and not _has_phrase(itertools.chain.from_iterable(sample))
