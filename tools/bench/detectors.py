@@ -120,7 +120,7 @@ def comparisons() -> Iterator[Comparison]:
         for length in (1000, 1_000_000):
             contenders = each(peers, statistic, name, length)
             yield Comparison(f"{name}, {length:,} points", "second value", contenders, rounds=2)
-    for levels, order, singly in ((2, 2, False), (20, 2, False), (200, 4, False), (20, 2, True)):
+    for levels, order, singly in ((5, 2, False), (20, 2, False), (100, 4, False), (20, 2, True)):
         title = f"ChangeFinder, order {order}, {levels * _LEVEL_LENGTH:,} points"
         contenders = each(("changefinder",), changes, levels, order, singly)
         yield Comparison(title + ", one by one" * singly, "shifts found", contenders, rounds=2)

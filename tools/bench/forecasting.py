@@ -116,7 +116,7 @@ def comparison(
 ) -> Comparison:
     fits = {"pyml": with_pyml, "statsforecast": with_statsforecast, "statsmodels": with_statsmodels}
     if form == "state space" and "series" in title:
-        del fits["statsmodels"]  # another minute, for the same code
+        del fits["statsmodels"]  # it is the same code
     return Comparison(
         f"{form if form == 'state space' else f'{form} Holt-Winters'}, {title}, period {period}",
         "log-likelihood" if form == "state space" else "MSE",
@@ -136,13 +136,13 @@ def comparisons() -> Iterator[Comparison]:
     for form, length, period, count in [
         ("additive", 5000, 24, 1),
         ("additive", 30_000, 7, 1),
-        ("additive", 100, 12, 1000),
+        ("additive", 100, 12, 200),
         ("single", 100, 1, 1),
         ("single", 20_000, 1, 1),
         ("double", 20_000, 1, 1),
         ("state space", 2000, 12, 1),
-        ("state space", 1000, 52, 1),
-        ("state space", 60, 4, 1000),
+        ("state space", 300, 52, 1),
+        ("state space", 60, 4, 200),
     ]:
         title = f"{length:,} values" if count == 1 else f"{count:,} series of {length}"
         yield comparison(title, partial(series, length, period, count), period, form, 1)

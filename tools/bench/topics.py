@@ -2,7 +2,7 @@
 
 Every topic model starts from the same token lists and smooths words by 0.1. One scorer judges them
 all on held-out documents, from their topics' words and sizes, at the best of several alphas. Both
-samplers also make a brief run, to compare the times to a likelihood. Both start from 20 topics.
+samplers start from 20 topics. On two corpora they also make a brief run.
 """
 
 from collections.abc import Callable, Iterator
@@ -64,13 +64,13 @@ def our_topics(make: Callable[[], Split], **settings: Any) -> Job:
     )
 
 
-def tomotopy_topics(make: Callable[[], Split], workers: int, topics: int, sweeps: int = 100) -> Job:
+def tomotopy_topics(make: Callable[[], Split], workers: int, sweeps: int) -> Job:
     import tomotopy
 
     train, test = make()
 
     def run() -> Any:
-        model = tomotopy.HDPModel(initial_k=topics, eta=_BETA, seed=0)
+        model = tomotopy.HDPModel(initial_k=20, eta=_BETA, seed=0)
         for document in train:
             model.add_doc(document)
         model.train(sweeps, workers=workers)
@@ -157,25 +157,20 @@ def comparisons() -> Iterator[Comparison]:
     corpora: dict[str, Callable[[], Split]] = {
         "200 planted documents": partial(planted, 200, 5, 500),
         "2,000 planted documents": partial(planted, 2000, 20, 2000),
-        "10,000 planted documents": partial(planted, 10_000, 50, 10_000),
         "250 news stories": partial(real, "lee_background.cor"),
         "208 Wikipedia articles": partial(real, "head500.noblanks.cor"),
     }
-    for name, make in corpora.items():
+    brief = [(name, _BRIEF_SWEEPS) for name in ("2,000 planted documents", "250 news stories")]
+    for name, sweeps in [(name, 100) for name in corpora] + brief:
+        make = corpora[name]
         jobs: dict[str, Callable[[], Job]] = {
-            f"pyml, {_BRIEF_SWEEPS} sweeps": partial(our_topics, make, max_iter=_BRIEF_SWEEPS),
-            "pyml, 100 sweeps": partial(our_topics, make),
-            f"tomotopy, {_BRIEF_SWEEPS} sweeps": partial(
-                tomotopy_topics, make, thread_count(), 20, _BRIEF_SWEEPS
-            ),
-            "tomotopy, 100 sweeps": partial(tomotopy_topics, make, thread_count(), 20),
-            "tomotopy, one thread": partial(tomotopy_topics, make, 1, 20),
+            "pyml": partial(our_topics, make, max_iter=sweeps),
+            "tomotopy": partial(tomotopy_topics, make, thread_count(), sweeps),
+            "tomotopy, one thread": partial(tomotopy_topics, make, 1, sweeps),
         }
-        if name.startswith("2,000"):
-            jobs["tomotopy, from 10"] = partial(tomotopy_topics, make, thread_count(), 10)
+        if name.startswith("200 "):
             jobs["gensim"] = partial(gensim_topics, make)
-        rounds = 1 if name.startswith("10,000") else 2
-        yield Comparison(f"HDP: {name}", "log likelihood per word", jobs, rounds=rounds)
+        yield Comparison(f"HDP: {name}, {sweeps} sweeps", "log likelihood per word", jobs, rounds=2)
 
     latin, han = range(97, 123), range(0x4E00, 0x4E00 + 3000)
     for task, counts, shape in (
@@ -205,4 +200,4 @@ def comparisons() -> Iterator[Comparison]:
                 name: partial(distances, name == "pyml", task, metric, counts, shape)
                 for name in ("pyml", "rapidfuzz")
             }
-            yield Comparison(title, "mean", jobs, rounds=2)
+            yield Comparison(title, "mean", jobs, together=True, rounds=2)
