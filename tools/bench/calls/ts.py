@@ -6,6 +6,7 @@ correlations of single series, moving averages and the periodogram are in `detec
 
 from collections.abc import Iterator
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ def _series() -> Iterator[Comparison]:
         _dated,
         {
             "pyml": partial(ts.time_range, start="2000-03-01"),
-            "pandas": lambda y: y.sort_index().loc["2000-03-01":].copy(),  # type: ignore[misc]
+            "pandas": lambda y: y.sort_index().loc["2000-03-01":].copy(),
         },
         _LENGTH,
     )
@@ -168,9 +169,8 @@ def _forecasters() -> Iterator[Comparison]:
 
 
 def _detectors() -> Iterator[Comparison]:
-    import ruptures
-
     def segmented(y: Any) -> Any:
+        ruptures = import_module("ruptures")
         return ruptures.KernelCPD("linear", min_size=5).fit(y).predict(pen=3 * np.log(len(y)))[:-1]
 
     detectors = ts.PeriodicDetector(24), ts.DirectionDetector(), ts.SNNDetector(), ts.EECDetector()

@@ -254,8 +254,10 @@ class StateSpaceModel(Forecaster):
         self._checked("coef_", extra)
         self._checked("coef_covariance_", extra, extra)
         self._checked("regressor_states_", extra, states)
-        means = saved_array(self.regressor_means_, "regressor_means_", (extra,)) if extra else []
-        self.regressor_means_ = np.asarray(means, np.float64)
+        means = np.empty(0)
+        if extra:
+            means = saved_array(self.regressor_means_, "regressor_means_", (extra,))
+        self.regressor_means_ = means.astype(np.float64)
         if np.shape(getattr(self, "feature_names_in_", means)) != (extra,):
             raise InputError(f"feature_names_in_ must hold {extra} names")
 

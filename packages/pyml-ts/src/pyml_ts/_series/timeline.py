@@ -105,6 +105,8 @@ class Timeline:
             )
         else:
             first, step = whole(first, "first", -(2**63), 2**63), whole(step, "step", 1)
+        if not pd.api.types.is_hashable(saved["name"]):
+            raise InputError("the times' name must be a label")
         return cls(kind, first, step, saved["name"])
 
 
