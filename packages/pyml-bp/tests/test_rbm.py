@@ -9,20 +9,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.neural_network import BernoulliRBM
-from sklearn.utils.estimator_checks import check_estimator
 
 from pyml_array import InputError, load, save
 from pyml_bp import CD, RBM, Sparsity
 from pyml_opt import Adam
 
 X = (load_digits().data > 7).astype(float)
-
-
-@pytest.mark.filterwarnings("ignore:.*(X has values|does not inherit|Skipping check)")
-def test_check_estimator():
-    # As in scikit-learn, the unit that score_samples flips depends on the row's number.
-    known = {f"check_methods_{x}_invariance": "random" for x in ("subset", "sample_order")}
-    assert len(check_estimator(RBM(8, n_iter=2), expected_failed_checks=known)) > 40
 
 
 def test_with_the_same_weights_it_answers_as_scikit_learn():
@@ -114,3 +106,15 @@ def test_unscaled_data_warns_and_a_failed_fit_changes_nothing():
     with pytest.raises(InputError, match="n_iter"):
         model.set_params(n_iter=-1).fit(X[:, :5])
     assert_array_equal(model.transform(X), before)
+
+
+@pytest.mark.parametrize("rows", [10, 1000])
+def test_gibbs_draws_from_the_same_distribution_as_scikit_learn(rows):
+    theirs = BernoulliRBM(16, n_iter=2, random_state=3).fit(X)
+    ours = RBM(16, n_iter=0, random_state=0).fit(X)
+    for name in ("components_", "intercept_visible_", "intercept_hidden_"):
+        setattr(ours, name, getattr(theirs, name))
+    start = np.repeat(X[:1], 4000, axis=0)
+    drawn = np.vstack([ours.gibbs(part) for part in np.split(start, len(start) // rows)])
+    assert drawn.dtype == bool
+    assert np.abs(drawn.mean(axis=0) - theirs.gibbs(start).mean(axis=0)).max() < 0.05

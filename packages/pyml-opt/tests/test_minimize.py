@@ -342,3 +342,25 @@ def test_a_hook_may_put_other_arrays_and_settings_in_place():
     assert [run.cost] == last == [pytest.approx(np.mean(LINE.f(run.x, A, B)))]
     with pytest.raises(InputError, match="same kind"):
         minimize(LINE, run, O.RMSProp(), (A, B))
+
+
+@pytest.mark.parametrize("shape", [(3,), (1001, 400)])
+def test_the_objective_may_keep_or_spoil_its_weights(shape):
+    start, kept = np.random.default_rng(0).normal(size=shape), []
+
+    def spoiling(x):
+        kept.append(gradient := x.copy())
+        x[...] = np.nan
+        return float((gradient**2).sum() / 2), gradient
+
+    run = minimize(DiffFunction(spoiling, gradient=True), start, SGD(0.5), steps=2)
+    assert np.array_equal([*kept[:2], run.x], [start, start / 2, start / 4])
+
+
+@pytest.mark.parametrize(
+    "damage", [{"x": np.array([np.nan])}, {"costs": ["low"]}, {"kinds": [3]}, {"reason": None}]
+)
+def test_a_damaged_run_is_refused(damage):
+    run = minimize(DiffFunction(np.sin, np.cos), [0], SGD(), steps=1)
+    with pytest.raises(InputError):
+        type(run).from_saved(run.to_saved() | damage)

@@ -1,8 +1,10 @@
 """The cells against PyTorch's, on the same weights."""
 
+import copy
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 from pyml_bp import lumps as L
@@ -189,3 +191,27 @@ def test_pitfall_10_padding_does_not_exist():
         assert net.run_.cost == pytest.approx((2 * cost_2 + 5 * cost_5) / 7)
     for name, slope in net.gradients([short, long])[1].items():
         assert_allclose(slope, (2 * slope_2[name] + 5 * slope_5[name]) / 7)
+
+
+def test_a_normalised_lstm_follows_the_paper(assert_gradients_match_differences):
+    cell = LSTM(steps.Input(5), 3, peepholes=True, batch_norm=True, name="m")
+    net, data = RNN(cell, cell**2, dtype="float64", random_state=0), RNG.normal(size=(6, 3, 5))
+    assert_array_equal(net.weights["m.forget_shift"], [[1, 1, 1]])
+    assert_gradients_match_differences(net, data, 0)
+    w, (m, c), squares = net.weights, np.zeros((2, 6, 3)), []
+    peep = w["m.peephole"].reshape(3, 3)
+
+    def normal(block, a):
+        standard = (a - a.mean(axis=0)) / np.sqrt(a.var(axis=0) + 1e-4)
+        return standard * w[f"m.{block}_scale"] + w[f"m.{block}_shift"]
+
+    for x in data.swapaxes(0, 1):
+        i, f, g, o = np.hsplit(x @ w["m.weights"] + m @ w["m.recurrent"], 4)
+        admitted = expit(normal("input", i + peep[0] * c)) * np.tanh(normal("candidate", g))
+        c = expit(normal("forget", f + peep[1] * c)) * c + admitted
+        m = expit(normal("output", o + peep[2] * c)) * np.tanh(c)
+        squares.append((m**2).sum(axis=1))
+    assert net.gradients(data, training_seed=0)[0] == pytest.approx(np.mean(squares))
+    net.fit(X, Adam(), epochs=2)
+    assert w["m.output_mean"].all()
+    assert_array_equal(copy.deepcopy(net).predict(data), net.predict(data))

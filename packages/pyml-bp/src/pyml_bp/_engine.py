@@ -25,12 +25,13 @@ from pyml_bp._feeds import (
 )
 from pyml_bp._placement import Demand, chosen_gpu, require_placement
 from pyml_bp._planner import Planner, room_for
+from pyml_bp.cpu.few_rows import MOST_ROWS, FewRows, Tables
 from pyml_bp.cpu.runner import Runner
 from pyml_bp.cpu.workload import SLICE, WORTH_A_THREAD
 from pyml_bp.cuda.runner import GpuRunner
 from pyml_bp.lumps import Weight
 from pyml_bp.plan.job import COST, Job
-from pyml_bp.plan.operations import BATCH, WEIGHTS
+from pyml_bp.plan.operations import BATCH, WEIGHTS, Shape
 
 AnyRunner = Runner | GpuRunner
 _BLOCK_CELLS = 2**20
@@ -56,6 +57,7 @@ class Engine:
         self._mirrors = {name: Mirror(values) for name, values in self._regions.items()}
         self.size = sum(region.size for region in self._regions.values())
         self._idle: dict[tuple[Job, int, int | None], list[Runner]] = {}
+        self._few: dict[Job, tuple[int, list[FewRows]]] = {}  # the most rows, and idle runners
 
     def require_room(self, vectors: int, size: int) -> None:
         """Raise unless so many more vectors of `size` weights fit in memory."""
@@ -142,6 +144,9 @@ class Engine:
 
     def forward(self, job: Job, inputs: Inputs, seed: int = 0) -> Results:
         """Return the job's results for every row."""
+        tables = _plain_and_few(inputs)
+        if results := tables and self._forward_few(job, tables, seed):
+            return results
         density, is_there = 1.0, False
         for table, _ in inputs.values():
             rows, is_there = table.shape[0], is_there or table.is_on_gpu
@@ -158,6 +163,27 @@ class Engine:
             results = self._in_blocks(job, inputs, rows, seed)
         for result in results.values():
             self.require_finite(result, "row {}".format)
+        return results
+
+    def _forward_few(self, job: Job, tables: Tables, seed: int) -> Results | None:
+        """None leaves it to the long way, which also says what is wrong with a value."""
+        rows = len(next(iter(tables.values()))[0])
+        if self.gpu_for(Demand(rows, rows)):
+            return None
+        if (known := self._few.get(job)) is None:
+            if len(self._few) > _MOST_IDLE:
+                self._few.clear()
+            workload = self._planner.plan(job, FORWARD_BATCH)[1]
+            known = self._few[job] = FewRows.room_for(workload, _widths(tables)), []
+        room, idle = known
+        if rows > room:
+            return None
+        try:
+            few = idle.pop()
+        except IndexError:
+            few = FewRows(self.runner(job, FORWARD_BATCH, None, {}), _widths(tables), self.dtype)
+        results = few.run(tables, rows, seed)
+        idle.append(few)
         return results
 
     def _in_blocks(self, job: Job, inputs: Inputs, rows: int, seed: int) -> Results:
@@ -241,9 +267,13 @@ class Engine:
 
     def empty_results(self, runner: AnyRunner, rows: Mapping[int, int]) -> Results:
         """Return room for the results, given the rows for `BATCH` and for each time axis."""
-        shapes = {name: (rows[kind], width) for name, (kind, width) in runner.plan.results.items()}
+        return self.room_for_results(runner.plan.results, rows)
+
+    def room_for_results(self, kinds: Mapping[str, Shape], rows: Mapping[int, int]) -> Results:
+        """Likewise, given each result's kind of rows and its width."""
+        shapes = {name: (rows[kind], width) for name, (kind, width) in kinds.items()}
         size = sum([height * width for height, width in shapes.values()]) * self.dtype.itemsize
-        require_memory(size, f"the output for {rows[BATCH]:,} rows", "Pass the rows in parts.")
+        require_memory(size, f"the output for {rows[BATCH]:,} samples", "Pass them in parts.")
         return {name: np.empty(shape, self.dtype) for name, shape in shapes.items()}
 
     @contextmanager
@@ -254,9 +284,7 @@ class Engine:
         max_rows: int | None = None,
         gpu: Gpu | None = None,
     ) -> Iterator[Any]:
-        if (
-            gpu is not None
-        ):  # an idle one would hold the GPU's memory for as long as the model lives
+        if gpu is not None:  # an idle one would hold its memory for as long as the model lives
             yield self.runner(job, batch, max_rows, {}, gpu)
             return
         if len(self._idle) > _MOST_IDLE:
@@ -275,6 +303,22 @@ def joined(parts: Sequence[Results]) -> Results:
     if len(parts) == 1:
         return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _plain_and_few(inputs: Inputs) -> Tables | None:
+    tables = {}
+    for name, (table, scaling) in inputs.items():
+        if table.shape[0] > MOST_ROWS or table.sparse is not None or table.is_on_gpu:
+            return None
+        try:
+            tables[name] = table.as_matrix(), scaling
+        except InputError:  # it knows nothing of gaps
+            return None
+    return tables
+
+
+def _widths(tables: Tables) -> dict[str, int]:
+    return {name: values.shape[1] for name, (values, _) in tables.items()}
 
 
 def _block_rows(runner: Runner, inputs: Inputs, rows: int) -> int:

@@ -1,10 +1,10 @@
 """Choosing between the CPU and a GPU."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyml_array.cuda.device import DEVICES, PRECISIONS, Gpu, find_gpu, require_gpu
-from pyml_array.parameters import choice
+from pyml_array.parameters import choice, float_type
 
 # In multiply-adds. The first is some seconds of a CPU, against about two for starting CUDA and
 # compiling. Below the second, a GPU spends a step on waiting for its own kernels to start.
@@ -34,6 +34,14 @@ def require_placement(device: str, precision: str) -> None:
     choice(precision, "precision", PRECISIONS)
     if choice(device, "device", DEVICES) == "cuda":
         require_gpu()
+
+
+def portable(saved: dict[str, Any]) -> dict[str, Any]:
+    """Return an estimator's saved form, such that its file opens where there is no GPU."""
+    parameters = saved["parameters"]
+    device = "auto" if parameters["device"] == "cuda" else parameters["device"]
+    own = {"dtype": float_type(parameters["dtype"]).name, "device": device}
+    return saved | {"parameters": parameters | own}
 
 
 def chosen_gpu(device: str, demand: Demand, multiplied: int, size: int) -> Gpu | None:

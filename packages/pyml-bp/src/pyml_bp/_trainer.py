@@ -70,19 +70,24 @@ class Trainer:
         self._regions[SETTINGS] = Mirror(np.empty(len(update.settings()), engine.dtype))
         self._runners: dict[tuple[Job, int, int | None], AnyRunner] = {}
         self._gpu: Gpu | None = None
-        self.adjust(update)
+        self._set(update)
 
     def adjust(self, update: Update) -> None:
         """Take the settings of an update that `can_switch_to` allows, from now on."""
+        if update != self.update:
+            self._set(update)
+
+    def _set(self, update: Update) -> None:
         self.update = update
         with np.errstate(over="ignore"):
             self._regions[SETTINGS].host[:] = update.table(self.steps, 1)[0]
 
     def can_switch_to(self, update: Update) -> bool:
         """Return whether nothing but the values of the update's settings has changed."""
-        own = self._job.update, self._job.scheduled, self._placement
-        engine = self._engine
-        return (update.shape(), update.is_scheduled(), (engine.device, engine.precision)) == own
+        if (self._engine.device, self._engine.precision) != self._placement:
+            return False
+        own = self._job.update, self._job.scheduled
+        return update == self.update or (update.shape(), update.is_scheduled()) == own
 
     def bring_home(self) -> None:
         """Bring the weights and the `state` up to date, after steps on a GPU."""

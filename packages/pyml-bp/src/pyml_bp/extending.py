@@ -10,6 +10,7 @@ from pyml_bp._placement import Demand
 from pyml_bp._trainer import ONE_EPOCH, VECTORS_FOR_TRAINING, Trainer
 from pyml_bp.lumps._activations import Activation
 from pyml_bp.lumps._base import MAX_SIZE, Composite, ancestry, owned, rows_text, shapes, time_axis
+from pyml_bp.lumps._batch_norm import batch_norm_weights
 
 __all__ = [
     "ACTIVATIONS",
@@ -30,6 +31,7 @@ __all__ = [
     "Structure",
     "Trainer",
     "ancestry",
+    "batch_norm_weights",
     "initialise",
     "owned",
     "rows_text",

@@ -77,16 +77,22 @@ class ConjugateStepper:
         self._is_scheduled = update.is_scheduled()
         size = sum(problem.x[name].size for name, _ in update.trained)
         self._x, self._gradient, self._direction = np.zeros((3, size))
-        # The cost, the next step to try, and the failed searches and batches in a row.
-        self._numbers = np.zeros(4)
+        self._cost, self._step = np.zeros(1), np.zeros(1)  # here, and of the next search's trial
+        self._failures, self._stalled_batches = np.zeros(1), np.zeros(1)  # in a row
         # Rounding lets a search get the gradient down to about the square root of the precision.
         self._flat = max(np.finfo(problem.x[name].dtype).eps for name, _ in update.trained) ** 0.3
         self._error: Exception | None = None
         self._steady_cost: FlatCost | None = None
         self._left_at = self._x  # where the last search left the weights, with their rounding
-        names = "search origin", "search gradient", "search direction", "search numbers"
-        arrays = self._x, self._gradient, self._direction, self._numbers
-        self.state: dict[str, NDArray[Any]] = dict(zip(names, arrays, strict=True))
+        self.state: dict[str, NDArray[Any]] = {
+            "search origin": self._x,
+            "search gradient": self._gradient,
+            "search direction": self._direction,
+            "search cost": self._cost,
+            "search step": self._step,
+            "failed searches": self._failures,
+            "stalled batches": self._stalled_batches,
+        }
 
     @np.errstate(all="ignore")  # trial points may lie anywhere
     def advance(self, run: Run, stretch: Stretch) -> None:
@@ -104,38 +110,38 @@ class ConjugateStepper:
         if run.reason == "stalled" and self._error:
             raise self._error  # no mere end of the domain, since no step was short enough
         self._problem.settle(run, update, stretch.data, stretch.order, self._monitors)
-        run.cost = float(self._numbers[0])
+        run.cost = float(self._cost[0])
         run.record(1, len(stretch.order), run.cost * len(stretch.order))
 
     def _search_batch(self, cost: FlatCost, run: Run) -> str:
         self._start(cost, run)
-        before = self._numbers[0]
+        before = self._cost[0]
         for _ in range(self._method.searches_per_batch):
             if self._search(cost, 0.0):
                 break
-        is_stuck = self._numbers[0] >= before and not self._is_flat()
-        self._numbers[3] = self._numbers[3] + 1 if is_stuck else 0
-        return "stalled" if self._numbers[3] >= _MOST_STALLED_BATCHES else ""
+        is_stuck = self._cost[0] >= before and not self._is_flat()
+        self._stalled_batches[0] = self._stalled_batches[0] + 1 if is_stuck else 0
+        return "stalled" if self._stalled_batches[0] >= _MOST_STALLED_BATCHES else ""
 
     def _is_flat(self) -> bool:
         sensitivity = np.abs(self._gradient) * np.maximum(1, np.abs(self._x))
-        return bool(sensitivity.max() <= self._flat * max(1, abs(self._numbers[0])))
+        return bool(sensitivity.max() <= self._flat * max(1, abs(self._cost[0])))
 
     def _can_go_on(self, cost: FlatCost) -> bool:
         """Return whether the direction still holds: the weights and the cost are the same."""
         here = cost.vector()
         if cost is self._steady_cost:
             return bool((here == self._left_at).all())
-        if not self._numbers[1]:
+        if not self._step[0]:
             return False
-        is_same = cost(self._x)[0] == self._numbers[0] and (cost.vector() == here).all()
+        is_same = cost(self._x)[0] == self._cost[0] and (cost.vector() == here).all()
         cost.move_to(here)
         return bool(is_same)
 
     def _start(self, cost: FlatCost, run: Run) -> None:
         self._x[:] = cost.vector()
-        self._numbers[0], self._gradient[:] = cost(self._x)
-        if not math.isfinite(self._numbers[0] + _dot(self._gradient, self._gradient)):
+        self._cost[0], self._gradient[:] = cost(self._x)
+        if not math.isfinite(self._cost[0] + _dot(self._gradient, self._gradient)):
             where = InputError(f"the cost or its gradient is not finite at step {run.steps + 1:,}")
             raise where if run.steps else not_finite_at_start()
         self._restart()
@@ -143,16 +149,15 @@ class ConjugateStepper:
     def _restart(self, failures: float = 0, distance: float = 0) -> None:
         """Head downhill. The first trial goes `distance`, or else a little less than 1."""
         self._direction[:], length = -self._gradient, _length(self._gradient)
-        self._numbers[1:3] = (
-            distance / length if distance and length else 1 / (1 + length),
-            failures,
-        )
+        self._step[0] = distance / length if distance and length else 1 / (1 + length)
+        self._failures[0] = failures
 
     def _search(self, cost: FlatCost, tolerance: float) -> str:
         """Do one line search, and return the reason to stop if there is one."""
         if np.abs(self._gradient).max() <= tolerance:
             return "converged"
-        method, (level, step, failures) = self._method, self._numbers[:3].tolist()
+        method = self._method
+        level, step, failures = self._cost.item(), self._step.item(), self._failures.item()
         start = Point(0.0, level, _dot(self._gradient, self._direction), self._gradient)
         constants = method.flatness, method.decrease, method.margin, method.reach
         line = LineSearch(self._probe(cost), start, method.evaluations_per_search, *constants)
@@ -162,7 +167,7 @@ class ConjugateStepper:
             self._x += reached.step * self._direction
         finally:
             cost.move_to(self._x)
-        self._numbers[0] = reached.cost
+        self._cost[0] = reached.cost
         if found:
             self._turn(found, start.slope)
             return ""
@@ -195,7 +200,7 @@ class ConjugateStepper:
             direction[:] = -new
             slope = -square
         ratio = old_slope / slope if slope else math.inf
-        self._numbers[1:3] = found.step * min(self._method.growth, ratio), 0
+        self._step[0], self._failures[0] = found.step * min(self._method.growth, ratio), 0
 
 
 def _length(vector: Vector) -> float:

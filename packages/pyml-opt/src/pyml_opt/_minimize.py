@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pyml_array.cuda.arrays import any_on_gpu, placed_like, to_host
 from pyml_array.cuda.device import DEVICES, Gpu, require_gpu
+from pyml_array.memory import keep_freed_memory
 from pyml_array.parameters import choice, generator
 from pyml_opt._batches import Batch
 from pyml_opt._objective import DiffFunction, Objective, mean
@@ -82,6 +83,7 @@ def minimize(
         if not all(np.isfinite(each).all() for each in [np.array(run.cost), *problem.x.values()]):
             raise loop.update.diverged(run.steps)
 
+    keep_freed_memory()  # each call of the objective makes arrays like the weights
     loop.drive(data, finish)
     run.x = placed_like(start, run.x)
     return run

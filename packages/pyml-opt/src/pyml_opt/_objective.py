@@ -13,12 +13,14 @@ from pyml_array.checks import as_array, as_floats
 from pyml_array.cuda.arrays import Mirror, any_on_gpu, on_gpu, to_host
 from pyml_array.cuda.device import Gpu, require_gpu
 from pyml_array.errors import quoted
+from pyml_array.threads import parallel_for, threads_for
 from pyml_opt._batches import Batch
 from pyml_opt._differences import STEP, differences
 from pyml_opt.stepping import Observer
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 LONE = "x"  # the name of an array that is not in a dict
+_WORTH_A_THREAD = 2**20  # bytes to copy
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ class Objective:
 
     def _call(self, function: Any, batch: Batch, x: Arrays | None = None) -> Any:
         """Give a user's function a copy of the weights, which it may change or keep."""
-        copy, batch = (self.gpu.duplicate, batch.on(self.gpu)) if self.gpu else (np.array, batch)
+        copy, batch = (self.gpu.duplicate, batch.on(self.gpu)) if self.gpu else (_copy, batch)
         weights = {name: copy(values) for name, values in (x or self.current).items()}
         return batch.passed_to(function, self.as_given(weights))
 
@@ -143,6 +145,13 @@ class Objective:
         arrays = {}
         for name, weights in self.x.items():
             array = self._named(answer)[name]
+            if (
+                type(array) is np.ndarray
+                and array.shape == weights.shape
+                and array.dtype == weights.dtype
+            ):
+                arrays[name] = array
+                continue
             array = array if self.gpu and on_gpu(array) else as_array(array, what)
             fits = array.shape == weights.shape or array.size == weights.size == 1
             if not fits or array.dtype.kind not in "biuf":
@@ -184,6 +193,15 @@ def check_gradient(objective: DiffFunction, x: Any, batch: Any = None) -> float:
     return float(np.max(excess / np.abs([given, fine]).max(axis=0), where=excess > 0, initial=0))
 
 
+def _copy(values: NDArray[Any]) -> NDArray[Any]:
+    if values.nbytes < 2 * _WORTH_A_THREAD:
+        return values.copy()
+    copy, count = np.empty(values.shape, values.dtype), threads_for(values.nbytes, _WORTH_A_THREAD)
+    targets, sources = (np.array_split(each.reshape(-1), count) for each in (copy, values))
+    parallel_for(count, lambda index: np.copyto(targets[index], sources[index]))
+    return copy
+
+
 def _weights(values: Any, name: str) -> NDArray[Any]:
     array = as_array(values, name)
     if not array.size:
@@ -199,6 +217,8 @@ def _pair(answer: Any) -> tuple[Any, Any]:
 
 
 def _costs(answer: Any, batch: Batch) -> NDArray[np.float64]:
+    if isinstance(answer, float):
+        return np.array([answer])
     if isinstance(answer, tuple):
         raise InputError("f returned a tuple. If that is the cost and gradient, pass gradient=True")
     costs = np.asarray(to_host(answer))

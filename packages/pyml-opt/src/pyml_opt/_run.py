@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array import register
+from pyml_array import InputError, register
 from pyml_array.checks import saved_array
 from pyml_array.cuda.arrays import to_host
 from pyml_array.parameters import real, whole
@@ -75,6 +76,7 @@ class Run:
 
     @property
     def tally(self) -> Tally:
+        """The steps, instances and epochs together."""
         return Tally(self.steps, self.instances, self.epochs)
 
     def record(self, steps: int, rows: int, cost_sum: float) -> None:
@@ -110,6 +112,11 @@ class Run:
         whole(1 if run.batch_size is None else run.batch_size, "batch_size", 1)
         whole(run.seed, "seed", 0, 2**32 - 1)
         real(run.cost_sum, "cost_sum", -math.inf, ends="()")
-        for name, values in run.state.items():
-            saved_array(values, name, values.shape)
+        for cost in run.costs:
+            real(cost, "each of costs", -math.inf, ends="[]")
+        if not all(isinstance(each, str) for each in (run.reason, *run.kinds)):
+            raise InputError("a run's reason and kinds must be text")
+        weights = run.x if isinstance(run.x, dict) else {"x": run.x}
+        for name, values in (*weights.items(), *run.state.items()):
+            saved_array(np.atleast_1d(values), name, values.shape or (1,))
         return run

@@ -70,6 +70,7 @@ class RMSE(_Ratio):
     kind = "rmse"
 
     def add(self, truths: Any, predictions: Any, weights: Any = None) -> None:
+        """Add the errors of predictions, with a weight for each row if given."""
         truths, predictions = paired(
             number_rows(truths, "truths"), number_rows(predictions, "predictions")
         )
@@ -114,10 +115,12 @@ class CrossEntropy(_Ratio):
     def add(self, truths: Any, probabilities: Any, weights: Any = None) -> None:
         """`truths` are class numbers or distributions. One probability is that of class 1."""
         shares, predicted = as_distributions(truths, probabilities)
-        classes = predicted.shape[-1]
-        mass = (shares.T * row_weights(weights, len(shares))).T.reshape(-1, classes)
-        losses = mass * surprise(predicted.reshape(-1, classes))
-        self._add_classes(np.stack([losses.sum(axis=0), mass.sum(axis=0)]))
+        places, classes = np.flatnonzero(shares), predicted.shape[-1]  # most shares are zero
+        mass = shares.take(places).astype(np.float64)
+        if weights is not None:
+            mass *= row_weights(weights, len(shares))[places // math.prod(shares.shape[1:])]
+        terms = mass * surprise(predicted.take(places)), mass
+        self._add_classes(np.stack([np.bincount(places % classes, x, classes) for x in terms]))
 
     def _absorb(self, other: Self) -> None:
         self._add_classes(other._classes)
@@ -141,12 +144,14 @@ class Concatenation(Counter):
         self.count = 0
 
     def add(self, *sequences: Any) -> None:
+        """Append the rows of each."""
         for rows in sequences:
             self._parts.append(dense_rows(rows, "rows").copy())
             self.count += len(self._parts[-1])
 
     @property
     def value(self) -> NDArray[Any]:
+        """The rows, as one array."""
         return np.concatenate(self._parts or [np.zeros(0)])
 
     def _absorb(self, other: Self) -> None:

@@ -17,7 +17,7 @@ from pyml_opt._conjugate import ConjugateStepper
 from pyml_opt._hooks import Hook
 from pyml_opt._mixins import Mixin
 from pyml_opt._run import Run, Tally
-from pyml_opt.stepping import Observer, Problem, Stepper, Stretch
+from pyml_opt.stepping import Observer, Problem, Stepper, Stretch, no_batch
 from pyml_opt.updates import Update
 
 MOST_STEPS = 10_000  # where nothing else says when to stop
@@ -148,7 +148,7 @@ class Loop:
                 self._problem.bring_home()  # the iterator is the caller's code, as a hook is
                 if (batch := next(batches, batches)) is batches:
                     if latest is None:
-                        raise InputError("the iterator gave no batch. Has it been used up?")
+                        raise no_batch()
                     self._run.reason = "data"
                 else:
                     data, rows = latest = self._problem.prepare(batch)
@@ -160,6 +160,9 @@ class Loop:
         run = self._run
         if run.optimizer is not self._optimizer:
             self._adopt_optimizer()
+        if not self._hooks:
+            self._stepper.advance(run, stretch)
+            return
         due = [hook.next_call(run.tally) for hook in self._hooks]
         self._stepper.advance(run, stretch)
         self._call([h for h, goal in zip(self._hooks, due, strict=True) if run.tally.reached(goal)])
@@ -191,6 +194,8 @@ class Loop:
         return bool(self._run.reason)
 
     def _steps_to_next_event(self, size: int) -> int:
+        if self._stepper.most_steps == 1:
+            return 1
         now, steps = self._run.tally, float(self._stepper.most_steps)
         for goal in (self._goal, *(hook.next_call(now) for hook in self._hooks)):
             steps = min(steps, goal.steps - now.steps, (goal.instances - now.instances) / size)

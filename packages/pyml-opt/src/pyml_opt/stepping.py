@@ -11,12 +11,12 @@ from pyml_array import InputError
 from pyml_opt._run import Run, Tally
 from pyml_opt.updates import Update
 
-__all__ = ["Observer", "Problem", "Stepper", "Stretch", "Tally", "not_finite_at_start"]
+__all__ = ["Observer", "Problem", "Stepper", "Stretch", "Tally", "no_batch", "not_finite_at_start"]
 
 Observer = Callable[[Mapping[Any, Any]], object]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Stretch:
     """Some consecutive batches of one epoch.
 
@@ -103,6 +103,10 @@ class Problem(Protocol):
     ) -> None:
         """After a search, show its rows to the monitors, and to any statistics that are kept."""
         ...
+
+
+def no_batch() -> InputError:
+    return InputError("the iterator gave no batch. Has it been used up?")
 
 
 def not_finite_at_start() -> InputError:

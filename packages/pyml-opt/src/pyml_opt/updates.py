@@ -91,9 +91,13 @@ class Update(Configured):
         return any(each.wants_all_rows for each in self.optimizers)
 
     def kinds(self) -> list[str]:
-        """Return the names of the optimizers' classes, wrapped ones included."""
-        inner = [each.core for each in self.optimizers if isinstance(each, Descent)]
-        return [type(each).__name__ for each in (*self.optimizers, *inner)]
+        """Return each optimizer's kind, such as "SGD" or "PerWeight(Adam)"."""
+
+        def kind(method: Method) -> str:
+            name, core = type(method).__name__, getattr(method, "core", method)
+            return name if core is method else f"{name}({kind(core)})"
+
+        return [*map(kind, self.optimizers)]
 
     def shape(self) -> Self:
         """Return a copy that equals that of any update with other values for its settings."""

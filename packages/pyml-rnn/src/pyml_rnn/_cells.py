@@ -9,8 +9,8 @@ import numpy as np
 from pyml_array import InputError, register
 from pyml_array.formula import Formula
 from pyml_array.parameters import flag, whole
-from pyml_bp.extending import MAX_SIZE, Activation, Composite, owned
-from pyml_bp.lumps import Concat, Elementwise, Lump, Sigmoid, Tanh
+from pyml_bp.extending import MAX_SIZE, Activation, Composite, batch_norm_weights, owned
+from pyml_bp.lumps import BatchNorm, Concat, Elementwise, Lump, Sigmoid, Tanh
 from pyml_rnn._lag import Lag
 from pyml_rnn.steps import First, Last, axis_of
 
@@ -49,18 +49,31 @@ class Cell(Composite):
         return Lag(self._size, -1 if self._reverse else 1, initial, self._axis)
 
     def _weight(self, role: str, rows: int, blocks: int, initial: Any, **options: Any) -> Lump:
+        return self._held(role, (rows, blocks * self._size), initial=initial, **options)
+
+    def _held(self, role: str, shape: tuple[int, int], **options: Any) -> Lump:
         if self._shared is not None and role not in self._shared:
             raise InputError(f"the weights to share have no {role!r}")
-        given, shape = self._shared and self._shared[role], (rows, blocks * self._size)
-        self.weights[role] = owned(given, shape, self._owner, role, initial=initial, **options)
+        given = self._shared and self._shared[role]
+        self.weights[role] = owned(given, shape, self._owner, role, **options)
         return self.weights[role]
 
     def _products(self, x: Lump, previous: Lump, blocks: int, bias: Any = 0.0) -> tuple[Lump, Lump]:
         """Return what the input and the bias add to all blocks, and what the last output does."""
         incoming = self._weight("weights", x.size, blocks, _uniform(6 / (x.size + self._size)))
         recurrent = self._weight("recurrent", self._size, blocks, _uniform(1 / self._size))
-        offset = self._weight("bias", 1, blocks, bias, penalised=False)
-        return x @ incoming + offset, previous @ recurrent
+        fed = x @ incoming
+        if bias is not None:
+            fed = fed + self._weight("bias", 1, blocks, bias, penalised=False)
+        return fed, previous @ recurrent
+
+    def _normalised(self, block: str, x: Lump, shift: float = 0.0) -> Lump:
+        """Return a `BatchNorm` of one block, whose weights are among the cell's."""
+        weights = [
+            self._held(f"{block}_{role}", shape, **options)
+            for role, (shape, options) in batch_norm_weights(x.size, shift).items()
+        ]
+        return BatchNorm(x, weights=weights)
 
     def _blocks(self, wide: Lump) -> list[Lump]:
         return [wide[:, start : start + self._size] for start in range(0, wide.size, self._size)]
@@ -149,6 +162,8 @@ class LSTM(Cell):
 
     Args:
         peepholes: Let each gate see its own cell's state: the output gate the new one.
+        batch_norm: Pass what each gate and the candidate get through a `BatchNorm`, whose shift
+            is then their bias. All steps share its statistics.
         gate: The function of the three gates.
         activation: That of the candidate.
         output_activation: That of the state, on its way out.
@@ -161,6 +176,7 @@ class LSTM(Cell):
         size: int,
         *,
         peepholes: bool = False,
+        batch_norm: bool = False,
         gate: Any = Sigmoid,
         activation: Any = Tanh,
         output_activation: Any = Tanh,
@@ -173,7 +189,8 @@ class LSTM(Cell):
         x = self._begin(x, size, reverse, weights, name)
         gated = self._function("gate", gate)
         previous, held = self._previous(initial), self._previous(initial_state)
-        fed, recalled = self._products(x, previous, 4, np.repeat([0.0, 1, 0, 0], size))
+        bias = None if flag(batch_norm, "batch_norm") else np.repeat([0.0, 1, 0, 0], size)
+        fed, recalled = self._products(x, previous, 4, bias)
         admit, forget, candidate, release = self._blocks(fed + recalled)
         peeping = (
             self._blocks(self._weight("peephole", 1, 3, 0.0))
@@ -182,9 +199,13 @@ class LSTM(Cell):
         )
         if peeping:
             admit, forget = admit + held * peeping[0], forget + held * peeping[1]
+        if batch_norm:
+            admit, forget = self._normalised("input", admit), self._normalised("forget", forget, 1)
+            candidate = self._normalised("candidate", candidate)
         candidate = self._function("activation", activation)(candidate)
         held.follows(state := gated(forget) * held + gated(admit) * candidate)
-        release = gated(release + state * peeping[2] if peeping else release)
+        release = release + state * peeping[2] if peeping else release
+        release = gated(self._normalised("output", release) if batch_norm else release)
         previous.follows(
             output := release * self._function("output_activation", output_activation)(state)
         )

@@ -1,5 +1,6 @@
 """Recurrent networks as estimators."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -38,6 +39,7 @@ _CELLS: dict[str, Any] = {
     "gru": GRU,
     "plain": PlainCell,
 }
+_LAYERS = "cell", "hidden_size", "num_layers", "bidirectional", "per_step"
 _MOST_LAYERS = 100
 
 
@@ -52,7 +54,7 @@ class _SequenceGraph(Graph):
         dropout: float,
         dtype: np.dtype,
     ) -> None:
-        cell, size, count, is_two_way, is_per_step = _checked_layers(*layers)
+        cell, size, count, is_two_way, is_per_step = layers
         below: lumps.Lump = steps.Input(ends[0], X)
         for number in range(1, count + 1):
             names = [f"layer{number}", f"reverse{number}"][: 1 + is_two_way]
@@ -74,7 +76,8 @@ class _SequenceGraph(Graph):
 _graph = lru_cache(maxsize=32)(_SequenceGraph)  # folds and ensemble members then lower it only once
 
 
-def _checked_layers(cell: Any, size: Any, count: Any, is_two_way: Any, is_per_step: Any) -> Any:
+def _checked_layers(settings: Mapping[str, Any]) -> tuple[Any, ...]:
+    cell, size, count, is_two_way, is_per_step = (settings[name] for name in _LAYERS)
     sizes = (
         whole(size, "hidden_size", 1, MAX_SIZE // 4),
         whole(count, "num_layers", 1, _MOST_LAYERS),
@@ -85,7 +88,7 @@ def _checked_layers(cell: Any, size: Any, count: Any, is_two_way: Any, is_per_st
 
 class _Learnt(NetworkEstimator):
     weights_: dict[str, NDArray[Any]]
-    layers_: tuple[Any, ...]
+    layers_: dict[str, Any]
 
 
 @dataclass(repr=False, eq=False)
@@ -101,10 +104,8 @@ class _Recurrent(_Learnt):
 
     _auto_batch = 32
 
-    def _layers(self) -> Any:
-        return _checked_layers(
-            self.cell, self.hidden_size, self.num_layers, self.bidirectional, self.per_step
-        )
+    def _layers(self) -> dict[str, Any]:
+        return dict(zip(_LAYERS, _checked_layers(vars(self)), strict=True))
 
     def _check_settings(self) -> None:
         self._layers()
@@ -165,7 +166,8 @@ class _Recurrent(_Learnt):
     def _built(self, dropout: float, dtype: np.dtype) -> Model:
         ends = self.n_features_in_, whole(self.n_outputs_, "n_outputs_", 1)
         return Model(
-            _graph(ends, tuple(self.layers_), self.out_activation_, dropout, dtype), dropout
+            _graph(ends, _checked_layers(self.layers_), self.out_activation_, dropout, dtype),
+            dropout,
         )
 
     def _new_model(self, rng: np.random.Generator) -> Model:
@@ -192,14 +194,13 @@ class _Recurrent(_Learnt):
         self.weights_ = dict(network.values)
 
     def _require_same_layers(self) -> None:
-        if self._layers() != tuple(self.layers_):
+        if self._layers() != self.layers_:
             raise InputError("to change the layers, call fit without warm_start")
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
         sequences, predicted = self._sequences(X, "X"), self.predict(X)  # type: ignore[attr-defined]
         weights = as_weights(sample_weight, len(sequences))
-        *_, is_per_step = self.layers_
-        if not is_per_step:
+        if not self.layers_["per_step"]:
             refuse_ragged(y, "y")
             return y, to_host(predicted), weights
         y = step_targets(y, sequences, "y", self._checked_targets)
@@ -212,7 +213,7 @@ class _Recurrent(_Learnt):
 
 
 def _checked(features: Features) -> Features:
-    features.map_blocks(lambda start, block: None)
+    features.require_finite()
     return features
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
 from pyml_array.sequences import regrouped, step_numbers
 from pyml_array.threads import parallel_for, thread_count
@@ -53,7 +52,8 @@ class Prediction:
         self._lengths = {axis: each.lengths for axis, each in self._sequences.items()}
         self._starts = {axis: np.cumsum(own) - own for axis, own in self._lengths.items()}
         self._kinds = {name: lump.shape[0] for name, lump in job.results}
-        self.results = self._room(count)
+        rows = {BATCH: count} | {axis: int(own.sum()) for axis, own in self._lengths.items()}
+        self.results = engine.room_for_results({n: lump.shape for n, lump in job.results}, rows)
         steps = sum(self._lengths.values(), np.zeros(count, np.int64)) + (not reader.axes)
         self._gpu = engine.gpu_for(Demand(int(steps.sum()), count, is_on_gpu))
         self._reach, self._threads = (_REACH_OF_A_GPU, 1) if self._gpu else (1, thread_count())
@@ -80,13 +80,6 @@ class Prediction:
         if (sequences := self._sequences.get(self._kinds[name])) is None:
             return rows
         return regrouped(rows, sequences.lengths, sequences.is_array)
-
-    def _room(self, count: int) -> dict[str, NDArray[Any]]:
-        rows = {BATCH: count} | {axis: int(own.sum()) for axis, own in self._lengths.items()}
-        shapes = {name: (rows[lump.shape[0]], lump.size) for name, lump in self._job.results}
-        size = sum(map(math.prod, shapes.values())) * self._engine.dtype.itemsize
-        require_memory(size, "the output", "Pass fewer sequences, or use a stream.")
-        return {name: np.empty(shape, self._engine.dtype) for name, shape in shapes.items()}
 
     def _blocks(self, samples: Samples, steps: NDArray[np.int64], width: int) -> list[Samples]:
         """Cut the samples into blocks of about equally many steps, as many for each thread."""

@@ -29,7 +29,7 @@ from pyml_bp.lumps._base import ancestry, shapes
 from pyml_bp.plan.job import Job
 from pyml_opt import Adam, Run
 from pyml_opt.loop import Loop, Options, as_list, continued, update_for
-from pyml_opt.stepping import Observer
+from pyml_opt.stepping import Observer, no_batch
 from pyml_opt.updates import DivergenceError
 
 BATCH_SIZE = 32
@@ -136,7 +136,7 @@ class Network:
                 totals[kind] += cost * feeds.count(kind)
                 counts[kind] += feeds.count(kind)
         if not any(counts.values()):
-            raise InputError("the iterator gave no batch. Has it been used up?")
+            raise no_batch()
         return sum(totals[kind] / counts[kind] for kind in counts)
 
     def gradients(
@@ -262,12 +262,13 @@ class Network:
             self.run_ = continued(state["run"], self._values)
 
     def _described(self, kind_of: Any) -> dict[str, Any]:
-        graph = describe(self._structure, (self.output, self.loss), kind_of)
+        graph = describe(self._structure, {"output": self.output, "loss": self.loss}, kind_of)
         facts = {"dtype": self._engine.dtype.name, "seed": self._seed, "fits": self._fits}
         return graph | facts
 
     def _restore(self, saved: dict[str, Any], class_of: Any) -> None:
-        Network.__init__(self, *rebuild(saved, class_of), dtype=saved["dtype"])
+        ends = rebuild(saved, class_of)
+        Network.__init__(self, ends["output"], ends["loss"], dtype=saved["dtype"])
         self._seed, self._fits = whole(saved["seed"], "seed", 0), whole(saved["fits"], "fits", 0)
 
     def _own(self, lump: Lump | str) -> Lump:

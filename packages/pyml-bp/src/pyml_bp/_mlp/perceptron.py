@@ -1,7 +1,7 @@
 """The network behind the MLP estimators: a chain of dense layers, and its loss."""
 
-import itertools
 import math
+import operator
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -105,8 +105,8 @@ class Perceptron(Model):
 
     def owns(self, coefs: Arrays, intercepts: Arrays) -> bool:
         """Return whether these very arrays are the ones that the network computes with."""
-        pairs = itertools.zip_longest((*coefs, *intercepts), self.coefs + self.intercepts)
-        return all(theirs is ours for theirs, ours in pairs)
+        theirs, ours = (*coefs, *intercepts), self.coefs + self.intercepts
+        return len(theirs) == len(ours) and all(map(operator.is_, theirs, ours))
 
 
 def _draw_uniformly(values: NDArray[Any], bound: float, rng: np.random.Generator) -> None:

@@ -134,20 +134,25 @@ class Energy(Clamped):
 
 
 class Sampler(Clamped):
-    """Takes Gibbs sweeps over the `moving` chunks: as many as the table `SWEEPS` says."""
+    """Takes Gibbs sweeps over the `moving` chunks: as the table `SWEEPS` says, up to `most`."""
 
     SWEEPS, MOST_SWEEPS = ".sweeps", 32
 
     def __init__(
-        self, wiring: Wiring, inputs: Mapping[str, Input], form: Form, moving: Sequence[Chunk]
+        self,
+        wiring: Wiring,
+        inputs: Mapping[str, Input],
+        form: Form,
+        moving: Sequence[Chunk],
+        most: int,
     ) -> None:
         super().__init__(wiring, {**inputs, self.SWEEPS: Input(1, self.SWEEPS)}, form)
-        self._moving = moving
+        self._moving, self._most = moving, most
 
     def compute(self, field: Field, tables: Mapping[Any, Expr]) -> Expr:
         for chunk in self._moving:
             field.present.pop(chunk, None)
-        field.sweep(self._moving, tables[self.SWEEPS], self.MOST_SWEEPS)
+        field.sweep(self._moving, tables[self.SWEEPS], self._most)
         return field.plan.constant(0.0)
 
 

@@ -22,7 +22,7 @@ from pyml_bp.boltzmann._lumps import Clamped, Energy, Sampler
 from pyml_bp.boltzmann._methods import CD, PCD, MachineRun, Sparsity
 from pyml_bp.boltzmann._monitors import measured, monitors_of
 from pyml_bp.boltzmann._store import Saved, Store, Wired
-from pyml_bp.boltzmann._tables import Tables, as_mapping, require_givens
+from pyml_bp.boltzmann._tables import Table, Tables, as_mapping, require_givens
 from pyml_bp.boltzmann._training import Training
 from pyml_bp.boltzmann._wiring import (
     START,
@@ -133,14 +133,9 @@ class Machine(Wired):
         with progress(steps, "sampling", "sweep") as advance:
             while left and moving:
                 left -= (count := min(left, Sampler.MOST_SWEEPS))
-                for name, values in {**states, Sampler.SWEEPS: np.full(tables.rows, count)}.items():
+                for name, values in states.items():
                     tables.fill(name, values)
-                states = self._forward(
-                    moving,
-                    tables,
-                    lambda: Sampler(wiring, self._store.inputs, tables.form, moving).values(moving),
-                    int(rng.integers(2**32)),
-                )
+                states = self._swept(tables, moving, count, rng)
                 advance(count)
         return placed_like(given, states)  # type: ignore[no-any-return]
 
@@ -157,6 +152,26 @@ class Machine(Wired):
         """
         return measured(data, self.monitors(), as_list(monitors), self._show)
 
+    def _swept(
+        self, tables: Tables, moving: tuple[Chunk, ...], count: int, rng: np.random.Generator
+    ) -> Results:
+        """Return the moving chunks' states, after a few sweeps from those in the tables."""
+        most = 1 if count == 1 else Sampler.MOST_SWEEPS  # it decides whether threads are woken
+        tables.fill(Sampler.SWEEPS, np.full(tables.rows, float(count)))
+
+        def states() -> dict[str, Lump]:
+            sampler = Sampler(self._wiring, self._store.inputs, tables.form, moving, most)
+            return sampler.values(moving)
+
+        return self._forward((moving, most), tables, states, int(rng.random() * 2**32))
+
+    def _gibbs(self, table: Table) -> Any:
+        """Return a restricted machine's one visible chunk, a sweep after these checked rows."""
+        (visible,), (hidden,) = self._wiring.visible, self._wiring.hidden
+        tables = Tables({visible.name: table})
+        tables.fill(hidden.name, np.zeros((tables.rows, hidden.size), np.float32))
+        return self._swept(tables, (hidden, visible), 1, self._store.noise(None))[visible.name]
+
     def _show(self, data: Any, monitors: Sequence[Observer]) -> Iterable[str]:
         """Show one batch to the monitors, and return the names of its tables."""
         tables = self._complete(self._read(data))
@@ -168,9 +183,8 @@ class Machine(Wired):
 
     def _activation(self, data: Any, chunk: Chunk) -> Any:
         tables = self._complete(self._read(data))
-        return self._forward(chunk, tables, lambda: {"": self._clamped(tables).activation(chunk)})[
-            ""
-        ]
+        found = self._forward(chunk, tables, lambda: {"": self._clamped(tables).activation(chunk)})
+        return found[""]
 
     def _inferred(self, tables: Tables) -> Results:
         temporal = self._history(tables)
@@ -229,12 +243,12 @@ class Machine(Wired):
     def _job(
         self, purpose: Hashable, tables: Tables, results: Callable[[], Mapping[str, Lump]]
     ) -> tuple[Job, Planner, Engine]:
-        if (key := (purpose, tables.form)) not in self._jobs:
+        if (known := self._jobs.get(key := (purpose, tables.form))) is None:
             job = Job(tuple(results().items()))
             planner = Planner(job.lumps(), self._store.engine.dtype)
-            self._jobs[key] = job, planner, Engine(planner)
-        self._jobs[key][2].place(self.device, self.precision)
-        return self._jobs[key]
+            known = self._jobs[key] = job, planner, Engine(planner)
+        known[2].place(self._store.device, self._store.precision)
+        return known
 
     def _forward(
         self,

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pyml_array import InputError
 from pyml_array.predictions import dense_rows
 from pyml_bp.boltzmann._wiring import IMPORTANCE, Wiring
 from pyml_bp.boltzmann.chunks import Label
 from pyml_opt import Monitor, counters
-from pyml_opt.stepping import Observer
+from pyml_opt.stepping import Observer, no_batch
 
 
 class _OfPresent(Monitor):
@@ -56,6 +55,6 @@ def measured(
     for batch in data if isinstance(data, Iterator) else [data]:
         present.update(show(batch, [*own, *others]))
     if not present:
-        raise InputError("the iterator gave no batch. Has it been used up?")
+        raise no_batch()
     counted = (each.counter for each in own if each.measurers[0] in present)
     return {" ".join(each.attributes.values()): each.value for each in counted}

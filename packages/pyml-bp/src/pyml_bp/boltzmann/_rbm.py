@@ -1,5 +1,6 @@
 """The restricted machine as a scikit-learn transformer."""
 
+import operator
 import time
 import warnings
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from pyml_array.errors import suggestion
 from pyml_array.features import Features
 from pyml_array.parameters import choice, float_type, generator, real, whole
 from pyml_array.transformer import Transformer
+from pyml_bp._placement import portable
 from pyml_bp.boltzmann import chunks
 from pyml_bp.boltzmann._likelihood import pseudo_likelihood
 from pyml_bp.boltzmann._machine import BoltzmannMachine
@@ -121,6 +123,7 @@ class RBM(Transformer):
         return self._output(placed_like(X, self._machine().infer(data)[_HIDDEN]), X)
 
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Any:
+        """Fit, with the same options, and return the hidden units' means."""
         return self.fit(X, **options).transform(X)
 
     def reconstruct(self, X: Any) -> Any:
@@ -131,8 +134,8 @@ class RBM(Transformer):
     def gibbs(self, v: Any) -> Any:
         """Return the visible units after one Gibbs sweep from `v`: booleans, if they are binary."""
         table = self._table(v)
-        drawn = self._machine().sample(table.features.shape[0], 1, start={_VISIBLE: table})
-        return placed_like(v, drawn[_VISIBLE] > 0 if self.visible == "sigmoid" else drawn[_VISIBLE])
+        drawn = self._machine()._gibbs(table)
+        return placed_like(v, drawn > 0 if self.visible == "sigmoid" else drawn)
 
     def sample(self, n_samples: int = 1, steps: int = 1000, *, seed: int | None = None) -> Any:
         """Return the visible units of so many Gibbs chains, after `steps` sweeps from zero."""
@@ -155,6 +158,7 @@ class RBM(Transformer):
         return particles  # type: ignore[no-any-return]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Return "rbm0", "rbm1" and so on, for the hidden units."""
         self._require_fitted()
         return np.array([f"rbm{i}" for i in range(len(self.components_))], dtype=object)
 
@@ -168,11 +172,7 @@ class RBM(Transformer):
         return {name: value for name, value in vars(self).items() if name != "_cache"}
 
     def to_saved(self) -> dict[str, Any]:
-        saved = super().to_saved()
-        saved["parameters"]["dtype"] = float_type(self.dtype).name
-        if self.device == "cuda":  # the file must open where there is no GPU
-            saved["parameters"]["device"] = "auto"
-        return saved
+        return portable(super().to_saved())
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
@@ -189,7 +189,7 @@ class RBM(Transformer):
             raise TypeError(f"there is no option {name!r}. {suggestion(name, known)}")
 
     def _require_same_kind(self, run: Run, optimizer: Any) -> None:
-        kinds = ["SGD", "SGD"]
+        kinds = ["SGD"]
         if optimizer is not None:
             trained = dict.fromkeys(self._machine().weights, True)
             kinds = Update.of(optimizer, (), trained, run.x.keys() - trained.keys()).kinds()
@@ -209,10 +209,8 @@ class RBM(Transformer):
         return self._scanned(features)
 
     def _scanned(self, features: Features) -> Table:
-        table, (low, high) = (
-            scanned(features),
-            _UNITS[choice(self.visible, _VISIBLE, _UNITS)].bounds,
-        )
+        low, high = _UNITS[choice(self.visible, _VISIBLE, _UNITS)].bounds
+        table = scanned(features)
         if table.least < low or table.most > high:
             warnings.warn(
                 f"X has values from {table.least:g} to {table.most:g}, but {self.visible} units "
@@ -280,16 +278,9 @@ class RBM(Transformer):
     def _machine(self) -> BoltzmannMachine:
         """Return the machine, built anew if the attributes were replaced."""
         self._require_fitted()
-        shown, kinds = (
-            [getattr(self, x) for x in _ATTRIBUTES],
-            (self.visible, self.hidden, self.dtype),
-        )
-        cache = self._cache
-        if (
-            cache
-            and cache[2] == kinds
-            and all(a is b for a, b in zip(cache[1], shown, strict=True))
-        ):
+        shown, cache = operator.attrgetter(*_ATTRIBUTES)(self), self._cache
+        kinds = self.visible, self.hidden, self.dtype
+        if cache and cache[2] == kinds and all(map(operator.is_, cache[1], shown)):
             machine = cache[0]
         else:
             shape = None, self.n_features_in_

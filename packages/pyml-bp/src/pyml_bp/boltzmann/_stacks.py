@@ -1,12 +1,10 @@
-"""Machines in layers: deep belief networks and deep Boltzmann machines."""
+"""What machines in layers share: their levels, passes up and down, and unrolling."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from pyml_array import InputError, register
 from pyml_array.cuda.arrays import placed_like
@@ -16,16 +14,12 @@ from pyml_bp._feeds import Results
 from pyml_bp._graph.network import Network
 from pyml_bp.boltzmann._contrast import all_pulls, pulls_of
 from pyml_bp.boltzmann._machine import BoltzmannMachine, Machine
-from pyml_bp.boltzmann._monitors import measured
 from pyml_bp.boltzmann._narrowing import own_mixins, own_optimizers
 from pyml_bp.boltzmann._store import Saved, Store
 from pyml_bp.boltzmann._tables import Tables, as_mapping, restore_totals, scale_name, table_sizes
-from pyml_bp.boltzmann._unrolling import Unrolled, marginals_name
+from pyml_bp.boltzmann._unrolling import Unrolled
 from pyml_bp.boltzmann._wiring import (
-    Cloud,
-    Layer,
     Link,
-    Settling,
     Wiring,
     as_layer,
     bias_links,
@@ -33,13 +27,11 @@ from pyml_bp.boltzmann._wiring import (
 )
 from pyml_bp.boltzmann.chunks import Chunk, Conditioning, Constant, Label
 from pyml_bp.lumps import Lump
-from pyml_opt import SGD, Monitor, Run
 from pyml_opt.loop import as_list
-from pyml_opt.stepping import Observer
 
 
 @register("bp.Level")
-class _Level(BoltzmannMachine):
+class Level(BoltzmannMachine):
     """The machine of two neighbouring layers, on its stack's weights. A copy takes that along."""
 
     def __init__(self, stack: "Stack", index: int, wiring: Wiring) -> None:
@@ -64,7 +56,7 @@ class _Level(BoltzmannMachine):
         return Tables({name: table for name, table in tables.items() if name in names})
 
 
-def _level_of(stack: "Stack", index: int) -> _Level:
+def _level_of(stack: "Stack", index: int) -> Level:
     return stack._levels[index]
 
 
@@ -121,7 +113,7 @@ class Stack(Saved):
 
     def _hold(self, levels: Sequence[Wiring], *settings: Any) -> None:
         self._store = Store(self._wiring, *settings)
-        self._levels = [_Level(self, index, wiring) for index, wiring in enumerate(levels)]
+        self._levels = [Level(self, index, wiring) for index, wiring in enumerate(levels)]
 
     @property
     def rbms(self) -> Sequence[BoltzmannMachine]:
@@ -185,14 +177,14 @@ class Stack(Saved):
         tables = self._read({n: x for n, x in given.items() if n in known and n not in labels})
         extras = self._network_inputs(tables)
         for name in filter(None, map(scale_name, self._wiring.free)):
-            extras[name] = tables[name].features.block(0, tables.rows)
+            extras[name] = tables[name].features.dense()
         return {**placed_like(data, extras), **given}
 
     def _network_inputs(self, tables: Tables) -> Results:
         means = self._up(tables, self._levels) if self._wiring.given else {}
         return {each.name: means[each.name] for each in self._wiring.given if each.name in means}
 
-    def _encoding(self, level: _Level) -> Wiring:
+    def _encoding(self, level: Level) -> Wiring:
         """Return the wiring by which a level's hidden chunks are fed in a network."""
         return level._wiring
 
@@ -212,7 +204,7 @@ class Stack(Saved):
         own |= {"device": self.device, "precision": self.precision}
         return Network(output, loss, **{**own, **options})
 
-    def _up(self, tables: Tables, levels: Sequence[_Level]) -> Results:
+    def _up(self, tables: Tables, levels: Sequence[Level]) -> Results:
         """Add the means of these levels to the tables, and return them."""
         means = Results()
         for level in levels:
@@ -274,153 +266,3 @@ class Stack(Saved):
             return self._levels[index].own(tables)
 
         return feed
-
-
-@register("bp.DBN")
-class DBN(Stack):
-    """A deep belief network: each restricted machine's hidden chunks are the next one's visible.
-
-    Args:
-        layers: From the bottom up, each as a side of a `BoltzmannMachine`. Numbers stand for
-            sigmoid chunks named "visible", "hidden1" and so on. A chunk with no cloud to the layer
-            below is visible, so `without` can put labels in an upper layer.
-        clouds: As for `BoltzmannMachine`, like the other arguments.
-    """
-
-    def __init__(
-        self,
-        layers: Sequence[Layer],
-        *,
-        clouds: Sequence[Cloud] = (),
-        without: Sequence[tuple[str, str]] = (),
-        bias: bool = True,
-        dtype: DTypeLike = "float32",
-        random_state: int | np.random.Generator | None = None,
-        device: str = "auto",
-        precision: str = "exact",
-    ) -> None:
-        levels = self._build(layers, clouds, without, bias)
-        self._hold(levels, dtype, random_state, device, precision)
-
-    @property
-    def run_(self) -> Run | None:
-        """The `Run` of the level that `fit` trained last. Each of `rbms` has its own."""
-        return self._levels[self._last_level].run_
-
-    def fit(
-        self,
-        data: Any,
-        optimizer: Any = None,
-        *,
-        levels: int | Sequence[int] | None = None,
-        **options: Any,
-    ) -> Self:
-        """Train `rbms` one at a time from the bottom, each on the means of those below it.
-
-        Args:
-            levels: The numbers of those to train, from 0. By default all.
-            options: Those of `BoltzmannMachine.fit`, for each level.
-        """
-        self._fit_levels(data, optimizer, levels, options)
-        return self
-
-    def reconstruct(self, data: Any) -> dict[str, Any]:
-        """Return the visible chunks' means after a pass up and a pass down."""
-        self._up(tables := self._read(data), self._levels)
-        means = self._down(tables)
-        return placed_like(data, {x.name: means[x.name] for x in self._wiring.visible})  # type: ignore[no-any-return]
-
-    def sample(self, data: Any, steps: int = 1000, *, seed: int | None = None) -> dict[str, Any]:
-        """Return samples of all chunks but the fixed ones: after `steps` Gibbs sweeps in the top
-        machine, each layer is drawn from the one above.
-
-        Args:
-            data: The number of samples, or tables to hold fixed: of conditioning chunks, scales,
-                or the top machine's chunks, such as a label.
-        """
-        is_count, top = isinstance(data, int | np.integer), self._levels[-1]
-        tables, rng = Tables() if is_count else self._read(data), self._store.noise(seed)
-        for chunk in self._wiring.free:
-            if chunk.name in tables and chunk not in top._wiring.free:
-                raise InputError(f"{chunk.name!r} is below the top machine, so it can't be fixed")
-        drawn = Results()
-        for level in reversed(self._levels):
-            fixed = level.own(tables) or (tables.rows if tables else data)
-            own = level.sample(fixed, steps if level is top else 1, seed=int(rng.integers(2**32)))
-            for name, values in own.items():
-                tables.fill(name, drawn.setdefault(name, values))
-        return placed_like(data, drawn)  # type: ignore[no-any-return]
-
-    def monitors(self, **attributes: Any) -> list[Monitor]:
-        """Return the `monitors` of all levels. Each counts only while its own level trains."""
-        return [each for level in self._levels for each in level.monitors(**attributes)]
-
-    def evaluate(self, data: Any, monitors: Sequence[Observer] | Observer = ()) -> dict[str, float]:
-        """Return what each level's `evaluate` gives for the means from below."""
-        return measured(data, self.monitors(), as_list(monitors), self._show)
-
-    def _show(self, data: Any, monitors: Sequence[Observer]) -> Iterable[str]:
-        for index, level in enumerate(self._levels):
-            yield from level._show(self._feeder(index)(data), monitors)
-
-
-@register("bp.DBM")
-class DBM(Machine, Stack):
-    """A deep Boltzmann machine: one machine, in which a layer is fed from below and from above.
-
-    It takes `layers` as `DBN` does, and has the other arguments and the methods of
-    `BoltzmannMachine`. In `rbms`, and so in `up`, `down` and `pretrain`, a chunk that is fed from
-    both sides gets twice its input from the one.
-    """
-
-    _default_optimizer = SGD(0.001)  # larger steps outrun the chains, and undo the pretraining
-
-    def __init__(
-        self,
-        layers: Sequence[Layer],
-        *,
-        clouds: Sequence[Cloud] = (),
-        without: Sequence[tuple[str, str]] = (),
-        bias: bool = True,
-        tolerance: float = 1e-7,
-        n_sweeps: int = 100,
-        n_damped: int = 100,
-        dtype: DTypeLike = "float32",
-        random_state: int | np.random.Generator | None = None,
-        device: str = "auto",
-        precision: str = "exact",
-    ) -> None:
-        levels = self._build(layers, clouds, without, bias)
-        middle = [x for a, b in itertools.pairwise(levels) for x in a.hidden if x in b.visible]
-        levels = [
-            replace(level, links=tuple(link.doubled_into(middle) for link in level.links))
-            for level in levels
-        ]
-        self._hold(levels, dtype, random_state, device, precision)
-        settling = Settling(tolerance, n_sweeps, n_damped)
-        self._wire(replace(self._wiring, settling=settling, opening=tuple(levels)), self._store)
-        self._arguments |= vars(settling)
-
-    def pretrain(
-        self,
-        data: Any,
-        optimizer: Any = None,
-        *,
-        levels: int | Sequence[int] | None = None,
-        **options: Any,
-    ) -> Self:
-        """Train `rbms` one at a time, as `DBN.fit` does. `fit` then trains all layers together."""
-        self._fit_levels(data, optimizer, levels, options)
-        return self
-
-    def _trained(self) -> Sequence[Machine]:
-        return [self, *self._levels]
-
-    def _encoding(self, level: _Level) -> Wiring:
-        return self._wiring
-
-    def _network_inputs(self, tables: Tables) -> Results:
-        means, wiring = self._inferred(tables), self._wiring
-        upper = (each for each in wiring.hidden if self._height[each] > 1)
-        temporal = {each.name: means[each.name] for each in wiring.given if each.name in means}
-        return temporal | {marginals_name(each): means[each.name] for each in upper}

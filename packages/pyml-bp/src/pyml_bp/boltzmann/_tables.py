@@ -1,8 +1,8 @@
 """Checking the caller's data against a machine's chunks."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,10 @@ from pyml_bp.boltzmann._wiring import IMPORTANCE, START, Wiring
 from pyml_bp.boltzmann.chunks import Chunk, Conditioning, Grouped, Label, Temporal
 from pyml_bp.lumps import Input
 
+_ONE_BLOCK = 2**17  # cells
 
-@dataclass(frozen=True)
-class Form:
+
+class Form(NamedTuple):
     """All that a plan must know of the data: its tables, those with gaps, and implied scales."""
 
     names: frozenset[str]
@@ -27,8 +28,7 @@ class Form:
     implied: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """Checked rows. As a part of data, it is not checked again."""
 
     features: Features
@@ -76,9 +76,9 @@ def read(wiring: Wiring, inputs: Mapping[str, Input], data: Any, is_strict: bool
 
     Unless it `is_strict`, values may lie outside their chunk's bounds.
     """
-    tables, chunks, known = Tables(), wiring.chunks, table_sizes(wiring)
+    tables, chunks = Tables(), wiring.chunks
     for name, values in as_mapping(wiring, data).items():
-        if name not in known:
+        if name not in chunks and name not in (known := table_sizes(wiring)):
             raise InputError(f"the machine has no chunk {name!r}. {suggestion(name, known)}")
         is_read = isinstance(values, Table)
         tables[name] = (
@@ -141,11 +141,11 @@ def scanned(features: Features) -> Table:
     """Return the rows with the range of their values, and whether they have gaps."""
 
     def scan(_: int, block: NDArray[Any]) -> tuple[bool, float, float]:
-        if np.isnan(least := block.min()):
+        if math.isnan(least := block.min()):
             return True, np.fmin.reduce(block, None), np.fmax.reduce(block, None)
-        return False, least, block.max()
+        return False, float(least), float(block.max())
 
-    if features.sparse is None and features.shape[0] <= features.block_rows:
+    if features.sparse is None and math.prod(features.shape) <= _ONE_BLOCK:
         return Table(features, *scan(0, features.block(0, features.shape[0])))
     if features.sparse is None:
         gaps, least, most = zip(*features.map_blocks(scan), strict=True)

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,7 +20,7 @@ from pyml_bp.boltzmann._wiring import IMPORTANCE, START, Wiring
 from pyml_bp.plan.job import Job
 from pyml_opt import Run
 from pyml_opt.loop import Options, update_for
-from pyml_opt.stepping import Observer
+from pyml_opt.stepping import Observer, no_batch
 from pyml_opt.updates import Update
 
 Learning: TypeAlias = tuple[Chain, tuple[Sparsity, ...]]
@@ -125,7 +124,7 @@ class Training:
         store, is_stream = self._store, isinstance(data, Iterator)
         pulls = all_pulls(self._wiring, learning[1])
         if is_stream and (first := next(data, data)) is data:
-            raise InputError("the iterator gave no batch. Has it been used up?")
+            raise no_batch()
         tables = self._checked(first if is_stream else data)
         form, lanes = tables.form, 0
         if is_stream:  # a later batch may have gaps or importances, though the first has none
@@ -135,7 +134,7 @@ class Training:
         if any(each.name not in tables for each in self._wiring.given):
             batch = options.batch_size or getattr(resume, "batch_size", None) or BATCH_SIZE
             lanes = tables.rows if is_stream else min(batch, tables.rows)
-            form, options.shuffle = replace(form, names=form.names | {START}), False
+            form, options.shuffle = form._replace(names=form.names | {START}), False
 
         def prepare(batch: Any) -> Feeds:
             return self._feeds(

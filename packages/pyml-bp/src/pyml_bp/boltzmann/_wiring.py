@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -146,11 +147,11 @@ class Wiring:
             tuple(links),
         )
 
-    @property
+    @cached_property
     def free(self) -> tuple[Chunk, ...]:
         return self.visible + self.hidden
 
-    @property
+    @cached_property
     def chunks(self) -> dict[str, Chunk]:
         return {each.name: each for each in self.free + self.given}
 

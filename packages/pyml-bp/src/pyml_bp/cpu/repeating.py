@@ -8,9 +8,9 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from pyml_array.jit import c_function
+from pyml_array.jit import c_function, subroutine
 from pyml_array.machine.control import FLUSH_DENORMALS, swap_float_mode
-from pyml_array.machine.pointers import advance, invoke, pointer
+from pyml_array.machine.pointers import Pointer, advance, invoke, pointer
 from pyml_bp.cpu.lanes import integers
 from pyml_bp.plan.steps import ELAPSED, PIECE_SIZE
 
@@ -40,6 +40,16 @@ class Repeater:
         )
 
 
+@subroutine
+def run_program(program: Pointer, calls: int, width: int, context: Pointer) -> None:
+    """Make each call of a program once, on this thread."""
+    float_mode = swap_float_mode(FLUSH_DENORMALS)
+    for call in range(calls):
+        row = advance(program, call * width)
+        invoke(row[0], advance(row, 1), context)
+    swap_float_mode(float_mode)
+
+
 @cache
 def _kernel(real: Any) -> Any:
     def kernel(address: int) -> int:
@@ -49,11 +59,7 @@ def _kernel(real: Any) -> Any:
             value = inputs[i]
             if not limits[3 * i] <= value <= limits[3 * i + 1] or (limits[3 * i + 2] and value % 1):
                 return 1
-        float_mode = swap_float_mode(FLUSH_DENORMALS)
-        for call in range(numbers[6]):
-            row = advance(integers(numbers[0]), call * numbers[7])
-            invoke(row[0], advance(row, 1), integers(numbers[1]))
-        swap_float_mode(float_mode)
+        run_program(integers(numbers[0]), numbers[6], numbers[7], integers(numbers[1]))
         for i in range(numbers[8]):
             integers(numbers[2])[PIECE_SIZE * i + ELAPSED] += 1
         for i in range(numbers[10]):

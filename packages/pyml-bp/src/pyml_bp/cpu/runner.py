@@ -141,12 +141,20 @@ class Runner:
 
         `watched` are the other arguments of `Repeater`. The plan has one stripe and no update.
         """
+        program, context = self.connected(feeds, results)
+        context[[STOP, ROWS, SEED]] = self.plan.capacity, self.plan.capacity, seed
+        return Repeater(program, context, *watched)
+
+    def connected(
+        self, feeds: Mapping[str, Feed], results: Mapping[str, NDArray[Any]]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return the program on these very arrays, and a blank context for a lone thread."""
         self._connect(feeds, results)
         self._hire(1)
         context = self._members[0][0]
         context[:SCRATCH] = context[SCRATCH + 1 :] = 0
-        context[[STOP, ROWS, SEED, PARTS]] = self.plan.capacity, self.plan.capacity, seed, 1
-        return Repeater(self._program[0], context, *watched)
+        context[PARTS] = 1
+        return self._program[0], context
 
     def _connect(self, feeds: Mapping[str, Feed], results: Mapping[str, NDArray[Any]]) -> None:
         for name, port in self._ports.feeds.items():

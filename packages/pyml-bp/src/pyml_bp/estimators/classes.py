@@ -11,8 +11,11 @@ from pyml_array.errors import quoted
 from pyml_array.estimator import Classifier
 from pyml_array.parameters import flag
 from pyml_array.targets import as_labels, class_codes, distinct
+from pyml_bp.cpu.largest import first_largest
 from pyml_bp.estimators.rows import Rows
 from pyml_bp.estimators.training import NetworkEstimator
+
+_MANY_ROWS, _FEW_CLASSES = 1000, 16  # NumPy's argmax pays for a call on each row
 
 
 class NetworkClassifier(NetworkEstimator, Classifier):
@@ -37,7 +40,7 @@ class NetworkClassifier(NetworkEstimator, Classifier):
         """Return each row's most probable class."""
         outputs, regroup = self._outputs(X)
         decisions = self._decisions(outputs)
-        return regroup(decisions if self.multilabel_ else self.classes_[decisions[:, 0]])
+        return regroup(decisions if self.multilabel_ else self.classes_.take(decisions[:, 0]))
 
     def predict_proba(self, X: Any) -> Any:
         """Return a probability for each of `classes_`, shape (rows, classes)."""
@@ -60,7 +63,9 @@ class NetworkClassifier(NetworkEstimator, Classifier):
 
     def _decisions(self, outputs: NDArray[Any]) -> NDArray[np.intp]:
         if self.out_activation_ == "softmax":
-            return np.asarray(outputs.argmax(axis=1, keepdims=True))
+            if len(outputs) < _MANY_ROWS or outputs.shape[1] > _FEW_CLASSES:
+                return np.asarray(outputs.argmax(axis=1, keepdims=True))
+            return first_largest(outputs)
         return (outputs > 0).astype(np.intp)
 
     def _checked_targets(self, y: Any, rows: int, name: str) -> NDArray[Any]:

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from pyml_array import Estimator, InputError
 from pyml_array.checks import saved_array
-from pyml_array.parameters import float_type, real, whole
+from pyml_array.parameters import real, whole
 from pyml_array.scaling import Scaling
+from pyml_bp._placement import portable
 from pyml_bp._trainer import ONE_EPOCH, Trainer
 from pyml_bp.estimators.model import Model
 from pyml_bp.estimators.settings import Settings
 from pyml_bp.plan.job import Job
+from pyml_opt.updates import Update
 
 Regroup = Callable[[NDArray[Any]], Any]
 
@@ -79,9 +81,9 @@ class Fitted(Settings, Estimator):
         self._network = network
         self._show_weights(network)
 
-    def _resumed_trainer(self, network: Model) -> Trainer:
-        """Return the trainer that carries on where `partial_fit` left off."""
-        update, trainer = self._update(network.graph, self.learning_rate_init), self._trainer
+    def _resumed_trainer(self, network: Model, update: Update) -> Trainer:
+        """Return the trainer that carries on where `partial_fit` left off, and can do `update`."""
+        trainer = self._trainer
         if trainer is not None and trainer.can_switch_to(update):
             return trainer
         paused, trainer = self._optimizer_state(), self._new_trainer(network)
@@ -117,18 +119,15 @@ class Fitted(Settings, Estimator):
         return state | {"_paused": self._optimizer_state()}
 
     def to_saved(self) -> dict[str, Any]:
-        saved = super().to_saved()
-        saved["parameters"]["dtype"] = float_type(self.dtype).name
-        if self.device == "cuda":  # the file must open where there is no GPU
-            saved["parameters"]["device"] = "auto"
-        return saved | {"optimizer": self._optimizer_state()}
+        return portable(super().to_saved()) | {"optimizer": self._optimizer_state()}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         model = super().from_saved(saved)
         model._paused = saved["optimizer"]
         if model._paused is not None:
-            model._resumed_trainer(model._model())
+            network = model._model()
+            model._resumed_trainer(network, model._update(network.graph, model.learning_rate_init))
         return model
 
     def _check_learnt(self) -> None:

@@ -96,7 +96,7 @@ class Preparing(Fitted):
         own_weights = weights
         is_one_batch = len(order) <= min(self._batch_rows(), _FEW_ROWS)
         if is_whole and is_one_batch and samples.lengths is None and count <= features.block_rows:
-            table = np.hstack([features.block(0, count), targets])
+            table = np.hstack([features.block(0, count), targets], dtype=np.float64)
             order, weights = distinct_rows(table, order, weights)
         seen = weights
         if held_out is not None:  # validation rows play no part in the scaling

@@ -31,7 +31,7 @@ def distinct_rows(
     In a single batch this is the same cost, but its rounding no longer depends on how the rows
     were ordered, or on whether they were repeated or weighted. float32 would show that.
     """
-    rows = np.ascontiguousarray(table[order])
+    rows = np.ascontiguousarray(table[order] + 0.0)  # the bytes of -0.0 are not those of 0.0
     as_bytes = rows.view(f"V{rows[0].nbytes}")[:, 0]
     _, firsts, twins = np.unique(as_bytes, return_index=True, return_inverse=True)
     merged = np.zeros(len(table))

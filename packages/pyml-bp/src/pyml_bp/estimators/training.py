@@ -82,9 +82,11 @@ class NetworkEstimator(Preparing):
                 raise InputError(f"solver={self.solver!r} needs all rows, so it has no partial_fit")
             training, _ = self._prepare(X, y, sample_weight, classes, split=False, is_whole=False)
             network = self._model(self.dropout)
-            trainer = self._resumed_trainer(network)
-            rate, steps = Schedule(self).rate(0, self.t_), trainer.steps
-            trainer.adjust(self._update(network.graph, rate, training.mean_weight))
+            rate = Schedule(self).rate(0, self.t_)
+            update = self._update(network.graph, rate, training.mean_weight)
+            trainer = self._resumed_trainer(network, update)
+            trainer.adjust(update)
+            steps = trainer.steps
             try:
                 with network.engine.undoing(BaseException, *trainer.slots.values()):
                     self._epoch(trainer, network, training)

@@ -10,11 +10,22 @@ from pyml_array.formula import Expr, Value, minimum, power, sqrt, where
 from pyml_array.parameters import flag, real, whole
 from pyml_bp.lumps._base import MAX_NUMBERED, Lump, Weight, owned, shapes
 from pyml_bp.plan.builder import Builder
-from pyml_bp.plan.operations import BATCH
+from pyml_bp.plan.operations import BATCH, Shape
 from pyml_bp.plan.row_groups import RowGroups, row_groups
 
-_STARTS = {"scale": 1.0, "shift": 0.0, "mean": 0.0, "variance": 1.0, "updates": 0.0}
 _MOST_UPDATES = 2**22  # float32 must still be able to count on
+
+
+def batch_norm_weights(size: int, shift: float = 0.0) -> dict[str, tuple[Shape, dict[str, Any]]]:
+    """Return the shape and the options of each of a `BatchNorm`'s weights, by its role."""
+    starts = {"scale": 1.0, "shift": shift, "mean": 0.0, "variance": 1.0, "updates": 0.0}
+    return {
+        role: (
+            (1, 1 if role == "updates" else size),
+            {"initial": start, "penalised": False, "trainable": role in ("scale", "shift")},
+        )
+        for role, start in starts.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -77,20 +88,13 @@ class BatchNorm(Lump):
         )
         self.haste = real(haste, "haste", 0)
         self.use_population = flag(use_population, "use_population")
-        given = [None] * len(_STARTS) if weights is None else weights
-        if not isinstance(given, Sequence) or len(given) != len(_STARTS):
+        roles = batch_norm_weights(x.size)
+        given = [None] * len(roles) if weights is None else weights
+        if not isinstance(given, Sequence) or len(given) != len(roles):
             raise InputError("weights must be the weights attribute of another BatchNorm")
         self.weights: tuple[Any, ...] = tuple(
-            owned(
-                each,
-                (1, 1 if role == "updates" else x.size),
-                name,
-                role,
-                initial=start,
-                penalised=False,
-                trainable=i < 2,
-            )
-            for i, (each, (role, start)) in enumerate(zip(given, _STARTS.items(), strict=True))
+            owned(each, shape, name, role, **options)
+            for each, (role, (shape, options)) in zip(given, roles.items(), strict=True)
         )
         if any(not isinstance(each, Weight) or each.trainable for each in self.weights[2:]):
             raise InputError("the population's statistics must be Weights that are not trainable")
