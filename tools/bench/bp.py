@@ -57,8 +57,7 @@ WORKLOADS = [
     Workload(Recipe((50, 200, 100, 7), 64, 5), 19_200),
     Workload(Recipe((784, 256, 256, 10), 128, 5), 25_600),
     Workload(Recipe((784, 256, 256, 10), 128, 5), 59_904, is_fashion=True),
-    Workload(Recipe((300, 500, 300, 26), 250, 5), 25_000),
-    Workload(Recipe((1024, 2048, 2048, 10), 512, 2), 12_800),
+    Workload(Recipe((1024, 2048, 2048, 10), 512, 1), 12_800),
 ]
 
 

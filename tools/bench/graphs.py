@@ -97,12 +97,14 @@ def _workloads() -> Iterator[Workload]:
     for inputs, hidden, pieces, *course in [
         (20, 64, 2, 32, 16_000, 10),
         (784, 256, 3, 128, 25_600, 3),
-        (1000, 1500, 2, 500, 10_000, 3),
+        (1000, 1500, 2, 500, 10_000, 2),
     ]:
         sizes, rows = f"{inputs}-{hidden}-{hidden}-{CLASSES}", partial(dense_rows, inputs)
         yield Workload(
             f"batch norm and dropout, {sizes}", partial(normalised, hidden), rows, *course
         )
+        if hidden > 1000:  # the products are nearly all of it, whatever the graph
+            continue
         yield Workload(
             f"maxout of {pieces}, {sizes}", partial(maxout, hidden, pieces), rows, *course
         )
