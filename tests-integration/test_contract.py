@@ -220,7 +220,7 @@ def test_a_value_that_is_no_number_is_a_gap_or_refused(case, value):
 def test_wrong_shapes_are_refused(case):
     X, y = case.data()
     model = case.fit(X, y)
-    for wrong in None, 3.0, np.ones((len(X), 2, 2, 2)), [[1.0, 2.0], [[3.0]]]:
+    for wrong in None, 3.0, np.ones((len(X), 2, 2, 2)), [[1.0, [2.0]], [3.0]]:
         with pytest.raises(InputError):
             case.fit(wrong, y)
     if case.family in ("table", "sequence") and answers_new_input(case):

@@ -26,6 +26,7 @@ class Estimator:
 
     n_features_in_: int
     feature_names_in_: NDArray[np.object_]
+    _sign_of_fitting = "n_features_in_"
     _takes_gaps = False  # whether NaN in X is a missing value, and not an error
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -119,7 +120,7 @@ class Estimator:
         return features
 
     def _require_fitted(self) -> None:
-        if not hasattr(self, "n_features_in_"):
+        if not hasattr(self, self._sign_of_fitting):
             raise also_sklearn(NotFittedError)(
                 f"This {type(self).__name__} is not fitted yet: call fit first"
             )

@@ -17,10 +17,16 @@ def as_decisions(truths: Any, predictions: Any) -> tuple[NDArray[Any], NDArray[A
     """
     truths, predictions = dense_rows(truths, "truths"), dense_rows(predictions, "predictions")
     if predictions.ndim > 1 and predictions.shape[-1] > 1:
-        shares = _true_shares(truths, predictions)
-        if not np.allclose(shares.sum(axis=-1), 1):
-            raise InputError("each row of truths must sum to 1. Count flags one column at a time")
-        truths, predictions = shares.argmax(-1), number_rows(predictions, "predictions").argmax(-1)
+        if truths.shape == predictions.shape:
+            shares = _true_shares(truths, predictions)
+            if not np.allclose(shares.sum(axis=-1), 1):
+                raise InputError(
+                    "each row of truths must sum to 1. Count flags one column at a time"
+                )
+            truths = shares.argmax(-1)
+        else:
+            truths = _true_classes(truths, predictions)
+        predictions = number_rows(predictions, "predictions").argmax(-1)
     elif predictions.dtype.kind == "f" and (number_rows(predictions, "predictions") % 1).any():
         truths, predictions = of_class_1(truths, predictions) >= 0.5
     truths, predictions = paired(truths, predictions)
@@ -82,17 +88,29 @@ def of_class_1(truths: NDArray[Any], predicted: NDArray[Any]) -> NDArray[Any]:
 
 def _true_shares(truths: NDArray[Any], scores: NDArray[Any]) -> NDArray[Any]:
     """Return the true share of each class, in the shape of `scores`."""
-    truths, classes = number_rows(truths, "truths"), np.arange(scores.shape[-1])
-    if truths.shape == scores.shape:
-        is_valid = truths.min(initial=0) >= 0 and truths.max(initial=0) <= 1
-    else:
-        labels = truths[..., 0] if truths.shape == (*scores.shape[:-1], 1) else truths
-        if labels.shape != scores.shape[:-1]:
-            raise InputError(
-                f"the truths have shape {truths.shape}, the predictions {scores.shape}"
-            )
-        truths = labels[..., np.newaxis] == classes
-        is_valid = truths.any(axis=-1).all()
-    if not is_valid:
-        raise InputError(f"truths must be class numbers from 0 to {classes[-1]}, or probabilities")
+    if truths.shape != scores.shape:
+        shares = np.zeros(scores.shape, bool)
+        np.put_along_axis(shares, _true_classes(truths, scores)[..., np.newaxis], True, -1)
+        return shares
+    truths = number_rows(truths, "truths")
+    if truths.min(initial=0) < 0 or truths.max(initial=0) > 1:
+        raise _no_truths(scores)
     return truths
+
+
+def _true_classes(truths: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.intp]:
+    labels = truths if truths.dtype.kind in "iu" else number_rows(truths, "truths")
+    labels = labels[..., 0] if truths.shape == (*scores.shape[:-1], 1) else labels
+    if labels.shape != scores.shape[:-1]:
+        raise InputError(f"the truths have shape {truths.shape}, the predictions {scores.shape}")
+    if labels.min(initial=0) < 0 or labels.max(initial=0) >= scores.shape[-1]:
+        raise _no_truths(scores)
+    classes = labels.astype(np.intp, copy=False)
+    if labels.dtype.kind == "f" and (classes != labels).any():
+        raise _no_truths(scores)
+    return classes
+
+
+def _no_truths(scores: NDArray[Any]) -> InputError:
+    last = scores.shape[-1] - 1
+    return InputError(f"truths must be class numbers from 0 to {last}, or probabilities")

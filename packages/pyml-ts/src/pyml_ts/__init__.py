@@ -1,5 +1,6 @@
 """Time-series statistics, forecasting and anomaly detection."""
 
+from pyml_array.forecasts import Forecast
 from pyml_ts._autoregression.model import AutoRegression
 from pyml_ts._autoregression.parcor import parcor_filter
 from pyml_ts._autoregression.plots import plot_parcor
@@ -12,7 +13,7 @@ from pyml_ts._detectors.periodic import PeriodicDetector
 from pyml_ts._detectors.plots import plot_scores
 from pyml_ts._detectors.snn import SNNDetector
 from pyml_ts._forecasting.backtest import Backtest, backtest
-from pyml_ts._forecasting.base import Forecast, Forecaster
+from pyml_ts._forecasting.base import Forecaster
 from pyml_ts._forecasting.holt_winters import HoltWinters
 from pyml_ts._forecasting.naive import SeasonalNaive
 from pyml_ts._forecasting.period import find_period

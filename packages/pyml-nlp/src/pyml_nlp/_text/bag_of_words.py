@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array import InputError, NotFittedError, register
+from pyml_array import InputError, register
 from pyml_array.checks import is_sparse, saved_array
-from pyml_array.errors import also_sklearn
 from pyml_array.features import Features
 from pyml_array.parameters import choice, flag, float_type
 from pyml_array.transformer import Transformer
@@ -157,8 +156,11 @@ class BagOfWords(Transformer):
     def _require_fitted(self) -> None:
         if not hasattr(self, "vocabulary_") and self.vocabulary is not None:
             self.vocabulary_ = _as_columns(self.vocabulary, "vocabulary")
-        if not hasattr(self, "idf_" if self.kind == "tfidf" else "vocabulary_"):
-            raise also_sklearn(NotFittedError)("This BagOfWords is not fitted yet: call fit first")
+        super()._require_fitted()
+
+    @property
+    def _sign_of_fitting(self) -> str:  # type: ignore[override]
+        return "idf_" if self.kind == "tfidf" else "vocabulary_"
 
     def _checked_analyzer(self) -> Analyzer:
         choice(self.kind, "kind", _KINDS)

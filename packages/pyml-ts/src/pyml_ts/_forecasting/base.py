@@ -1,26 +1,16 @@
 """What all forecasters share: input, many series, labelled results and intervals."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import Estimator, InputError, NotFittedError
 from pyml_array.checks import saved_array
-from pyml_array.errors import also_sklearn
+from pyml_array.forecasts import Forecast, normal_interval
 from pyml_array.memory import require_memory
 from pyml_array.parameters import whole
 from pyml_ts._series import Floats, Form, Panel, as_panel
-from pyml_ts._statistics.normal import reach_of
-
-
-class Forecast(NamedTuple):
-    """A forecast, the ends of its prediction interval, and its standard error."""
-
-    mean: Any
-    lower: Any
-    upper: Any
-    std_error: Any
 
 
 class Forecaster(Estimator):
@@ -35,6 +25,7 @@ class Forecaster(Estimator):
     """
 
     form_: Form
+    _sign_of_fitting = "form_"
     # What no model file holds: the labels of y's rows, and tables of shape (series, ..., time).
     _index: Any = None
     _history: dict[str, Floats] | None = None
@@ -112,12 +103,6 @@ class Forecaster(Estimator):
         if not isinstance(self.form_, Form):
             raise InputError("form_ does not describe a series")
 
-    def _require_fitted(self) -> None:
-        if not hasattr(self, "form_"):
-            raise also_sklearn(NotFittedError)(
-                f"This {type(self).__name__} is not fitted yet: call fit first"
-            )
-
     def _checked_steps(self, steps: object) -> int:
         self._require_fitted()
         count = whole(steps, "steps", 1)
@@ -132,7 +117,6 @@ class Forecaster(Estimator):
         return self.form_.labelled(np.ascontiguousarray(values.T), self.form_.length)
 
     def _interval(self, mean: Floats, error: Floats, level: float) -> Forecast:
-        reach = reach_of(level) * error
-        form, parts = self.form_, (mean, mean - reach, mean + reach, error)
+        form, parts = self.form_, normal_interval(mean, error, level)
         index = None if form.names is None else form.times(form.length, mean.shape[1])
         return Forecast(*(form.labelled(each.T.copy(), form.length, index) for each in parts))

@@ -7,9 +7,10 @@ import numpy as np
 
 from pyml_array import InputError
 from pyml_array.checks import saved_array
+from pyml_array.forecasts import Forecast
 from pyml_array.memory import require_memory
 from pyml_array.parameters import whole
-from pyml_ts._forecasting.base import Forecast, Forecaster
+from pyml_ts._forecasting.base import Forecaster
 from pyml_ts._forecasting.batches import Flag, Standardized, in_batches, standardized, threads_on
 from pyml_ts._forecasting.kalman import LEVEL, NOISE, PARTS, Filter
 from pyml_ts._forecasting.likelihood import Results, fit_filters

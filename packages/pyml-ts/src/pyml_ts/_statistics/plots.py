@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyml_array.forecasts import normal_interval
 from pyml_array.parameters import flag
 from pyml_ts._series import Floats, as_panel
 from pyml_ts._series.drawing import wide_axes
 from pyml_ts._statistics.correlation import acf, ccf, pacf
-from pyml_ts._statistics.normal import reach_of
 from pyml_ts._statistics.spectrum import periodogram
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _stems(
 ) -> "Axes":
     from matplotlib.ticker import MaxNLocator
 
-    band = reach_of(level) / count**0.5
+    band = normal_interval(0, count**-0.5, level).upper
     lags = first_lag + np.arange(len(values))
     ax = wide_axes(ax)
     ax.axhspan(-band, band, color="C0", alpha=0.15, linewidth=0)
