@@ -1,5 +1,6 @@
 """Time-series statistics, forecasting and anomaly detection."""
 
+from pyml_array.forecasts import Forecast
 from pyml_ts._autoregression.model import AutoRegression
 from pyml_ts._autoregression.parcor import parcor_filter
 from pyml_ts._autoregression.plots import plot_parcor
@@ -12,12 +13,12 @@ from pyml_ts._detectors.periodic import PeriodicDetector
 from pyml_ts._detectors.plots import plot_scores
 from pyml_ts._detectors.snn import SNNDetector
 from pyml_ts._forecasting.backtest import Backtest, backtest
-from pyml_ts._forecasting.base import Forecast, Forecaster
+from pyml_ts._forecasting.base import Forecaster
 from pyml_ts._forecasting.holt_winters import HoltWinters
 from pyml_ts._forecasting.naive import SeasonalNaive
 from pyml_ts._forecasting.period import find_period
 from pyml_ts._forecasting.plots import plot_decomposition, plot_forecast
-from pyml_ts._forecasting.state_space import SeasonalModel, TrendModel
+from pyml_ts._forecasting.structural import SeasonalModel, TrendModel
 from pyml_ts._series.stamps import calendar_periods, evenly_spaced, time_range, time_series
 from pyml_ts._statistics.averages import moving_average
 from pyml_ts._statistics.correlation import acf, ccf, lagged_correlation, lagged_covariance, pacf
