@@ -212,14 +212,15 @@ def fit(capsys, tmp_path):
     return run
 
 
-def test_the_command_gives_the_local_result(client, fit):
-    local = fit()[1]
-    client.get_task_stream()
-    start = time.time()
-    status, out, err = fit("--scheduler", client.scheduler.address)
+def test_the_command_gives_the_local_result(client, fit, tmp_path):
+    (tmp_path / "forest.toml").write_text('class = "RandomForestRegressor"')
+    options = "--config", str(tmp_path / "forest.toml")
+    local = fit(*options)[1]
+    with on_workers(client) as counts, joblib.parallel_config("threading"):
+        status, out, err = fit(*options, "--scheduler", client.scheduler.address)
     assert (status, json.loads(out)) == (0, json.loads(local))
     assert "which has 2 workers with 2 threads" in err
-    assert sum("_try_kind" in str(task["key"]) for task in client.get_task_stream(start=start)) == 5
+    assert counts["on_threads"] == 6 * counts["data"] > 0
 
 
 def refusal(fit, *options):

@@ -13,7 +13,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from pyml_array import InputError, load, save, set_threads
 from pyml_easy import build
-from pyml_easy._auto import plan, search
+from pyml_easy._auto import plan, rehearsal, search
 from pyml_easy._learners.kinds import CANDIDATES, MODELS
 from pyml_easy._learners.recipes import Size
 
@@ -113,7 +113,7 @@ def test_a_plan_fits_its_budget_and_grows_with_it(rows, columns, classes, second
 
 
 def test_a_small_budget_means_fewer_rows_and_models(monkeypatch):
-    monkeypatch.setattr(search, "_clock", lambda: 0)
+    monkeypatch.setattr(rehearsal, "clock", lambda: 0)
     model = build(steps_and_slopes(6000), "y", time_budget=1.2)
     assert any(" rows" in entry.settings for entry in model.ranking.entries)
     assert "need a larger --time-budget" in " ".join(model.notes)
@@ -121,7 +121,8 @@ def test_a_small_budget_means_fewer_rows_and_models(monkeypatch):
 
 
 def test_the_clock_is_a_backstop_that_says_so(homes, monkeypatch):
-    monkeypatch.setattr(search, "_clock", iter(range(0, 1000, 40)).__next__)
+    monkeypatch.setattr(search, "COMPILING_ORDER", ())  # which would read the clock too
+    monkeypatch.setattr(rehearsal, "clock", iter(range(0, 1000, 40)).__next__)
     model = build(homes, "price")
     assert {entry.name for entry in model.ranking.entries} - {"blend"} == {"linear", "boosting"}
     assert model.ranking.stopped == "clock"

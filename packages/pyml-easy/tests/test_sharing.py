@@ -51,7 +51,7 @@ def test_scenes_run_in_another_process_once_this_one_compiles(tmp_path):
 
     def scene(name):
         made.set()
-        code = "import os; path.write_text(str(os.getpid()))"
+        code = "import os, time; time.sleep(0.2); path.write_text(str(os.getpid()))"
         return partial(exec, code, {"path": tmp_path / name})
 
     with Rehearsal({name: partial(scene, name) for name in ("early", "a", "b")}) as rehearsal:
@@ -62,3 +62,4 @@ def test_scenes_run_in_another_process_once_this_one_compiles(tmp_path):
         rehearsal.finish("a")
         assert (tmp_path / "a").read_text() != str(os.getpid())
     assert not (tmp_path / "early").exists()
+    assert (tmp_path / "b").read_text() == str(os.getpid())  # while it waited

@@ -17,6 +17,7 @@ from typing import Any, Self
 
 from numba.core import event
 
+from pyml_array.jit import compiling_seconds
 from pyml_array.threads import thread_count
 
 Scene = Callable[[], object]
@@ -31,18 +32,24 @@ while True:
 """
 
 
+def clock() -> float:
+    """Compiling happens only once, and must not make the first run's model another."""
+    return time.monotonic() - compiling_seconds()
+
+
 class Rehearsal(event.Listener):  # type: ignore[misc]
     """A context that starts the scenes as soon as this process has to compile anything.
 
     A scene that fails costs only time, since the real thing follows.
 
     Attributes:
-        waited: The seconds spent in `finish`.
+        waited: How far `clock` has moved during `finish`.
     """
 
     def __init__(self, scenes: Mapping[str, Callable[[], Scene]]) -> None:
         """`scenes` are in the order of starting, and each is made only if it is needed."""
-        self._unstarted, self._started = dict(scenes), dict[str, Future[None]]()
+        self._scenes, self._started = dict(scenes), dict[str, Future[None]]()
+        self._has_begun = False
         self._idle: SimpleQueue[Any] = SimpleQueue()
         self._ending, self.waited = ExitStack(), 0.0
 
@@ -54,16 +61,23 @@ class Rehearsal(event.Listener):  # type: ignore[misc]
         self._ending.close()
 
     def finish(self, name: str) -> None:
-        """Wait for a scene that has begun, or else drop it."""
-        self._unstarted.pop(name, None)
-        if (future := self._started.get(name)) and not future.cancel():
-            start = time.monotonic()
-            wait([future])
-            self.waited += time.monotonic() - start
+        """Drop a scene that has not begun. Or wait for it, and play later ones here meanwhile."""
+        self._scenes.pop(name, None)
+        if not (future := self._started.pop(name, None)) or future.cancel():
+            return
+        start = clock()
+        for later in reversed(list(self._started)):
+            if not future.done() and self._started[later].cancel():
+                del self._started[later]
+                with suppress(Exception):
+                    self._scenes[later]()()
+        wait([future])
+        self.waited += clock() - start
 
     def on_start(self, _: object) -> None:
-        scenes, self._unstarted = self._unstarted, {}
-        count = min(len(scenes), thread_count() - 1)
+        scenes = self._scenes
+        count = 0 if self._has_begun else min(len(scenes), thread_count() - 1)
+        self._has_begun = True
         if not count or not sys.executable or hasattr(sys, "frozen"):
             return
         threads = ThreadPoolExecutor(count, "pyml-rehearsal")

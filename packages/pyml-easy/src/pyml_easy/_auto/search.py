@@ -1,7 +1,6 @@
 """Trying each kind of model on the same folds, and choosing one or a blend."""
 
 import logging
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -22,7 +21,7 @@ from pyml_easy._auto.plan import planned_rows
 from pyml_easy._auto.ranking import Entry, Ranking
 from pyml_easy._building.intervals import Intervals
 from pyml_easy._examples.coding import Coding, taken
-from pyml_easy._learners.kinds import CANDIDATES, MODELS, SLOWEST_TO_COMPILE
+from pyml_easy._learners.kinds import CANDIDATES, MODELS, COMPILING_ORDER
 from pyml_easy._learners.members import Member, Rows, fitted, judging_folds, sample
 from pyml_easy._learners.penalty_search import Floats
 from pyml_easy._learners.recipes import Recipe, Size
@@ -81,9 +80,9 @@ def search(
     say: Say,
 ) -> Choice:
     """Rank the candidates that the budget allows. After Ctrl-C, rank those that are finished."""
-    from pyml_easy._auto.rehearsal import Rehearsal  # it loads the compiler
+    from pyml_easy._auto.rehearsal import Rehearsal, clock  # it loads the compiler
 
-    deadline, stopped = _clock() + seconds, None
+    deadline, stopped = clock() + seconds, None
     sizes = {name: _size(coding, name) for name in CANDIDATES}
     plan = planned_rows({name: (cost, sizes[name]) for name, cost in CANDIDATES.items()}, seconds)
     if skipped := [name for name in CANDIDATES if name not in plan]:
@@ -91,13 +90,13 @@ def search(
     rngs = dict(zip(CANDIDATES, rng.spawn(len(CANDIDATES)), strict=True))
     judge = Judge.of(metric, coding.y, np.concatenate([test for _, test in folds]))
     is_local, outcomes = not cluster_threads(), dict[str, Candidate | InputError]()
-    later = [name for name in SLOWEST_TO_COMPILE if name in plan and is_local]
+    later = [name for name in COMPILING_ORDER if name in plan and is_local]
     rehearsal = Rehearsal({name: partial(_scene, coding, name, sizes[name]) for name in later})
 
     def jobs() -> Iterator[Job]:
         nonlocal stopped
         for name, most_rows in plan.items():
-            if is_local and outcomes and _clock() - rehearsal.waited > deadline:
+            if is_local and outcomes and clock() - rehearsal.waited > deadline:
                 stopped = "clock"
                 return
             rehearsal.finish(name)
@@ -129,13 +128,6 @@ def search(
     return _chosen(tried, judge, stopped)
 
 
-def _clock() -> float:
-    """Compiling happens only once, and must not make the first run's model another."""
-    from pyml_array.jit import compiling_seconds
-
-    return time.monotonic() - compiling_seconds()
-
-
 def _size(coding: Coding, name: str) -> Size:
     rows, X = len(coding.y), coding.inputs(MODELS[name].form)[1]
     columns = len(X) if isinstance(X, Columns) else X.shape[1]
@@ -164,7 +156,7 @@ def _scene(coding: Coding, name: str, size: Size) -> Callable[[], object]:
     most = np.clip(_REHEARSED_CELLS / (1 + size.width) / size.classes, *_REHEARSED_ROWS)
     rows = sample(coding, np.arange(len(coding.y)), int(most), rng)
     small = Coding(coding.examples.take(rows), type(coding.task))
-    return partial(_tried, name, None, small, judging_folds(small, rng)[-1:], rng)
+    return partial(_try_kind, (small, judging_folds(small, rng)[-1:]), name, None, rng)
 
 
 def _try_kind(

@@ -54,9 +54,8 @@ CANDIDATES = {
     "mlp": networks.networks_cost,
     "svm": kernel_machines.svm_cost,
 }
-# The order in which other processes compile them on a first run. On two cores this one gets to
-# boosting and the networks first, and boosting shares some of its code with forests.
-SLOWEST_TO_COMPILE = "forest", "svm", "boosting", "mlp"
+# For other processes, on a first run. This one begins with boosting, whose code forests then share.
+COMPILING_ORDER = "svm", "forest", "boosting", "mlp"
 
 
 def choose_learner(
