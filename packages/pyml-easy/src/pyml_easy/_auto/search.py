@@ -21,7 +21,7 @@ from pyml_easy._auto.plan import planned_rows
 from pyml_easy._auto.ranking import Entry, Ranking
 from pyml_easy._building.intervals import Intervals
 from pyml_easy._examples.coding import Coding, taken
-from pyml_easy._learners.kinds import CANDIDATES, MODELS, COMPILING_ORDER
+from pyml_easy._learners.kinds import CANDIDATES, COMPILING_ORDER, MODELS
 from pyml_easy._learners.members import Member, Rows, fitted, judging_folds, sample
 from pyml_easy._learners.penalty_search import Floats
 from pyml_easy._learners.recipes import Recipe, Size
