@@ -44,7 +44,7 @@ class Design:
     hidden: tuple[int, ...]
     activation: str
 
-    def fit(self, X: NDArray[np.float32], y: NDArray[Any], penalty: float, seed: int) -> Any:
+    def fit(self, X: Any, y: NDArray[Any], penalty: float, seed: int) -> Any:
         from pyml_bp import MLPClassifier, MLPRegressor
 
         rows, widest = len(y), max(64, X.shape[1], *self.hidden)
@@ -62,7 +62,7 @@ class Design:
         )
         return network.fit(X, y)
 
-    def answers(self, network: Any, X: NDArray[np.float32], y: NDArray[Any]) -> Floats:
+    def answers(self, network: Any, X: Any, y: NDArray[Any]) -> Floats:
         """Return the predicted number, or the probability given to the true class."""
         if self.classifies:
             own = network.classes_ == y[:, np.newaxis]  # a forward split's early rows may lack it
