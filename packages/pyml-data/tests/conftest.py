@@ -1,10 +1,14 @@
 import warnings
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import openpyxl
 import pytest
 
 from pyml_array import InputError
 from pyml_data import TableWarning, read_table, table_report
+from pyml_data._reading import delimited
+from pyml_data._reading.scanning import scan
 
 
 class Tables:
@@ -65,3 +69,47 @@ class Tables:
 @pytest.fixture(scope="session")
 def tables(tmp_path_factory):
     return Tables(tmp_path_factory.mktemp("tables"))
+
+
+class Outcome(NamedTuple):
+    """What a reader returned or why it refused, and its warnings."""
+
+    result: Any
+    error: str
+    warned: list[str]
+
+    def described(self):
+        frames = self.result if isinstance(self.result, list) else [self.result] * (not self.error)
+        cells = [repr((f.index, f.to_dict("list"), list(f.dtypes), f.attrs)) for f in frames]
+        return cells, self.error, self.warned
+
+
+@pytest.fixture(scope="session")
+def outcome(tables):
+    def read(content, reader=None, **options):
+        result, error = None, ""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("error")
+            warnings.simplefilter("always", TableWarning)
+            try:
+                result = (reader or read_table)(tables.write(content), **options)
+            except InputError as refusal:
+                error = str(refusal)
+        return Outcome(result, error, [str(warning.message) for warning in caught])
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def scanning():
+    """Within `with scanning():`, even a tiny file goes to the kernels, and in several pieces."""
+
+    @contextmanager
+    def always():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(delimited, "WORTH_A_KERNEL", 0)
+            patch.setattr(scan, "PIECE_BYTES", 128)
+            patch.setattr(scan, "_PIECE_BYTES_A_COLUMN", 0)
+            yield
+
+    return always

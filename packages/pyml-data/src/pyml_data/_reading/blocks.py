@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pyml_array import InputError
 from pyml_data._reading.header import HEAD_ROWS
 from pyml_data._reading.notes import Note
-from pyml_data._reading.source import Decoder, check_size, guess_encoding
+from pyml_data._reading.source import Decoder, check_size, count_lines, guess_encoding
 
 BLOCK_BYTES = 8 << 20
 _LONGEST_ROW = 256 << 20
@@ -38,7 +38,7 @@ class TextBlocks:
     def top(self) -> bytes:
         """Return the lines ahead, without taking them."""
         size = 2 * BLOCK_BYTES
-        while self._fill(size) and _count_lines(self.ahead) < _TOP_LINES and size < _LARGEST_TOP:
+        while self._fill(size) and count_lines(self.ahead) < _TOP_LINES and size < _LARGEST_TOP:
             size *= 2
         return self.ahead if self._is_read else self.ahead[: _end_of_lines(self.ahead) or None]
 
@@ -57,7 +57,7 @@ class TextBlocks:
         """
         size = BLOCK_BYTES
         while self._fill(size + BLOCK_BYTES):
-            block = self.ahead[: _end_of_lines(self.ahead[:size])]
+            block = self.ahead[: _end_of_lines(self.ahead, size)]
             if sep is not None and b'"' in block:
                 block = _whole_rows(block, sep, 0 if self.lines_taken else skipped)
             if not block:
@@ -69,7 +69,7 @@ class TextBlocks:
                 continue
             self.ahead, size = self.ahead[len(block) :], BLOCK_BYTES
             yield block, self.lines_taken, False
-            self.lines_taken += _count_lines(block)
+            self.lines_taken += count_lines(block)
         yield self.ahead, self.lines_taken, True
 
     def _fill(self, size: int) -> bool:
@@ -84,20 +84,27 @@ class TextBlocks:
         return self._decoder.decode(raw, is_last=self._is_read)
 
 
-def _count_lines(text: bytes) -> int:
-    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
-
-
-def _end_of_lines(text: bytes) -> int:
-    """A carriage return at the very end may be half of a line break."""
-    return max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
+def _end_of_lines(text: bytes, size: int | None = None) -> int:
+    """Return where the last line within `size` ends. A last carriage return may be half a break."""
+    size = len(text) if size is None else min(size, len(text))
+    feed = text.rfind(b"\n", 0, size)
+    return max(feed, text.rfind(b"\r", feed + 1, max(0, size - 1))) + 1
 
 
 def _whole_rows(block: bytes, sep: str, skipped: int) -> bytes:
     """Cut off a last row whose quoted cell is still open."""
+    # The last line with a quote settles it, if it ends a row whether or not it starts in a cell.
+    start = _end_of_lines(block, block.rfind(b'"') + 1)
+    last = block[start:].splitlines(keepends=True)[0]
+    if not skipped and all(_closed_lines([line], sep) for line in (last, b'"' + last)):
+        return block
     lines = block.splitlines(keepends=True)
+    closed = _closed_lines(lines[skipped:], sep)
+    return b"".join(lines[: skipped + closed]) if closed else b""
+
+
+def _closed_lines(lines: list[bytes], sep: str) -> int:
+    """Return how many of the first lines make whole rows."""
     # A further line joins an open cell, and otherwise makes a row of its own.
-    decoded = map(bytes.decode, [*lines[skipped:], b"\n"])
-    reader = csv.reader(decoded, delimiter=sep, skipinitialspace=True)
-    ends = [0, *(reader.line_num for _ in reader)]
-    return b"".join(lines[: skipped + ends[-2]]) if ends[-2] else b""
+    reader = csv.reader(map(bytes.decode, [*lines, b"\n"]), delimiter=sep, skipinitialspace=True)
+    return [0, *(reader.line_num for _ in reader)][-2]

@@ -3,7 +3,8 @@
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from functools import lru_cache
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +15,29 @@ from pyml_array import InputError
 from pyml_data._reading.notes import shown
 from pyml_data._reading.spelling import PADDING, in_ascii, tidied
 
-# An Arrow chunked array in which an empty cell is null. It holds text, except from Parquet.
+# An Arrow chunked array in which an empty cell is null. It holds text, unless its values
+# were stored with a type, as in Parquet, or are `Parsed`.
 Cells: TypeAlias = Any
 Mask: TypeAlias = NDArray[np.bool_]
 
 _SAMPLE_SIZE = 128
+
+
+class Parsed(NamedTuple):
+    """The columns of a text file that became numbers while it was split.
+
+    Their cells are plain numbers that can mean nothing else, or missing marks.
+
+    Attributes:
+        marks: By position, those that each of them held.
+        texts: Returns the cells of some of them as they are written.
+    """
+
+    marks: dict[int, list[str]]
+    texts: Callable[[Sequence[int]], list[Cells]]
+
+
+NONE_PARSED = Parsed({}, lambda _: [])
 
 
 @dataclass(frozen=True)
@@ -26,12 +45,14 @@ class Column:
     """The cells under one name.
 
     `stored_numbers` marks those that a workbook holds as numbers: no number style applies to them.
+    `parsed_marks` is None unless the column is `Parsed`.
     """
 
     name: str
     cells: Cells
     place: Callable[[int], str]
     stored_numbers: Mask | None = None
+    parsed_marks: list[str] | None = None
 
     def error(self, row: int, problem: str) -> InputError:
         value = shown(str(self.cells[row].as_py()))
@@ -47,6 +68,7 @@ class Grid:
     place: Callable[[int], str]
     stored_numbers: Mask | None = None  # shape (rows, columns)
     separator: str = ""
+    parsed: Parsed = NONE_PARSED
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -55,22 +77,35 @@ class Grid:
         values = (column[index].as_py() for column in self.columns)
         return ["" if value is None else tidied(str(value)) for value in values]
 
+    def as_written(self, positions: Iterable[int] | None = None) -> Self:
+        """Return the grid with text in these of its parsed columns, or in all."""
+        marks, columns = dict(self.parsed.marks), list(self.columns)
+        wanted = [at for at in (marks if positions is None else positions) if at in marks]
+        if not wanted:
+            return self
+        for position, cells in zip(wanted, self.parsed.texts(wanted), strict=True):
+            columns[position] = cells
+            del marks[position]
+        return replace(self, columns=columns, parsed=self.parsed._replace(marks=marks))
+
     def without_rows(self, rows: Sequence[int] | NDArray[np.intp]) -> Self:
         if not len(rows):
             return self
         keep = np.ones(len(self), dtype=bool)
         keep[rows] = False
-        kept, chosen = np.flatnonzero(keep), pa.array(keep)
+        kept, chosen, place = np.flatnonzero(keep), pa.array(keep), self.place
         return replace(
             self,
-            columns=[column.filter(chosen) for column in self.columns],
-            place=lambda row: self.place(int(kept[row])),
+            columns=[column.filter(chosen) for column in self.as_written().columns],
+            place=lambda row: place(int(kept[row])),
+            parsed=NONE_PARSED,
             stored_numbers=None if self.stored_numbers is None else self.stored_numbers[keep],
         )
 
     def column(self, position: int, name: str) -> Column:
         stored = None if self.stored_numbers is None else self.stored_numbers[:, position]
-        return Column(name, self.columns[position], self.place, stored)
+        marks = self.parsed.marks.get(position)
+        return Column(name, self.columns[position], self.place, stored, marks)
 
 
 def as_columns(batches: Iterable[list[list[str]]], width: int) -> list[Cells]:
@@ -174,5 +209,14 @@ def sample(cells: Cells) -> list[str]:
         cells = cells.drop_null()
     if len(cells) <= _SAMPLE_SIZE:
         return opening(cells, _SAMPLE_SIZE)
-    rows = random.Random(0).sample(range(len(cells)), _SAMPLE_SIZE)
-    return [cell for row in rows if (cell := cells[row].as_py()) is not None]
+    rows = _sampled_rows(len(cells))
+    if getattr(cells, "num_chunks", 1) == 1:
+        chosen = cells.take(rows).to_pylist()
+    else:  # `take` would join the chunks first
+        chosen = [cells[row].as_py() for row in rows.to_pylist()]
+    return [cell for cell in chosen if cell is not None]
+
+
+@lru_cache(4)
+def _sampled_rows(count: int) -> Any:
+    return pa.array(random.Random(0).sample(range(count), _SAMPLE_SIZE))

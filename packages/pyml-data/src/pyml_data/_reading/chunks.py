@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pyml_array import InputError
 from pyml_data._reading import blocks
-from pyml_data._reading.cells import Grid
+from pyml_data._reading.cells import Cells, Grid
 from pyml_data._reading.delimited import find_dialect, split_rows
 from pyml_data._reading.frame import (
     WORKBOOKS,
@@ -19,21 +20,31 @@ from pyml_data._reading.frame import (
     is_delimited,
     is_parquet,
     read_grid,
+    reported,
     text_grid,
 )
 from pyml_data._reading.later_blocks import LossWatch
 from pyml_data._reading.libsvm import Layout, parse
 from pyml_data._reading.notes import Note, option
+from pyml_data._reading.numbers import as_floats
 from pyml_data._reading.options import Options
-from pyml_data._reading.report import attach_report, table_report
+from pyml_data._reading.report import TableReport
 from pyml_data._reading.rows import without_filler
 from pyml_data._reading.source import MAX_BYTES, check_size, opened
 from pyml_data._reading.table import type_table
 from pyml_data._reading.totals import column_sums
 
 
-def frames_of(path: Path, options: Options) -> Iterator[tuple[pd.DataFrame, list[Note]]]:
-    """Yield a frame for each block, typed as the first was."""
+class Block(NamedTuple):
+    """Typed rows, with the report of the file's first block."""
+
+    columns: dict[str, Cells]
+    report: TableReport
+    rows: int
+
+
+def typed_blocks(path: Path, options: Options) -> Iterator[tuple[Block, list[Note]]]:
+    """Yield each block, typed as the first was."""
     notes: list[Note] = []
     sums: Counter[str] = Counter()
     current, first_report, watch = options, None, LossWatch()
@@ -50,39 +61,47 @@ def frames_of(path: Path, options: Options) -> Iterator[tuple[pd.DataFrame, list
                 f"{error} Each column's type was found from the top of the file; to read one as "
                 f"text, name it in {option('text')}."
             ) from None
-        frame, told = as_frame(columns, rows, options, notes)
+        report, told = reported(columns, rows, options, notes)
         notes.clear()
-        sums.update(column_sums(columns))
-        first_report = first_report or table_report(frame)
+        sums.update({} if is_last else column_sums(columns))
+        first_report = first_report or report
         current = replace(options, formats=first_report.formats, columns=list(columns))
-        yield frame, told
+        values = {name: column.values for name, column in columns.items()}
+        yield Block(values, first_report, rows), told
     if first_report is None:
         raise InputError("There are no rows below the header.")
 
 
-def rechunked(frames: Iterator[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]:
-    """Each chunk carries the report of the file's first block, with its own number of rows."""
-    held: list[pd.DataFrame] = []
-    start, report = 0, None
+def rechunked(typed: Iterator[Block], rows: int) -> Iterator[pd.DataFrame]:
+    """Yield frames of so many rows, each with memory of its own."""
+    held: list[tuple[Block, int, int]] = []  # with the first row to take, and how many
+    start = size = 0
 
-    def chunk(frame: pd.DataFrame) -> pd.DataFrame:
-        nonlocal start
-        assert report is not None
-        frame = frame.set_axis(pd.RangeIndex(start, start + len(frame))).copy()
-        attach_report(frame, replace(report, rows=len(frame)))
-        start += len(frame)
-        return frame
+    def chunk() -> pd.DataFrame:
+        first = held[0][0]
+        columns = {
+            name: _joined([block.columns[name].slice(top, count) for block, top, count in held])
+            for name in first.columns
+        }
+        return as_frame(columns, replace(first.report, rows=size), start)
 
-    for frame in frames:
-        report = report or table_report(frame)
-        held.append(frame)
-        if sum(map(len, held)) >= rows:
-            joined = pd.concat(held)
-            whole = len(joined) - len(joined) % rows
-            yield from (chunk(joined.iloc[top : top + rows]) for top in range(0, whole, rows))
-            held = [joined.iloc[whole:]] if whole < len(joined) else []
+    for block in typed:
+        top = 0
+        while count := min(block.rows - top, rows - size):
+            held.append((block, top, count))
+            top, size = top + count, size + count
+            if size == rows:
+                yield chunk()
+                held, start, size = [], start + size, 0
     if held:
-        yield chunk(pd.concat(held))
+        yield chunk()
+
+
+def _joined(parts: list[Cells]) -> Cells:
+    if len({part.type for part in parts}) > 1:
+        parts = [as_floats(part) for part in parts]
+    arrays = [array for part in parts for array in getattr(part, "chunks", [part])]
+    return pa.chunked_array([pa.concat_arrays(arrays)])
 
 
 def libsvm_chunks(path: Path, layout: Layout, rows: int) -> Iterator[tuple[Any, ...]]:

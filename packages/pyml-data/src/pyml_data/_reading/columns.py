@@ -1,6 +1,7 @@
 """Giving one column its type, whatever file it came from."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from pyml_array import InputError
 from pyml_data._reading.cells import (
+    Cells,
     Column,
     among,
     as_mask,
@@ -30,13 +32,14 @@ from pyml_data._reading.plain_numbers import cast_or_none, is_damaged_as_float, 
 from pyml_data._reading.spelling import (
     CALCULATION_ERROR,
     MISSING_MARKS,
-    PLAIN,
+    PLAIN_CELL,
     looks_like_date,
     unit_of,
 )
 from pyml_data._reading.typed import KeepText, Typed, remark
 
 _TIME_NAME = re.compile(r"date|datum|time|\bday\b", re.IGNORECASE)
+_ERROR = re.compile(CALCULATION_ERROR)
 _SERIALS_OF_1954_TO_2064 = (20_000, 60_000)
 _RISING_BY_DESIGN = 10
 # Far enough below the shares that decide a type for a sample not to miss them.
@@ -59,6 +62,12 @@ class Request:
     def allows(self, kind: str) -> bool:
         return self.saved is None or bool(self.saved["type"] == kind)
 
+    def takes_parsed(self) -> bool:
+        """Tell whether a plain number is sure to stand for itself, however it is written."""
+        is_usual = self.allows("number") and "unit" not in (self.saved or {})
+        may_be_date = self.saved is None and self.date_format is not None
+        return is_usual and not (self.marks or may_be_date or self.hints.chosen == ",")
+
     def expects_dates(self, column: Column) -> bool:
         if self.saved is not None:
             return self.allows("date")
@@ -66,10 +75,13 @@ class Request:
 
 
 def type_column(column: Column, request: Request) -> Typed:
-    typed = (_from_text if is_text(column.cells) else _from_stored)(column, request)
+    if column.parsed_marks is not None:
+        typed = Typed(column.cells, _plain_format(column.cells), marks_found=column.parsed_marks)
+    else:
+        typed = (_from_text if is_text(column.cells) else _from_stored)(column, request)
     if typed.format["type"] == "number":
         # -999 also stands for -999.0.
-        if numbers := [float(mark) for mark in request.marks if re.fullmatch(f"-?{PLAIN}", mark)]:
+        if numbers := [float(mark) for mark in request.marks if PLAIN_CELL.fullmatch(mark)]:
             is_mark = pc.is_in(as_floats(typed.values), pa.array(numbers))
             typed.values = emptied(typed.values, as_mask(is_mark))
         if request.saved is None:
@@ -135,11 +147,13 @@ def _read_plain(column: Column, request: Request) -> Typed | None:
         return None
     if (request.saved or {}).get("unit") == "%" or (values := plain_numbers(column.cells)) is None:
         return None
-    if pa.types.is_integer(values.type):
-        return Typed(values, {"type": "number"})
-    return (
-        None if request.hints.chosen == "," else Typed(values, {"type": "number", "decimal": "."})
-    )
+    if request.hints.chosen == "," and not pa.types.is_integer(values.type):
+        return None
+    return Typed(values, _plain_format(values))
+
+
+def _plain_format(values: Cells) -> Format:
+    return {"type": "number"} | ({} if pa.types.is_integer(values.type) else {"decimal": "."})
 
 
 def _is_plainly_text(column: Column, request: Request) -> bool:
@@ -152,9 +166,10 @@ def _is_plainly_text(column: Column, request: Request) -> bool:
 
 
 def _likely_kind(cells: list[str]) -> str:
-    dates = sum(map(looks_like_date, cells))
+    counts = Counter(cells).items()
+    dates = sum(count for cell, count in counts if looks_like_date(cell))
     numbers = sum(
-        unit_of(cell) is not None or bool(re.fullmatch(CALCULATION_ERROR, cell)) for cell in cells
+        count for cell, count in counts if unit_of(cell) is not None or _ERROR.fullmatch(cell)
     )
     if max(dates, numbers) < _WORTH_A_LOOK * len(cells):
         return "text"

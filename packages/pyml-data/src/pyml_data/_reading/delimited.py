@@ -3,22 +3,23 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from pyml_array import InputError
 from pyml_array.errors import counted
 from pyml_array.threads import thread_count
-from pyml_data._reading.cells import Cells, Grid, as_columns, first, literal, matching, may_hold
+from pyml_data._reading.cells import Cells, Grid, as_columns, matching, may_hold
 from pyml_data._reading.header import HEAD_ROWS, Head, Row, find_layout
 from pyml_data._reading.notes import Note, option, shown, shown_row
 from pyml_data._reading.options import Options
+from pyml_data._reading.quotes import misquoted, with_line_breaks_checked
 from pyml_data._reading.rows import is_footnote
 from pyml_data._reading.separator import (
     ONE_COLUMN,
@@ -33,6 +34,7 @@ _INNER_BLANK_LINE = re.compile(rb"\n\r?\n[^\r\n]")
 _MARKUP = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html|table)', re.IGNORECASE)
 _BLOCK_BYTES = 4 << 20
 _BATCH_CELLS = 1 << 19
+WORTH_A_KERNEL, _WORTH_NUMBA = 1 << 18, 8 << 20  # bytes
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class _Text:
 
     def offset(self) -> int:
         return sum(len(line.encode()) for line in islice(self.all_lines(), self.skipped))
+
+    def rest(self) -> tuple[memoryview, int]:
+        """Return the lines that are not skipped, and the number of the first."""
+        return memoryview(self.content)[self.offset() :], self.lines_before + self.skipped + 1
 
     def records(self) -> Iterator[tuple[int, Row]]:
         """Yield each row with the line on which it starts. An empty line is an empty row."""
@@ -126,14 +132,22 @@ def split_rows(
     def starting_lines() -> list[int]:
         return [line for line, row in body.records() if row]
 
+    def place(row: int) -> str:
+        return f"line {starting_lines()[row]}"
+
     if len(header) == 1 and not holds_places and _INNER_BLANK_LINE.search(content, body.offset()):
         warning = "Blank lines were dropped. If they stand for missing values, write NA on them."
         notes.append(Note(warning, doubtful=True))
+    if _is_worth_scanning(content) and dialect.named >= len(header):
+        from pyml_data._reading.scanning.scan import scanned
+
+        if found := scanned(content, body.offset(), body.sep, len(header)):
+            return Grid(header, found[0], place, separator=body.sep, parsed=found[1])
     columns = _split_quickly(body, len(header))
     if columns is None or any(map(_is_filled_extra, columns[dialect.named :])):
         columns = as_columns(_batches(body, len(header), dialect.named), len(header))
-    grid = Grid(header, columns, lambda row: f"line {starting_lines()[row]}", separator=body.sep)
-    return _with_line_breaks_checked(grid, notes) if b'"' in content else grid
+    grid = Grid(header, columns, place, separator=body.sep)
+    return with_line_breaks_checked(grid, *body.rest(), notes) if b'"' in content else grid
 
 
 def uneven_records(
@@ -143,6 +157,7 @@ def uneven_records(
     _get_ready(content, options)
     text = _Text(content, options.skip_rows or 0)
     text = _with_separator(text, options.sep or separator_of_numbers(text.lines()), notes)
+    notes += misquoted(*text.rest(), text.sep) if b'"' in content else []
     return text.sep, text.records()
 
 
@@ -169,6 +184,12 @@ def _fitted(header: Row, rows: list[Row]) -> Row:
     if any(header[width:]) or any(tidied(cell) for row in rows for cell in row[len(header) :]):
         return header
     return (header + [""] * width)[:width]
+
+
+def _is_worth_scanning(content: bytes) -> bool:
+    """Importing numba takes longer than Arrow needs for a smaller file. Both give one result."""
+    is_loaded = "numba" in sys.modules
+    return len(content) >= (WORTH_A_KERNEL if is_loaded else _WORTH_NUMBA)
 
 
 def _is_filled_extra(cells: Cells) -> bool:
@@ -252,23 +273,3 @@ def _uneven_row(line: int, row: Row, width: int) -> InputError:
         f"{shown_row(row)}. {fix}. If the table starts elsewhere or is split wrongly, pass "
         f"{option('skip_rows')} or {option('sep')}."
     )
-
-
-def _with_line_breaks_checked(grid: Grid, notes: list[Note]) -> Grid:
-    """Spell the line breaks inside cells alike, and point out rows that stray quotes swallowed."""
-    columns = list(grid.columns)
-    field = f"[^\\n{literal(grid.separator)}]*"
-    whole_row = f"\\n{field}(?:{literal(grid.separator)}{field}){{{min(len(columns) - 1, 100)}}}"
-    for position, cells in enumerate(columns):
-        if may_hold(cells, "\r"):
-            cells = columns[position] = pc.replace_substring_regex(cells, "\r\n?", "\n")
-        if len(columns) > 1 and may_hold(cells, "\n"):
-            swallowed = matching(cells, f"^{field}(?:{whole_row}.*)+$" if position else whole_row)
-            if swallowed.any():
-                row = first(swallowed)
-                text = (
-                    f"The quoted cell on {grid.place(row)} runs over lines that look like rows: "
-                    f"{shown(cells[row].as_py())}. If they are rows, remove the stray quotes."
-                )
-                notes.append(Note(text, doubtful=True))
-    return replace(grid, columns=columns)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pyml_array import InputError
 from pyml_array.errors import quoted
-from pyml_data._reading.cells import Grid
+from pyml_data._reading.cells import Cells, Grid
 from pyml_data._reading.delimited import read_delimited
 from pyml_data._reading.libsvm import is_libsvm, libsvm_grid
 from pyml_data._reading.notes import Note, condensed, option
@@ -28,12 +28,23 @@ _MOST_COUNTS = 12
 def read_frame(path: Path, options: Options) -> tuple[pd.DataFrame, list[Note]]:
     notes: list[Note] = []
     columns, rows = type_table(read_grid(read_bytes(path), options, notes), options, notes)
-    return as_frame(columns, rows, options, notes)
+    report, notes = reported(columns, rows, options, notes)
+    return as_frame({name: column.values for name, column in columns.items()}, report), notes
 
 
-def as_frame(
+def as_frame(columns: dict[str, Cells], report: TableReport, start: int = 0) -> pd.DataFrame:
+    """The frame takes over the columns' memory, which nothing else may use from then on."""
+    index = pd.RangeIndex(start, start + report.rows)
+    arrays = {name: _as_pandas(values) for name, values in columns.items()}
+    frame = pd.DataFrame(arrays, index=index, copy=False)
+    attach_report(frame, report)
+    return frame
+
+
+def reported(
     columns: dict[str, Typed], rows: int, options: Options, notes: list[Note]
-) -> tuple[pd.DataFrame, list[Note]]:
+) -> tuple[TableReport, list[Note]]:
+    """Return the report, and `notes` with those on the columns."""
     notes += [note for column in columns.values() for note in column.notes]
     notes += _missing_notes(columns, rows)
     formats = {name: column.format for name, column in columns.items()}
@@ -43,12 +54,8 @@ def as_frame(
         )
         notes.append(Note(text, doubtful=True))
     notes = condensed(notes)
-
-    arrays = {name: _as_pandas(column.values) for name, column in columns.items()}
-    frame = pd.DataFrame(arrays, index=pd.RangeIndex(rows), copy=False)
     marks = sorted({mark for column in columns.values() for mark in column.marks_found})
-    attach_report(frame, TableReport(rows, [note.text for note in notes], formats, marks))
-    return frame, notes
+    return TableReport(rows, [note.text for note in notes], formats, marks), notes
 
 
 def read_grid(raw: bytes, options: Options, notes: list[Note]) -> Grid:
@@ -97,7 +104,7 @@ def _missing_notes(columns: dict[str, Typed], rows: int) -> list[Note]:
 
 def _as_pandas(values: Any) -> Any:
     if pa.types.is_string(values.type):
-        return values.to_pandas()
+        return values.to_pandas().array
     if pa.types.is_integer(values.type) and values.null_count:
         values = values.cast(pa.float64(), safe=False)
     array = values.to_numpy(zero_copy_only=False)

@@ -1,6 +1,7 @@
 """Finding the header among the first rows of a file or sheet."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
@@ -61,7 +62,8 @@ class Head:
         return self._tidied[index]
 
     def below(self, index: int) -> list[int]:
-        return [other for other in self.used if other > index][:_ROWS_BELOW]
+        start = bisect_right(self.used, index)
+        return self.used[start : start + _ROWS_BELOW]
 
     def cells_below(self, index: int, position: int) -> list[str]:
         rows = (self._written[other] for other in self.below(index))

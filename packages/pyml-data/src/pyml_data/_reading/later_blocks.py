@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyml_array import InputError
-from pyml_data._reading.cells import Cells, Grid, is_text, matching
+from pyml_data._reading.cells import Grid, is_text, matching
 from pyml_data._reading.names import distinct_names
 from pyml_data._reading.numbers import as_floats
 from pyml_data._reading.options import Options
@@ -36,13 +36,14 @@ class LossWatch:
                     f"Column {names[position]!r} has no name and starts empty, but has values "
                     f"after {grid.place(0)}."
                 )
-        for name, cells in zip(names, grid.columns, strict=True):
+        for position, name in enumerate(names):
             if name in columns and columns[name].format["type"] == "number":
-                self._check_numbers(grid, name, cells, columns[name].values, is_first)
+                self._check_numbers(grid, name, position, columns[name].values, is_first)
 
     def _check_numbers(
-        self, grid: Grid, name: str, cells: Cells, values: Any, is_first: bool
+        self, grid: Grid, name: str, position: int, values: Any, is_first: bool
     ) -> None:
+        cells = grid.columns[position]
         if is_text(cells) and not is_first:
             maybe = pc.or_(pc.starts_with(cells, "0"), pc.starts_with(cells, " "))
             if matching(cells.filter(maybe), _CODE).any():
@@ -54,7 +55,9 @@ class LossWatch:
         is_whole = pa.types.is_integer(values.type)
         if not is_whole or values.null_count:
             self._has_floats.add(name)
-        is_large = (pc.max(pc.abs(as_floats(values))).as_py() or 0) >= EXACT_IN_FLOAT
+        is_large = position not in grid.parsed.marks and (
+            (pc.max(pc.abs(as_floats(values))).as_py() or 0) >= EXACT_IN_FLOAT
+        )
         if is_large and (
             is_whole or (is_text(cells) and not is_first and matching(cells, _LONG).any())
         ):

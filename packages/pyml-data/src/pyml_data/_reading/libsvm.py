@@ -24,6 +24,7 @@ from pyml_data._reading.source import MAX_BYTES
 
 _LARGEST_INDEX = 2**31 - 2
 _MOST_DENSE_COLUMNS = 20_000
+_MANY_ROWS = 5
 _BLOCK_BYTES = 1 << 20
 _NUMBER = rb"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?"
 _LINE = re.compile(rb"%b(?:[ \t]+qid:\d+)?(?:[ \t]+\d+:%b)*+" % (_NUMBER, _NUMBER))
@@ -65,6 +66,15 @@ class Layout:
         flag(self.query_id, "query_id")
         flag(self.multilabel, "multilabel")
 
+    def doubts(self, rows: Rows) -> list[Note]:
+        """Point out a single 0 among the indices, which moves the columns of all other rows."""
+        if self.zero_based is not None or len(rows.lines) < _MANY_ROWS:
+            return []
+        if len(zeros := np.flatnonzero(rows.indices == 0)) != 1:
+            return []
+        problem = "stands nowhere else, but makes all indices count from 0. Pass zero_based"
+        return [Note(str(rows.error(int(zeros[0]), problem)), doubtful=True)]
+
     def arrays(self, rows: Rows) -> tuple[Any, ...]:
         """Return X and y, and the queries if they are wanted."""
         from scipy.sparse import csr_array
@@ -95,8 +105,9 @@ class Layout:
 
 def is_libsvm(start: bytes) -> bool:
     top = [found[1].rstrip() for found in islice(_CONTENT.finditer(start, 0, 1 << 24), 5)]
-    has_pairs = any(b":" in line and not _CLOCK.fullmatch(line) for line in top)
-    return has_pairs and all(map(_LINE.fullmatch, top))
+    sound = [*filter(_LINE.fullmatch, top)]  # a faulty line must not make the file one column
+    has_pairs = any(b":" in line and not _CLOCK.fullmatch(line) for line in sound)
+    return has_pairs and 2 * len(sound) >= len(top)
 
 
 def libsvm_grid(content: bytes, options: Options, notes: list[Note]) -> Grid:

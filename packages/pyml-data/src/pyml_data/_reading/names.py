@@ -1,18 +1,20 @@
 """Column names: making them usable, and matching those that the user typed."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from pyml_array.checks import folded
 from pyml_array.errors import quoted
 from pyml_data._reading.notes import Note
 
 
-def matched(typed: Iterable[str], names: list[str]) -> dict[str, str]:
+def matched(typed: Collection[str], names: list[str]) -> dict[str, str]:
     """Map each of `names` that the user meant to what they typed. An exact spelling wins.
 
     >>> matched([" PRICE", "a", "size"], ["Price", "A", "a"])
     {'Price': ' PRICE', 'a': 'a'}
     """
+    if not typed:
+        return {}
     exact = set(names)
     loose = {folded(name): name for name in reversed(names)}
     found: dict[str, str] = {}

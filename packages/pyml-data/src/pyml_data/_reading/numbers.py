@@ -13,6 +13,7 @@ from pyml_data._reading.cells import (
     as_mask,
     filled,
     first,
+    literal,
     matching,
     with_ascii_forms,
 )
@@ -20,7 +21,7 @@ from pyml_data._reading.notes import Note, option, shown
 from pyml_data._reading.number_style import OTHER_MARK, Spelled, StyleHints, mark_for_ambiguous
 from pyml_data._reading.options import Format
 from pyml_data._reading.plain_numbers import EXACT_IN_FLOAT, is_damaged_as_float
-from pyml_data._reading.spelling import CALCULATION_ERROR
+from pyml_data._reading.spelling import CALCULATION_ERROR, EITHER_STYLE
 from pyml_data._reading.typed import KeepText, Typed, misfit, refuse_or_keep_text, remark
 from pyml_data._reading.units import may_omit_unit, units_in, without_unit
 
@@ -139,6 +140,21 @@ def _two_styles(column: Column, values: Any, row: int, decimal: str, hints: Styl
         decimal == "." and "." in cell and (hints.separator == "," or hints.neighbours == ".")
     )
     return remark(column, "two styles", text, doubtful=not is_usual)
+
+
+def narrowly_settled(column: Column, decimal: str) -> list[Note]:
+    """Point out the few cells that make a decimal mark of what looks like a thousands separator."""
+    marked = matching(column.cells, literal(decimal))
+    deciding = marked & ~matching(column.cells, rf"(?:^|[^0-9.,]){EITHER_STYLE}(?:[^0-9.,]|$)")
+    if not 0 < 3 * deciding.sum() <= marked.sum():
+        return []
+    row = first(deciding)
+    text = (
+        f"was read with the decimal mark {decimal!r} because of {shown(column.cells[row].as_py())} "
+        f"on {column.place(row)}. If it sets off thousands in "
+        f"{shown(column.cells[first(marked & ~deciding)].as_py())}, correct that cell."
+    )
+    return [remark(column, "few cells decide", text, doubtful=True)]
 
 
 def _spelling_notes(column: Column, spelled: Spelled, typed: Typed) -> list[Note]:

@@ -7,11 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyml_data._reading.cells import Cells, matching, opening
-from pyml_data._reading.spelling import EITHER_STYLE, PLAIN
+from pyml_data._reading.spelling import EITHER_STYLE, PLAIN_CELL
 
 EXACT_IN_FLOAT = 2**53
 
-_PLAIN = re.compile(f"-?{PLAIN}")
 _EITHER_STYLE = re.compile(f"-?{EITHER_STYLE}")
 _SURELY_A_POINT = r"\.(?:[0-9]{0,2}|[0-9]{4,}|.*[eE].*)$|^-?(?:0|[0-9]{4,})?\."
 
@@ -20,7 +19,7 @@ def plain_numbers(cells: Cells) -> Any | None:
     """Return the numbers, or None if anything about the cells calls for a closer look."""
     # A cast that fails is slow, so the first cells decide whether to try.
     start = opening(cells)
-    if not start or not all(map(_PLAIN.fullmatch, start)):
+    if not start or not all(map(PLAIN_CELL.fullmatch, start)):
         return None
     pointed = [cell for cell in start if "." in cell]
     if not pointed and (whole := cast_or_none(cells, pa.int64())) is not None:

@@ -18,7 +18,7 @@ from pyml_array.sequences import step_numbers
 from pyml_data._reading.cells import Cells, Column, Grid
 from pyml_data._reading.columns import Request, type_column
 from pyml_data._reading.delimited import uneven_records
-from pyml_data._reading.frame import WORKBOOKS, as_frame, is_parquet, read_grid
+from pyml_data._reading.frame import WORKBOOKS, as_frame, is_parquet, read_grid, reported
 from pyml_data._reading.header import Row
 from pyml_data._reading.notes import NO_HEADER, Note, shown_row
 from pyml_data._reading.number_style import StyleHints
@@ -64,9 +64,9 @@ class RaggedTable:
             name: self._typed(name, self._located([position]).ravel(), formats.get(name))
             for name, position in positions.items()
         }
-        frame, notes = as_frame(typed, len(self.lengths), self._options, [])
+        report, notes = reported(typed, len(self.lengths), self._options, [])
         self.notes.extend(note for note in notes if note.column)
-        return frame
+        return as_frame({name: column.values for name, column in typed.items()}, report)
 
     def sequences(
         self, *, without: Sequence[int] = (), only: Sequence[int] | None = None

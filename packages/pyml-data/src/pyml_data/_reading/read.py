@@ -97,17 +97,17 @@ def read_chunks(path: FileName, rows: int = 100_000, **options: Any) -> Iterator
     """
     file, rows, checked = _as_path(path), whole(rows, "rows", 1), Options.of(**options)
 
-    from pyml_data._reading.chunks import frames_of, rechunked
+    from pyml_data._reading.chunks import Block, rechunked, typed_blocks
 
-    def frames() -> Iterator["pd.DataFrame"]:
+    def blocks() -> Iterator[Block]:
         warned: set[Note] = set()
         with _naming(path):
-            for frame, notes in frames_of(file, checked):
+            for block, notes in typed_blocks(file, checked):
                 _warn(path, [note for note in notes if note not in warned])
                 warned.update(note for note in notes if note.doubtful)
-                yield frame
+                yield block
 
-    return rechunked(frames(), rows)
+    return rechunked(blocks(), rows)
 
 
 def read_ragged(path: FileName, *, header: bool | None = None, **options: Any) -> "RaggedTable":
@@ -152,7 +152,10 @@ def read_libsvm(
 
     file, layout = _as_path(path), Layout(n_features, zero_based, query_id, multilabel)
     with _naming(path):
-        return layout.arrays(parse(as_utf8(read_bytes(file), None, []), multilabel))
+        rows = parse(as_utf8(read_bytes(file), None, []), multilabel)
+        arrays = layout.arrays(rows)
+    _warn(path, layout.doubts(rows))
+    return arrays
 
 
 def read_libsvm_chunks(

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.errors import counted
-from pyml_data._reading.cells import Grid, among, as_mask, opening, trimmed
+from pyml_data._reading.cells import Grid, among, as_mask, is_text, opening, trimmed
 from pyml_data._reading.header import HEAD_ROWS, Row
 from pyml_data._reading.notes import Note, shown_row
 from pyml_data._reading.options import Options
-from pyml_data._reading.spelling import MISSING_MARKS, looks_like_value
+from pyml_data._reading.spelling import MISSING_MARKS, PLAIN_CELL, looks_like_value, tidied
 
 _ENOUGH_TO_COMPARE = 3
 _WORDS_IN_A_LABEL = 3
@@ -36,12 +36,27 @@ def is_footnote(row: Row, first_column: list[str]) -> bool:
 
 def without_filler(grid: Grid, options: Options, notes: list[Note], is_last: bool = True) -> Grid:
     """Drop the rows that aren't data, and say so. Unless it `is_last`, more rows will follow."""
+    if grid.parsed.marks:
+        if not _may_have_filler(grid):
+            return grid
+        grid = grid.as_written()
     grid = _without_blanks(grid, _blank_rows(grid, options, is_last), notes)
     if not is_last:
         return grid
     grid = _without_footnotes(grid, notes)
     # Rows that only set the footnotes apart are the last ones now.
     return _without_blanks(grid, _blank_rows(grid, options), []) if options.every_row else grid
+
+
+def _may_have_filler(grid: Grid) -> bool:
+    """Rule it out, as a rule, without the text of the parsed columns."""
+    allowed = [[*MISSING_MARKS, name] for name in grid.header]
+    return _ends_in_one_cell(grid) or len(_rows_among(grid, allowed)) > 0
+
+
+def _ends_in_one_cell(grid: Grid) -> bool:
+    values = (cells[-1].as_py() for cells in grid.columns[1:])
+    return not any(value is not None and tidied(str(value)) for value in values)
 
 
 def _blank_rows(grid: Grid, options: Options, is_last: bool = True) -> NDArray[np.intp]:
@@ -60,8 +75,12 @@ def _rows_among(grid: Grid, allowed: list[list[str]]) -> NDArray[np.intp]:
     """Find the rows in which each cell is empty, or one of those `allowed` in its column."""
     rows = None
     for values, column in zip(allowed, grid.columns, strict=True):
-        cells = trimmed(column if rows is None else column.take(rows))
-        blank = among(cells, values)
+        cells = column if rows is None else column.take(rows)
+        if is_text(cells):
+            blank = among(cells := trimmed(cells), values)
+        else:  # parsed, and so perhaps spelled otherwise than the value that it equals
+            numbers = [float(value) for value in values if PLAIN_CELL.fullmatch(value)]
+            blank = np.isin(cells, numbers) if numbers else np.zeros(len(cells), bool)
         found = np.flatnonzero(blank | as_mask(cells.is_null()) if cells.null_count else blank)
         rows = found if rows is None else rows[found]
         if not len(rows):
@@ -82,7 +101,7 @@ def _without_blanks(grid: Grid, rows: NDArray[np.intp], notes: list[Note]) -> Gr
 
 
 def _without_footnotes(grid: Grid, notes: list[Note]) -> Grid:
-    if len(grid.columns) == 1:
+    if len(grid.columns) == 1 or not len(grid) or not _ends_in_one_cell(grid):
         return grid
     end = len(grid)
     while end > max(1, len(grid) - HEAD_ROWS) and not any(grid.row(end - 1)[1:]):

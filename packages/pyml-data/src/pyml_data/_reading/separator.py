@@ -18,11 +18,9 @@ ONE_COLUMN = "\x1f"
 
 def find_separator(lines: Iterable[str]) -> str:
     sample = _sample(lines)
-    widths = {
-        sep: [len(row) for row in csv.reader(sample, delimiter=sep, skipinitialspace=True)]
-        for sep in _CANDIDATES
-    }
-    splitting = [sep for sep in _CANDIDATES if sample and _may_separate(sep, widths[sep])]
+    text = "".join(sample)
+    widths = {sep: _widths(sample, sep, '"' in text) for sep in _CANDIDATES if sep in text}
+    splitting = [sep for sep in widths if _may_separate(sep, widths[sep])]
     if not splitting:
         return ONE_COLUMN
     even = [sep for sep in splitting if len(set(widths[sep])) == 1]
@@ -33,7 +31,7 @@ def find_separator(lines: Iterable[str]) -> str:
 
     import clevercsv
 
-    dialect = clevercsv.Sniffer().sniff("".join(sample), delimiters="".join(even or splitting))
+    dialect = clevercsv.Sniffer().sniff(text, delimiters="".join(even or splitting))
     if dialect is not None and dialect.delimiter:
         return str(dialect.delimiter)
     # Rows of uneven length must be reported as such, and not pass for a single column.
@@ -45,6 +43,12 @@ def separator_of_numbers(lines: Iterable[str]) -> str:
     sample = _sample(lines)
     usual = (sep for sep in "\t;|," if 2 * sum(sep in line for line in sample) > len(sample))
     return next(usual, " ")
+
+
+def _widths(lines: list[str], sep: str, has_quotes: bool) -> list[int]:
+    if has_quotes:
+        return [len(row) for row in csv.reader(lines, delimiter=sep, skipinitialspace=True)]
+    return [line.count(sep) + 1 for line in lines]
 
 
 def _may_separate(sep: str, widths: list[int]) -> bool:

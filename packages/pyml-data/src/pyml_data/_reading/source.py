@@ -3,16 +3,20 @@
 import codecs
 import gzip
 import io
+import math
+import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
+import numpy as np
+import pyarrow as pa
 
 from pyml_array import InputError
 from pyml_array.errors import suggestion
+from pyml_array.threads import parallel_for
 from pyml_data._reading.notes import Note, option, shown
 
 MAX_BYTES = 2 << 30
@@ -20,7 +24,7 @@ MAX_EXPANSION = 200
 ALWAYS_UNPACKED = 256 << 20
 
 _GZIP = b"\x1f\x8b"
-_BLOCK = 16 << 20
+_BLOCK, _PART = 16 << 20, 4 << 20
 _SAMPLE_BYTES = 1 << 16
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
 
@@ -31,7 +35,7 @@ def read_bytes(path: Path) -> bytes:
         size = path.stat().st_size
         check_size(size)
         # A pipe has no size, and may have no end.
-        raw = file.read() if size else _read_to_end(file, check_size)
+        raw = _read_file(file, size) if size else _read_to_end(file, check_size)
         if not raw.startswith(_GZIP):
             return raw
         source = io.BytesIO(raw)
@@ -64,6 +68,22 @@ def _explained(path: Path) -> Iterator[None]:
 def _similar_files(path: Path) -> str:
     hint = suggestion(path.name, (other.name for other in path.parent.glob("*")))
     return f" {hint}" if hint.startswith("Did you mean") else ""
+
+
+def _read_file(file: io.BufferedReader, size: int) -> bytes:
+    """Most of the time goes into paging in fresh memory, which threads can share."""
+    if size < _BLOCK or not hasattr(os, "preadv"):
+        return file.read()
+    content, counts = io.BytesIO(bytes(size)), []
+    with content.getbuffer() as view:
+
+        def read(part: int) -> None:
+            with view[part * _PART : (part + 1) * _PART] as own:
+                counts.append(os.preadv(file.fileno(), [own], part * _PART))
+
+        parallel_for(math.ceil(size / _PART), read)
+    is_whole = sum(counts) == size == os.fstat(file.fileno()).st_size
+    return content.getvalue() if is_whole else file.read()
 
 
 def _read_to_end(file: io.BufferedIOBase, check: Callable[[int], None]) -> bytes:
@@ -102,8 +122,13 @@ def as_utf8(raw: bytes, encoding: str | None, notes: list[Note]) -> bytes:
 
 def guess_encoding(raw: bytes, notes: list[Note]) -> str:
     """Return the name of the codec that fits `raw`, which must end with a whole character."""
-    evidence = raw[:_SAMPLE_BYTES] if raw.isascii() else raw
     # Text that is valid UTF-8 is UTF-8, however odd it looks, so none is ruled out for its looks.
+    if b"\x00" not in raw[:_SAMPLE_BYTES] and _is_utf8(raw):
+        return "utf_8"
+
+    import charset_normalizer
+
+    evidence = raw[:_SAMPLE_BYTES] if raw.isascii() else raw
     fits = charset_normalizer.from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=10)
     guess = min((fit.encoding for fit in fits), key=lambda name: name != "utf_8", default=None)
     if guess is None:
@@ -125,6 +150,28 @@ def guess_encoding(raw: bytes, notes: list[Note]) -> str:
     return guess
 
 
+def _is_utf8(raw: bytes) -> bool:
+    if raw.isascii():
+        return True
+    buffers = [None, pa.py_buffer(np.array([0, len(raw)], np.int64)), pa.py_buffer(raw)]
+    try:
+        pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def count_lines(text: bytes) -> int:
+    """Count the line breaks of any kind, several times faster than `bytes.count`."""
+    codes = np.frombuffer(text, np.uint8)
+    is_feed = codes == ord("\n")
+    if b"\r" not in text:
+        return int(np.count_nonzero(is_feed))
+    is_break = codes == ord("\r")
+    is_break[:-1] &= ~is_feed[1:]
+    return int(np.count_nonzero(is_feed) + np.count_nonzero(is_break))
+
+
 class Decoder:
     """Turns a file's bytes into UTF-8, in one piece or in several."""
 
@@ -137,14 +184,15 @@ class Decoder:
             raise self._error(f"{encoding!r} is not a text encoding") from None
 
     def decode(self, raw: bytes, *, is_last: bool) -> bytes:
+        is_as_is = self._encoding == "utf_8" and not self._decoder.getstate()[0] and raw.isascii()
         try:
-            content = self._decoder.decode(raw, is_last).encode()
+            content = raw if is_as_is else self._decoder.decode(raw, is_last).encode()
         except UnicodeDecodeError as error:
             line = self._lines + len(error.object[: error.start + 1].splitlines())
             raise self._error(f"Line {line} is not valid {self._encoding}") from None
         except ValueError as error:
             raise self._error(f"The file is not valid {self._encoding} ({error})") from None
-        self._lines += 0 if is_last else content.count(b"\n")
+        self._lines += 0 if is_last else count_lines(content)
         return content
 
     @staticmethod

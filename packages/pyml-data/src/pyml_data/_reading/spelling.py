@@ -19,6 +19,7 @@ _GROUPED = r"[1-9][0-9]{0,2}(?:(?: [0-9]{3})+|(?:'[0-9]{3})+|(?:%s[0-9]{3})+)"
 _LAKHS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 
 PLAIN = rf"(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
+PLAIN_CELL = re.compile(f"-?{PLAIN}")
 UNSIGNED = {
     ".": rf"(?:{PLAIN}|(?:{_GROUPED % ','}|{_LAKHS})(?:\.[0-9]+)?)",
     ",": rf"(?:(?:[0-9]+|[0-9]*,[0-9]+){_EXPONENT}|{_GROUPED % '[.]'}(?:,[0-9]+)?)",
@@ -69,7 +70,7 @@ def tidied(cell: str) -> str:
 
 def in_ascii(cell: str) -> str:
     """Replace full-width and typographic forms of digits, signs and spaces."""
-    return cell.translate(_TO_ASCII)
+    return cell if cell.isascii() else cell.translate(_TO_ASCII)
 
 
 def unit_of(cell: str) -> str | None:

@@ -16,6 +16,7 @@ from pyml_data._reading.columns import Request, type_column
 from pyml_data._reading.names import distinct_names, matched
 from pyml_data._reading.notes import Note, option, shown_row
 from pyml_data._reading.number_style import StyleHints, implied_decimal
+from pyml_data._reading.numbers import narrowly_settled
 from pyml_data._reading.options import Format, Options
 from pyml_data._reading.plain_numbers import cast_or_none
 from pyml_data._reading.totals import count_sums, without_total_label
@@ -49,7 +50,7 @@ def type_table(
     sums = count_sums(columns, earlier_sums or {}, is_labelled=is_labelled)
     if not (sums or is_labelled):
         return columns, len(grid)
-    last = len(grid) - 1
+    grid, last = grid.as_written(), len(grid) - 1
     row = f"The last row ({grid.place(last)}: {shown_row(grid.row(last))})"
     if sums and (is_labelled or (sums > 1 and not options.every_row)):
         notes.append(Note(f"{row} equals the column sums, and was left out.", doubtful=True))
@@ -61,7 +62,7 @@ def type_table(
 
 def _saved_formats(names: list[str], options: Options) -> dict[str, Format]:
     saved = {name: options.formats[key] for name, key in matched(options.formats, names).items()}
-    known = set(map(folded, names))
+    known = set(map(folded, names if options.text else ()))
     for name in options.text:
         if folded(name) not in known:
             raise InputError(
@@ -87,7 +88,7 @@ def _wanted(
         cells = grid.columns[position]
         if is_empty(cells):
             del positions[name]
-        elif options.header and len(positions) > 1 and _is_row_numbers(cells):
+        elif options.header and len(positions) > 1 and _is_row_numbers(grid, position):
             del positions[name]
             notes.append(
                 Note(f"Left out column {position + 1}: it has no name, and numbers the rows.")
@@ -109,8 +110,10 @@ def is_empty(cells: Cells) -> bool:
     return not pc.max(pc.binary_length(trimmed(cells))).as_py()
 
 
-def _is_row_numbers(cells: Cells) -> bool:
+def _is_row_numbers(grid: Grid, position: int) -> bool:
     """Tell whether cells count the rows from 0 or 1, in any order, as pandas and R write them."""
+    is_whole = pa.types.is_integer(grid.columns[position].type)
+    cells = (grid if is_whole else grid.as_written([position])).columns[position]
     numbers = cast_or_none(cells, pa.int64())
     if numbers is None or numbers.null_count:
         return False
@@ -126,22 +129,35 @@ def _type_columns(
     names = list(positions)
     columns: dict[str, Typed] = {}
 
-    def read(index: int) -> None:
-        name = names[index]
+    def request(name: str) -> Request:
         marks = list(dict.fromkeys([*saved.get(name, {}).get("missing", ()), *options.missing]))
-        request = Request(saved.get(name), marks, options.date_format, hints)
-        columns[name] = type_column(grid.column(positions[name], name), request)
+        return Request(saved.get(name), marks, options.date_format, hints)
 
-    if len(grid) < _ROWS_WORTH_THREADS:
-        for index in range(len(names)):
-            read(index)
-    else:
-        parallel_for(len(names), read)  # Arrow works outside the GIL.
+    def read(name: str) -> None:
+        columns[name] = type_column(grid.column(positions[name], name), request(name))
+
+    parsed = [name for name in names if positions[name] in grid.parsed.marks]
+    grid = grid.as_written(positions[name] for name in parsed if not request(name).takes_parsed())
+    # Arrow works outside the GIL, but a parsed column leaves it nothing to do.
+    is_long = len(grid) >= _ROWS_WORTH_THREADS
+    shared = [name for name in names if is_long and positions[name] not in grid.parsed.marks]
+    if shared:
+        parallel_for(len(shared), lambda index: read(shared[index]))
+    for name in names:
+        if name not in columns:
+            read(name)
 
     sure = {implied_decimal(c.format) for c in columns.values() if not c.style_is_guess} - {None}
+    if options.decimal is None and "," in sure and ("." in sure or grid.separator == ","):
+        found = [name for name in names if name not in saved and not columns[name].style_is_guess]
+        marked = [name for name in found if "decimal" in columns[name].format]
+        grid = grid.as_written(positions[name] for name in marked)
+        for name in marked:
+            column = grid.column(positions[name], name)
+            columns[name].notes += narrowly_settled(column, columns[name].format["decimal"])
     if len(sure) == 1:
         hints = replace(hints, neighbours=sure.pop())
-        for index, name in enumerate(names):
+        for name in names:
             if columns[name].style_is_guess:
-                read(index)
+                read(name)
     return {name: columns[name] for name in names}

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from pyml_data._reading.cells import Grid, emptied, is_text
-from pyml_data._reading.numbers import as_floats
+from pyml_data._reading.spelling import tidied
 from pyml_data._reading.typed import Typed
 
 _LABEL = re.compile(
@@ -29,9 +29,8 @@ def is_total_label(cell: str) -> bool:
 def without_total_label(grid: Grid) -> Grid | None:
     """Empty the last row's 'Total', which would not fit a column of numbers or dates."""
     last = len(grid) - 1
-    for position, cell in enumerate(grid.row(last)):
-        cells = grid.columns[position]
-        if last and is_total_label(cell) and is_text(cells):
+    for position, cells in enumerate(grid.columns):
+        if last and is_text(cells) and is_total_label(tidied(cells[last].as_py() or "")):
             if pc.index(cells, cells[last]).as_py() < last:
                 return None  # It is a label like any other.
             columns = list(grid.columns)
@@ -44,11 +43,13 @@ def column_sums(columns: Mapping[str, Typed]) -> dict[str, float]:
     numbers = {
         name: each.values for name, each in columns.items() if each.format["type"] == "number"
     }
-    return {name: _sum(as_floats(values)) for name, values in numbers.items()}
+    return {name: _sum(values) for name, values in numbers.items()}
 
 
 def _sum(values: Any) -> float:
-    return float(pc.sum(values, min_count=0).as_py())
+    present = values.drop_null() if values.null_count else values
+    with np.errstate(all="ignore"):
+        return float(np.asarray(present).sum(dtype=np.float64))
 
 
 def count_sums(
@@ -62,13 +63,13 @@ def count_sums(
     for name, column in columns.items():
         if column.format["type"] != "number" or (last := column.values[-1].as_py()) is None:
             continue
-        above = as_floats(column.values.slice(0, len(column.values) - 1))
+        above = column.values.slice(0, len(column.values) - 1)
         if not math.isclose(last, _sum(above) + earlier.get(name, 0), rel_tol=_ROUNDING):
             if not is_labelled:
                 return 0
         elif is_labelled:
             count += last != 0 and len(above) > 1  # under one row, a sum is just a repeat
         else:
-            sizes = np.abs(np.asarray(above.drop_null()))
+            sizes = np.abs(np.asarray(above.drop_null(), np.float64))
             count += bool(np.count_nonzero(sizes) >= _FEWEST_ADDENDS and abs(last) > sizes.max())
     return count

@@ -1,0 +1,97 @@
+"""The compiled reader of large files, against Python's `float` and against Arrow's parser."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import pyml_data as D
+from pyml_data._reading import blocks
+from pyml_data._reading.scanning.scan import scanned
+
+USUAL = {
+    "whole": ["0", "7", "-12", "345", "20001", "-1234567", "12345678", "123456789012345"],
+    "decimal": ["0.5", "-12.25", "3", "1234567.12345678", "-0.0", "5.", ".5", "1.5e-3", "0.125"],
+    "either style": ["1.234", "-12.500", "7"],
+    "text": ["a", "New York", '"x, y"', '"5"" disk"', "Zürich", "a rather long remark", '""'],
+    "date": ["2024-01-31", "1999-12-01"],
+}
+ODD = [
+    *["", "NA", "nan", "?", "-", ".", "\u2014", '"NA"', '"3"', "-0", "1e5", "1E+05", "1e", "1e999"],
+    *["007", "+3", " 4", "4 ", "1.2.3", "--1", "1_0", "0x1F", "inf", "Total", "c0", "12%", "$3"],
+    *["9007199254740993", "9" * 25, "0." + "3" * 30, "1e-320", '"1,5"', "-999", "0.123", "\x00"],
+    *['a"b', '"a"b', ' "a"', '"two\nlines"', "\r", '"', "\n", ",", "Source: a survey of 2024"],
+]
+OPTIONS = [
+    *[{}] * 6,
+    {"header": False, "skip_rows": 1},
+    {"every_row": True},
+    {"missing": ["-999", "7"]},
+    {"decimal": ","},
+    {"date_format": "%Y%m%d"},
+    {"text": ["c1"]},
+    {"columns": ["c1"]},
+    {"formats": {"c1": {"type": "number"}, "c0": {"type": "number", "unit": "%"}}},
+]
+
+
+def a_file(rng):
+    def pick(values):
+        return values[rng.integers(len(values))]
+
+    kinds = [pick(list(USUAL.values())) for _ in range(rng.integers(2, 5))]
+    names = [pick(["", "0", *[f"c{at}"] * 8]) if at != 1 else "c1" for at in range(len(kinds))]
+    rows = [[pick(kind) for kind in kinds] for _ in range(pick([1, 3, 30, 70]))]
+    for _ in range(pick([0, 1, 1, 2, 5])):
+        pick(rows)[rng.integers(len(kinds))] = pick(ODD[:9] if rng.random() < 0.4 else ODD)
+    filler = [names, [""] * len(kinds), ["NA"] * len(kinds), ["Total", *rows[0][1:]]]
+    if rng.random() < 0.2:
+        rows.insert(pick([len(rows), len(rows) // 2]), pick(filler))
+    sep, end = pick(",,;\t"), pick(["\n", "\r\n"])
+    return end.join(map(sep.join, [names, *rows])) + end * pick([0, 1, 1, 3])
+
+
+@pytest.mark.parametrize("in_chunks", [False, True])
+def test_the_size_of_a_file_changes_nothing(outcome, scanning, monkeypatch, in_chunks):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 300)
+    rng, tables = np.random.default_rng(int(in_chunks)), 0
+    read = (lambda path, **options: list(D.read_chunks(path, 20, **options))) if in_chunks else None
+    for _ in range(120 if in_chunks else 400):
+        text, options = a_file(rng), OPTIONS[rng.integers(len(OPTIONS))]
+        expected = outcome(text, read, **options)
+        with scanning():
+            found = outcome(text, read, **options)
+        assert found.described() == expected.described(), (text, options)
+        tables += not found.error
+    assert tables > 50
+
+
+def test_floats_are_rounded_rightly():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=20_000) * 10.0 ** rng.integers(-250, 250, 20_000)
+    plain = rng.normal(size=20_000) * 10.0 ** rng.integers(-3, 8, 20_000)
+    columns = [
+        [*map(repr, values.tolist())],
+        [f"{value:.18e}" for value in values],
+        [*map(repr, plain.tolist())],
+        [f"{value:.{at % 10}f}" for at, value in enumerate(plain)],
+    ]
+    text = "\n".join(map(",".join, zip(*columns, strict=True))).encode()
+    found, parsed = scanned(text, 0, ",", len(columns))
+    assert sorted(parsed.marks) == [0, 1, 2, 3]
+    for ours, cells in zip(found, columns, strict=True):
+        assert_array_equal(np.array(ours).view(np.int64), np.array(cells, float).view(np.int64))
+
+
+def test_a_tie_between_two_floats_goes_to_the_even_one(tables, scanning):
+    cells = ["9007199254740993.0", "9007199254740995.0", "4503599627370497.5"]
+    with scanning():
+        for cell in [*cells, "9.007199254740993e15", "9.007199254740995e15", "1e23"]:
+            assert tables.column([cell, "0.5"]) == [float(cell), 0.5]
+
+
+def test_a_chunk_s_columns_are_its_own(tables, scanning):
+    with scanning():
+        first, second = D.read_chunks(tables.write("a,b\n" + "1,2.5\n" * 4), 2)
+    first.loc[:, "a"] = 9
+    first.loc[:, "b"] = 9.0
+    assert second.to_numpy().tolist() == [[1, 2.5]] * 2
