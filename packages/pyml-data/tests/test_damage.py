@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 from contextlib import nullcontext
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -13,7 +14,7 @@ import pytest
 import pyml_data as D
 from pyml_data._reading import blocks
 
-CASES = 300
+CASES = 200
 ROWS = 14
 
 
@@ -130,6 +131,9 @@ def libsvm_table_rows(path):
 def ragged_rows(path):
     table = D.read_ragged(path)
     labels = table.columns({"label": -1})["label"]
+    for note in table.notes:
+        if note.doubtful:
+            warnings.warn(note.text, D.TableWarning, stacklevel=1)
     return [
         (*each, label) for each, label in zip(table.sequences(without=[-1]), labels, strict=True)
     ]

@@ -604,3 +604,17 @@ def test_bad_input_is_named(model, scale, cause):
     X, y, _ = table()
     with pytest.raises(InputError, match=cause):
         model.fit(X * scale, y > y.mean())
+
+
+@pytest.mark.parametrize(
+    ("intercept", "is_weighted", "shift", "common"),
+    [(False, False, 0, 0), (True, True, 3, 1), (True, False, 1e4, 1), (True, True, 0, 1e3)],
+)
+def test_ridge_on_a_large_wide_table_is_as_exact_as_an_svd(intercept, is_weighted, shift, common):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 600)) + common * rng.normal(size=(400, 1)) + shift
+    X[:, 7], y = 3, rng.normal(size=(400, 2))
+    weights = rng.uniform(0.5, 2, 400) if is_weighted else None
+    ours = D.Ridge(fit_intercept=intercept).fit(X, y, weights)
+    peer = theirs.Ridge(fit_intercept=intercept, solver="svd").fit(X, y, weights)
+    assert_allclose(ours.coef_, peer.coef_, atol=1e-10)

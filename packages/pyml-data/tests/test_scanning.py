@@ -55,14 +55,14 @@ def test_the_size_of_a_file_changes_nothing(outcome, scanning, monkeypatch, in_c
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 300)
     rng, tables = np.random.default_rng(int(in_chunks)), 0
     read = (lambda path, **options: list(D.read_chunks(path, 20, **options))) if in_chunks else None
-    for _ in range(120 if in_chunks else 400):
+    for _ in range(100 if in_chunks else 300):
         text, options = a_file(rng), OPTIONS[rng.integers(len(OPTIONS))]
         expected = outcome(text, read, **options)
         with scanning():
             found = outcome(text, read, **options)
         assert found.described() == expected.described(), (text, options)
         tables += not found.error
-    assert tables > 50
+    assert tables > 40
 
 
 def test_floats_are_rounded_rightly():

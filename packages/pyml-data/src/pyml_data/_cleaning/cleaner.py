@@ -74,7 +74,7 @@ class Cleaner(Transformer):
 
     Attributes:
         rules_: Each column's methods, limits and fill value.
-        report_: Those as a frame, with the number of outliers and gaps among the training rows.
+        counts_: For each column, the number of outliers and of gaps among the training rows.
     """
 
     def __init__(self, outliers: Any = None, fill: Any = "auto") -> None:
@@ -124,6 +124,7 @@ class Cleaner(Transformer):
 
     @property
     def report_(self) -> "pd.DataFrame":
+        """Each column's rule, and its number of outliers and gaps among the training rows."""
         import pandas as pd
 
         self._require_fitted()

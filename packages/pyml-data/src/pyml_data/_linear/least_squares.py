@@ -78,9 +78,7 @@ def _interpolating(problem: Problem) -> Solution | None:
     values = np.linalg.eigvalsh(products)[::-1][: design.rows - design.is_centred]
     if len(problem.kept) <= len(values) or not values[-1] > LEAST_RECIPROCAL_CONDITION * values[0]:
         return None
-    if design.is_centred:  # centring has emptied this direction, and the targets have no part in it
-        roots = np.ones((design.rows, 1)) * problem.roots()
-        products += roots * roots.T * (values[-1] / design.total_weight)
+    problem.penalise(products, 0)
     coef = problem.transposed_times(np.asarray(np.linalg.solve(products, problem.targets())))
     unknown = np.broadcast_to(0.0, (len(coef), len(values)))
     group = np.arange(len(coef)), bool(problem.x_mean.any())

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from pyml_data._linear import least_squares
+from pyml_data._linear import least_squares, refinement
 from pyml_data._linear.design import Floats
 from pyml_data._linear.problem import Problem, cholesky
 
@@ -17,6 +17,8 @@ def solve(problem: Problem, alphas: Floats) -> Floats:
     coef = np.zeros((len(problem.kept), len(alphas)))
     if not len(coef):
         return coef
+    if (alphas == alphas[0]).all() and (quick := refinement.solve(problem, alphas[0])) is not None:
+        return quick
     products = problem.gram if problem.has_gram else problem.row_products()
     spectrum = None
     for alpha in set(alphas.tolist()):
@@ -25,7 +27,7 @@ def solve(problem: Problem, alphas: Floats) -> Floats:
             coef[:, own] = least_squares.solve(problem).coef[:, own]
             continue
         matrix = products.copy()
-        matrix.flat[:: len(matrix) + 1] += alpha
+        problem.penalise(matrix, alpha)
         if (factored := cholesky(matrix)) is None:
             if spectrum is None:
                 root, targets = problem.reduced()

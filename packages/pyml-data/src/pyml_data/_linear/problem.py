@@ -31,6 +31,7 @@ class Problem:
     Columns that are constant but for rounding are left out; `kept` lists the others.
 
     Attributes:
+        offset: What each column's mean exceeds the design's `shift` by.
         squares: The summed squares of each kept column.
         gram: X'X, and `cross` X'Y. They are empty unless it `has_gram`.
     """
@@ -44,18 +45,18 @@ class Problem:
                 sums = design.products(design.weights, Y, self._y_shift)
                 offsets = sums[p] * (design.is_centred / design.total_weight)
                 centred = sums[:p] - sums[:p, p : p + 1] * offsets
-                self._offset, squares = design.column_moments(sums)
+                self.offset, squares = design.column_moments(sums)
                 self._sums, self._y_offset = sums[:p, p : p + 1], offsets[p + 1 :]
                 self.gram, self.cross = centred[:, :p], centred[:, p + 1 :]
                 self.y_squares = sums[p + 1, p + 1 :] - sums[p, p + 1 :] * self._y_offset
             else:
-                self._offset, squares = design.column_moments()
+                self.offset, squares = design.column_moments()
                 weights = design.weights if len(design.weights) else None
                 self._y_offset = np.average(Y - self._y_shift, 0, weights) * design.is_centred
                 self.y_squares = np.square(self.targets()).sum(axis=0)
         if not np.isfinite(self.y_squares).all():
             raise InputError("y is too large to be squared")
-        self.x_mean, self.y_mean = design.shift + self._offset, self._y_shift + self._y_offset
+        self.x_mean, self.y_mean = design.shift + self.offset, self._y_shift + self._y_offset
         self.kept = np.flatnonzero(squares > design.total_weight * (8 * EPSILON * self.x_mean) ** 2)
         self.squares = squares[self.kept]
         if has_gram and len(self.kept) < p:
@@ -107,7 +108,7 @@ class Problem:
         """Return these rows times `factor`, which has a row for each kept column."""
         factor = self.widened(factor)
         product: Floats = self.design.shifted(rows) @ factor
-        product -= self._offset @ factor
+        product -= self.offset @ factor
         if len(self.design.weights):
             product *= self.roots(rows)
         return product
@@ -116,12 +117,12 @@ class Problem:
         """Return X' times `factor`, which has a row for each row."""
         factor = factor * self.roots()
         product = self.design.shifted(slice(None)).T @ factor
-        return np.asarray(product - np.outer(self._offset, factor.sum(axis=0)))[self.kept]
+        return np.asarray(product - np.outer(self.offset, factor.sum(axis=0)))[self.kept]
 
     def normal_product(self, vector: Floats) -> Floats:
         """Return X'X times a vector, for a sparse matrix."""
         vector = self.widened(vector)
-        product = self.design.normal_product(vector, float(self._offset @ vector))
+        product = self.design.normal_product(vector, float(self.offset @ vector))
         return product if len(product) == len(self.kept) else product[self.kept]
 
     def table(self, chosen: Any = slice(None)) -> Floats:
@@ -133,7 +134,7 @@ class Problem:
         else:
             table = design.shifted(slice(None))
             table = table if len(columns) == design.columns else table[:, columns]
-        table -= self._offset[columns]
+        table -= self.offset[columns]
         if len(design.weights):
             table *= self.roots()
         return table
@@ -145,10 +146,22 @@ class Problem:
         if not self.design.is_sparse:
             table = self.table(chosen)
             return table @ table.T
-        X, offset = self.design.X[:, self.kept[chosen]], self._offset[self.kept[chosen]]
+        X, offset = self.design.X[:, self.kept[chosen]], self.offset[self.kept[chosen]]
         along = X @ offset - offset @ offset / 2
         products = (X @ X.T).toarray() - along - along[:, np.newaxis]
         return np.asarray(products * self.roots() * np.transpose(self.roots()))
+
+    def penalise(self, products: NDArray[Any], alpha: float) -> None:
+        """Add the penalty to the Gram matrix, or to the `row_products`.
+
+        Centring has emptied one direction of those, which would spoil their condition. The targets
+        have no part in it, so it is filled too.
+        """
+        if self.design.is_centred and not self.has_gram:
+            roots = np.ones((len(products), 1)) * self.roots()
+            axis = roots * np.sqrt(products.diagonal().mean() / self.design.total_weight)
+            products += axis.astype(products.dtype) * axis.T.astype(products.dtype)
+        products.flat[:: len(products) + 1] += alpha
 
     def residual_squares(self, coef: Floats) -> Floats:
         def of_block(rows: slice) -> Any:
@@ -198,7 +211,7 @@ def cholesky(matrix: Floats, least: float = LEAST_RECIPROCAL_CONDITION) -> Chole
     scale = np.sqrt(matrix.diagonal())
     scaled = matrix / scale
     scaled /= scale[:, np.newaxis]
-    norm = np.abs(scaled).sum(axis=0).max()
+    norm = lapack.dlange("1", scaled.T)
     factor, failed = lapack.dpotrf(scaled.T, overwrite_a=True)
     if failed or not lapack.dpocon(factor, norm)[0] >= least:
         return None

@@ -147,12 +147,12 @@ def _ranked(truth: NDArray[Any], scores: NDArray[Any], weights: Floats | None) -
         truth = _two_classes(truth)
     if scores.dtype not in _KERNEL_SCORES:
         scores = as_floats(scores, "y_score")
-    scores = keys = np.ascontiguousarray(scores)
+    scores = keys = _plain(scores)
     kernels, rows = _kernels(), len(scores)
     if weights is not None:  # sorting values that carry their row is far faster than an argsort
         kernels.tag_rows(scores, keys := np.empty(rows))
     separated = np.empty(rows, keys.dtype)
-    cut = kernels.separate(np.ascontiguousarray(truth), keys, separated)
+    cut = kernels.separate(_plain(truth), keys, separated)
     if cut < 0:
         _two_classes(truth)
         as_floats(scores, "y_score")
@@ -180,8 +180,14 @@ def _weights(sample_weight: Any, rows: int) -> Floats | None:
     """The values of a plain vector are checked in the kernel, on its way through them."""
     is_plain = type(sample_weight) is np.ndarray and sample_weight.dtype == np.float64
     if is_plain and sample_weight.shape == (rows,):
-        return np.ascontiguousarray(sample_weight)
-    return as_weights(sample_weight, rows)
+        return _plain(sample_weight)
+    weights = as_weights(sample_weight, rows)
+    return None if weights is None else _plain(weights)
+
+
+def _plain(values: NDArray[Any]) -> NDArray[Any]:
+    """A read-only array, as a frame's column is, would need kernels of its own."""
+    return values if values.flags.carray else values.copy()
 
 
 def _two_classes(truth: NDArray[Any]) -> NDArray[np.intp]:

@@ -41,6 +41,8 @@ class Dataset:
             return self._joined([part.take(rows) for part in self.parts])
         if hasattr(self.data, "iloc"):
             return self.data.take(rows)
+        if type(self.data) is np.ndarray and self.data.flags.c_contiguous:
+            return self.data.take(rows, axis=0)  # several times faster than indexing
         if _is_table(self.data):
             return self.data[rows]
         taken = [self.data[row] for row in rows.tolist()]
@@ -81,12 +83,18 @@ class Dataset:
     def strata(self, key: PerRow) -> list[Indices]:
         """Return the rows of each key, in the order of first sight. None stands for the row."""
         codes = first_seen_codes(self.data if key is None else self.values(key, "key"), "key")
-        order = np.argsort(codes, kind="stable")
-        return np.split(order, np.cumsum(np.bincount(codes))[:-1]) if self.size else []
+        return grouped(codes) if self.size else []
 
     def _joined(self, parts: Sequence[Any]) -> Any:
         is_named = isinstance(self.data, Mapping)
         return dict(zip(self.data, parts, strict=True)) if is_named else tuple(parts)
+
+
+def grouped(codes: Indices, count: int = 0) -> list[Indices]:
+    """Return the positions of each code from 0 on, for at least `count` codes."""
+    sizes = np.bincount(codes, minlength=count)
+    narrow = codes.astype(np.min_scalar_type(len(sizes)))  # NumPy sorts those by radix
+    return np.split(np.argsort(narrow, kind="stable"), np.cumsum(sizes)[:-1])
 
 
 def first_seen_codes(values: Any, name: str) -> Indices:
@@ -98,7 +106,8 @@ def first_seen_codes(values: Any, name: str) -> Indices:
     elif values.shape[1:] not in ((), (1,)):
         raise InputError(f"{name} must give one value for each row, such as a column's name")
     try:
-        return pd.factorize(np.asarray(values).reshape(-1), use_na_sentinel=False)[0]
+        cells = values if isinstance(values, pd.Series) else np.asarray(values).reshape(-1)
+        return pd.factorize(cells, use_na_sentinel=False)[0]
     except TypeError as error:
         raise InputError(f"{name} must give values that can be hashed: {error}") from None
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.checks import as_array, as_floats, is_sparse
 from pyml_array.parameters import flag, generator, whole
-from pyml_data._sampling.dataset import Dataset, Indices, PerRow
+from pyml_data._sampling.dataset import Dataset, Indices, PerRow, grouped
 
 _MOST_PARTS = 10_000_000
 
@@ -150,9 +150,7 @@ def ordered(rows: Indices, rng: np.random.Generator | None) -> Indices:
 
 
 def _taken(rows: Dataset, parts: Indices, count: int, order: Indices) -> list[Any]:
-    by_part = order[np.argsort(parts[order], kind="stable")]
-    cuts = np.cumsum(np.bincount(parts, minlength=count))[:-1]
-    return [rows.take(part) for part in np.split(by_part, cuts)]
+    return [rows.take(order[own]) for own in grouped(parts[order], count)]
 
 
 def _interleaving(lengths: list[int]) -> Indices:

@@ -54,8 +54,7 @@ def smirnov_grubbs(
 
     sample, alpha = as_sample(x, fewest=3), real(alpha, "alpha", 0, 1, "()")
     sign = 1 if choice(side, "side", ("max", "min")) == "max" else -1
-    order = np.argsort(sign * sample, kind="stable")
-    rising, n = sign * sample[order], len(sample)
+    rising, n = np.sort(sign * sample), len(sample)
     scores = _studentised(rising)
     size, fewest = n, 2 if flag(recursive, "recursive") else n - 1
     while size > fewest and scores[size - 3] >= _critical_t(size, alpha):
@@ -64,14 +63,16 @@ def smirnov_grubbs(
     kept = rising[:size]
     spread = math.sqrt(np.sum(deviations(kept) ** 2) / (size - 1) * (1 + 1 / size))
     margin = _critical_t(size + 1, alpha) * max(spread, _ROUNDING * abs(kept.mean()))
+    suspects = np.flatnonzero(sign * sample >= kept[-1])
+    outliers = suspects[np.argsort(sign * sample[suspects], kind="stable")][::-1][: n - size]
     return GrubbsTest(
-        value=float(sample[order[-1]]),
+        value=float(sign * rising[-1]),
         statistic=_as_grubbs(scores[-1], n),
         critical=_as_grubbs(_critical_t(n, alpha), n),
         p_value=min(1.0, n * float(stdtr(n - 2, -scores[-1]))),
         df=n - 2,
-        outliers=order[size:][::-1],
-        kept=sample[np.sort(order[:size])],
+        outliers=outliers,
+        kept=np.delete(sample, outliers),
         limit=sign * float(max(kept.mean() + margin, kept[-1])),
     )
 

@@ -20,6 +20,8 @@ def as_sample(values: Any, name: str = "x", fewest: int = 1) -> Floats:
         raise InputError(
             f"{name} must list at least {counted(fewest, 'number')}, got shape {array.shape}"
         )
+    if array.dtype == np.float64 and sum_of_products(array, array) <= LARGEST**2:
+        return array  # one pass has shown that all is well
     sample = as_floats(array, name).astype(np.float64, copy=False)
     require_all(np.abs(sample) <= LARGEST, sample, name, "small enough to be squared")
     return sample
@@ -36,7 +38,8 @@ def as_counts(values: Any, name: str = "x", lowest: int = 0, highest: float = np
     """Return a vector of whole numbers in a range."""
     sample = as_sample(values, name)
     wanted = f"whole numbers from {lowest}" + (f" to {highest}" if highest < np.inf else "")
-    require_all((sample % 1 == 0) & (sample >= lowest) & (sample <= highest), sample, name, wanted)
+    is_whole = np.rint(sample) == sample
+    require_all(is_whole & (sample >= lowest) & (sample <= highest), sample, name, wanted)
     return sample
 
 
@@ -55,4 +58,10 @@ def require_spread(sample: Floats, name: str = "x") -> Floats:
 def deviations(sample: Floats) -> Floats:
     """Return the differences from the mean, which are exactly 0 for a constant sample."""
     shifted = sample - sample[0]
-    return np.asarray(shifted - shifted.mean())
+    shifted -= shifted.sum() / len(shifted)
+    return np.asarray(shifted)
+
+
+def sum_of_products(first: Floats, second: Floats) -> float:
+    """Without BLAS, whose threads would change the last digits."""
+    return float(np.einsum("i,i", first, second))

@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyml_array.parameters import choice, whole
-from pyml_data.stats._samples import as_pair, as_sample, deviations, require_all, require_spread
+from pyml_data.stats._samples import (
+    Floats,
+    as_pair,
+    as_sample,
+    deviations,
+    require_all,
+    require_spread,
+    sum_of_products,
+)
 
 _QUANTILE_METHODS = ("linear", "midpoint", "lower", "higher", "nearest")
 
@@ -35,7 +43,12 @@ def mean(x: Any) -> float:
 
 def median(x: Any) -> float:
     """Return the middle value, or the mean of the middle two."""
-    return float(np.median(as_sample(x)))
+    sample = as_sample(x)
+    middle = len(sample) // 2
+    parted = np.partition(sample, middle)  # at one place only, which NumPy does with vectors
+    return float(
+        parted[middle] if len(sample) % 2 else (parted[:middle].max() + parted[middle]) / 2
+    )
 
 
 def quantile(x: Any, cuts: Any, method: str = "linear") -> Any:
@@ -46,7 +59,7 @@ def quantile(x: Any, cuts: Any, method: str = "linear") -> Any:
     shares = as_sample(np.atleast_1d(cuts), "cuts")
     require_all((shares >= 0) & (shares <= 1), shares, "cuts", "from 0 to 1")
     rule: Any = choice(method, "method", _QUANTILE_METHODS)
-    found = np.quantile(as_sample(x), shares, method=rule)
+    found = np.quantile(np.sort(as_sample(x)), shares, method=rule, overwrite_input=True)
     return found if np.ndim(cuts) else float(found[0])
 
 
@@ -78,7 +91,8 @@ def variance(x: Any, ddof: int = 1) -> float:
     (1.0, 1.0)
     """
     sample = as_sample(x, fewest=whole(ddof, "ddof", 0, 1) + 1)
-    return float(np.sum(deviations(sample) ** 2) / (len(sample) - ddof))
+    centred = deviations(sample)
+    return sum_of_products(centred, centred) / (len(sample) - ddof)
 
 
 def standard_deviation(x: Any, ddof: int = 1) -> float:
@@ -89,32 +103,57 @@ def standard_deviation(x: Any, ddof: int = 1) -> float:
 def covariance(x: Any, y: Any, ddof: int = 1) -> float:
     """Return the summed products about the means, over n - `ddof`."""
     first, second = map(deviations, as_pair(x, y))
-    return float(np.sum(first * second) / (len(first) - whole(ddof, "ddof", 0, 1)))
+    return sum_of_products(first, second) / (len(first) - whole(ddof, "ddof", 0, 1))
 
 
 def linear_regression(x: Any, y: Any) -> Line:
     """Return the least-squares line. `LinearRegression` also gives its standard errors."""
-    slope = covariance(x, y) / variance(require_spread(as_sample(x)))
-    return Line(mean(y) - slope * mean(x), slope)
+    first, second = as_pair(x, y)
+    across = _scaled_deviations(require_spread(first))
+    slope = sum_of_products(across, deviations(second)) / sum_of_products(across, deviations(first))
+    return Line(float(second.mean() - slope * first.mean()), slope)
 
 
 def correlation(x: Any, y: Any) -> float:
     """Return Pearson's r."""
-    return _correlation("pearsonr", x, y)
+    return _pearson(*_varying_pair(x, y))
 
 
 def spearman(x: Any, y: Any) -> float:
     """Return Spearman's rank correlation. Tied values share the mean of their ranks."""
-    return _correlation("spearmanr", x, y)
+    return _pearson(*map(_ranks, _varying_pair(x, y)))
 
 
 def kendall(x: Any, y: Any) -> float:
     """Return Kendall's rank correlation tau-b, which allows for ties."""
-    return _correlation("kendalltau", x, y)
+    from scipy.stats import kendalltau
+
+    return float(kendalltau(*_varying_pair(x, y)).statistic)
 
 
-def _correlation(name: str, x: Any, y: Any) -> float:
-    import scipy.stats
+def _varying_pair(x: Any, y: Any) -> tuple[Floats, Floats]:
+    first, second = as_pair(x, y)
+    return require_spread(first, "x"), require_spread(second, "y")
 
-    pair = map(require_spread, as_pair(x, y), "xy")
-    return float(getattr(scipy.stats, name)(*pair).statistic)
+
+def _scaled_deviations(sample: Floats) -> Floats:
+    """The largest is about 1, so that no square underflows."""
+    centred = deviations(sample)
+    centred /= max(centred.max(), -centred.min())
+    return centred
+
+
+def _pearson(x: Floats, y: Floats) -> float:
+    x, y = _scaled_deviations(x), _scaled_deviations(y)
+    r = sum_of_products(x, y) / math.sqrt(sum_of_products(x, x) * sum_of_products(y, y))
+    return min(max(r, -1.0), 1.0)
+
+
+def _ranks(sample: Floats) -> Floats:
+    """Ties share their mean rank, so the sort need not be a stable one, which is far slower."""
+    order = np.argsort(sample)
+    rising = sample[order]
+    edges = np.flatnonzero(np.concatenate([[True], rising[1:] != rising[:-1], [True]]))
+    ranks = np.empty(len(sample))
+    ranks[order] = np.repeat((edges[1:] + edges[:-1] + 1) / 2, np.diff(edges))
+    return ranks
