@@ -31,11 +31,9 @@ def _ranking() -> None:
 
 
 def _errors() -> None:
-    frozen = np.arange(4.0)
-    frozen.flags.writeable = False
-    vectors = [frozen, *(frozen.astype(kind) for kind in (np.float64, np.float32, np.int64))]
-    for truth, predicted, weights in product(vectors, vectors, [None, np.ones(4)]):
-        pyml_data.r2(truth, predicted, weights)
+    vectors = [np.arange(4, dtype=kind) for kind in (np.float64, np.float32)]
+    for truth, predicted in product(vectors, vectors):
+        pyml_data.r2(truth, predicted)
 
 
 def _linear(X: Any) -> None:

@@ -202,12 +202,13 @@ def _learnt(table: "Table", outliers: Any, fill: Any, name: str | None = None) -
 
 def _suits(method: str, column: "Column") -> bool:
     """The rarer value of a 0/1 flag lies far from its mean, and is all that it has to say."""
-    is_flag = (
-        method != "value" and column.kind == "number" and column.series.dropna().isin([0, 1]).all()
-    )
-    return column.kind in OUTLIER_METHODS[method][1] and not (
-        is_flag and column.series.nunique() == 2
-    )
+    if column.kind not in OUTLIER_METHODS[method][1]:
+        return False
+    if method == "value" or column.kind != "number":
+        return True
+    values = column.numbers(f"the method {method!r}")
+    is_low, is_high = values == 0, values == 1
+    return not (is_low.any() and is_high.any() and (is_low | is_high | column.missing).all())
 
 
 def _cleaned(table: "Table", rules: dict[int, Rule]) -> Any:

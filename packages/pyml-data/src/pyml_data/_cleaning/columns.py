@@ -1,6 +1,7 @@
 """The columns of a frame, matrix or vector, and the same kind of thing with new ones."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -45,16 +46,26 @@ class Column:
         )
 
     def numbers(self, purpose: str) -> NDArray[np.float64]:
-        """Return the values, with NaN for a gap."""
+        """Return the values, with NaN for a gap. Don't write to them."""
         if self.kind != "number" and not self.missing.all():
             example = self.series[~self.missing].iloc[0]
             raise self.error(f"holds values such as {str(example)!r}, but {purpose} needs numbers")
+        return self._floats
+
+    @cached_property
+    def _floats(self) -> NDArray[np.float64]:
+        if self.series.dtype == np.float64:
+            return np.ascontiguousarray(self.series)
         values = np.full(len(self.missing), np.nan)
         values[~self.missing] = self.series[~self.missing].to_numpy(np.float64)
         return values
 
     def replaced(self, rows: NDArray[np.bool_], values: Any) -> "pd.Series[Any]":
         """Return a copy with new values in these rows, in a wider type only if they need one."""
+        if self.series.dtype == np.float64 and np.asarray(values).dtype.kind == "f":
+            floats = self._floats.copy()
+            floats[rows] = values
+            return pd.Series(floats, self.series.index, copy=False)
         series, new = self.series, pd.Series(values if np.ndim(values) else [values])
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.cat.add_categories(
@@ -115,9 +126,13 @@ class Table:
         """Return a copy of the data in which the columns at these positions are replaced."""
         if self._is_polars:
             return self._polars_with(new)
-        frame = self._frame.copy()
-        for position, series in new.items():
-            frame.isetitem(position, series.array)
+        old, index = self._frame, self._frame.index
+        arrays = {
+            j: new[j].set_axis(index) if j in new else old.iloc[:, j].copy()
+            for j in range(old.shape[1])
+        }
+        frame = pd.DataFrame(arrays, copy=False).set_axis(old.columns, axis=1)
+        frame.attrs = old.attrs
         if not self._is_pandas:
             frame = frame.infer_objects()
             return np.array(frame.iloc[:, 0] if self.is_vector else frame, order="C")

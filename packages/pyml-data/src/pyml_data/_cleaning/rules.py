@@ -32,8 +32,8 @@ _STATISTICS: dict[str, Callable[[Any], Any]] = {
     "min": np.min,
     "max": np.max,
     "mean": np.mean,
-    "median": np.median,
-    "spline": np.median,  # for a later table with too few values to draw one through
+    "median": stats.median,
+    "spline": stats.median,  # for a later table with too few values to draw one through
 }
 FILL_METHODS = {
     **dict.fromkeys(_STATISTICS, ("number",)),
@@ -100,9 +100,9 @@ class Rule(Record):
             return flagged, flagged, column.replaced(flagged, np.nan) if flagged.any() else None
         gaps, filling = flagged | column.missing, self.fill_value
         if self.fill in _STATISTICS:
-            known = _finite(column, ~gaps, self.fill)
-            if self.fill == "spline" and len(known) > 1 and gaps.any():
-                filling = _spline(known, gaps)
+            values = _finite(column, ~gaps, self.fill)
+            if self.fill == "spline" and 0 < gaps.sum() < len(gaps) - 1:
+                filling = _spline(values[~gaps], gaps)
         return flagged, gaps, column.replaced(gaps, filling) if gaps.any() else None
 
 
@@ -158,7 +158,7 @@ def _fill_value(column: "Column", kept: Mask, method: str) -> Any:
             "or fill it with 'zero'"
         )
     if method != "mode":
-        return float(_STATISTICS[method](_finite(column, kept, method)))
+        return float(_STATISTICS[method](_finite(column, kept, method)[kept]))
     codes, values = column.series[kept].factorize()
     commonest = values.tolist()[np.bincount(codes).argmax()]
     if not isinstance(commonest, str | float | int):
@@ -169,6 +169,7 @@ def _fill_value(column: "Column", kept: Mask, method: str) -> Any:
 
 
 def _finite(column: "Column", rows: Mask, method: str) -> NDArray[np.float64]:
+    """Return all of the column's numbers, having checked those in `rows`."""
     values = column.numbers(f"the method {method!r}")
     for row in np.flatnonzero(rows & (np.abs(values) > LARGEST))[:1]:
         shown = "infinity" if math.isinf(values[row]) else f"{values[row]:g}"
@@ -176,7 +177,7 @@ def _finite(column: "Column", rows: Mask, method: str) -> NDArray[np.float64]:
             f"holds {shown} in row {row}. Correct it, or have an outlier method such as 'std' "
             "take it out"
         )
-    return values[rows]
+    return values
 
 
 def _spline(known: NDArray[np.float64], gaps: Mask) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,7 @@ def count_features(documents: Iterable[Any], features: Extractor | None = None) 
     >>> count_features(["hello world", "our world"], str.split)
     Counter({'world': 2, 'hello': 1, 'our': 1})
     """
-    counts: Counter[Any] = Counter()
-    for found in _extracted(documents, features):
-        counts.update(found)
-    return counts
+    return Counter(chain.from_iterable(_extracted(documents, features)))
 
 
 def feature_llrs(

@@ -62,7 +62,8 @@ class RegressionErrors(Counter):
         weights, batch = weights[counts], type(self)()
         batch.count, terms = float(weights.sum()), self._terms(truth, predicted)
         batch._sums = {name: np.einsum("i,i...", weights, term) for name, term in terms.items()}
-        batch.min_error, batch.max_error = terms["absolute"].min(0), terms["absolute"].max(0)
+        errors = np.ascontiguousarray(terms["absolute"].T)  # NumPy reduces long rows quickly
+        batch.min_error, batch.max_error = errors.min(axis=1), errors.max(axis=1)
         # Means are held apart from an origin, so that values near 1e9 keep their digits.
         batch._origin = truth[0].copy()
         batch._mean = np.einsum("i,ij", weights, truth - truth[0]) / batch.count

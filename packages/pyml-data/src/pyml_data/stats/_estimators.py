@@ -9,8 +9,10 @@ from pyml_array import InputError
 from pyml_array.parameters import choice, whole
 from pyml_data.stats import _distributions as families
 from pyml_data.stats._distributions import Distribution
-from pyml_data.stats._samples import Floats, as_counts, as_sample, require_all, require_spread
-from pyml_data.stats._summaries import mean, standard_deviation, variance
+from pyml_data.stats._samples import LARGEST, Floats, as_counts, as_sample, require_all, require_spread, sum_of_products
+from pyml_data.stats._summaries import mean, median, standard_deviation, variance
+
+_MOST_STEPS, _SETTLED = 10_000, 1e-11
 
 
 def fit_beta(x: Any) -> Distribution:
@@ -35,7 +37,17 @@ def fit_cauchy(x: Any) -> Distribution:
     sample = _varied(x)
     if 2 * np.unique(sample, return_counts=True)[1].max() >= len(sample):
         raise InputError("half of x or more is one value, so the likelihood has no single maximum")
-    return families.cauchy(*_location_and_scale("cauchy", sample))
+    location, scale = _rough_location_and_scale(sample)
+    for _ in range(_MOST_STEPS):  # expectation maximisation, which about halves the error each time
+        scores = (sample - location) / scale
+        weights = 1 / (1 + np.square(scores.clip(-LARGEST, LARGEST)))
+        total = float(weights.sum())
+        step = sum_of_products(weights, scores) / total
+        growth = math.sqrt(len(sample) / total - 1 - step**2)
+        before, location, scale = location, location + scale * step, scale * growth
+        if max(abs(location - before) / scale, abs(growth - 1)) < _SETTLED:
+            break
+    return families.cauchy(location, scale)
 
 
 def fit_exponential(x: Any) -> Distribution:
@@ -93,7 +105,12 @@ def fit_hypergeometric(
 
 def fit_logistic(x: Any) -> Distribution:
     """Maximise the likelihood."""
-    return families.logistic(*_location_and_scale("logistic", _varied(x)))
+    from scipy.stats import logistic
+
+    # SciPy's search has absolute tolerances, so it gets a standardised sample.
+    centre, unit = _rough_location_and_scale(sample := _varied(x))
+    location, scale = logistic.fit((sample - centre) / unit)
+    return families.logistic(centre + unit * location, unit * scale)
 
 
 def fit_log_normal(x: Any, method: str = "unbiased") -> Distribution:
@@ -175,17 +192,7 @@ def _gamma_moments(x: Any) -> tuple[float, float]:
     return scale, mean(sample) / scale
 
 
-def _location_and_scale(family: str, sample: Floats) -> tuple[float, float]:
-    import scipy.stats
-    from scipy.optimize import fmin
-
-    def search(cost: Any, start: Any, args: Any, disp: Any) -> Any:
-        corners = np.array([[0, 1], [0.5, 1], [0, 0.5]])
-        return fmin(cost, start, args, 1e-9, 1e-12, disp=disp, initial_simplex=corners)
-
-    # SciPy's searches have absolute tolerances, so they get a standardised sample.
-    centre = np.median(sample)
+def _rough_location_and_scale(sample: Floats) -> tuple[float, float]:
+    centre = median(sample)
     distances = np.abs(sample - centre)
-    unit = np.median(distances[distances > 0])
-    location, scale = getattr(scipy.stats, family).fit((sample - centre) / unit, optimizer=search)
-    return centre + unit * location, unit * scale
+    return centre, float(np.median(distances[distances > 0]))
