@@ -122,7 +122,7 @@ class Design:
         self, coef: Floats, labels: NDArray[np.intp], chances: Floats
     ) -> tuple[float, Floats]:
         """Return the summed logistic loss and its gradient. The last row of `coef` is the bias."""
-        arguments = coef, labels, self.weights, chances
+        arguments = coef, read_only(labels), self.weights, chances
         shape, work = (len(coef) + 1, coef.shape[1]), self.gradient_work(coef.shape[1])
         sums = self._summed(self._kernels.add_gradient, arguments, shape, work)
         return float(sums[-1, 0]), sums[:-1]

@@ -9,7 +9,15 @@ from pyml_array import InputError
 from pyml_array.parameters import choice, whole
 from pyml_data.stats import _distributions as families
 from pyml_data.stats._distributions import Distribution
-from pyml_data.stats._samples import LARGEST, Floats, as_counts, as_sample, require_all, require_spread, sum_of_products
+from pyml_data.stats._samples import (
+    LARGEST,
+    Floats,
+    as_counts,
+    as_sample,
+    require_all,
+    require_spread,
+    sum_of_products,
+)
 from pyml_data.stats._summaries import mean, median, standard_deviation, variance
 
 _MOST_STEPS, _SETTLED = 10_000, 1e-11
