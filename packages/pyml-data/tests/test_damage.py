@@ -169,3 +169,27 @@ def test_damage(outcome, scanning, monkeypatch, written, rows_of, is_scanned):
                     faults.append(harmed.content)
     assert not faults
     assert compared > CASES / 10
+
+
+def test_rows_swallowed_after_a_lost_quote_are_pointed_out(tables):
+    tables.read('n,city,x\n1,Oslo,2\n3,"Lima, PE,4\n5,Rome,6\n7,"Bonn",8\n9,Bern,0\n')
+    assert "line 3 runs over lines that look like rows" in tables.warned
+    tables.read('n,address,x\n1,"1 Main St, Apt 2\nSpringfield, IL",2\n3,a 5" disk,4\n')
+    assert not tables.warned
+
+
+def test_one_cell_that_would_divide_a_column_by_1000_is_named(tables):
+    tables.read("n;x\n4.639;1,5\n3.01;2,25\n1.200;3,5\n7.450;1\n")
+    assert "because of '3.01' on line 3" in tables.warned
+    tables.column(["4,639", "3,01", "1,200", "7,450"])
+    assert "because of '3,01' on line 3" in tables.warned
+
+
+def test_a_single_index_0_is_pointed_out(tables):
+    path = tables.write("1 1:2 10:3\n" * 5 + "1 0:3 1:2\n")
+    with pytest.warns(D.TableWarning, match="line 6, the index 0"):
+        D.read_libsvm(path)
+
+
+def test_a_faulty_line_at_the_top_of_a_libsvm_file_is_named(tables):
+    assert "line 2" in tables.error("1 1:2\n1 1::2\n0 2:3\n")

@@ -171,6 +171,7 @@ def test_chunks_of_other_formats(tables, small_blocks, content):
     pd.testing.assert_frame_equal(pd.concat(chunks), tables.read(content))
 
 
+@pytest.mark.filterwarnings("ignore:.*decimal mark")
 def test_chunks_have_no_size_limit_and_keep_the_first_types(tables, small_blocks, monkeypatch):
     monkeypatch.setattr(source, "MAX_BYTES", 1000)
     text = "zip,size\n" + '01234,"1,5"\n' * 60 + '90210,"1,250"\n' * 200

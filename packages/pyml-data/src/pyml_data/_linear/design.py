@@ -47,7 +47,9 @@ class Design:
     ) -> None:
         self._features, self._threads, self.is_centred = features, threads, is_centred
         self.rows, self.columns = features.shape
-        self.weights = np.empty(0) if weights is None else np.require(weights, requirements="CW")
+        self.weights = (
+            np.empty(0) if weights is None else np.require(weights, requirements=["C", "W"])
+        )
         self.total_weight = float(self.rows if weights is None else weights.sum())
         self.is_sparse = features.sparse is not None
         self._kernels: Any = sparse_kernels if self.is_sparse else dense_kernels

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import linalg
 from scipy.linalg import lapack
 
 from pyml_array import InputError
@@ -211,7 +212,7 @@ def cholesky(matrix: Floats, least: float = LEAST_RECIPROCAL_CONDITION) -> Chole
     scale = np.sqrt(matrix.diagonal())
     scaled = matrix / scale
     scaled /= scale[:, np.newaxis]
-    norm = lapack.dlange("1", scaled.T)
+    norm = float(linalg.norm(scaled, 1, check_finite=False))
     factor, failed = lapack.dpotrf(scaled.T, overwrite_a=True)
     if failed or not lapack.dpocon(factor, norm)[0] >= least:
         return None

@@ -4,6 +4,7 @@ The products take most of the time, and half as long in float32. Each correction
 """
 
 import numpy as np
+from scipy import linalg
 from scipy.linalg import lapack
 
 from pyml_array.memory import require_memory
@@ -35,7 +36,7 @@ def solve(problem: Problem, alpha: float) -> Floats | None:
         single *= roots
     matrix = single @ single.T
     problem.penalise(matrix, alpha)
-    norm = lapack.slange("1", matrix.T)
+    norm = float(linalg.norm(matrix, 1, check_finite=False))
     factor, failed = lapack.spotrf(matrix.T, overwrite_a=True)
     if failed or not lapack.spocon(factor, norm)[0] >= _LEAST_RECIPROCAL_CONDITION:
         return None

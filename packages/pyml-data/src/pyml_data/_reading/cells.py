@@ -88,6 +88,13 @@ class Grid:
             del marks[position]
         return replace(self, columns=columns, parsed=self.parsed._replace(marks=marks))
 
+    def with_copies(self, positions: Iterable[int]) -> Self:
+        """Parsed columns share one array. Copied, a few of them don't keep the others in memory."""
+        columns = list(self.columns)
+        for position in positions:
+            columns[position] = pa.chunked_array([pa.concat_arrays(columns[position].chunks)])
+        return replace(self, columns=columns)
+
     def without_rows(self, rows: Sequence[int] | NDArray[np.intp]) -> Self:
         if not len(rows):
             return self

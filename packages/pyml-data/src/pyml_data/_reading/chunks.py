@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from pyml_array import InputError
 from pyml_data._reading import blocks
-from pyml_data._reading.cells import Cells, Grid
+from pyml_data._reading.cells import Cells, Grid, is_text
 from pyml_data._reading.delimited import find_dialect, split_rows
 from pyml_data._reading.frame import (
     WORKBOOKS,
@@ -73,7 +73,7 @@ def typed_blocks(path: Path, options: Options) -> Iterator[tuple[Block, list[Not
 
 
 def rechunked(typed: Iterator[Block], rows: int) -> Iterator[pd.DataFrame]:
-    """Yield frames of so many rows, each with memory of its own."""
+    """Yield frames of so many rows, which share no memory that can be written."""
     held: list[tuple[Block, int, int]] = []  # with the first row to take, and how many
     start = size = 0
 
@@ -101,7 +101,8 @@ def _joined(parts: list[Cells]) -> Cells:
     if len({part.type for part in parts}) > 1:
         parts = [as_floats(part) for part in parts]
     arrays = [array for part in parts for array in getattr(part, "chunks", [part])]
-    return pa.chunked_array([pa.concat_arrays(arrays)])
+    # Text is never written to, so it can stay where it is.
+    return pa.chunked_array(arrays if is_text(parts[0]) else [pa.concat_arrays(arrays)])
 
 
 def libsvm_chunks(path: Path, layout: Layout, rows: int) -> Iterator[tuple[Any, ...]]:

@@ -138,6 +138,8 @@ def _type_columns(
 
     parsed = [name for name in names if positions[name] in grid.parsed.marks]
     grid = grid.as_written(positions[name] for name in parsed if not request(name).takes_parsed())
+    if 2 * len(parsed) < len(grid.parsed.marks):
+        grid = grid.with_copies(positions[name] for name in parsed)
     # Arrow works outside the GIL, but a parsed column leaves it nothing to do.
     is_long = len(grid) >= _ROWS_WORTH_THREADS
     shared = [name for name in names if is_long and positions[name] not in grid.parsed.marks]

@@ -78,7 +78,7 @@ class _Scanner:
         while len(positions):  # again for those whose first rows misled
             slots, seen = self._read(positions, kinds)
             due = np.where(kinds == SPAN, SPAN, np.maximum(kinds, _kinds(seen)))
-            texts = np.flatnonzero(kinds == SPAN)
+            texts = np.flatnonzero(kinds == SPAN).tolist()
             for at, cells in zip(texts, self._gathered([slots[at] for at in texts]), strict=True):
                 columns[positions[at]] = cells
             for at in np.flatnonzero((due == kinds) & (kinds != SPAN)).tolist():
