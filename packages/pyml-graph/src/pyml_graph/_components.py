@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.jit import inlined, kernel
+from pyml_array.disjoint_sets import flatten, join, root_of
+from pyml_array.jit import kernel
 from pyml_array.parameters import choice
 from pyml_graph._adjacency import Adjacency, Nodes
 from pyml_graph._graph import Graph, adjacency
@@ -46,26 +47,16 @@ def _first_of_strong(rows: Adjacency) -> NDArray[np.intp]:
     return np.unique(labels, return_index=True)[1][labels]
 
 
-@inlined
-def _root(parents: Nodes, node: int) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
-
-
 @kernel
 def _join(rows: Adjacency, parents: Nodes, start: int, stop: int) -> None:
     for node in range(start, stop):
-        own = _root(parents, parents[node])
+        own = root_of(parents, parents[node])
         for edge in range(rows.starts[node], rows.starts[node + 1]):
-            other = _root(parents, parents[rows.ends[edge]])
+            other = root_of(parents, parents[rows.ends[edge]])
             if other != own:
-                parents[max(own, other)] = min(own, other)
-                own = min(own, other)
+                own = join(parents, own, other)
 
 
 @kernel
 def _flatten(parents: Nodes) -> None:
-    for node in range(len(parents)):
-        parents[node] = parents[parents[node]]  # a parent comes before its children
+    flatten(parents)

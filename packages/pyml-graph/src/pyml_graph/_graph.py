@@ -112,18 +112,22 @@ class Graph:
 
     @property
     def n_nodes(self) -> int:
+        """The number of nodes."""
         return len(self._names)
 
     @property
     def n_edges(self) -> int:
+        """The number of edges, with loops and repeats."""
         return self._n_edges
 
     @property
     def directed(self) -> bool:
+        """Whether an edge leads only from its source to its target."""
         return self._directed
 
     @property
     def weighted(self) -> bool:
+        """Whether the edges have weights."""
         return len(self._outgoing.weights) > 0
 
     def index(self, node: Hashable) -> int:
