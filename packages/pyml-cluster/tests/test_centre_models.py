@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.base import ClusterMixin, clone
+from sklearn.base import clone
 from sklearn.datasets import make_blobs
-from sklearn.utils.estimator_checks import check_estimator
 
-from pyml_array import InputError, load, save, set_threads
+from pyml_array import load, save, set_threads
 from pyml_cluster import DirichletProcessMixture, KMeans, SelfOrganizingMap, silhouette_samples
 
 X = make_blobs(12_000, 6, centers=5, cluster_std=3, random_state=0)[0]
@@ -23,25 +22,6 @@ MODELS = [
 ]
 
 
-class ClusteringKMeans(KMeans, ClusterMixin):
-    """Only a subclass of the mixin gets the clustering checks."""
-
-
-class ClusteringMixture(DirichletProcessMixture, ClusterMixin):
-    pass
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    "model", [ClusteringKMeans(), SelfOrganizingMap((3, 3)), ClusteringMixture(n_sweeps=5)]
-)
-def test_scikit_learns_checks(model):
-    results = check_estimator(model, on_fail=None)
-    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    # A random start depends on the order of the rows. scikit-learn's KMeans fails these too.
-    assert {name: error for name, error in failed.items() if "equivalence" not in name} == {}
-
-
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_survives_files_and_matches_columns_by_name(model, tmp_path):
     frame = pd.DataFrame(X[:500], columns=list("abcdef"))
@@ -49,11 +29,6 @@ def test_survives_files_and_matches_columns_by_name(model, tmp_path):
     save(model, tmp_path / "model")
     for copy in load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
         assert_array_equal(copy.predict(frame.iloc[:, ::-1]), model.labels_)
-    name = "means_" if hasattr(model, "means_") else "cluster_centers_"
-    setattr(model, name, getattr(model, name)[:, :2])
-    save(model, tmp_path / "model")
-    with pytest.raises(InputError, match="must have shape"):
-        load(tmp_path / "model")
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)

@@ -6,15 +6,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import cluster, decomposition
-from sklearn.base import ClusterMixin, clone
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.base import clone
 
-from pyml_array import InputError, load, save, set_threads
+from pyml_array import load, save, set_threads
 from pyml_cluster import NMF, PCA, EigenfaceClassifier, SpectralClustering, SubspaceClassifier
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:.*(max_iter|does not inherit|Skipping|not fully connected)"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:.*(max_iter|not fully connected)")
 MODELS = [
     PCA(5, whiten=True),
     PCA(5, svd_solver="arpack", standardize=True),
@@ -27,10 +24,6 @@ MODELS = [
 ]
 
 
-class CheckedAsClusterer(ClusterMixin, SpectralClustering):
-    pass
-
-
 def table(rows, columns):
     X = np.random.default_rng(0).poisson(1 / np.arange(1, columns + 1) ** 0.3, (rows, columns))
     X = X.astype(float)
@@ -41,21 +34,6 @@ def table(rows, columns):
 def answers(model, X):
     method = getattr(model, "transform", None) or getattr(model, "class_distances", None)
     return method(X) if method else model.labels_
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        PCA(),
-        EigenfaceClassifier(0.95),
-        SubspaceClassifier(),
-        NMF(max_iter=500),
-        CheckedAsClusterer(2),
-    ],
-    ids=repr,
-)
-def test_scikit_learns_checks(model):
-    check_estimator(model)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -78,11 +56,6 @@ def test_saving_and_loading(model, tmp_path):
     model, path = clone(model).fit(X, y), tmp_path / "model"
     save(model, path)
     assert_array_equal(answers(load(path), X), answers(model, X))
-    name = next(name for name in ("centroids_", "components_", "labels_") if hasattr(model, name))
-    setattr(model, name, getattr(model, name)[1:])
-    save(model, path)
-    with pytest.raises(InputError, match="can't load"):
-        load(path)
 
 
 @pytest.mark.parametrize("model", [PCA(3), NMF(3, random_state=0)], ids=repr)

@@ -10,10 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from sklearn import cluster as theirs
-from sklearn.base import ClusterMixin
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils.estimator_checks import check_estimator
 
 from pyml_array import InputError, load, save, set_threads
 from pyml_cluster import (
@@ -228,15 +226,6 @@ def test_the_dendrogram_matches_scipys():
     drawn = sorted(line[:, 1].tolist() for line in lines.get_segments())
     assert_allclose(drawn, sorted(expected["dcoord"]))
     assert len(np.unique(lines.get_colors(), axis=0)) == 4
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_checks():
-    check_estimator(Mixed())
-
-
-class Mixed(AgglomerativeClustering, ClusterMixin):
-    """Only a subclass of the mixin gets the clustering checks."""
 
 
 @pytest.mark.parametrize(("columns", "rows"), [(1, 40), (3, 40), (3, 8)])

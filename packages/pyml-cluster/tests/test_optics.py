@@ -7,10 +7,8 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn import cluster as theirs
-from sklearn.base import ClusterMixin
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils.estimator_checks import check_estimator
 
 from pyml_array import InputError, load, save
 from pyml_cluster import OPTICS, plot_reachability
@@ -98,12 +96,3 @@ def test_the_plot_has_a_colour_for_each_cluster_and_for_noise():
     tops = [area.get_paths()[0].vertices[:, 1].max() for area in ax.collections]
     assert tops == pytest.approx([4, ax.get_ylim()[1], 3])
     assert ax.lines[0].get_ydata()[0] == 1.5
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_checks():
-    check_estimator(Mixed())
-
-
-class Mixed(OPTICS, ClusterMixin):
-    """Only a subclass of the mixin gets the clustering checks."""

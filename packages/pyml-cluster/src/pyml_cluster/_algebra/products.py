@@ -1,5 +1,6 @@
-"""Matrix products on all threads, for a dense or a sparse left operand."""
+"""Products of whole arrays, on all threads. `pyml_array.products` does the dense arithmetic."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,26 +11,15 @@ from pyml_array.machine.host import VECTOR_BYTES
 from pyml_array.machine.pointers import Pointer, advance, pointer, widened
 from pyml_array.machine.tiles import TILE_ROWS
 from pyml_array.machine.vector import lanes, load, native, splat, store
-from pyml_array.memory import aligned_zeros, round_up
+from pyml_array.memory import aligned_zeros, read_only, round_up
 from pyml_array.products import SCRATCH_BYTES, Matrix, multiply
-from pyml_array.threads import parallel_for
+from pyml_array.slices import in_slices
 
 Floats = NDArray[np.float64]
 SMALL_PRODUCT = 2**18  # multiply-adds; BLAS gives so few to one thread, and needs no compiling
 SPARSE_COST = 8  # a stored entry takes as long as so many dense ones
-_LEAST_WORK, _MOST_WORK = 2**23, 2**30  # multiply-adds in one call of a kernel
-_USUAL_PARTS = 16
+PER_STEP = 8  # multiply-adds in one step of work, as `in_slices` counts it
 _STREAMED_DEPTH = 32  # so many rows of a transposed operand are followed at once
-
-
-def ranges(count: int, work: float, unit: int = 1) -> list[tuple[int, int]]:
-    """Cut `count` items into even ranges that are worth a thread, yet short enough for Ctrl-C.
-
-    The cuts lie at multiples of `unit`, and follow from the sizes alone.
-    """
-    parts = max(1, min(_USUAL_PARTS, int(work // _LEAST_WORK)), int(work // _MOST_WORK))
-    step = round_up(-(-count // (parts + parts % 2 * (parts > 1))), unit)
-    return [(start, min(count, start + step)) for start in range(0, count, step)]
 
 
 def padded(matrix: NDArray[Any], dtype: Any = np.float64) -> NDArray[Any]:
@@ -51,16 +41,19 @@ def product(left: Any, right: NDArray[Any]) -> Floats:
         left = np.asarray(left, np.float64)
         left = left if 8 in left.strides and min(left.strides) > 0 else left.copy()
         result = _result(rows, columns)
-        parts = ranges(rows, left.size * max(right.shape[1], 16), 8 * TILE_ROWS)
-        parallel_for(len(parts), lambda i: _multiply_into(result, left, right, *parts[i]))
+        work = depth * max(right.shape[1], 16) / PER_STEP
+        in_slices(rows, work, partial(_multiply_into, result, left, right), 8 * TILE_ROWS)
         return result[:, :columns]
-    result = np.empty((rows, right.shape[1]))
-    parts = ranges(rows, SPARSE_COST * left.nnz * right.shape[1])
-    stored = left.indptr, left.indices, left.data
-    parallel_for(
-        len(parts), lambda i: sparse_rows(stored, right, result[slice(*parts[i])], parts[i][0])
-    )
+    result, stored = np.empty((rows, right.shape[1])), stored_arrays(left)
+    work = SPARSE_COST * max(left.nnz / rows, 1) * right.shape[1] / PER_STEP
+    in_slices(rows, work, lambda a, b: sparse_rows(stored, right, result[a:b], a))
     return result[:, :columns]
+
+
+def stored_arrays(matrix: Any) -> tuple[NDArray[Any], ...]:
+    """Return a CSR matrix's arrays. Indices get 32 bits if they fit, to spare compiling twice."""
+    kind = np.int32 if max(matrix.nnz, matrix.shape[1]) < 2**31 else np.int64
+    return np.asarray(matrix.indptr, kind), np.asarray(matrix.indices, kind), matrix.data
 
 
 def centred_product(table: NDArray[Any], mean: Floats, right: Floats) -> Floats:
@@ -68,15 +61,14 @@ def centred_product(table: NDArray[Any], mean: Floats, right: Floats) -> Floats:
     if table.size * right.shape[1] <= SMALL_PRODUCT:
         return product(table - mean, right)
     columns = right.shape[1]
-    result, right = _result(len(table), columns), padded(right)
-    parts = ranges(len(table), table.size * max(right.shape[1], 16), TILE_ROWS)
+    result, right, table = _result(len(table), columns), padded(right), read_only(table)
+    mean = read_only(mean)
 
-    def fill(index: int) -> None:
-        rows = slice(*parts[index])
+    def fill(start: int, stop: int) -> None:
         block = np.empty((TILE_ROWS * max(2, 2**12 // table.shape[1]), table.shape[1]))
-        _centred_rows(result[rows], table[rows], mean, right, block, _scratch())
+        _centred_rows(result[start:stop], table[start:stop], mean, right, block, _scratch())
 
-    parallel_for(len(parts), fill)
+    in_slices(len(table), table.shape[1] * max(right.shape[1], 16) / PER_STEP, fill, TILE_ROWS)
     return result[:, :columns]
 
 

@@ -75,9 +75,11 @@ class Assignment:
         """Give each row to its nearest centre. Returns how many rows with weight moved."""
         ledger, outcomes = self._ledger, []
         blocks = -(-len(self.rows) // ledger.block)
-        threads = threads_for(
-            self._measured * self._work_each + 64 * len(self.rows), _WORTH_A_THREAD
-        )
+        work = self._measured * self._work_each + 64 * len(self.rows)
+        if work < 2 * _WORTH_A_THREAD and blocks <= ledger.parts:
+            moved, self._measured = assign_blocks(self.rows, self._targets, ledger, 0, blocks)
+            return moved
+        threads = threads_for(work, _WORTH_A_THREAD)
         step = ledger.parts if threads == 1 else -(-ledger.parts // (4 * threads))
         for first in range(0, blocks, ledger.parts):
             last = min(blocks, first + ledger.parts)

@@ -5,31 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array.checks import as_weights
-from pyml_array.errors import InputError
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
+from pyml_cluster._bases import Clusterer, NumberedColumns
 from pyml_cluster._distances.tiles import Floats
-from pyml_cluster._transformer import Transformer
-
-_LARGEST = 1e140  # its square can be summed over any table
-_SMALLEST = np.float64(1e-140)
+from pyml_cluster._inputs import float_rows
 
 
-class CentreModel(Transformer):
+class CentreModel(Clusterer, NumberedColumns):
     """A clusterer whose `transform` gives the distances to its centres."""
 
     init: Any
     cluster_centers_: Floats
     labels_: NDArray[np.int32]
-
-    def fit(self, X: Any, y: Any = None) -> Any:
-        raise NotImplementedError
-
-    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> NDArray[np.int32]:
-        """Fit, and return `labels_`."""
-        self.fit(X, y, **options)
-        return self.labels_
 
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Any:
         """Fit, and return `transform(X)`."""
@@ -63,37 +51,5 @@ class CentreModel(Transformer):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.input_tags.sparse = "clusterer", True
+        tags.input_tags.sparse = True
         return tags
-
-
-def float_rows(features: Features) -> NDArray[Any]:
-    """Return finite rows, whose distances can be squared. Plain float32 is not copied."""
-    rows = None if features.is_on_gpu else features.in_place()
-    return squarable(
-        features.dense(np.float64) if rows is None else np.asarray(rows), features.name
-    )
-
-
-def squarable(rows: NDArray[Any], name: str) -> NDArray[Any]:
-    """Return finite rows, unless one is so large that squared distances would overflow."""
-    if rows.dtype == np.float64 and not np.einsum("ij,ij", rows, rows) < _LARGEST**2:
-        row, column = np.unravel_index(np.abs(rows).argmax(), rows.shape)
-        raise InputError(
-            f"{name} holds {rows[row, column]:g} at row {row}, column {column}, which is too "
-            "large to be squared. Scale the data"
-        )
-    return rows
-
-
-def not_tiny(rows: NDArray[Any]) -> NDArray[Any]:
-    """Return training rows, unless all are so small that squared distances would vanish."""
-    if np.abs(rows[0]).max() < _SMALLEST and 0 < np.abs(rows).max() < _SMALLEST:
-        raise InputError("the values of X are too small to be squared. Scale the data")
-    return rows
-
-
-def row_weights(sample_weight: Any, rows: int) -> Floats:
-    """Return checked weights, which are all 1 by default."""
-    weights = as_weights(sample_weight, rows)
-    return np.ones(rows) if weights is None else weights

@@ -14,14 +14,16 @@ from pyml_array.parameters import choice, flag, generator, real, whole
 from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_array.scaling import Scaling
+from pyml_array.schema import require
 from pyml_cluster._centres.assignment import Labels, nearest, weighted_sum
-from pyml_cluster._centres.base import CentreModel, not_tiny, row_weights, squarable
+from pyml_cluster._centres.base import CentreModel
 from pyml_cluster._centres.lloyd import Adjustment, Lloyd, Outcome, few_distinct
 from pyml_cluster._centres.penalties import Penalties
 from pyml_cluster._centres.screening import MOST_CENTRES
 from pyml_cluster._centres.seeding import random_seeds, spread_seeds
 from pyml_cluster._centres.space import Space
 from pyml_cluster._distances.tiles import Floats
+from pyml_cluster._inputs import not_tiny, row_weights, saved_integers, squarable
 
 
 @register("cluster.KMeans")
@@ -44,8 +46,11 @@ class KMeans(CentreModel):
     Attributes:
         cluster_centers_: Shape (clusters, columns). There are fewer than `n_clusters` if the data
             has fewer distinct rows.
+        labels_: The centre of each training row.
         inertia_: The weighted sum of what `metric` minimises, without the mixins.
         cluster_weights_: The total weight of the rows that each centre has been given.
+        n_iter_, n_steps_: The iterations of the best start, and the calls of `partial_fit`.
+        scaling_: With `standardize`, each column's `mean` and `scale`; else None.
 
     >>> model = KMeans(2, init=[[0], [9]]).fit([[1], [3], [10], [12]])
     >>> model.cluster_centers_.ravel(), model.inertia_
@@ -94,9 +99,8 @@ class KMeans(CentreModel):
             self.cluster_centers_ = space.centres_out(best.centres)
             self.labels_, self.n_iter_ = best.labels, best.iterations
             self.inertia_ = space.inertia(best.cost, rows, weights)
-            self.cluster_weights_ = np.bincount(best.labels, weights, len(best.centres)).astype(
-                float
-            )
+            masses = np.bincount(best.labels, weights, len(best.centres))
+            self.cluster_weights_ = masses.astype(float)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -267,8 +271,14 @@ class KMeans(CentreModel):
         centres = saved_array(self.cluster_centers_, "centres", (None, self.n_features_in_))
         whole(len(centres), "the number of centres", 1, MOST_CENTRES)
         self.cluster_centers_ = squarable(centres.astype(np.float64), "cluster_centers_")
-        saved_array(self.cluster_weights_, "cluster_weights_", (len(centres),))
+        masses = saved_array(self.cluster_weights_, "cluster_weights_", (len(centres),))
+        require(masses.min() >= 0, "cluster_weights_")
+        self.cluster_weights_ = masses.astype(np.float64)
+        saved_integers(self.labels_, "labels_", None, (0, len(centres)))
         choice(self.metric_, "metric_", Space.METRICS)
+        real(self.inertia_, "inertia_", 0, ends="[]")
+        whole(self.n_iter_, "n_iter_", 0)
         whole(self.n_steps_, "n_steps_", 0)
-        if self.scaling_ is not None and self.scaling_.mean.shape != centres.shape[1:]:
-            raise InputError(f"scaling_ must describe {centres.shape[1]} columns")
+        if (scaling := self.scaling_) is not None:
+            fits = isinstance(scaling, Scaling) and scaling.mean.shape == centres.shape[1:]
+            require(fits, "scaling_")

@@ -14,11 +14,16 @@ _HALVINGS = 20
 _BESIDE_ZERO = 1e-100
 
 
+def as_list(mixins: Any) -> list[Any]:
+    """Return an argument that may be None, one mixin or several."""
+    return list(mixins) if isinstance(mixins, list | tuple) else [] if mixins is None else [mixins]
+
+
 class Penalties:
     """Objects with `strength`, `score(matrix)` and its gradient `compute(matrix)`."""
 
     def __init__(self, mixins: Any) -> None:
-        listed = mixins if isinstance(mixins, list | tuple) else [] if mixins is None else [mixins]
+        listed = as_list(mixins)
         for mixin in listed:
             if isinstance(mixin, type) or not all(
                 hasattr(mixin, name) for name in ("strength", "score", "compute")

@@ -15,7 +15,8 @@ from pyml_cluster._centres.assignment import nearest, weighted_sum
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.tiles import LANES, PANEL, Floats, Norm, as_panels, to_panel
 
-_POOL = 2048
+_POOL, _LEAST_POOL = 2048, 512  # rows
+_POOL_CELLS = 2**18  # a wider pool would leave the cache, and each seed reads all of it
 _ROWS_PER_SEED = 16  # the least that a pool needs, to judge its candidates
 _STALE = 0.2  # a pool is drawn anew once its cost has fallen to this share
 
@@ -42,18 +43,19 @@ def spread_seeds(
     seeds = np.empty((count, rows.shape[1]))
     seeds[0] = rows[_drawn(weights, rng.random(1))[0]]
     costs, measured, chosen = np.full(len(rows), np.inf), 0, 1
+    size = min(_POOL, max(_LEAST_POOL, _POOL_CELLS // rows.shape[1], 2 * _ROWS_PER_SEED * count))
     while chosen < count:
         np.minimum(costs, nearest(rows, seeds[measured:chosen], manhattan).costs(), out=costs)
         measured = chosen
         if not weighted_sum(costs, weights) > 0:  # every row is a seed already
             seeds[chosen:] = seeds[0]
             break
-        if len(rows) <= 2 * _POOL:
+        if len(rows) <= 2 * size:
             members, shares, stale, last = np.arange(len(rows)), weights, 0.0, count
         else:
-            members = _drawn(costs * weights, (np.arange(_POOL) + rng.random(_POOL)) / _POOL)
+            members = _drawn(costs * weights, (np.arange(size) + rng.random(size)) / size)
             shares, stale = costs[members].min() / costs[members], _STALE
-            last = min(count, chosen + _POOL // _ROWS_PER_SEED)
+            last = min(count, chosen + size // _ROWS_PER_SEED)
         pool = np.asarray(rows[members], np.float64)
         panels = as_panels(pool)
         own = np.zeros((2, len(panels) * PANEL))

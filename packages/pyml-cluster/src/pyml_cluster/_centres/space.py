@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
-from pyml_cluster._centres.base import float_rows, squarable
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.scaling import ROUNDING
 from pyml_cluster._distances.tiles import Floats
+from pyml_cluster._inputs import float_rows, squarable
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Space:
         """Return the nearest points that may be centres."""
         if not self.is_cosine:
             return points
-        return np.ascontiguousarray(Metric.of("cosine").prepared(points)[:, :-1])
+        return Metric.of("cosine").prepared(points)[:, :-1].copy()
 
     def training_rows(self, features: Features) -> NDArray[Any]:
         """Return `rows`, with directions that differ only by rounding made the same."""

@@ -4,27 +4,29 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyml_array.checks import saved_array
 from pyml_array.errors import InputError
 from pyml_array.parameters import choice, real
 from pyml_array.registry import register
-from pyml_cluster._distances.clusterer import DistanceClusterer
+from pyml_cluster._bases import Clusterer
 from pyml_cluster._distances.metrics import Metric
+from pyml_cluster._distances.model import MetricModel
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._hierarchy.cutting import cluster_count, cut_tree
 from pyml_cluster._hierarchy.linkage import METHODS, linkage
 from pyml_cluster._hierarchy.merges import read_linkage
+from pyml_cluster._inputs import saved_integers
 from pyml_cluster._neighbors.tree import Ints
 
 
 @register("cluster.AgglomerativeClustering")
-class AgglomerativeClustering(DistanceClusterer):
+class AgglomerativeClustering(Clusterer, MetricModel):
     """Merge the closest clusters, until `n_clusters` are left or `distance_threshold` is reached.
 
     `linkage` is any method of the function `linkage`. The whole tree and its heights are always
     computed, whatever `compute_full_tree` and `compute_distances` say.
 
     Attributes:
+        labels_: Each row's cluster, numbered in order of appearance.
         linkage_matrix_: The tree, as `linkage` returns it.
 
     >>> AgglomerativeClustering(2).fit_predict([[0], [9], [1]])
@@ -66,9 +68,26 @@ class AgglomerativeClustering(DistanceClusterer):
                 self.labels_ = np.arange(len(rows))
             else:
                 self.labels_ = cut_tree(tree, self.n_clusters, height)
-            self.linkage_matrix_, self.n_clusters_ = tree, int(self.labels_.max()) + 1
-            self.n_leaves_, self.n_connected_components_ = len(rows), 1
+            self.linkage_matrix_ = tree
         return self
+
+    @property
+    def n_clusters_(self) -> int:
+        """The number of clusters."""
+        self._require_fitted()
+        return int(self.labels_.max()) + 1
+
+    @property
+    def n_leaves_(self) -> int:
+        """The number of rows."""
+        self._require_fitted()
+        return len(self.labels_)
+
+    @property
+    def n_connected_components_(self) -> int:
+        """Always 1, since any two clusters may merge."""
+        self._require_fitted()
+        return 1
 
     @property
     def children_(self) -> Ints:
@@ -84,5 +103,6 @@ class AgglomerativeClustering(DistanceClusterer):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        heights = read_linkage(self.linkage_matrix_, "linkage_matrix_")[1]
-        saved_array(self.labels_, "labels_", (len(heights) + 1,))
+        rows = len(read_linkage(self.linkage_matrix_, "linkage_matrix_")[1]) + 1
+        self.linkage_matrix_ = np.asarray(self.linkage_matrix_, np.float64)
+        saved_integers(self.labels_, "labels_", rows, (0, rows))

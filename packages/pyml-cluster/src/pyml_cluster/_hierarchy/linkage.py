@@ -17,9 +17,9 @@ from pyml_cluster._hierarchy.centres import centre_merges
 from pyml_cluster._hierarchy.merges import linkage_matrix
 from pyml_cluster._hierarchy.spanning import spanning_merges
 from pyml_cluster._hierarchy.updates import SQUARED, updated_merges
+from pyml_cluster._inputs import LARGEST
 
 METHODS = ("single", "complete", "average", "weighted", *SQUARED, "ward_unsquared")
-_LARGEST = 1e140  # a distance whose square, times any number of rows, is still finite
 
 
 def linkage(
@@ -77,7 +77,7 @@ def read_points(X: Any, metric: Metric) -> tuple[Metric, Floats, int]:
             _warn_if_distances(data)
             return metric, metric.prepared(data), len(data)
         require_distance_matrix(data)
-    if data.max() > _LARGEST:
+    if data.max() > LARGEST:
         raise InputError(f"X holds the distance {data.max():g}, which is too large. Scale it")
     return metric, data, stored(data).rows
 

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyml_array.checks import saved_array
+from pyml_array.disjoint_sets import root_of
 from pyml_array.errors import InputError
 from pyml_array.estimator import Estimator
-from pyml_array.jit import inlined, kernel
+from pyml_array.jit import kernel
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._neighbors.tree import Ints
 
@@ -30,31 +31,23 @@ def linkage_matrix(merges: Merges, by_height: bool) -> Floats:
     order = np.argsort(merges.heights) if by_height else np.arange(count)
     if by_height and not np.diff(merges.heights[order]).all():
         order = np.argsort(merges.heights, kind="stable")  # which is several times slower
-    matrix = np.empty((count, 4))
-    _number_clusters(merges, order, np.arange(2 * count + 1), matrix)
+    matrix, sets = np.empty((count, 4)), np.ones((3, count + 1), np.int64)
+    sets[:2] = np.arange(count + 1)
+    _number_clusters(merges, order, sets, matrix)
     return matrix
 
 
-@inlined
-def root_of(parents: Ints, item: int) -> int:
-    """Return the root of an item in a forest of sets, and shorten the way there."""
-    while parents[item] != item:
-        parents[item] = parents[parents[item]]
-        item = parents[item]
-    return item
-
-
 @kernel
-def _number_clusters(merges: Merges, order: Ints, parents: Ints, matrix: Floats) -> None:
-    rows = len(order) + 1
+def _number_clusters(merges: Merges, order: Ints, sets: Ints, matrix: Floats) -> None:
+    """`sets` has a parent, a cluster's number and a size for each row. A root's are up to date."""
+    parents, numbers, sizes = sets[0], sets[1], sets[2]
     for step in range(len(order)):
         a = root_of(parents, merges.first[order[step]])
         b = root_of(parents, merges.second[order[step]])
-        parents[a] = parents[b] = rows + step
-        matrix[step, 0], matrix[step, 1] = min(a, b), max(a, b)
-        matrix[step, 2] = merges.heights[order[step]]
-        matrix[step, 3] = matrix[a - rows, 3] if a >= rows else 1.0
-        matrix[step, 3] += matrix[b - rows, 3] if b >= rows else 1.0
+        matrix[step, 0], matrix[step, 1] = min(numbers[a], numbers[b]), max(numbers[a], numbers[b])
+        matrix[step, 2], matrix[step, 3] = merges.heights[order[step]], sizes[a] + sizes[b]
+        root = parents[a] = parents[b] = b + (a - b) * (sizes[a] > sizes[b])
+        numbers[root], sizes[root] = len(parents) + step, sizes[a] + sizes[b]
 
 
 def read_linkage(Z: Any, name: str = "Z") -> tuple[Ints, Floats]:

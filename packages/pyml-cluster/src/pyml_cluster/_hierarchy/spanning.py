@@ -1,9 +1,11 @@
 """Single linkage, as a minimum spanning tree: Borůvka's on the k-d tree, or else Prim's."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from pyml_array.disjoint_sets import flatten, join, root_of
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance, unpacked
 from pyml_array.memory import read_only
@@ -11,7 +13,7 @@ from pyml_array.slices import in_slices
 from pyml_cluster._distances.expansion import expand
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.tiles import FARTHEST, PANEL, Floats, Norm
-from pyml_cluster._hierarchy.merges import Merges, room_for_merges, root_of
+from pyml_cluster._hierarchy.merges import Merges, room_for_merges
 from pyml_cluster._neighbors.index import Index
 from pyml_cluster._neighbors.search import Walk, nearest_tagged, new_walk, read_slot, search_tree
 from pyml_cluster._neighbors.tree import Ints, Tree, spread_least
@@ -19,14 +21,16 @@ from pyml_cluster._neighbors.tree import Ints, Tree, spread_least
 _ALWAYS_PRIM = 1500  # rows
 _LISTED = 6  # neighbours, found at once, which spare most searches of the first rounds
 _WORTH_A_TREE = 0.35  # the share of the leaves that two queries measure
-_MIXED = -1.0
+_MIXED = _USED_UP = -1.0
+_RECALLING = 40  # steps of work for each row
 
 
 class _Forest(NamedTuple):
     """By slot: each row's nearest in another component, or -1 and a lower bound on its distance.
 
     Attributes:
-        near_slots, near_distances: Each row's nearest few, in whichever component.
+        near_slots, near_distances: Each row's nearest few, in whichever component. The last
+            distance becomes `_USED_UP` once all are in the row's own.
         tags: For each entry of the tree, the component that has all its rows, if one does.
         bounds: For each component, the shortest edge out of it that is known so far.
     """
@@ -80,6 +84,7 @@ def _boruvka(index: Index, work_each: float) -> Merges:
     in_slices(count, work_each, list_near)
     while done < count - 1:
         _tag_components(tree.starts, forest)
+        in_slices(count, _RECALLING, partial(_recall, forest))
         in_slices(count, work_each, look_out)
         done = _join_components(forest, merges, done)
     return Merges(order[merges.first], order[merges.second], merges.heights)
@@ -87,29 +92,41 @@ def _boruvka(index: Index, work_each: float) -> Merges:
 
 @kernel
 def _tag_components(starts: Ints, forest: _Forest) -> None:
-    tags, count = forest.tags, len(forest.parents)
-    for slot in range(count):
-        tags[slot], forest.bounds[slot] = root_of(forest.parents, slot), FARTHEST
-    for slot in range(count):
-        own, target = int(tags[slot]), forest.targets[slot]
-        distance, near = forest.distances[slot], advance(forest.near_slots, slot * _LISTED)
-        near_distances = advance(forest.near_distances, slot * _LISTED)
-        target = target if (target >= 0) & (tags[target] != own) else -1
-        if distance <= near_distances[_LISTED - 1]:
-            distance = near_distances[_LISTED - 1] if target < 0 else distance
-            for place in range(_LISTED - 1, -1, -1):
-                is_foreign = tags[int(near[place])] != own
-                target = int(near[place]) if is_foreign else target
-                distance = near_distances[place] if is_foreign else distance
-        forest.targets[slot], forest.distances[slot] = target, distance
-        known = distance if target >= 0 else FARTHEST
-        forest.bounds[own] = min(forest.bounds[own], known)
+    tags = forest.tags
+    flatten(forest.parents)
+    for slot in range(len(forest.parents)):
+        tags[slot], forest.bounds[slot] = forest.parents[slot], FARTHEST
     for level in range(1, len(starts) - 1):
         for node in range((starts[level] - starts[level - 1]) // PANEL):
             below, is_mixed = advance(tags, starts[level - 1] + node * PANEL), False
             for child in range(PANEL):
                 is_mixed |= below[child] != below[0]
             tags[starts[level] + node] = _MIXED if is_mixed else below[0]
+
+
+@kernel
+def _recall(packed: _Forest, start: int, stop: int) -> None:
+    """Keep or replace each row's target by what is known already, and bound its component."""
+    forest = unpacked(packed)
+    roots = forest.parents
+    for slot in range(start, stop):
+        own, target, distance = roots[slot], forest.targets[slot], forest.distances[slot]
+        near = advance(forest.near_slots, slot * _LISTED)
+        near_distances = advance(forest.near_distances, slot * _LISTED)
+        if near_distances[_LISTED - 1] != _USED_UP:
+            target, distance = -1, near_distances[_LISTED - 1]
+            for place in range(_LISTED - 1, -1, -1):
+                is_foreign = roots[int(near[place])] != own
+                target = int(near[place]) if is_foreign else target
+                distance = near_distances[place] if is_foreign else distance
+            near_distances[_LISTED - 1] = _USED_UP if target < 0 else near_distances[_LISTED - 1]
+        elif target < 0:
+            continue
+        elif roots[target] == own:
+            target = -1
+        forest.targets[slot], forest.distances[slot] = target, distance
+        if (target >= 0) & (distance < forest.bounds[own]):  # see `_look_out` on threads
+            forest.bounds[own] = distance
 
 
 @kernel
@@ -131,15 +148,16 @@ def _join_components(forest: _Forest, merges: Merges, done: int) -> int:
     winners, distances = forest.winners, forest.distances
     for slot in range(len(winners)):
         own = int(forest.tags[slot])
-        rival = winners[own]
-        if forest.targets[slot] >= 0 and (rival < 0 or distances[slot] < distances[rival]):
-            winners[own] = slot
+        if (forest.targets[slot] >= 0) & (distances[slot] <= forest.bounds[own]):
+            rival = winners[own]
+            if rival < 0 or distances[slot] < distances[rival]:
+                winners[own] = slot
     for own in range(len(winners)):
         slot, winners[own] = winners[own], -1
         if slot >= 0:
             a, b = root_of(forest.parents, slot), root_of(forest.parents, forest.targets[slot])
             if a != b:
-                forest.parents[max(a, b)] = min(a, b)
+                join(forest.parents, a, b)
                 merges.first[done], merges.second[done] = slot, forest.targets[slot]
                 merges.heights[done] = distances[slot]
                 done += 1

@@ -13,10 +13,11 @@ from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.registry import register
 from pyml_array.targets import as_labels, class_codes, distinct
 from pyml_cluster._centres.assignment import Assignment, Labels, nearest, weighted_sum
-from pyml_cluster._centres.base import CentreModel, float_rows, not_tiny, row_weights, squarable
+from pyml_cluster._centres.base import CentreModel
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.tiles import Floats
+from pyml_cluster._inputs import float_rows, not_tiny, row_weights, saved_integers, squarable
 from pyml_cluster._maps.grid import SLACK, Grid
 from pyml_cluster._maps.principal import principal_axes
 from pyml_cluster._maps.sammon import SammonMap, sammon_map
@@ -49,13 +50,11 @@ class SelfOrganizingMap(CentreModel):
 
     Attributes:
         cluster_centers_: The codebook, shape (units, columns).
-        positions_: Each unit's x and y on the grid.
         labels_: The unit that wins each training row.
         hits_: How many rows each unit wins, or their weight.
         quantization_error_: The mean distance from a row to its unit.
     """
 
-    positions_: Floats
     hits_: Floats
     quantization_error_: float
     shape_: tuple[int, int]
@@ -106,11 +105,15 @@ class SelfOrganizingMap(CentreModel):
             else:
                 won = train_batch(rows, weights, codebook, grid, schedule)
             self.shape_, self.topology_ = (grid.rows, grid.columns), str(self.topology)
-            self.cluster_centers_, self.positions_ = won.centres, grid.positions
-            self.labels_ = won.labels
+            self.cluster_centers_, self.labels_ = won.centres, won.labels
             self.hits_ = np.bincount(won.labels, weights, grid.units).astype(float)
             self.quantization_error_ = _mean_distance(won, weights)
         return self
+
+    @property
+    def positions_(self) -> Floats:
+        """Each unit's x and y on the grid."""
+        return grid_of(self).positions
 
     def predict(self, X: Any) -> Labels:
         """Return the unit that wins each row. `positions_[predict(X)]` puts rows on the grid."""
@@ -123,13 +126,13 @@ class SelfOrganizingMap(CentreModel):
 
     def topographic_error(self, X: Any) -> float:
         """Return the share of rows whose two nearest units don't touch, not even at a corner."""
-        rows, torn = self._known_columns(X).dense(np.float64), 0
-        step = max(1, _BLOCK_CELLS // len(self.positions_))
-        for start in range(0, len(rows) if len(self.positions_) > 1 else 0, step):
+        rows, places, torn = self._known_columns(X).dense(np.float64), self.positions_, 0
+        step = max(1, _BLOCK_CELLS // len(places))
+        for start in range(0, len(rows) if len(places) > 1 else 0, step):
             distances = self._distances(Features(rows[start : start + step]))
             first = distances.argmin(axis=1)
             distances[np.arange(len(first)), first] = np.inf
-            gaps = self.positions_[first] - self.positions_[distances.argmin(axis=1)]
+            gaps = places[first] - places[distances.argmin(axis=1)]
             torn += int(np.count_nonzero(np.square(gaps).sum(axis=1) > 2 * SLACK))
         return torn / len(rows)
 
@@ -143,7 +146,7 @@ class SelfOrganizingMap(CentreModel):
         names = distinct(given)
         pairs, votes = np.unique(units * len(names) + class_codes(given, names), return_counts=True)
         owners, codes = np.divmod(pairs[np.argsort(-votes, kind="stable")], len(names))
-        found: list[list[Any]] = [[] for _ in self.positions_]
+        found: list[list[Any]] = [[] for _ in self.cluster_centers_]
         for unit, name in zip(owners.tolist(), names[codes].tolist(), strict=True):
             found[unit].append(name)
         return [own[:most] for own in found]
@@ -219,8 +222,10 @@ class SelfOrganizingMap(CentreModel):
         grid = grid_of(self)
         codebook = saved_array(self.cluster_centers_, "codebook", (grid.units, self.n_features_in_))
         self.cluster_centers_ = squarable(codebook.astype(np.float64), "cluster_centers_")
-        saved_array(self.positions_, "positions_", (grid.units, 2))
-        saved_array(self.hits_, "hits_", (grid.units,))
+        self.shape_ = grid.rows, grid.columns
+        self.hits_ = saved_array(self.hits_, "hits_", (grid.units,)).astype(np.float64)
+        saved_integers(self.labels_, "labels_", None, (0, grid.units))
+        real(self.quantization_error_, "quantization_error_", 0)
 
 
 def grid_of(model: SelfOrganizingMap) -> Grid:

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 
 from pyml_array.checks import as_array, saved_array
 from pyml_array.errors import InputError
-from pyml_array.estimator import Estimator
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.parameters import generator, real, whole
 from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_array.threads import without_blas_threads
+from pyml_cluster._bases import Clusterer
 from pyml_cluster._centres.assignment import Labels
-from pyml_cluster._centres.base import not_tiny, squarable
 from pyml_cluster._distances.tiles import Floats
+from pyml_cluster._inputs import not_tiny, saved_integers, squarable
 from pyml_cluster._mixture.frame import Frame
 from pyml_cluster._mixture.levels import closed_up, unrounded, without_copies
 from pyml_cluster._mixture.moments import Moments, compacted
@@ -29,7 +29,7 @@ _LEAST_PRIOR_VARIANCE = 1e-12  # of a standardised column; less would be lost in
 
 
 @register("cluster.DirichletProcessMixture")
-class DirichletProcessMixture(Estimator):
+class DirichletProcessMixture(Clusterer):
     """A mixture of full-covariance Gaussians that finds their number, by Gibbs sampling.
 
     The parts of the prior that are left at None are estimated from the data. A number in place of
@@ -108,10 +108,6 @@ class DirichletProcessMixture(Estimator):
             self.log_posterior_trace_ = draw.log_posteriors
         return self
 
-    def fit_predict(self, X: Any, y: Any = None) -> Labels:
-        """Fit, and return `labels_`."""
-        return self.fit(X).labels_
-
     def predict(self, X: Any) -> Labels:
         """Return each row's likeliest cluster."""
         return np.asarray(self._log_densities(self._rows(X)).argmax(axis=1), np.int32)
@@ -144,10 +140,12 @@ class DirichletProcessMixture(Estimator):
             rows[own] = self.means_[label] + rows[own] @ root.T
         return rows, labels
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = "clusterer"
-        return tags
+    def to_saved(self) -> dict[str, Any]:
+        saved = super().to_saved()
+        for name, value in saved["parameters"].items():
+            if hasattr(value, "to_numpy"):  # a prior such as frame.mean() or frame.cov()
+                saved["parameters"][name] = value.to_numpy()
+        return saved
 
     def _rows(self, X: Any) -> Floats:
         return _dense(self._known_columns(X))
@@ -216,12 +214,17 @@ class DirichletProcessMixture(Estimator):
     def _check_learnt(self) -> None:
         super()._check_learnt()
         count, columns = whole(self.n_components_, "n_components_", 1), self.n_features_in_
-        weights = saved_array(self.weights_, "weights_", (count,))
-        if weights.min() <= 0 or not math.isclose(weights.sum(), 1):
+        shapes = {
+            "weights_": (count,),
+            "means_": (count, columns),
+            "covariances_": (count, columns, columns),
+        }
+        for name, shape in shapes.items():
+            setattr(self, name, saved_array(getattr(self, name), name, shape).astype(np.float64))
+        if self.weights_.min() <= 0 or not math.isclose(self.weights_.sum(), 1):
             raise InputError("weights_ must be above 0, and add up to 1")
-        saved_array(self.means_, "means_", (count, columns))
-        shape = count, columns, columns
-        _roots(saved_array(self.covariances_, "covariances_", shape), "covariances_")
+        _roots(self.covariances_, "covariances_")
+        saved_integers(self.labels_, "labels_", None, (0, count))
 
 
 def _dense(features: Features) -> Floats:

@@ -80,7 +80,7 @@ class PriorWishes:
             doubt = columns / (spare + columns)  # too few rows say little of correlations
             expected = (1 - doubt) * pooled + np.diag(doubt * pooled.diagonal() + _LEAST_VARIANCE)
             shrinkings = [1.0, 0.1, 0.01]
-        freedoms = [columns + 2.0, *(times * (columns + 1) for times in _FIRMER)]
+        freedoms = [columns + 2.0, *(times * (columns + 1.0) for times in _FIRMER)]
         freedoms = freedoms if self.freedom is None else [self.freedom]
         precision = columns / float(np.linalg.solve(expected, self.spread).trace())
         options = [(1.0, freedom) for freedom in freedoms[1:]]

@@ -14,15 +14,12 @@ from pyml_array.registry import register
 from pyml_array.schema import Schema, array_columns, is_frame, mixed_columns, require
 from pyml_array.slices import limited_to
 from pyml_array.threads import thread_limit
-from pyml_cluster._distances.clusterer import MetricModel
 from pyml_cluster._distances.metrics import Metric, saved_metric
+from pyml_cluster._distances.model import MetricModel
 from pyml_cluster._distances.pairwise import require_nonnegative
 from pyml_cluster._distances.scaling import column_ranges, in_ranges
 from pyml_cluster._distances.tiles import Floats
-from pyml_cluster._neighbors.columns import (
-    coded,
-    with_profiles,
-)
+from pyml_cluster._neighbors.columns import coded, with_profiles
 from pyml_cluster._neighbors.index import ALGORITHMS, Index
 
 _FOR_CATEGORIES = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "hamming")

@@ -213,10 +213,12 @@ class KNeighborsClassifier(_Voting, Classifier):
 
     def _check_targets(self) -> None:
         super()._check_targets()
-        shape = (len(self.rows_), None)[: max(1, np.ndim(self.codes_))]
-        self.codes_ = saved_array(self.codes_, "codes_", shape).astype(np.int64)
         require(isinstance(self.classes_, np.ndarray) and self.classes_.ndim == 1, "classes_")
-        require(0 <= self.codes_.min() <= self.codes_.max() < len(self.classes_), "codes_")
+        shape = (len(self.rows_), None)[: max(1, np.ndim(self.codes_))]
+        codes = saved_array(self.codes_, "codes_", shape)
+        require(0 <= codes.min() <= codes.max() < len(self.classes_), "codes_")
+        require(codes.ndim == 1 or len(self.classes_) == 2, "the flags")
+        self.codes_ = codes.astype(np.int64)
 
 
 def _checked_votes(votes: Any, shape: tuple[int, ...]) -> Floats:

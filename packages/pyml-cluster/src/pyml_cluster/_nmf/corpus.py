@@ -7,7 +7,7 @@ import numpy as np
 from pyml_array.errors import InputError
 from pyml_array.features import Features
 from pyml_array.parameters import whole
-from pyml_cluster._algebra.tables import nonnegative_table
+from pyml_cluster._inputs import nonnegative_table
 from pyml_cluster._nmf.estimator import NMF
 from pyml_cluster._nmf.ranking import Ranking, listed_names, row_names, strongest
 from pyml_cluster._nmf.search import related

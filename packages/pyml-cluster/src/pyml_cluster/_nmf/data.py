@@ -9,9 +9,9 @@ from pyml_array.errors import InputError
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.threads import parallel_for
-from pyml_cluster._algebra.products import Floats, padded, product
+from pyml_cluster._algebra.products import Floats, padded, product, stored_arrays
 from pyml_cluster._algebra.scatter import gram
-from pyml_cluster._algebra.tables import nonnegative_table
+from pyml_cluster._inputs import nonnegative_table
 from pyml_cluster._nmf.kernels import FLOOR, sparse_ratios
 from pyml_cluster._nmf.sides import Side, side_of
 
@@ -76,7 +76,7 @@ class Data:
     def _sparse_cost(self, W: Floats, H: Floats, is_kl: bool) -> float:
         table, scale = self.table, self.unit**2
         if is_kl:
-            ratios, stored = np.empty(table.nnz), (table.indptr, table.indices, table.data / scale)
+            ratios, stored = np.empty(table.nnz), (*stored_arrays(table)[:2], table.data / scale)
             sparse_ratios(stored, padded(W / self.unit), padded(H.T / self.unit), ratios, 0)
             modelled = float(np.sum(W.sum(axis=0) * H.sum(axis=1)))
             return _weighted_logs(table.data, ratios) + modelled - self.total * scale

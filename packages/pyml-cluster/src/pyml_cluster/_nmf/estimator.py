@@ -14,7 +14,8 @@ from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.registry import register
 from pyml_cluster._algebra.products import Floats, product
-from pyml_cluster._algebra.tables import nonnegative_table
+from pyml_cluster._bases import NumberedColumns
+from pyml_cluster._inputs import nonnegative_table, saved_integers
 from pyml_cluster._nmf.data import IS_KL, Data
 from pyml_cluster._nmf.exact import condition, solve_rows
 from pyml_cluster._nmf.factor import Factor, Terms, with_sparseness
@@ -23,7 +24,6 @@ from pyml_cluster._nmf.ranking import Ranking, row_names, strongest
 from pyml_cluster._nmf.sides import Side
 from pyml_cluster._nmf.solvers import balance, extrapolated_descent, monotone_updates, run, settle
 from pyml_cluster._nmf.starts import excesses, random_start, singular_start
-from pyml_cluster._transformer import Transformer
 
 _INITS = None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom"
 _WORTH_FLOAT32 = 2**16  # stored entries
@@ -32,7 +32,7 @@ _SLOW, _TOO_SLOW = 30, 300  # conditions beyond which 20 sweeps, and 200, do not
 
 
 @register("cluster.NMF")
-class NMF(Transformer):
+class NMF(NumberedColumns):
     """Find non-negative W and H whose product is near a dense or sparse X, as in scikit-learn.
 
     Args:
@@ -57,7 +57,6 @@ class NMF(Transformer):
         components_: H, with a row for each component.
         reconstruction_err_: The root of twice the cost, without penalties.
         row_labels_: For each training row, the component with its largest entry of W.
-        column_labels_: For each column, the component with its largest entry of H.
 
     >>> model = NMF(1).fit([[1, 2], [2, 4]])
     >>> model.inverse_transform(model.transform([[3, 6]])).round(6)
@@ -67,7 +66,6 @@ class NMF(Transformer):
     components_: Floats
     reconstruction_err_: float
     row_labels_: NDArray[np.intp]
-    column_labels_: NDArray[np.intp]
 
     def __init__(
         self,
@@ -125,6 +123,12 @@ class NMF(Transformer):
         """Return the weights `X` times `components_`."""
         return product(self._read_scores(X), self.components_)
 
+    @property
+    def column_labels_(self) -> NDArray[np.intp]:
+        """For each column, the component with its largest entry of H."""
+        self._require_fitted()
+        return self.components_.argmax(axis=0)  # type: ignore[no-any-return]
+
     def top_features(self, count: int = 10, names: Any = None) -> list[Ranking]:
         """Return each component's strongest columns, as (name, weight) pairs.
 
@@ -172,7 +176,6 @@ class NMF(Transformer):
             self._warn_unless(converged)
             self.n_components_ = count
             self.row_labels_ = W.argmax(axis=1)
-            self.column_labels_ = self.components_.argmax(axis=0)
         return np.asarray(W)
 
     def _try_levelled(self, data: Data, W: Floats, converged: bool) -> tuple[Floats, bool]:
@@ -278,9 +281,8 @@ class NMF(Transformer):
             raise InputError("init='custom' needs both W and H, and no other init takes them")
         if not is_custom:
             return []
-        W, H = (
-            nonnegative_table(Features(Features(v, n).dense(), n)) for v, n in ((W, "W"), (H, "H"))
-        )
+        W = nonnegative_table(Features(Features(W, "W").dense(), "W"))
+        H = nonnegative_table(Features(Features(H, "H").dense(), "H"))
         if (len(W), H.shape[1]) != data.shape or W.shape[1] != len(H):
             raise InputError(
                 f"W {W.shape} times H {H.shape} must have the shape of X, {data.shape}"
@@ -321,6 +323,7 @@ class NMF(Transformer):
         self.components_ = saved_array(self.components_, "components_", shape).astype(float)
         if self.components_.min() < 0:
             raise InputError("components_ must not be negative")
+        saved_integers(self.row_labels_, "row_labels_", None, (0, shape[0]))
 
 
 def _constrained(start: Floats, terms: Terms) -> Floats:

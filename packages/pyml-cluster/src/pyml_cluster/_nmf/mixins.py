@@ -7,7 +7,7 @@ import numpy as np
 
 from pyml_array.errors import InputError
 from pyml_cluster._algebra.products import Floats
-from pyml_cluster._centres.penalties import Penalties
+from pyml_cluster._centres.penalties import Penalties, as_list
 
 _OFFERED = "strength", "score", "compute", "every"
 
@@ -37,7 +37,7 @@ class ScaledMixins(Penalties):
 def mixins_on(name: str, mixins: Any) -> list[Any]:
     """Return the mixins that apply to the factor "W" or "H", without their `on`."""
     chosen = []
-    for mixin in mixins if isinstance(mixins, list | tuple) else [] if mixins is None else [mixins]:
+    for mixin in as_list(mixins):
         if (on := getattr(mixin, "on", None)) is None:
             chosen += [mixin] * (name == "H")
             continue

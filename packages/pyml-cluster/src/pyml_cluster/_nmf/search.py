@@ -9,7 +9,7 @@ from pyml_array.features import Features
 from pyml_array.parameters import choice
 from pyml_cluster._algebra.krylov import leading_eigenpairs
 from pyml_cluster._algebra.products import Floats, product
-from pyml_cluster._algebra.tables import nonnegative_table
+from pyml_cluster._inputs import nonnegative_table
 from pyml_cluster._nmf.data import IS_KL
 from pyml_cluster._nmf.ranking import Ranking, listed_names, row_names, strongest
 

@@ -7,15 +7,27 @@ import numpy as np
 
 from pyml_array.machine.host import VECTOR_BYTES
 from pyml_array.machine.tiles import TILE_VECTORS
-from pyml_array.memory import aligned_zeros, require_memory, round_up
+from pyml_array.memory import aligned_zeros, read_only, require_memory, round_up
 from pyml_array.threads import parallel_for
-from pyml_cluster._algebra.products import SPARSE_COST, padded, ranges, sparse_rows
+from pyml_cluster._algebra.products import SPARSE_COST, padded, sparse_rows, stored_arrays
 from pyml_cluster._nmf import kernels
 from pyml_cluster._nmf.kernels import Array
 
 _Result = TypeVar("_Result")
 Span = tuple[int, int]
 _SWEEPING_COST = 16  # multiply-adds for each item and pair of components, besides the data's
+_LEAST_WORK, _MOST_WORK = 2**23, 2**30  # multiply-adds in one call of a kernel
+_USUAL_PARTS = 16
+
+
+def _spans(count: int, work: float, unit: int) -> list[Span]:
+    """Cut items into even spans that are worth a thread, yet short enough for Ctrl-C.
+
+    Sums are taken span by span. So the cuts follow from the sizes alone, unlike `in_slices`'.
+    """
+    parts = max(1, min(_USUAL_PARTS, int(work // _LEAST_WORK)), int(work // _MOST_WORK))
+    step = round_up(-(-count // (parts + parts % 2 * (parts > 1))), unit)
+    return [(start, min(count, start + step)) for start in range(0, count, step)]
 
 
 class Side:
@@ -32,7 +44,7 @@ class Side:
         self.lanes = VECTOR_BYTES // self.dtype.itemsize
         self.panel = self.lanes * TILE_VECTORS
         work = (cost + _SWEEPING_COST * items * count) * max(count, 8) * self.dtype.itemsize / 8
-        self.spans = ranges(items, work, self.panel)
+        self.spans = _spans(items, work, self.panel)
         self.sweeps = min(8, 2 + cost // (12 * items * count))
 
     def factor(self, values: Array) -> Array:
@@ -85,7 +97,7 @@ class DenseSide(Side):
 
         def fill(span: Span) -> None:
             if table.flags.c_contiguous:
-                kernels.fill_panels(panels, table, scale, *span)
+                kernels.fill_panels(panels, read_only(table), scale, *span)
                 return
             for first in range(*span, width):
                 part = table[first : first + width].T
@@ -107,8 +119,8 @@ class SparseSide(Side):
 
     def __init__(self, table: Any, scale: float, count: int, dtype: Any) -> None:
         super().__init__(table.shape[0], SPARSE_COST * table.nnz, count, dtype)
-        table = table.tocsr()
-        self._stored = table.indptr, table.indices, (table.data * scale).astype(dtype, copy=False)
+        indptr, indices, data = stored_arrays(table.tocsr())
+        self._stored = indptr, indices, (data * scale).astype(dtype, copy=False)
         self._ratios = np.empty(table.nnz, dtype)
 
     def operand(self, other: Array) -> Array:

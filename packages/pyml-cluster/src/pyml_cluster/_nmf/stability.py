@@ -10,9 +10,9 @@ from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, generator, whole
 from pyml_array.progress import progress
-from pyml_cluster._algebra.tables import nonnegative_table
 from pyml_cluster._hierarchy.cophenetic import cophenetic_correlation
 from pyml_cluster._hierarchy.linkage import linkage
+from pyml_cluster._inputs import nonnegative_table
 from pyml_cluster._nmf.estimator import NMF
 
 _RUN: dict[str, Any] = {"init": "random", "solver": "mu", "max_iter": 100, "tol": 0}

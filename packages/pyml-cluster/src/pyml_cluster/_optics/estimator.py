@@ -11,17 +11,19 @@ from pyml_array.parameters import choice, flag, real, whole
 from pyml_array.registry import register
 from pyml_array.schema import require
 from pyml_array.slices import limited_to
-from pyml_cluster._distances.clusterer import DistanceClusterer
+from pyml_cluster._bases import Clusterer
 from pyml_cluster._distances.metrics import Metric
+from pyml_cluster._distances.model import MetricModel
 from pyml_cluster._distances.pairwise import require_distance_matrix
 from pyml_cluster._distances.scaling import column_ranges, in_ranges
+from pyml_cluster._inputs import saved_integers
 from pyml_cluster._neighbors.index import ALGORITHMS, Index
 from pyml_cluster._optics.extraction import Labels, leaf_labels, steep_valleys, threshold_labels
 from pyml_cluster._optics.ordering import density_order
 
 
 @register("cluster.OPTICS")
-class OPTICS(DistanceClusterer):
+class OPTICS(Clusterer, MetricModel):
     """Order rows by density, and find clusters of any shape as valleys. Noise has the label -1.
 
     Args:
@@ -32,6 +34,7 @@ class OPTICS(DistanceClusterer):
         normalize: Whether to scale each column by its range first.
 
     Attributes:
+        labels_: Each row's cluster.
         ordering_: The rows in the order visited. Ties go to the earlier row.
         reachability_, core_distances_: By row; infinite where there is none within `max_eps`.
         predecessor_: The row from which each was reached, or -1.
@@ -118,10 +121,15 @@ class OPTICS(DistanceClusterer):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        order = self.ordering_
-        arrays = order, self.reachability_, self.core_distances_, self.predecessor_, self.labels_
-        require(all(np.shape(array) == (len(order),) for array in arrays), "the rows' results")
-        require(np.array_equal(np.sort(order), np.arange(len(order))), "ordering_")
+        rows = np.size(self.ordering_)
+        order = saved_integers(self.ordering_, "ordering_", rows, (0, rows))
+        require(np.array_equal(np.sort(order), np.arange(rows)), "ordering_")
+        for name in "predecessor_", "labels_":
+            saved_integers(getattr(self, name), name, rows, (-1, rows))
+        for name in "reachability_", "core_distances_":
+            heights = getattr(self, name)
+            is_whole = heights.shape == (rows,) and heights.dtype.kind == "f"
+            require(is_whole and bool(np.all(heights >= 0)), name)
 
 
 def _size(value: object, name: str, rows: int) -> int:

@@ -43,7 +43,7 @@ class Centred:
         """The sum of all squares, after scaling."""
         return float(np.sum(self.squares / self.scale**2))
 
-    @property
+    @cached_property
     def rounding(self) -> Floats:
         """The sum of squares that the input's own rounding may give each column, after scaling."""
         error = _ROUNDINGS * float(np.finfo(self._given_type).eps)

@@ -15,7 +15,8 @@ from pyml_array.scaling import Scaling
 from pyml_array.schema import require
 from pyml_array.targets import as_labels, class_codes, distinct
 from pyml_cluster._algebra.products import Floats
-from pyml_cluster._distances.metrics import Metric, saved_metric
+from pyml_cluster._distances.metrics import Metric
+from pyml_cluster._distances.model import MetricModel
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._pca.estimator import PCA, is_share, squared_residuals
 
@@ -58,7 +59,7 @@ class _NearestClass(Classifier):
 
 
 @register("cluster.EigenfaceClassifier")
-class EigenfaceClassifier(_NearestClass):
+class EigenfaceClassifier(_NearestClass, MetricModel):
     """Project on the principal components of all rows, and choose the nearest class mean.
 
     Args:
@@ -97,11 +98,6 @@ class EigenfaceClassifier(_NearestClass):
             scores = self.pca_.fit(X)._scores(features)
             self.centroids_ = np.array([scores[rows].mean(axis=0) for rows in members])
         return self
-
-    def to_saved(self) -> dict[str, Any]:
-        saved = super().to_saved()
-        saved["parameters"]["metric"] = saved_metric(self.metric)
-        return saved
 
     def _metric(self) -> Metric:
         if (metric := Metric.of(self.metric)).is_precomputed:

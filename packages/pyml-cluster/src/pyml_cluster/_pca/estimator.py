@@ -15,6 +15,7 @@ from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, flag, generator, real, whole
 from pyml_array.registry import register
 from pyml_cluster._algebra.products import Floats, centred_product, product
+from pyml_cluster._bases import NumberedColumns
 from pyml_cluster._pca.axes import (
     DENSE_WIDTH,
     MOST_PASSES,
@@ -26,7 +27,6 @@ from pyml_cluster._pca.axes import (
 )
 from pyml_cluster._pca.centring import Centred, Shifted, Tall
 from pyml_cluster._pca.counts import count_for_share, likeliest_count
-from pyml_cluster._transformer import Transformer
 
 _SOLVERS = "auto", "full", "covariance_eigh", "arpack", "randomized"
 _TOLERANCE = 1e-8  # of the axes; the variances' error is about its square
@@ -34,7 +34,7 @@ _NO_VARIANCE = 1e-26  # beside the first component's
 
 
 @register("cluster.PCA")
-class PCA(Transformer):
+class PCA(NumberedColumns):
     """Principal components of dense or sparse data, as in scikit-learn.
 
     Args:
@@ -283,6 +283,7 @@ class PCA(Transformer):
         for name, shape in shapes.items():
             setattr(self, name, saved_array(getattr(self, name), name, shape).astype(np.float64))
         real(self.noise_variance_, "noise_variance_", 0)
+        whole(self.n_samples_, "n_samples_", 1)
         if self.scale_.min() <= 0 or self.explained_variance_.min() < 0:
             raise InputError("scale_ must be positive, and explained_variance_ not negative")
 

@@ -13,9 +13,9 @@ from pyml_array.machine.vector import lanes, load, native, store
 from pyml_array.memory import require_memory
 from pyml_array.slices import in_slices
 from pyml_cluster._algebra.products import Floats
-from pyml_cluster._algebra.tables import nonnegative_table
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
+from pyml_cluster._inputs import nonnegative_table
 from pyml_cluster._neighbors.base import NearestNeighbors
 
 DECAYING = {"rbf": "sqeuclidean", "laplacian": "manhattan"}
@@ -93,7 +93,7 @@ def _check_gaps(gaps: Any, first_row: int, peak: float, name: str) -> None:
         )
 
 
-def neighbor_graph(features: Features, count: int, is_precomputed: bool) -> Any:
+def neighbor_graph(features: Features, count: int, is_precomputed: bool, n_jobs: int | None) -> Any:
     """Return 1 for rows that are among each other's nearest, and ½ if that holds one way."""
     from scipy.sparse import csr_array
 
@@ -102,7 +102,8 @@ def neighbor_graph(features: Features, count: int, is_precomputed: bool) -> Any:
         nearest = _nearest_stored(features, count)
     else:
         table = features.dense(np.float64)
-        index = NearestNeighbors(count, metric="precomputed" if is_precomputed else "euclidean")
+        metric = "precomputed" if is_precomputed else "euclidean"
+        index = NearestNeighbors(count, metric=metric, n_jobs=n_jobs)
         nearest = index.fit(table).kneighbors(table, return_distance=False)
     starts = np.arange(0, nearest.size + 1, count)
     graph = csr_array((np.full(nearest.size, 0.5), nearest.ravel(), starts), shape=(rows, rows))

@@ -1,6 +1,7 @@
 """Leading eigenvectors of a sparse graph, by Chebyshev filters (Zhou and Saad, 2007)."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,16 @@ from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance, widened
 from pyml_array.machine.vector import lanes, load, native, store
 from pyml_array.memory import require_memory, round_up
-from pyml_array.threads import parallel_for
+from pyml_array.slices import in_slices
 from pyml_cluster._algebra.krylov import Eigenpairs, column_norms, orthonormal, without
 from pyml_cluster._algebra.lapack import eigenpairs
 from pyml_cluster._algebra.products import (
+    PER_STEP,
     SPARSE_COST,
     Floats,
     padded,
     product,
-    ranges,
+    stored_arrays,
     weighted_rows,
 )
 
@@ -72,11 +74,11 @@ def _growth(value: float, cut: float) -> float:
 def _filtered(matrix: Any, block: Floats, cut: float, degree: int) -> Floats:
     """Apply the polynomial that stays small from -1 to `cut`, and grows fastest above it."""
     centre, radius = (cut - 1) / 2, max((cut + 1) / 2, _ROUNDING)
-    stored, pair = (matrix.indptr, matrix.indices, matrix.data), [padded(block), padded(block)]
-    spans = ranges(len(block), SPARSE_COST * matrix.nnz * block.shape[1])
+    stored, pair = stored_arrays(matrix), [padded(block), padded(block)]
+    work = SPARSE_COST * matrix.nnz / len(block) * block.shape[1] / PER_STEP
     for step in range(degree):
         weights = (2 / radius, centre, 1.0) if step else (1 / radius, centre, 0.0)
-        parallel_for(len(spans), lambda i, w=weights: _recur(stored, pair[0], pair[1], w, spans[i]))  # type: ignore[misc]
+        in_slices(len(block), work, partial(_recur, stored, pair[0], pair[1], weights))
         pair.reverse()
     return pair[0][:, : block.shape[1]]
 
@@ -87,13 +89,14 @@ def _recur(
     current: Floats,
     previous: Floats,
     weights: tuple[float, float, float],
-    span: tuple[int, int],
+    start: int,
+    stop: int,
 ) -> None:
     """Replace some rows of the previous term of Chebyshev's recurrence by those of the next."""
     indptr, indices, data = stored[0], advance(stored[1], 0), advance(stored[2], 0)
     (scale, centre, memory), kind, width = weights, native(current), current.shape[1]
     size = lanes(kind)
-    for i in range(span[0], span[1]):
+    for i in range(start, stop):
         first, last = widened(indptr[i]), widened(indptr[i + 1])
         for j in range(0, width, size):
             mapped = weighted_rows(indices, data, first, last, advance(current, j), width)

@@ -6,18 +6,18 @@ from typing import Any, Self
 import numpy as np
 
 from pyml_array.errors import InputError, counted
-from pyml_array.estimator import Estimator
 from pyml_array.features import Features
 from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.registry import register
-from pyml_array.schema import require
 from pyml_array.slices import limited_to
+from pyml_cluster._bases import Clusterer
 from pyml_cluster._centres.kmeans import KMeans
 from pyml_cluster._distances.metrics import saved_metric
+from pyml_cluster._inputs import saved_integers
 from pyml_cluster._spectral import affinity
 from pyml_cluster._spectral.embedding import TOLERANCE, embedding
 from pyml_cluster._spectral.graph import Graph
-from pyml_cluster._spectral.labels import Labels, by_bisection, by_pivots, by_rotation
+from pyml_cluster._spectral.labels import by_bisection, by_pivots, by_rotation
 
 _PAIRWISE = "precomputed", "precomputed_nearest_neighbors"
 _AFFINITIES = *affinity.DECAYING, "cosine", "nearest_neighbors", *_PAIRWISE
@@ -25,7 +25,7 @@ _ASSIGNMENTS = "kmeans", "discretize", "cluster_qr", "mcut"
 
 
 @register("cluster.SpectralClustering")
-class SpectralClustering(Estimator):
+class SpectralClustering(Clusterer):
     """Cut the graph of similar rows where it is thinnest, as in scikit-learn.
 
     Args:
@@ -44,7 +44,7 @@ class SpectralClustering(Estimator):
         eigen_tol: About the relative error allowed in the eigenvectors. "auto" is 1e-5.
 
     Attributes:
-        affinity_matrix_: The similarities.
+        affinity_matrix_: The similarities. A model file leaves them out.
         labels_: Each row's cluster.
 
     >>> SpectralClustering(2, assign_labels="mcut").fit_predict([[0], [1], [4], [5]]).tolist()
@@ -104,31 +104,23 @@ class SpectralClustering(Estimator):
             places = embedding(graph, dimensions if method == "kmeans" else count, rng, tolerance)
             places /= np.abs(places).max() or 1
             if method == "kmeans":
-                self.labels_ = (
-                    KMeans(count, n_init=self.n_init, random_state=rng)
-                    .fit(places)
-                    .labels_.astype(np.intp)
-                )
+                centres = KMeans(count, n_init=self.n_init, random_state=rng).fit(places)
+                self.labels_ = centres.labels_.astype(np.intp)
+            elif method == "cluster_qr":
+                self.labels_ = by_pivots(places)
             else:
-                self.labels_ = (
-                    by_pivots(places) if method == "cluster_qr" else by_rotation(places, rng)
-                )
+                self.labels_ = by_rotation(places, rng)
         return self
-
-    def fit_predict(self, X: Any, y: Any = None) -> Labels:
-        """Fit, and return `labels_`."""
-        return self.fit(X).labels_
 
     def to_saved(self) -> dict[str, Any]:
         saved = super().to_saved()
         saved["parameters"]["affinity"] = saved_metric(self.affinity)
-        if hasattr(graph := saved["learnt"].get("affinity_matrix_"), "indptr"):
-            saved["learnt"]["affinity_matrix_"] = graph.data, graph.indices, graph.indptr
+        saved["learnt"].pop("affinity_matrix_", None)
         return saved
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.input_tags.sparse = "clusterer", True
+        tags.input_tags.sparse = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity in _PAIRWISE
         return tags
 
@@ -138,7 +130,7 @@ class SpectralClustering(Estimator):
             return affinity.given(features)
         if kind in ("nearest_neighbors", "precomputed_nearest_neighbors"):
             count = _at_most_rows(self.n_neighbors, "n_neighbors", features)
-            return affinity.neighbor_graph(features, count, kind in _PAIRWISE)
+            return affinity.neighbor_graph(features, count, kind in _PAIRWISE, self.n_jobs)
         return affinity.measured(features, kind, real(self.gamma, "gamma", 0))
 
     def _check_connections(self, graph: Graph, count: int) -> None:
@@ -163,17 +155,8 @@ class SpectralClustering(Estimator):
             )
 
     def _check_learnt(self) -> None:
-        from scipy.sparse import csr_array
-
         super()._check_learnt()
-        labels, matrix = self.labels_, self.affinity_matrix_
-        require(
-            isinstance(labels, np.ndarray) and labels.ndim == 1 and labels.dtype.kind == "i",
-            "labels_",
-        )
-        if isinstance(matrix, tuple):
-            self.affinity_matrix_ = Features(csr_array(matrix, shape=labels.shape * 2)).sparse
-        require(self.affinity_matrix_.shape == labels.shape * 2, "affinity_matrix_")
+        saved_integers(self.labels_, "labels_", None, (0, np.size(self.labels_)))
 
 
 def _at_most_rows(value: object, name: str, features: Features) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.slices import in_slices
-from pyml_cluster._algebra.products import Floats
+from pyml_cluster._algebra.products import Floats, stored_arrays
 
 _ROWS_AT_ONCE = 256
 
@@ -59,6 +59,7 @@ class Graph:
         matrix.data *= factors[rows]
         matrix.data *= factors[matrix.indices]
         matrix.eliminate_zeros()
+        matrix.indptr, matrix.indices, _ = stored_arrays(matrix)
         # In a symmetric graph the strong components are the same, and need no transpose.
         self.parts = connected_components(matrix, connection="strong")[1]
 

@@ -1,12 +1,12 @@
 """Fitting a clusterer for each of several counts, and judging each result."""
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyml_array.copies import seeded
 from pyml_array.errors import InputError
 from pyml_array.features import Features
 from pyml_array.parameters import choice, generator, whole
@@ -108,12 +108,10 @@ def compare_cluster_counts(
     if not tried:
         raise InputError("counts is empty")
     seed = int(generator(random_state).integers(2**31))
-    unseeded = settings.get("random_state", 0) is None
     scores, models = {name: np.empty(len(tried)) for name in names}, {}
     with progress(len(tried), "counts", "fit") as advance:
         for place, count in enumerate(tried):
-            model = models[count] = copy.deepcopy(estimator)
-            model.set_params(n_clusters=count, **({"random_state": seed} if unseeded else {}))
+            model = models[count] = seeded(estimator, seed).set_params(n_clusters=count)
             labels, scaling = model.fit_predict(X), getattr(model, "scaling_", None)
             points = rows if scaling is None else scaling.apply(Features(rows), np.float64)
             partition = Partition(points, labels, measure)

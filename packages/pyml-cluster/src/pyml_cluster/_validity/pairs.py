@@ -17,7 +17,7 @@ from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS, multiply_tile
 from pyml_array.machine.vector import first, largest, load, native, splat, store, total
 from pyml_array.memory import round_up
 from pyml_array.progress import progress
-from pyml_array.threads import parallel_for, threads_for
+from pyml_array.slices import in_slices
 from pyml_cluster._distances.lanes import true_lanes
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.tiles import LANES, PANEL, Floats, Norm, as_panels, finish, to_panel
@@ -28,7 +28,6 @@ UFUNCS = np.add, np.minimum, np.maximum
 _TABLE_CELLS = 2**24
 _PLAIN_CELLS = 2**16  # pairs in one call of a metric that is not compiled
 _BLOCK_WORK = 2**27
-_WORTH_A_THREAD = 2**21
 _CHUNK = 256  # distances from one row that are held at a time
 _CACHED_CELLS = 2**15
 _WORTH_PRODUCTS = 24  # columns
@@ -89,11 +88,12 @@ def _compiled(
         table = np.full((clusters, stop - start), np.inf if reduction == LEAST else 0.0)
         for meetings in _rounds(start, stop, count, size):
 
-            def meet(index: int, job: Any = (table, start, meetings)) -> None:
-                _meet(job[0], job[1], points, norm, reduction, *job[2][index])
+            def meet(low: int, high: int, job: Any = (table, start, meetings)) -> None:
+                for meeting in job[2][low:high]:
+                    _meet(job[0], job[1], points, norm, reduction, *meeting)
 
             pairs = sum((a[1] - a[0]) * (b[1] - b[0]) * (1 + both) for a, b, both in meetings)
-            parallel_for(len(meetings), meet, threads_for(pairs * (columns + 8), _WORTH_A_THREAD))
+            in_slices(len(meetings), pairs * (columns + 8) / 2 / len(meetings), meet)
             advanced(pairs)
         yield slice(start, stop), table
 

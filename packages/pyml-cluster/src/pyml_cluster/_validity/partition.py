@@ -9,10 +9,10 @@ from pyml_array.errors import InputError, counted
 from pyml_array.features import Features
 from pyml_array.targets import as_labels, class_codes, distinct
 from pyml_cluster._centres.assignment import costs_at
-from pyml_cluster._centres.base import not_tiny, squarable
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import require_distance_matrix
 from pyml_cluster._distances.tiles import Floats
+from pyml_cluster._inputs import not_tiny, squarable
 
 
 class Partition:
@@ -78,10 +78,7 @@ class Partition:
 
 def checked_rows(X: Any, metric: Metric) -> Floats:
     """Return `X` as float64: rows, or a matrix of distances if `metric` says so."""
-    features = Features(X)
-    if metric.is_precomputed and features.sparse is not None:
-        raise InputError("with metric='precomputed', X must be dense: every distance is needed")
-    rows = features.dense(np.float64)
+    rows = metric.read(Features(X))
     if metric.is_precomputed:
         require_distance_matrix(rows)
     return rows

@@ -7,7 +7,7 @@ from pyml_array.machine.pointers import unpacked
 from pyml_graph._adjacency import SLICE, Adjacency, Floats, Nodes
 from pyml_graph._paths.lane_search import GIVEN_UP
 from pyml_graph._paths.search import DONE, WAITING, Search, abandon, explore, new_search
-from pyml_graph._paths.totals import COLUMNS, tally_search
+from pyml_graph._paths.totals import COLUMNS, tally_and_forget
 
 _SHORT = 512  # edges that a search may visit
 _SAMPLE = 64
@@ -31,5 +31,8 @@ def survey_if_short(
     while state[DONE] < len(sources) and budget > 0:
         source = sources[state[DONE]]
         budget -= _SHORT - explore(rows, weighted, search, source, _SHORT)
-        farthest[source] = GIVEN_UP if state[WAITING] else tally_search(totals, search)
-        abandon(weighted, search, source)
+        if state[WAITING]:
+            farthest[source] = GIVEN_UP
+            abandon(weighted, search, source)
+        else:
+            farthest[source] = tally_and_forget(totals, weighted, search)

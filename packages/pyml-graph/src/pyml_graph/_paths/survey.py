@@ -9,11 +9,11 @@ from pyml_array.machine.pointers import unpacked
 from pyml_graph._adjacency import SLICE, Adjacency, Floats, Nodes
 from pyml_graph._paths.bit_search import BATCH, IN_BITS, survey_in_bits
 from pyml_graph._paths.lane_search import GIVEN_UP, IN_LANES, survey_in_lanes
-from pyml_graph._paths.search import DONE, WAITING, Search, explore, forget
+from pyml_graph._paths.search import DONE, WAITING, Search, explore
 from pyml_graph._paths.sharing import ONE_BY_ONE, from_each
 from pyml_graph._paths.short_search import survey_if_short
 from pyml_graph._paths.shortest import distances_from
-from pyml_graph._paths.totals import COLUMNS, COUNT, LONGEST, SUM, tally_search
+from pyml_graph._paths.totals import COLUMNS, COUNT, LONGEST, SUM, tally_and_forget
 
 
 class Survey(NamedTuple):
@@ -36,6 +36,8 @@ def survey(rows: Adjacency, sources: Nodes, mostly_short: bool = False) -> Surve
 
     if mostly_short:
         few_parts = ONE_BY_ONE._replace(most_parts=2 + rows.n_nodes // 2**19)
+        is_alone = rows.degrees()[sources] == 0  # such a source reaches only itself
+        found.counts[sources.compress(is_alone)], sources = 1, sources.compress(~is_alone)
         from_each(rows, sources, survey_if_short, found.farthest, len(COLUMNS), fold, few_parts)
         if not len(sources := sources[found.farthest[sources] == GIVEN_UP]):
             return found
@@ -66,5 +68,4 @@ def _survey_one_by_one(
         source = sources[state[DONE]]
         budget = explore(rows, True, search, source, budget)
         if not state[WAITING]:
-            farthest[source] = tally_search(totals, search)
-            forget(True, search)
+            farthest[source] = tally_and_forget(totals, True, search)

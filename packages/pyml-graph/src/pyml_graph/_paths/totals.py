@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from pyml_array.jit import inlined
 from pyml_graph._adjacency import Floats
-from pyml_graph._paths.search import SETTLED
+from pyml_graph._paths.search import SETTLED, forget
 
 COUNT, SUM, LONGEST = COLUMNS = range(3)
 
@@ -18,10 +20,18 @@ def tally(totals: Floats, node: int, count: float, total: float, longest: float)
 
 
 @inlined
-def tally_search(totals: Floats, search: Any) -> float:
-    """Add the distances of a complete search from one source, and return the greatest."""
+def tally_and_forget(totals: Floats, weighted: bool, search: Any) -> float:
+    """Add the distances of a complete search from one source, and return the greatest.
+
+    It also does what `forget` does, which saves a short search a second loop.
+    """
     distance = 0.0
     for rank in range(search.state[SETTLED]):
-        distance = search.distances[search.order[rank]]
-        tally(totals, search.order[rank], 1, distance, distance)
+        node = search.order[rank]
+        distance, search.distances[node] = search.distances[node], np.inf
+        tally(totals, node, 1, distance, distance)
+        if weighted:
+            search.places[node] = 0
+    search.state[SETTLED] = 0
+    forget(weighted, search)
     return distance

@@ -1,17 +1,37 @@
-"""The base of the models that make new columns."""
+"""The bases of the models that label rows, and of those that make new columns."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array import transformer
 from pyml_array.errors import InputError
+from pyml_array.estimator import Estimator
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
+from pyml_array.transformer import Transformer
 
 
-class Transformer(transformer.Transformer):
+class Clusterer(Estimator):
+    """An estimator whose `fit` gives each row a label in `labels_`."""
+
+    labels_: NDArray[Any]
+
+    def fit(self, X: Any, y: Any = None) -> Any:
+        raise NotImplementedError
+
+    def fit_predict(self, X: Any, y: Any = None, **options: Any) -> NDArray[Any]:
+        """Fit, and return `labels_`. `options` go to `fit`."""
+        self.fit(X, y, **options)
+        return self.labels_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "clusterer"
+        return tags
+
+
+class NumberedColumns(Transformer):
     """An estimator whose `transform` returns `n_components_` columns, named after the class."""
 
     n_components_: int
