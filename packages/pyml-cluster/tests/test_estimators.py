@@ -73,3 +73,20 @@ def test_one_job_measures_silhouettes_on_one_thread(monkeypatch):
         assert_array_equal(pc.silhouette_samples(rows, labels, n_jobs=1), expected)
     finally:
         set_threads(None)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "model",
+    [pc.KMeans(1), pc.KMeans(3), pc.KMeans(3, metric="manhattan"), MAP, pc.PCA(1)],
+    ids=repr,
+)
+def test_answers_that_check_rows_afterwards_name_the_value(model, dtype, value):
+    model = clone(model).fit(np.c_[X, np.zeros(len(X))])
+    for count in 3, 70_000:
+        rows = np.ones((count, 5), dtype)
+        rows[-1, 4] = value
+        for method in {"predict", "transform"} & set(dir(model)):
+            with pytest.raises(InputError, match=f"row {count - 1}, column 4"):
+                getattr(model, method)(rows)

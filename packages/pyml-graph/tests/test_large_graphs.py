@@ -69,3 +69,15 @@ def test_many_small_components_cost_little_and_too_large_a_table_is_refused():
     assert_array_equal(pg.betweenness(g), 0)
     with pytest.raises(InputError, match=r"1,000,000 by 1,000,000 distances needs .* GiB"):
         pg.shortest_path_lengths(g)
+
+
+@pytest.mark.parametrize(
+    ("size", "count"), [(1, 2), (9, 12), (300, 300), (300, 450), (20_000, 30_000), (10**6, SLICE)]
+)
+def test_strong_components_are_scipys(size, count):
+    edges = np.random.default_rng(0).integers(size, size=(count, 2))
+    g = Graph.from_edges(edges, directed=True, nodes=range(size))
+    found = pg.connected_components(g, "strong")
+    components, labels = csgraph.connected_components(g.to_matrix(), connection="strong")
+    assert found.max() + 1 == components == len(np.unique(found * size + labels))
+    assert np.all(np.diff(np.bincount(found)) <= 0)

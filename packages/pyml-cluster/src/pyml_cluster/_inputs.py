@@ -19,6 +19,17 @@ def float_rows(features: Features) -> NDArray[Any]:
     return squarable(features.dense(np.float64) if rows is None else rows, features.name)
 
 
+def unchecked_rows(features: Features) -> NDArray[Any]:
+    """Return `features.dense()`, but spare a plain array the pass that shows it to be finite.
+
+    The caller must see from its own result whether the rows need checking after all.
+    """
+    is_array = features.sparse is None and features.names is None and not features.is_on_gpu
+    if is_array and (table := features.as_matrix()).flags.c_contiguous:
+        return table
+    return features.dense()
+
+
 def squarable(rows: NDArray[Any], name: str) -> NDArray[Any]:
     """Return finite rows, unless one is so large that squared distances would overflow."""
     if rows.dtype == np.float64 and not np.einsum("ij,ij", rows, rows) < LARGEST**2:

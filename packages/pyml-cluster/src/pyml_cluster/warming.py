@@ -52,7 +52,7 @@ def hierarchies() -> None:
 
 
 def validity() -> None:
-    cluster.silhouette_score(_rows(20, 2), np.arange(20) % 2)
+    cluster.compare_cluster_counts(_rows(20, 2), [2], random_state=0)
 
 
 def principal_components() -> None:
@@ -66,8 +66,12 @@ def factors() -> None:
     for size in 8, 256:  # from 256 by 256 on, the iterations run in float32
         X = _rows(size, size)
         for table in X, X.astype(np.float32), csr_array(X):
-            for loss in "frobenius", "kullback-leibler":
-                cluster.NMF(2, beta_loss=loss, max_iter=2, random_state=0).fit(table)
+            for solver, loss in (
+                ("cd", "frobenius"),
+                ("mu", "frobenius"),
+                ("mu", "kullback-leibler"),
+            ):
+                cluster.NMF(2, solver=solver, beta_loss=loss, max_iter=2, random_state=0).fit(table)
 
 
 def spectral() -> None:

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from pyml_array.jit import kernel
 from pyml_array.parameters import choice, flag
-from pyml_graph._adjacency import Adjacency, Floats
+from pyml_graph._adjacency import Floats
 from pyml_graph._graph import Graph, adjacency
 
 
@@ -23,17 +22,10 @@ def degree_centrality(
     rows = adjacency(g, "in" if mode == "in" else "out", weighted)
     degrees = rows.strengths()
     if not g.directed:
-        _add_loops(rows, degrees)
+        nodes, weights = g._loops
+        np.add.at(degrees, nodes, weights if len(rows.weights) else 1)
     elif mode == "all":
         degrees += adjacency(g, "in", weighted).strengths()
     if not flag(normalized, "normalized"):
         return degrees
     return degrees / (g.n_nodes - 1) if g.n_nodes > 1 else np.ones(g.n_nodes)
-
-
-@kernel
-def _add_loops(rows: Adjacency, degrees: Floats) -> None:
-    for node in range(len(degrees)):
-        for edge in range(rows.starts[node], rows.starts[node + 1]):
-            if rows.ends[edge] == node:
-                degrees[node] += rows.weights[edge] if len(rows.weights) else 1.0

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.errors import InputError, counted
@@ -32,6 +33,8 @@ class Graph:
         names, sources, targets, weights = edges
         self._names, self._directed, self._n_edges = read_only(names), directed, len(sources)
         self._outgoing = self._incoming = compress(len(names), *edges[1:], not directed)
+        loops = np.flatnonzero(sources == targets)  # a row lists one once, but a degree counts two
+        self._loops = sources[loops], weights[loops] if len(weights) else weights
         if directed:
             self._incoming = compress(len(names), targets, sources, weights, False)
 

@@ -17,8 +17,7 @@ def ranks() -> None:
         g = Graph.from_edges(10**9 * np.array(cycle_and_tail), directed=directed)  # hashed names
         graph.pagerank(g)
         graph.eigenvector_centrality(g)
-        graph.degree_centrality(g)
-        graph.connected_components(g)
+        graph.connected_components(g, "strong")
         g.to_saved()
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyml_array.jit import inlined, kernel
 from pyml_array.machine.host import VECTOR_BYTES
-from pyml_array.machine.pointers import Pointer, advance, pointer, widened
+from pyml_array.machine.pointers import Pointer, advance, pointer, prefetch, widened
 from pyml_array.machine.tiles import TILE_ROWS
 from pyml_array.machine.vector import lanes, load, native, splat, store
 from pyml_array.memory import aligned_zeros, read_only, round_up
@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 SMALL_PRODUCT = 2**18  # multiply-adds; BLAS gives so few to one thread, and needs no compiling
 SPARSE_COST = 8  # a stored entry takes as long as so many dense ones
 PER_STEP = 8  # multiply-adds in one step of work, as `in_slices` counts it
+_AHEAD = 1024  # values that are fetched before their turn
 _STREAMED_DEPTH = 32  # so many rows of a transposed operand are followed at once
 
 
@@ -65,7 +66,7 @@ def centred_product(table: NDArray[Any], mean: Floats, right: Floats) -> Floats:
     mean = read_only(mean)
 
     def fill(start: int, stop: int) -> None:
-        block = np.empty((TILE_ROWS * max(2, 2**12 // table.shape[1]), table.shape[1]))
+        block = np.empty((TILE_ROWS * max(2, 2**9 // table.shape[1]), table.shape[1]))
         _centred_rows(result[start:stop], table[start:stop], mean, right, block, _scratch())
 
     in_slices(len(table), table.shape[1] * max(right.shape[1], 16) / PER_STEP, fill, TILE_ROWS)
@@ -117,12 +118,14 @@ def _dense_rows(
 def _centred_rows(
     result: Floats, table: NDArray[Any], mean: Floats, right: Floats, block: Floats, scratch: Floats
 ) -> None:
-    depth = table.shape[1]
+    depth, kind = table.shape[1], native(block)
     for top in range(0, len(table), len(block)):
         rows = min(len(block), len(table) - top)
         for i in range(rows):
-            for j in range(depth):
-                block[i, j] = table[top + i, j] - mean[j]
+            for j in range(0, depth, lanes(kind)):
+                prefetch(table, (top + i) * depth + j + _AHEAD)
+                values = load(kind, table, (top + i) * depth + j, depth - j)
+                store(block, i * depth + j, values - load(kind, mean, j, depth - j), depth - j)
         left = widened(block.ctypes.data), depth, widened(1)
         _dense_rows(result[top : top + rows], left, depth, right, scratch)
 

@@ -107,6 +107,10 @@ class Assignment:
         ledger.accounts[0, label] = entry
         self.labels[row], ledger.margins[row] = label, -np.inf
 
+    def is_sound(self) -> bool:
+        """Return whether all rows could be measured, which they can't if they are not finite."""
+        return not np.isnan(self._ledger.margins).any()
+
     def costs(self) -> Floats:
         """Return each row's Manhattan or squared Euclidean distance from its centre."""
         return costs_at(self.rows, self.labels, self.centres, self._targets.manhattan)

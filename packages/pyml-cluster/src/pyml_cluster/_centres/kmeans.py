@@ -145,9 +145,8 @@ class KMeans(CentreModel):
 
     def predict(self, X: Any) -> Labels:
         """Return the number of each row's nearest centre."""
-        features, space = self._known_columns(X), self._space()
-        centres = space.centres_in(self.cluster_centers_)
-        return nearest(space.rows(features), centres, space.is_manhattan).labels
+        features = self._known_columns(X)
+        return self._space().nearest(features, self.cluster_centers_).labels
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the inertia of `X`, negated so that more is better."""

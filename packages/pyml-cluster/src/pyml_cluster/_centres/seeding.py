@@ -11,7 +11,7 @@ from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.machine.vector import load, native, splat, store, total
 from pyml_array.slices import SLICE_WORK
-from pyml_cluster._centres.assignment import nearest, weighted_sum
+from pyml_cluster._centres.assignment import costs_at, nearest, weighted_sum
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.tiles import LANES, PANEL, Floats, Norm, as_panels, to_panel
 
@@ -42,11 +42,13 @@ def spread_seeds(
     trials, weights = 2 + int(math.log(count)), weights / weights.max()
     seeds = np.empty((count, rows.shape[1]))
     seeds[0] = rows[_drawn(weights, rng.random(1))[0]]
-    costs, measured, chosen = np.full(len(rows), np.inf), 0, 1
+    costs = costs_at(rows, np.zeros(len(rows), np.int32), seeds, manhattan)
+    measured = chosen = 1
     size = min(_POOL, max(_LEAST_POOL, _POOL_CELLS // rows.shape[1], 2 * _ROWS_PER_SEED * count))
     while chosen < count:
-        np.minimum(costs, nearest(rows, seeds[measured:chosen], manhattan).costs(), out=costs)
-        measured = chosen
+        if measured < chosen:
+            np.minimum(costs, nearest(rows, seeds[measured:chosen], manhattan).costs(), out=costs)
+            measured = chosen
         if not weighted_sum(costs, weights) > 0:  # every row is a seed already
             seeds[chosen:] = seeds[0]
             break

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
 from pyml_array.scaling import Scaling
+from pyml_cluster._centres.assignment import Assignment, nearest
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.scaling import ROUNDING
 from pyml_cluster._distances.tiles import Floats
-from pyml_cluster._inputs import float_rows, squarable
+from pyml_cluster._inputs import float_rows, squarable, unchecked_rows
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,14 @@ class Space:
         """What the metric charges for each unit that the search measures."""
         return 0.5 if self.is_cosine else 1.0
 
+    @property
+    def _is_as_given(self) -> bool:
+        return self.scaling is None and not self.is_cosine
+
     def rows(self, features: Features) -> NDArray[Any]:
         """Return rows as they are measured."""
         rows = float_rows(features)
-        if self.scaling is None and not self.is_cosine:
+        if self._is_as_given:
             return rows
         require_memory(24 * rows.size, "a scaled copy of X", "Use partial_fit on chunks of it.")
         return self.centres_in(rows)
@@ -87,11 +92,25 @@ class Space:
         """Return the metric's total, given what the search measured for the rows that count."""
         return cost / 2 + float(weights[~rows.any(axis=1)].sum()) if self.is_cosine else cost
 
+    def nearest(self, features: Features, centres: Floats) -> Assignment:
+        """Assign rows to centres, both given in the data's units."""
+        centres = self.centres_in(centres)
+        if self._is_as_given:
+            found = nearest(unchecked_rows(features), centres, self.is_manhattan)
+            if found.is_sound():
+                return found
+        return nearest(self.rows(features), centres, self.is_manhattan)
+
     def distances(self, features: Features, centres: Floats) -> Floats:
         """Return the distances from rows to centres, both given in the data's units."""
-        metric, rows = Metric.of(self.metric), np.asarray(self.rows(features), np.float64)
-        sides = (metric.prepared(side, whole=False) for side in (rows, self.centres_in(centres)))
-        return distance_block(metric, *sides)
+        metric = Metric.of(self.metric)
+        centres = metric.prepared(self.centres_in(centres), whole=False)
+        if self._is_as_given:
+            found = distance_block(metric, np.asarray(unchecked_rows(features), float), centres)
+            if np.isfinite(found[:, 0]).all():
+                return found
+        rows = np.asarray(self.rows(features), np.float64)
+        return distance_block(metric, metric.prepared(rows, whole=False), centres)
 
 
 def _slack(features: Features) -> float:

@@ -1,38 +1,51 @@
 """The heights at which rows first share a cluster."""
 
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyml_array.errors import InputError
-from pyml_array.jit import kernel
+from pyml_array.jit import inlined, kernel
+from pyml_array.machine.pointers import advance
 from pyml_array.memory import read_only, require_memory
 from pyml_array.parameters import flag
 from pyml_array.slices import in_slices
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import distance_block
 from pyml_cluster._distances.sources import pair_place
-from pyml_cluster._distances.tiles import Floats
+from pyml_cluster._distances.tiles import MANY, Floats
 from pyml_cluster._hierarchy.linkage import read_points
 from pyml_cluster._hierarchy.merges import leaf_spans, read_linkage
 from pyml_cluster._neighbors.tree import Ints
 
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS = 2**19
 
 
-class _Heights:
-    """Two leaves meet at the latest merge among those between neighbouring leaves on the way."""
+class _Dendrogram(NamedTuple):
+    """Two leaves meet at the latest merge among those between neighbouring leaves on the way.
 
-    def __init__(self, Z: Any) -> None:
-        children, self.heights = read_linkage(Z)
-        self.count = len(children) + 1
-        starts = leaf_spans(children)[0]
-        self.places, self.between = starts[: self.count], np.empty(self.count - 1, np.int64)
-        self.between[starts[children[:, 1]] - 1] = np.arange(self.count - 1)
+    Attributes:
+        between: The merge that joins each two neighbouring leaves.
+        places: Where each row is among the leaves.
+    """
 
-    def write(self, row: int, first: int, out: Floats) -> None:
-        """Write the cophenetic distances from `row` to the rows from `first` on."""
-        _write_row(self.heights, self.between, self.places, row, first, out)
+    heights: Floats
+    between: Ints
+    places: Ints
+
+
+def _dendrogram(Z: Any) -> _Dendrogram:
+    children, heights = read_linkage(Z)
+    starts, between = leaf_spans(children)[0], np.empty(len(heights), np.int64)
+    between[starts[children[:, 1]] - 1] = np.arange(len(heights))
+    return _Dendrogram(heights, between, starts[: len(heights) + 1])
+
+
+def _row_starts(count: int, is_square: bool) -> Ints:
+    """Return where each row of a flat matrix has its column 0, or would have if it is condensed."""
+    rows = np.arange(count)
+    return rows * count if is_square else np.asarray(pair_place(count, rows, 0))  # type: ignore[arg-type]
 
 
 def cophenetic_distances(Z: Any, *, square: bool = False) -> Floats:
@@ -43,19 +56,13 @@ def cophenetic_distances(Z: Any, *, square: bool = False) -> Floats:
     >>> cophenetic_distances([[0, 1, 1, 2], [2, 3, 4.5, 3]])
     array([1. , 4.5, 4.5])
     """
-    tree, square = _Heights(Z), flag(square, "square")
-    count = tree.count
+    tree, square = _dendrogram(Z), flag(square, "square")
+    count = len(tree.places)
     cells = count * count if square else count * (count - 1) // 2
     way_out = "cophenetic_correlation needs no matrix."
     require_memory(8 * cells, f"the cophenetic distances of {count:,} rows", way_out)
     out = np.empty(cells)
-
-    def write(start: int, stop: int) -> None:
-        for row in range(start, stop):
-            place = row * count if square else pair_place(count, row, row + 1)
-            tree.write(row, 0 if square else row + 1, out[place:])
-
-    in_slices(count, 16 * count, write)
+    in_slices(count, 4 * count, partial(_write_rows, tree, out, _row_starts(count, square), square))
     return out.reshape(count, count) if square else out
 
 
@@ -63,26 +70,29 @@ def cophenetic_correlation(
     Z: Any, X: Any, metric: Any = "euclidean", *, metric_params: dict[str, Any] | None = None
 ) -> float:
     """Return Pearson's r between the distances in `X`, given as to `linkage`, and those in `Z`."""
-    tree = _Heights(Z)
+    tree = _dendrogram(Z)
     measure, data, count = read_points(X, Metric.of(metric, parameters=metric_params))
-    if count != tree.count:
-        raise InputError(f"Z is a tree of {tree.count:,} rows, but X has {count:,}")
-    step, moments, heights = (
-        max(1, _BLOCK_CELLS // count),
-        np.empty((count - 1, 5)),
-        np.empty(count),
-    )
-    for row in range(count - 1):
-        if data.ndim == 1:
-            distances = data[pair_place(count, row, row + 1) :]
-        elif measure.is_precomputed:
-            distances = data[row, row + 1 :]
-        else:
-            if row % step == 0:
-                block = distance_block(measure, data[row : row + step], data[row:])
-            distances = block[row % step, row % step + 1 :]
-        tree.write(row, row + 1, heights)
-        moments[row] = _moments(read_only(distances), heights[: count - 1 - row])
+    if count != len(tree.places):
+        raise InputError(f"Z is a tree of {len(tree.places):,} rows, but X has {count:,}")
+    moments = np.empty((count - 1, 5))
+
+    def compare(distances: Floats, starts: Ints, first: int) -> None:
+        flat = read_only(distances.reshape(-1))
+        in_slices(
+            len(starts),
+            8 * count,
+            lambda a, b: _moments(tree, flat, starts[a:b], first + a, moments),
+        )
+
+    if measure.is_precomputed:
+        compare(data, _row_starts(count, data.ndim == 2)[:-1], 0)
+    else:
+        step = max(MANY, _BLOCK_CELLS // count)
+        for first in range(0, count - 1, step):
+            block = distance_block(
+                measure, data[first : min(first + step, count - 1)], data[first:]
+            )
+            compare(block, np.arange(len(block)) * block.shape[1] - first, first)
     pairs = np.arange(count - 1, 0, -1)
     means = moments[:, :2] - moments[0, :2]
     x, y = (means - np.average(means, 0, pairs)).T
@@ -95,29 +105,45 @@ def cophenetic_correlation(
     return float(np.clip(xy / np.sqrt(xx) / np.sqrt(yy), -1, 1))
 
 
-@kernel
-def _write_row(
-    heights: Floats, between: Ints, places: Ints, row: int, first: int, out: Floats
-) -> None:
-    by_place = np.empty(len(places))
+@inlined
+def _from_row(tree: _Dendrogram, row: int, by_place: Floats) -> None:
+    """Write the height at which a row meets each leaf."""
+    heights, between, places = tree
     by_place[places[row]], latest = 0, 0
     for place in range(places[row], len(between)):
-        latest = max(latest, between[place])
-        by_place[place + 1] = heights[latest]
+        latest = max(latest, between[np.uint64(place)])
+        by_place[np.uint64(place + 1)] = heights[np.uint64(latest)]
     latest = 0
     for place in range(places[row] - 1, -1, -1):
-        latest = max(latest, between[place])
-        by_place[place] = heights[latest]
-    for other in range(first, len(places)):
-        out[other - first] = by_place[places[other]]
+        latest = max(latest, between[np.uint64(place)])
+        by_place[np.uint64(place)] = heights[np.uint64(latest)]
 
 
 @kernel
-def _moments(xs: Floats, ys: Floats) -> tuple[float, float, float, float, float]:
-    """Return the means of `ys` and as many `xs`, and the sums of products about them."""
-    x = y = xx = yy = xy = 0.0
-    for place in range(len(ys)):
-        a, b = xs[place] - xs[0], ys[place] - ys[0]
-        x, y, xx, yy, xy = x + a, y + b, xx + a * a, yy + b * b, xy + a * b
-    a, b = x / len(ys), y / len(ys)
-    return xs[0] + a, ys[0] + b, xx - x * a, yy - y * b, xy - x * b
+def _write_rows(
+    tree: _Dendrogram, out: Floats, starts: Ints, is_square: bool, start: int, stop: int
+) -> None:
+    places, by_place = advance(tree.places, 0), np.empty(len(starts))
+    for row in range(start, stop):
+        _from_row(tree, row, by_place)
+        cells = advance(out, starts[row])
+        for other in range(0 if is_square else row + 1, len(starts)):
+            cells[other] = by_place[np.uint64(places[other])]
+
+
+@kernel
+def _moments(tree: _Dendrogram, flat: Floats, starts: Ints, first: int, moments: Floats) -> None:
+    """Write rows' mean distance and height to later rows, and the sums of products about those."""
+    places, count = advance(tree.places, 0), len(tree.places)
+    by_place = np.empty(count)
+    for row in range(first, first + len(starts)):
+        _from_row(tree, row, by_place)
+        distances = advance(flat, starts[row - first])
+        x0, y0 = distances[row + 1], by_place[places[row + 1]]
+        x = y = xx = yy = xy = 0.0
+        for other in range(row + 1, count):
+            a, b = distances[other] - x0, by_place[np.uint64(places[other])] - y0
+            x, y, xx, yy, xy = x + a, y + b, xx + a * a, yy + b * b, xy + a * b
+        a, b = x / (count - 1 - row), y / (count - 1 - row)
+        for column, value in enumerate((x0 + a, y0 + b, xx - x * a, yy - y * b, xy - x * b)):
+            moments[row, column] = value

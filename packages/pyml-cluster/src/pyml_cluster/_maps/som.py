@@ -14,8 +14,7 @@ from pyml_array.registry import register
 from pyml_array.targets import as_labels, class_codes, distinct
 from pyml_cluster._centres.assignment import Assignment, Labels, nearest, weighted_sum
 from pyml_cluster._centres.base import CentreModel
-from pyml_cluster._distances.metrics import Metric
-from pyml_cluster._distances.pairwise import distance_block
+from pyml_cluster._centres.space import Space
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._inputs import float_rows, not_tiny, row_weights, saved_integers, squarable
 from pyml_cluster._maps.grid import SLACK, Grid
@@ -27,6 +26,7 @@ _STEPS_PER_UNIT = 100  # the least that online training takes by default
 _EPOCHS = 20
 _ROWS_FOR_AXES = 500
 _BLOCK_CELLS = 2**20
+_SPACE = Space("euclidean", None)
 
 
 @register("cluster.SelfOrganizingMap")
@@ -169,12 +169,10 @@ class SelfOrganizingMap(CentreModel):
         return sammon_map(self.cluster_centers_, max_iter=max_iter, tol=tol)
 
     def _won(self, X: Any) -> Assignment:
-        return nearest(float_rows(self._known_columns(X)), self.cluster_centers_)
+        return _SPACE.nearest(self._known_columns(X), self.cluster_centers_)
 
     def _distances(self, features: Features) -> Floats:
-        metric = Metric.of("euclidean")
-        rows = metric.prepared(features.dense(np.float64), whole=False)
-        return distance_block(metric, rows, self.cluster_centers_)
+        return _SPACE.distances(features, self.cluster_centers_)
 
     def _schedule(self, grid: Grid, rows: int, is_online: bool) -> Schedule:
         is_bubble = choice(self.neighborhood, "neighborhood", ("gaussian", "bubble")) == "bubble"

@@ -48,11 +48,14 @@ class Corpus:
         )
         self.weights: Any = csr_array(nonnegative_table(features), dtype=float)
         weights, lengths = self.weights, np.diff(self.weights.indptr)
-        holders = np.bincount(weights.indices, minlength=columns)[weights.indices]
-        self._cover = float(np.sum(1 / holders / np.repeat(lengths, lengths)))
-        weights.data *= np.log(rows / holders) / weights.data.max(initial=0)
+        holders = np.maximum(np.bincount(weights.indices, minlength=columns), 1)
+        values, weights.data = weights.data, np.ones(weights.nnz)
+        self._cover = float(np.sum(weights @ (1 / holders) / np.maximum(lengths, 1)))
+        values *= (np.log(rows / holders) / (values.max(initial=0) or 1)).take(weights.indices)
+        weights.data = np.square(values)
+        norms = np.sqrt(weights @ np.ones(columns))
+        weights.data = values / np.repeat(np.where(norms > 0, norms, 1), lengths)
         weights.eliminate_zeros()
-        weights.data /= np.repeat(np.sqrt(weights.power(2).sum(axis=1)), np.diff(weights.indptr))
 
     def __repr__(self) -> str:
         return f"<Corpus of {len(self.documents):,} documents and {len(self.terms):,} terms>"

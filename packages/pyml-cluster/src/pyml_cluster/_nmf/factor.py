@@ -10,12 +10,11 @@ from pyml_array.memory import aligned_zeros
 from pyml_cluster._algebra.products import Floats, product
 from pyml_cluster._algebra.scatter import gram
 from pyml_cluster._nmf import kernels
-from pyml_cluster._nmf.kernels import FLOOR, Array
+from pyml_cluster._nmf.kernels import FLOOR, SMALLEST, Array
 from pyml_cluster._nmf.mixins import ScaledMixins
 from pyml_cluster._nmf.sides import Side, Span
 from pyml_cluster._nmf.sparseness import nearest_direction
 
-_SMALLEST = 1e-18  # below which an entry becomes 0, before its products turn into denormals
 _DAMPINGS = 1e-3, *4.0 ** np.arange(-1, 12)
 
 
@@ -88,7 +87,7 @@ class Factor:
         """
         operand = self.side.operand(other.array) if fresh else None
         rules = self.terms.l1, momentum, sweeps, enough
-        sums = self._sweep(self._curvature(other), rules, operand)
+        sums = self._sweep(kernels.descend, self._curvature(other), rules, operand)
         return Descent(*sums[-1, :3].tolist())
 
     def update_squares(self, other: "Factor", step: int, measures: bool, multiplies: bool) -> float:
@@ -96,8 +95,15 @@ class Factor:
 
         If it `measures`, it returns the cost after the update, less half the data's squares.
         """
-        start, curvature = self.values.astype(float), self._curvature(other)
-        target = self.side.times(other.array)[:, : self.side.items] - np.float64(self.terms.l1)
+        curvature = self._curvature(other)
+        if is_done := multiplies and self.terms.mixins is None:
+            rules = self.terms.l1, 0.0, 1, 0.0
+            self._sweep(kernels.rescale, curvature, rules, self.side.operand(other.array))
+            if not measures:
+                return 0.0
+        start = self.values.astype(float)
+        products = self._products if is_done else self.side.times(other.array)
+        target = products[:, : self.side.items] - np.float64(self.terms.l1)
 
         def cost(values: Floats) -> float:
             return float(np.sum(values * (product(values.T, curvature).T / 2 - target)))
@@ -110,7 +116,8 @@ class Factor:
             damped = curvature + stiffness * np.eye(self.count)
             return self._swept(start, damped, target - pull + stiffness * start)
 
-        self._accept(start, propose, cost, step)
+        if not is_done:
+            self._accept(start, propose, cost, step)
         return cost(self.values.astype(float)) + other.penalty() if measures else 0.0
 
     def update_divergence(self, other: "Factor", step: int, measures: bool) -> float:
@@ -132,7 +139,7 @@ class Factor:
                 own, above = self.array[:, slice(*span)], self._products[:, slice(*span)]
                 above /= below + terms.l2 * own if terms.l2 else below
                 own *= above
-                own *= own > _SMALLEST
+                own *= own > SMALLEST
             return logs
 
         cost += sum(side.each_span(update))
@@ -154,7 +161,11 @@ class Factor:
         return other.gram + self.terms.l2 * np.eye(self.count) if self.terms.l2 else other.gram
 
     def _sweep(
-        self, curvature: Floats, rules: tuple[float, float, int, float], operand: Array | None
+        self,
+        update: Callable[..., None],
+        curvature: Floats,
+        rules: tuple[float, float, int, float],
+        operand: Array | None,
     ) -> Floats:
         side, count, matrix = self.side, self.count, np.array(curvature, self.side.dtype, order="C")
 
@@ -165,9 +176,7 @@ class Factor:
             scratch, sums = self._scratch[span]
             if operand is not None:
                 side.products(operand, self._products, span)
-            kernels.descend(
-                (self.array, self._settled, scratch), self._products, matrix, span, rules, sums
-            )
+            update((self.array, self._settled, scratch), self._products, matrix, span, rules, sums)
             return sums
 
         sums: Floats = sum(side.each_span(work))  # type: ignore[assignment]
@@ -179,7 +188,7 @@ class Factor:
         if (level := self.terms.sparseness) is None:
             self.assign(start)
             self._products[:, : self.side.items] = target
-            self._sweep(curvature, (0.0, 0.0, 2, 0.0), None)
+            self._sweep(kernels.descend, curvature, (0.0, 0.0, 2, 0.0), None)
             return self.values.astype(float)
         values = start.copy()
         for t, row in enumerate(curvature):
@@ -222,5 +231,5 @@ def _multiplied(
         below = below + np.maximum(pull, 0)
         above, below = above + np.maximum(-pull, 0) + damping * below, (1 + damping) * below
     values: Floats = start * above / np.maximum(below, FLOOR)
-    values *= values > _SMALLEST
+    values *= values > SMALLEST
     return values

@@ -19,6 +19,7 @@ from pyml_array.products import Matrix
 
 Array = NDArray[Any]
 FLOOR = 1e-20  # under a model's value in a ratio, for data scaled to at most 1
+SMALLEST = 1e-18  # below which an entry becomes 0, before its products turn into denormals
 _DEPTH = 64  # so much of a panel stays in the first-level cache
 
 
@@ -184,6 +185,35 @@ def descend(
         sums[count, 0] += total(violation)
         sums[count, 1] += total(mass)
         sums[count, 2] += total(cost)
+    _add_gram(factor, span, scratch, sums)
+
+
+@kernel
+def rescale(
+    factors: tuple[Array, Array, Array],
+    products: Array,
+    gram: Array,
+    span: tuple[int, int],
+    rules: tuple[float, float, int, float],
+    sums: NDArray[np.float64],
+) -> None:
+    """Like `descend`, by one multiplicative update. Its one rule is l1, and it sums no cost."""
+    (factor, _, scratch), l1 = factors, rules[0]
+    kind, count = native(factor), len(factor)
+    size, width, stride = lanes(kind), lanes(kind) * TILE_VECTORS, factor.shape[1]
+    pulls = _rows(advance(scratch, 0), width)
+    sums[:] = 0
+    for first in range(span[0], span[1], width):
+        items = min(width, span[1] - first)
+        _times_panel(
+            pulls, _columns(gram, widened(0)), _columns(factor, first), (count, items, count), False
+        )
+        for t in range(count):
+            for j in range(0, items, size):
+                place, rest = t * stride + first + j, items - j
+                below = maximum(load(kind, scratch, t * width + j, rest) + l1, FLOOR)
+                new = load(kind, factor, place, rest) * load(kind, products, place, rest) / below
+                store(factor, place, where(new > SMALLEST, new, 0.0), rest)
     _add_gram(factor, span, scratch, sums)
 
 

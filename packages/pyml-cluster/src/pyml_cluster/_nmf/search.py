@@ -77,7 +77,11 @@ def related(
         raise InputError(f"{kind} {name!r} has no weight anywhere, so nothing is related to it")
     emphasis = np.ones((len(sums), 1))
     emphasis[place] = _EMPHASIS * sums.max() / sums[place]
-    table = table * emphasis
+    if isinstance(table, np.ndarray):
+        table = table * emphasis
+    else:
+        table = table.tocsr()
+        table.data[slice(*table.indptr[place : place + 2])] *= emphasis[place]
     factors = [table.sum(axis=1), table.sum(axis=0)] if is_kl else _singular_pair(table)
     factors = factors[::-1] if axis else factors
     return [
@@ -87,6 +91,8 @@ def related(
 
 
 def _singular_pair(table: Any) -> list[Floats]:
+    if table.shape[0] < table.shape[1]:  # iterate on the shorter side
+        return _singular_pair(table.T)[::-1]
     forward, back = (m if isinstance(m, np.ndarray) else m.tocsr() for m in (table, table.T))
     right = leading_eigenpairs(
         lambda block: product(back, product(forward, block)),
@@ -94,7 +100,7 @@ def _singular_pair(table: Any) -> list[Floats]:
         np.random.default_rng(0),
         tolerance=1e-13,
         passes=500,
-        width=8,
+        width=2,
     ).vectors
     pair = product(forward, np.abs(right))[:, 0], np.abs(right)[:, 0]
     # What shares nothing with the query, however indirectly, is left with rounding alone.

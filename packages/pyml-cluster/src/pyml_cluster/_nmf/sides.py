@@ -59,6 +59,8 @@ class Side:
 
     def each_span(self, work: Callable[[Span], _Result]) -> list[_Result]:
         """Return `work(span)` for each span, computed on all threads."""
+        if len(self.spans) == 1:
+            return [work(self.spans[0])]
         results: list[Any] = [None] * len(self.spans)
         parallel_for(len(results), lambda i: results.__setitem__(i, work(self.spans[i])))
         return results

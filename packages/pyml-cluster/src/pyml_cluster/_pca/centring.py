@@ -13,6 +13,7 @@ from pyml_array.scaling import Scaling
 from pyml_array.threads import interruptible
 from pyml_cluster._algebra.products import Floats, centred_product, product
 from pyml_cluster._algebra.scatter import gram, scatter
+from pyml_cluster._inputs import unchecked_rows
 
 _WORTH_FLOAT32 = 2**21  # cells
 _SAFE_IN_FLOAT32 = 1e-20, 1e30  # sums of squares
@@ -98,15 +99,9 @@ class Centred:
 class Tall(Centred):
     """A dense table with no more columns than rows. One pass gives all that PCA needs."""
 
-    def __init__(self, features: Features, given: Any) -> None:
+    def __init__(self, features: Features) -> None:
         super().__init__(features)
-        is_plain = type(given) is np.ndarray and given.dtype in (np.float32, np.float64)
-        # The sums show whether all is finite, which spares a pass.
-        table: NDArray[Any] = (
-            given
-            if is_plain and given.flags.c_contiguous and given.flags.aligned
-            else features.dense()
-        )
+        table = unchecked_rows(features)
         self._given_type = table.dtype
         if table.dtype == np.float32 and table.size >= _WORTH_FLOAT32:
             self._measure(table)

@@ -94,6 +94,8 @@ class EigenfaceClassifier(_NearestClass, MetricModel):
             self._metric()
             features = self._learn_columns(X)
             members = self._learn_classes(y, features.shape[0])
+            if features.names is None and features.sparse is None:  # convert it only once
+                features = Features(X := features.dense())
             self.pca_ = PCA(self.n_components, standardize=self.standardize, whiten=self.whiten)
             scores = self.pca_.fit(X)._scores(features)
             self.centroids_ = np.array([scores[rows].mean(axis=0) for rows in members])

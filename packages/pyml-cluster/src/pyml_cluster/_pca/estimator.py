@@ -16,6 +16,7 @@ from pyml_array.parameters import choice, flag, generator, real, whole
 from pyml_array.registry import register
 from pyml_cluster._algebra.products import Floats, centred_product, product
 from pyml_cluster._bases import NumberedColumns
+from pyml_cluster._inputs import unchecked_rows
 from pyml_cluster._pca.axes import (
     DENSE_WIDTH,
     MOST_PASSES,
@@ -109,7 +110,7 @@ class PCA(NumberedColumns):
                 axes = features.shape[1] * (wanted if isinstance(wanted, int) else size)
                 require_memory(40 * size**2 + 24 * axes, job, "Set n_components to a small count.")
             is_tall = not truncated and features.sparse is None and rows >= features.shape[1]
-            table = Tall(features, X) if is_tall else Shifted(features)
+            table = Tall(features) if is_tall else Shifted(features)
             if flag(self.standardize, "standardize"):
                 table.standardize(divisor)
             if truncated and isinstance(wanted, int):
@@ -246,7 +247,11 @@ class PCA(NumberedColumns):
         )
         axes = (self.components_ / self.scale_).T
         if features.sparse is None:
-            return centred_product(features.dense(), self.mean_, axes)
+            with np.errstate(invalid="ignore"):
+                scores = centred_product(unchecked_rows(features), self.mean_, axes)
+            if not np.isfinite(scores[:, 0]).all():
+                features.require_finite()
+            return scores
         return product(features.whole(), axes) - np.einsum("i,ij->j", self.mean_, axes)  # type: ignore[no-any-return]
 
     def _require_density(self) -> None:

@@ -48,16 +48,23 @@ class Extents:
 
     def diameters(self, kind: str) -> Floats:
         """Return each cluster's width."""
-        sizes, metric = self._sizes, self._partition.metric
+        sizes = self._sizes
         if kind == "complete":
             return self._over_pairs(GREATEST, GREATEST).diagonal()
         if kind == "average":
             pairs = np.maximum(sizes * (sizes - 1), 1)
             return np.asarray(self._over_pairs(SUM, SUM).diagonal() / pairs)
-        centroids = self._centroids[:, np.newaxis]
-        clusters = zip(centroids, np.split(self._rows, self._partition.bounds[1:-1]), strict=True)
-        radii = np.array([distance_block(metric, *cluster).mean() for cluster in clusters])
-        return radii if kind == "radius" else 2 * radii
+        return self._radii() * (1 if kind == "radius" else 2)
+
+    def _radii(self) -> Floats:
+        partition, metric = self._partition, self._partition.metric
+        if metric.name == "euclidean" and metric.is_compiled and not metric.is_relative:
+            return np.asarray(
+                np.bincount(partition.codes, np.sqrt(partition.squares)) / self._sizes
+            )
+        members = np.split(self._rows, partition.bounds[1:-1])
+        clusters = zip(self._centroids[:, np.newaxis], members, strict=True)
+        return np.array([distance_block(metric, *cluster).mean() for cluster in clusters])
 
     @cached_property
     def _centroids(self) -> Floats:

@@ -7,11 +7,14 @@ import numpy as np
 
 from pyml_array.errors import InputError, counted
 from pyml_array.features import Features
+from pyml_array.jit import kernel
+from pyml_array.machine.vector import load, native, store
+from pyml_array.memory import read_only
 from pyml_array.targets import as_labels, class_codes, distinct
 from pyml_cluster._centres.assignment import costs_at
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.pairwise import require_distance_matrix
-from pyml_cluster._distances.tiles import Floats
+from pyml_cluster._distances.tiles import LANES, Floats
 from pyml_cluster._inputs import not_tiny, squarable
 
 
@@ -47,7 +50,8 @@ class Partition:
 
     @cached_property
     def order(self) -> Any:
-        return np.argsort(self.codes, kind="stable")
+        # NumPy sorts short integers by counting.
+        return np.argsort(self.codes.astype(np.min_scalar_type(len(self.sizes))), kind="stable")
 
     @cached_property
     def centroids(self) -> Floats:
@@ -57,16 +61,21 @@ class Partition:
                 "with metric='precomputed' there are no centroids. Choose a separation and a "
                 "diameter that need none, such as 'single' and 'complete'"
             )
-        grouped = squarable(self.rows, "X")[self.order]
-        firsts = grouped[self.bounds[:-1]]
-        grouped -= np.repeat(firsts, self.sizes, axis=0)  # so that equal rows have an exact mean
-        means: Floats = firsts + np.add.reduceat(grouped, self.bounds[:-1]) / self.sizes[:, None]
-        return means
+        rows = read_only(squarable(self.rows, "X"))
+        origins, sums = np.zeros((2, len(self.sizes), rows.shape[1]))
+        _sum_clusters(rows, self.codes, np.zeros(len(self.sizes), bool), origins, sums)
+        return np.asarray(origins + sums / self.sizes[:, np.newaxis])
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each row's squared Euclidean distance from its centroid."""
+        return costs_at(self.rows, self.codes, self.centroids, False)
 
     @cached_property
     def within(self) -> float:
-        """The sum of the squared distances from rows to their centroids."""
-        return float(costs_at(not_tiny(self.rows), self.codes, self.centroids, False).sum())
+        """The sum of those."""
+        not_tiny(self.rows)
+        return float(self.squares.sum())
 
     @cached_property
     def between(self) -> float:
@@ -82,3 +91,19 @@ def checked_rows(X: Any, metric: Metric) -> Floats:
     if metric.is_precomputed:
         require_distance_matrix(rows)
     return rows
+
+
+@kernel
+def _sum_clusters(rows: Floats, codes: Any, is_seen: Any, origins: Floats, sums: Floats) -> None:
+    """Sum the rows less their cluster's first, so that equal rows have an exact mean."""
+    kind, columns = native(sums), rows.shape[1]
+    for i in range(len(rows)):
+        start, is_first = codes[i] * columns, not is_seen[codes[i]]
+        is_seen[codes[i]] = True
+        for j in range(0, columns, LANES):
+            rest = columns - j
+            values = load(kind, rows, i * columns + j, rest)
+            if is_first:
+                store(origins, start + j, values, rest)
+            gaps = values - load(kind, origins, start + j, rest)
+            store(sums, start + j, load(kind, sums, start + j, rest) + gaps, rest)

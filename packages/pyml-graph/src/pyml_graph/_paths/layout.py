@@ -17,7 +17,7 @@ class Layout(NamedTuple):
     rows: Adjacency
     order: Nodes  # the node of the original graph that each number stands for
     unit: float  # the length that a distance of 1 stands for
-    mostly_short: bool  # the searches; then the nodes keep their order
+    mostly_short: bool  # the searches
 
     def restored(self, values: Floats) -> Floats:
         """Return `values` in the order of the original nodes."""
@@ -35,7 +35,8 @@ def laid_out(rows: Adjacency, order: Nodes | None = None) -> Layout:
     if order is None:
         order = np.arange(rows.n_nodes, dtype=np.uint32)
         batch = LANES if len(rows.weights) else BATCH
-        for size in (rows.n_nodes, batch) if rows.n_nodes > batch and not mostly_short else ():
+        sizes = (rows.n_nodes,) if mostly_short else (rows.n_nodes, batch)
+        for size in sizes if rows.n_nodes > batch else ():
             seeds, order = order, np.empty_like(order)
             _grow_balls(rows, seeds, size, np.zeros(rows.n_nodes, bool), order)
     return Layout(rows.simplified(order), order, unit, mostly_short)

@@ -35,7 +35,7 @@ def survey(rows: Adjacency, sources: Nodes, mostly_short: bool = False) -> Surve
         np.maximum(found.longest, totals[:, LONGEST], out=found.longest)
 
     if mostly_short:
-        few_parts = ONE_BY_ONE._replace(most_parts=2 + rows.n_nodes // 2**19)
+        few_parts = ONE_BY_ONE._replace(batch=BATCH, most_parts=2 + rows.n_nodes // 2**19)
         is_alone = rows.degrees()[sources] == 0  # such a source reaches only itself
         found.counts[sources.compress(is_alone)], sources = 1, sources.compress(~is_alone)
         from_each(rows, sources, survey_if_short, found.farthest, len(COLUMNS), fold, few_parts)
