@@ -231,7 +231,8 @@ def comparisons() -> Iterator[Comparison]:
     yield Comparison("50 routes, weighted roads, 100,000 nodes", "stops", routes, rounds=1)
     yield compare("betweenness", ("ring", 5000, ""))
     for measure in "closeness", "eccentricity", "betweenness":
-        for graph in small, ("hubs", 8000, ""), ("roads", 6000, ""):
+        hubs = "hubs", 4000 if measure == "betweenness" else 8000, ""
+        for graph in small, hubs, ("roads", 6000, ""):
             yield compare(measure, graph, "rustworkx")
         for shape in "hubs", "roads":
             yield compare(measure, (shape, 3000, "weighted"))

@@ -119,12 +119,11 @@ def mixture(who: str, rows: int, columns: int, count: int) -> Job:
 
 
 def _k_means_comparisons() -> Iterator[Comparison]:
-    single, double = (partial(blobs, 200_000, 32, 64, 6, kind) for kind in ("float32", "float64"))
+    single = partial(blobs, 200_000, 32, 64, 6, "float32")
     inputs: list[tuple[str, Make, int, int]] = [
         ("200,000 blobs, float32", single, 64, 0),
         ("200,000 uniform rows, float64", partial(uniform, 200_000, 32), 64, 0),
         ("200,000 blobs, float32", single, 64, 1),
-        ("200,000 blobs, float64", double, 64, 1),
         ("300 blobs", partial(blobs, 300, 4, 3, 1), 3, 20),
         ("5,000 blobs", partial(blobs, 5000, 10, 8, 3), 8, 20),
         ("digits", digits, 10, 20),

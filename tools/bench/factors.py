@@ -123,6 +123,5 @@ def comparisons() -> Iterator[Comparison]:
     yield spectral(
         "neighbours, 5,000 blobs", blobs(5000), 8, "arpack", "lobpcg", "amg", **_NEIGHBORS
     )
-    yield spectral("neighbours, 30,000 blobs", blobs(30_000), 8, "lobpcg", **_NEIGHBORS)
     yield spectral("neighbours, 30,000 moons", moons, 2, "arpack", "amg", **_NEIGHBORS)
     yield spectral("RBF, 3,000 blobs", blobs(3000), 8, "arpack", "lobpcg", gamma=0.02)
