@@ -64,6 +64,7 @@ def k_means(who: str, make: Make, count: int, seeds: int) -> Job:
 
 
 def silhouette(module: str, make: Make, dtype: str) -> Job:
+    """silhouette_score is the mean of silhouette_samples."""
     from pyml_cluster import KMeans
 
     X, score = make(), importlib.import_module(module).silhouette_score
