@@ -1,8 +1,11 @@
+import threading
+import time
+
 import numpy as np
 import pytest
 
 from pyml_array.slices import SLICE_WORK, in_slices
-from pyml_array.threads import free_threads, parallel_for
+from pyml_array.threads import free_threads, limited_to, parallel_for
 
 
 @pytest.mark.parametrize("count", [0, 1, 1000])
@@ -21,3 +24,15 @@ def test_an_inner_loop_gets_threads_only_when_the_outer_one_runs_out(two_threads
     parallel_for(10, lambda index: free.put(index, free_threads()))
     assert free.tolist() == [1] * 6 + [2] * 4
     assert free_threads() == 2
+
+
+def test_n_jobs_binds_every_loop_in_its_block(two_threads):
+    used = set()
+
+    def note(index):
+        used.add(threading.get_ident())
+        time.sleep(0.002)
+
+    with limited_to(1):
+        parallel_for(2, lambda _: parallel_for(5, note))
+    assert used == {threading.get_ident()}

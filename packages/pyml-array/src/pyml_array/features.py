@@ -93,11 +93,13 @@ class Features:
     def dense(self, dtype: Any = None, copy: bool = False) -> NDArray[Any]:
         """Return all rows, checked and C-ordered. Unless a `copy`, it may be the caller's array.
 
-        Without a `dtype`, float32 stays, and all else becomes float64.
+        Without a `dtype`, it is float32 if that holds the input's type exactly, or else float64.
         """
         rows, columns = self.shape
-        if not self.is_on_gpu and not copy and (own := self.in_place()) is not None:
-            first: NDArray[Any] = own
+        if copy:
+            first: NDArray[Any] = self.block(0, 1)
+        elif not self.is_on_gpu and (own := self.in_place()) is not None:
+            first = own
         else:
             first = self.block(0, self.block_rows)
         dtype = np.dtype(dtype or first.dtype)

@@ -1,27 +1,14 @@
 """Cutting work into pieces that end soon, so that Ctrl-C is heard and threads can share it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 
 from pyml_array.memory import round_up
 from pyml_array.progress import progress
-from pyml_array.threads import free_threads, parallel_for, thread_limit
+from pyml_array.threads import free_threads, parallel_for
 
 SLICE_WORK = 2**26  # work is counted in steps of an inner loop, of about a cycle each
 _WORTH_A_THREAD, _WORTH_A_BAR = 2**20, 2**31
 _PIECES_A_THREAD = 6  # so that threads end together, although pieces differ
-_threads: ContextVar[int | None] = ContextVar("threads", default=None)
-
-
-@contextmanager
-def limited_to(n_jobs: object) -> Iterator[None]:
-    """Keep `in_slices` to so many threads in this block."""
-    token = _threads.set(thread_limit(n_jobs))
-    try:
-        yield
-    finally:
-        _threads.reset(token)
 
 
 def in_slices(
@@ -41,7 +28,7 @@ def in_slices(
             body(starts[index], min(count, starts[index] + step))
             advance(1)
 
-        parallel_for(len(starts), run, _threads.get())
+        parallel_for(len(starts), run)
 
 
 def in_turns(count: int, work_each: float, body: Callable[[int, int], object], label: str) -> None:

@@ -21,7 +21,7 @@ _Result = TypeVar("_Result")
 _limit: int | None = None
 _blas_limits: list[Any] = []  # the same limiter, once for each block that is under way
 _blas_lock = threading.Lock()
-_is_crowded = ContextVar("is_crowded", default=False)  # an outer loop has work for every thread
+_share: ContextVar[int | None] = ContextVar("share", default=None)  # of the threads, for here
 
 
 def set_threads(n: int | None) -> None:
@@ -43,7 +43,17 @@ def thread_count() -> int:
 
 def free_threads() -> int:
     """Return how many threads a loop that starts here can expect to get."""
-    return 1 if _is_crowded.get() else thread_count()
+    return min(_share.get() or thread_count(), thread_count())
+
+
+@contextmanager
+def limited_to(n_jobs: object) -> Iterator[None]:
+    """Keep the loops in this block to as many threads as an `n_jobs` parameter allows."""
+    token = _share.set(min(thread_limit(n_jobs) or thread_count(), free_threads()))
+    try:
+        yield
+    finally:
+        _share.reset(token)
 
 
 def thread_limit(n_jobs: object) -> int | None:
@@ -71,22 +81,23 @@ def parallel_for(count: int, body: Callable[[int], object], threads: int | None 
     if count == 1:
         body(0)
         return
-    helpers = min(count, threads or count, free_threads()) - 1
-    uses_all = helpers + 1 == free_threads()
-    crowded_below = count if _is_crowded.get() else uses_all * (count - 2 * thread_count())
+    free = free_threads()
+    helpers = min(count, threads or count, free) - 1
+    # While this loop has work for every thread, an inner one would gain nothing by sharing.
+    crowded_below = count - 2 * free if helpers + 1 == free else 0
     indices = itertools.count()
     failures: dict[int, Exception] = {}
     bodies, stopped = [body], False
 
     def work() -> None:
         while not stopped and not failures and (index := next(indices)) < count:
-            token = _is_crowded.set(index < crowded_below)
+            token = _share.set(1 if index < crowded_below else free)
             try:
                 bodies[0](index)
             except Exception as error:
                 failures[index] = error
             finally:
-                _is_crowded.reset(token)
+                _share.reset(token)
 
     futures = []
     try:

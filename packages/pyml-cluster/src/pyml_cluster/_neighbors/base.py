@@ -12,8 +12,7 @@ from pyml_array.errors import InputError
 from pyml_array.parameters import choice, flag, whole
 from pyml_array.registry import register
 from pyml_array.schema import Schema, array_columns, is_frame, mixed_columns, require
-from pyml_array.slices import limited_to
-from pyml_array.threads import thread_limit
+from pyml_array.threads import limited_to, thread_limit
 from pyml_cluster._distances.metrics import Metric, saved_metric
 from pyml_cluster._distances.model import MetricModel
 from pyml_cluster._distances.pairwise import require_nonnegative

@@ -10,7 +10,7 @@ from pyml_array.errors import InputError
 from pyml_array.parameters import choice, flag, real, whole
 from pyml_array.registry import register
 from pyml_array.schema import require
-from pyml_array.slices import limited_to
+from pyml_array.threads import limited_to
 from pyml_cluster._bases import Clusterer
 from pyml_cluster._distances.metrics import Metric
 from pyml_cluster._distances.model import MetricModel

@@ -9,7 +9,7 @@ from pyml_array.errors import InputError, counted
 from pyml_array.features import Features
 from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.registry import register
-from pyml_array.slices import limited_to
+from pyml_array.threads import limited_to
 from pyml_cluster._bases import Clusterer
 from pyml_cluster._centres.kmeans import KMeans
 from pyml_cluster._distances.metrics import saved_metric

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pyml_array.parameters import choice, generator, whole
-from pyml_array.slices import limited_to
+from pyml_array.threads import limited_to
 from pyml_cluster._distances.tiles import Floats
 from pyml_cluster._validity.pairs import SUM, to_clusters
 from pyml_cluster._validity.partition import Partition
