@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array.errors import InputError, counted
@@ -32,6 +33,8 @@ class Graph:
         names, sources, targets, weights = edges
         self._names, self._directed, self._n_edges = read_only(names), directed, len(sources)
         self._outgoing = self._incoming = compress(len(names), *edges[1:], not directed)
+        loops = np.flatnonzero(sources == targets)  # a row lists one once, but a degree counts two
+        self._loops = sources[loops], weights[loops] if len(weights) else weights
         if directed:
             self._incoming = compress(len(names), targets, sources, weights, False)
 
@@ -112,18 +115,22 @@ class Graph:
 
     @property
     def n_nodes(self) -> int:
+        """The number of nodes."""
         return len(self._names)
 
     @property
     def n_edges(self) -> int:
+        """The number of edges, with loops and repeats."""
         return self._n_edges
 
     @property
     def directed(self) -> bool:
+        """Whether an edge leads only from its source to its target."""
         return self._directed
 
     @property
     def weighted(self) -> bool:
+        """Whether the edges have weights."""
         return len(self._outgoing.weights) > 0
 
     def index(self, node: Hashable) -> int:
