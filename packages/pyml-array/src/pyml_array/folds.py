@@ -157,8 +157,9 @@ def _codes(n_rows: int, values: ArrayLike, name: str) -> Indices:
     if array.shape != (n_rows,):
         raise InputError(f"{name} needs one value for each of {n_rows} rows, got {array.shape}")
     try:
-        if array.dtype.kind in "biuf":  # a third of the memory that the inverse takes
-            return np.searchsorted(np.unique(array), array)
+        # A search takes a third of the inverse's memory, but is slow once it leaves the cache.
+        if array.dtype.kind in "biuf" and len(distinct := np.unique(array)) < 2**12:
+            return np.searchsorted(distinct, array)
         return np.unique(array, return_inverse=True)[1]
     except TypeError as error:
         raise InputError(f"{name} mixes values that can't be compared: {error}") from None
