@@ -78,7 +78,7 @@ class CartModel(TreeModel):
         max_leaves = _or_unlimited(self.max_leaf_nodes, "max_leaf_nodes", 2)
         alpha = real(self.ccp_alpha, "ccp_alpha", 0)
         coded = encode(training.table, training.order)
-        self.has_gaps_, self.smallest_steps_ = coded.has_gaps, coded.smallest_steps()
+        self.has_gaps_, self.smallest_steps_ = coded.has_gaps, coded.smallest_steps
         self.max_features_ = limits.max_features
         targets = training.targets[training.order]
         data, scale = training_data(coded, targets, training.classes, is_exact)
@@ -203,6 +203,10 @@ class CartRegressor(CartModel, Regressor):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        require(self.n_outputs_ == self.trees_.width, "the model's outputs")
 
     def _predictions(self, table: Table) -> NDArray[Any]:
         means = self._means(table)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyml_array.jit import inlined, kernel
 from pyml_array.machine.pointers import Pointer, advance
-from pyml_array.memory import require_memory
+from pyml_array.memory import read_only, require_memory
 from pyml_array.threads import parallel_for, threads_for
 from pyml_trees._table import Table
 
@@ -26,6 +26,7 @@ class Coded:
     Attributes:
         entry_rows: If the table is sparse, the row of each code; others have `zero_codes`.
         lows: The smallest value of each level, and `highs` the largest.
+        smallest_steps: The least distance between two values of each column; inf without two.
     """
 
     codes: NDArray[np.unsignedinteger[Any]]
@@ -35,16 +36,10 @@ class Coded:
     lows: NDArray[np.float64]
     highs: NDArray[np.float64]
     level_starts: NDArray[np.int64]
+    smallest_steps: NDArray[np.float64]
     has_gaps: NDArray[np.bool_]
     is_category: NDArray[np.bool_]
     is_sparse: bool
-
-    def smallest_steps(self) -> NDArray[np.float64]:
-        """Return the least distance between two values of each column; inf without two."""
-        with np.errstate(over="ignore"):
-            steps = np.append(np.diff(self.highs, prepend=0), np.inf)
-        steps[self.level_starts] = np.inf
-        return np.minimum.reduceat(steps, self.level_starts[:-1])
 
     def by_row(self) -> NDArray[Any]:
         """Return a dense table's codes row by row, followed by room for a vector's load."""
@@ -80,7 +75,7 @@ def encode(
         cells, np.uint8 if max_bins else np.uint16 if rows < 2**16 else np.uint32
     )
     counts, zero_codes = np.zeros(columns, np.int64), np.zeros(columns, np.int64)
-    has_gaps = np.zeros(columns, bool)
+    steps, has_gaps = np.empty(columns), np.zeros(columns, bool)
     threads = table.allowed(threads_for(cells, _CELLS_WORTH_A_THREAD))
     width = max(_GROUP_COLUMNS, _GROUP_CELLS * columns // max(cells, 1))
     groups = np.array_split(np.arange(columns), min(columns, max(threads, -(-columns // width))))
@@ -101,8 +96,8 @@ def encode(
             masses = masses if weights is None else weights[np.argsort(values, axis=1)]
         room = min(values.size + stop - first, (stop - first) * (max_bins or rows))
         levels = np.empty((2 if max_bins else 1, room + 1), values.dtype)
-        summary = counts[first:stop], zero_codes[first:stop], has_gaps[first:stop]
-        own = codes[stored]
+        summary = tuple(each[first:stop] for each in (counts, zero_codes, steps, has_gaps))
+        own = ordered.ravel().view(np.uint32)[: values.size]  # a column's are free by then
         flat = values.ravel(), ordered.ravel(), masses.ravel()
         scratch = (
             np.empty(rows + 1, values.dtype),
@@ -110,10 +105,10 @@ def encode(
             np.empty(_SEARCHES, np.int64),
         )
         _code_columns(*flat, bounds, rows, max_bins, levels, summary, scratch, own)
-        found[index] = levels[:, : summary[0].sum()].astype(np.float64)
+        codes[stored], found[index] = own, levels[:, : summary[0].sum()]
 
     parallel_for(len(groups), code_group, threads)
-    levels = np.concatenate(found, axis=1)
+    levels = np.concatenate(found, axis=1, dtype=np.float64)
     if codes.dtype == np.uint32 and counts.max() < 2**16:
         codes = codes.astype(np.uint16)
     level_starts = np.concatenate([[0], np.cumsum(counts)])
@@ -125,6 +120,7 @@ def encode(
         lows=levels[0],
         highs=levels[-1],
         level_starts=level_starts,
+        smallest_steps=steps,
         has_gaps=has_gaps,
         is_category=table.is_category,
         is_sparse=table.is_sparse,
@@ -139,7 +135,7 @@ def power_of_two_near(size: float) -> float:
 def _transposed(matrix: NDArray[Any], order: NDArray[Any] | None, first: int, stop: int) -> Any:
     order = np.arange(len(matrix)) if order is None else order
     columns = np.empty((stop - first, len(order)), matrix.dtype)
-    _copy_columns(matrix.ravel(), matrix.shape[1], first, order, columns)
+    _copy_columns(read_only(matrix).ravel(), matrix.shape[1], first, order, columns)
     return columns
 
 
@@ -164,12 +160,12 @@ def _code_columns(
     rows: int,
     max_bins: int,
     levels: NDArray[Any],
-    summary: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
+    summary: tuple[NDArray[Any], ...],
     scratch: tuple[NDArray[Any], NDArray[np.float64], NDArray[np.int64]],
     codes: NDArray[Any],
 ) -> None:
     """`ordered` holds each column's `values` sorted, with gaps last, and `masses` any weights."""
-    counts, zero_codes, has_gaps = summary
+    counts, zero_codes, steps, has_gaps = summary
     distinct, ends, used = advance(scratch[0], 0), advance(scratch[1], 0), 0
     for column in range(len(counts)):
         start, stored = bounds[column], bounds[column + 1] - bounds[column]
@@ -180,6 +176,10 @@ def _code_columns(
         if zeros and len(own_masses):
             zeros = max(rows - own_masses.sum(), 1e-300)
         count = _runs(advance(ordered, start), own_masses, present, zeros, distinct, ends)
+        step = np.inf
+        for level in range(1, count):
+            step = min(step, np.float64(distinct[level]) - distinct[level - 1])
+        steps[column] = step
         lows, highs = advance(levels, used), advance(levels, levels.size - levels.shape[1] + used)
         if 0 < max_bins < count:
             count = _merge(distinct, ends, count, max_bins, lows, highs)

@@ -37,6 +37,10 @@ def finish(form: Form, dots: Pointer, count: int, own: float, others: Pointer) -
     elif form.shape == SIGMOID:
         for j in range(0, count, size):
             store(dots, j, tanh(load(kind, dots, j, size) * form.gamma + form.coef0), size)
+    elif form.degree == 3:
+        for j in range(0, count, size):
+            base = load(kind, dots, j, size) * form.gamma + form.coef0
+            store(dots, j, base * base * base, size)
     else:
         for j in range(0, count, size):
             base = load(kind, dots, j, size) * form.gamma + form.coef0

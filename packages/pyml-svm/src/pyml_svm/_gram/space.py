@@ -21,6 +21,7 @@ from pyml_svm.kernels._foreign import as_kernel, is_foreign
 # An RBF kernel expands its squares, so its rounding grows with the *reach*: gamma times the
 # largest squared distance from the centre.
 _SINGLE_REACH, _DOUBLE_REACH = 1e3, 1e6
+_SINGLE_SIZE = 1e10
 _CACHED_CELLS = 2**16
 _LARGEST_LOG = 100  # of a kernel value
 
@@ -54,7 +55,11 @@ def resolved_gamma(gamma: object, rows: Any) -> float:
 
 
 class Space:
-    """Makes `Points` of rows like `reference`: a checked array, or a canonical CSR matrix."""
+    """Makes `Points` of rows like `reference`: a checked array, or a canonical CSR matrix.
+
+    Attributes:
+        largest: With `allows_single`, a bound on the kernel's values.
+    """
 
     def __init__(
         self, kernel: Any, gamma: float, degree: object, coef0: object, reference: Any
@@ -62,7 +67,7 @@ class Space:
         self.is_dense, self.allows_single = isinstance(reference, np.ndarray), False
         self._function: Callable[[Any, Any], Any] | None = None
         self._centre = np.zeros(reference.shape[1] * self.is_dense)
-        self._scale, self._subtracts = 1.0, False
+        self._scale, self._subtracts, self.largest = 1.0, False, 1.0
         power = whole(degree, "degree", 0, 1000)
         offset = real(coef0, "coef0", -np.inf, np.inf, "()")
         if isinstance(kernel, kernels.Kernel):
@@ -75,7 +80,7 @@ class Space:
         else:
             shape = SIGMOID if kernel == "sigmoid" else POLYNOMIAL
             self._form = LINEAR if kernel == "linear" else Form(shape, gamma, offset, power)
-            self._require_finite_values(reference)
+            self._measure_values(reference)
 
     def points(self, rows: Any, dtype: DTypeLike = np.float64) -> Points:
         """Prepare rows, which must be sparse just if the reference is."""
@@ -101,7 +106,7 @@ class Space:
         if self._subtracts and self.is_dense:
             self._function = kernels.RBF(1 / self._scale)
 
-    def _require_finite_values(self, reference: Any) -> None:
+    def _measure_values(self, reference: Any) -> None:
         with np.errstate(all="ignore"):
             longest = squared_lengths(reference).max(initial=0)
             base = self._form.gamma * longest + abs(self._form.coef0)
@@ -111,3 +116,8 @@ class Space:
                     f"the kernel's values would exceed 1e{_LARGEST_LOG}. Scale the columns of X, "
                     "or lower gamma or degree"
                 )
+        if self._form.shape == POLYNOMIAL and self._form != LINEAR:
+            self.largest = float(base**power)
+            sizes = longest, base, self.largest
+            is_moderate = all(1 / _SINGLE_SIZE < size < _SINGLE_SIZE for size in sizes)
+            self.allows_single = self.is_dense and is_moderate

@@ -75,14 +75,19 @@ def squared_lengths(rows: Any) -> Floats:
     """Return the sum of squares of each dense or sparse row."""
     if isinstance(rows, np.ndarray):
         return np.asarray(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
-    owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
-    return np.bincount(owners, np.square(rows.data), rows.shape[0]).astype(np.float64)
+    sums, is_filled = np.zeros(rows.shape[0]), np.diff(rows.indptr) > 0
+    sums[is_filled] = np.add.reduceat(np.square(rows.data), rows.indptr[:-1][is_filled])
+    return sums
 
 
 def narrowed(matrix: Any) -> tuple[Indices, Any]:
-    """Return ascending columns that hold all entries, and the matrix of them and an empty one."""
-    if matrix.shape[1] < matrix.nnz:
-        used, places = np.arange(matrix.shape[1]), matrix.indices
+    """Return the columns that hold entries, in order, and the matrix of them and an empty one."""
+    if matrix.shape[1] < 16 * matrix.nnz:
+        is_used = np.zeros(matrix.shape[1], bool)
+        is_used[matrix.indices] = True
+        used, numbers = np.flatnonzero(is_used), np.empty(len(is_used), matrix.indices.dtype)
+        numbers[used] = np.arange(len(used))
+        places = numbers.take(matrix.indices)
     else:
         used, places = np.unique(matrix.indices, return_inverse=True)
     return used, type(matrix)(

@@ -1,7 +1,7 @@
 """What the three machines share: parameters, training rows, support vectors and their sums."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -54,6 +54,8 @@ class Machine(Estimator):
         for part, name in ("parameters", "kernel"), ("learnt", "kernel_"):
             if name in saved[part]:
                 saved[part][name] = saved_kernel(saved[part][name])
+        if "coef_" in saved["learnt"]:  # they are the user's rows, and the model needs none
+            saved["learnt"].pop("support_vectors_", None)
         for name, value in saved["learnt"].items():
             if is_sparse(value):
                 saved["learnt"][name] = value.data, value.indices, value.indptr
@@ -93,7 +95,7 @@ class Machine(Estimator):
                 uses_gamma = self.kernel_ in ("rbf", "poly", "sigmoid")
                 self.gamma_ = resolved_gamma(self.gamma, rows) if uses_gamma else 0.0
                 space = Space(self.kernel_, self.gamma_, self.degree, self.coef0, rows)
-                self.degree_, self.coef0_ = self.degree, self.coef0
+                self.degree_, self.coef0_ = int(self.degree), float(self.coef0)
             trainer = Trainer(rows, space, self.kernel_ == "linear", settings)
             with progress(None, "training", "step") as trainer.report:
                 yield trainer
@@ -110,25 +112,23 @@ class Machine(Estimator):
         weights = as_weights(sample_weight, self.shape_fit_[0])
         return np.ones(self.shape_fit_[0]) if weights is None else weights
 
-    def _keep(
-        self, rows: Any, support: Indices, dual: Floats, solutions: Sequence[Solution]
-    ) -> None:
-        self.support_, self.dual_coef_ = support.astype(np.int32), dual
+    def _keep(self, rows: Any, solution: Solution, order: Indices | None = None) -> None:
+        """Keep one machine's solution, or that of several on the rows `order`."""
+        betas = np.atleast_2d(solution.beta)
+        used = np.flatnonzero(betas.any(axis=0))
+        support = used if order is None else order[used]
+        self.support_, self.dual_coef_ = support.astype(np.int32), betas.take(used, 1)
         self.n_support_ = np.array([len(support)], np.int32)
         is_given = self.kernel_ == "precomputed"
-        self.support_vectors_ = np.empty((0, 0)) if is_given else rows[support].astype(np.float64)
-        self.intercept_ = np.array([solution.intercept for solution in solutions])
-        self.fit_status_ = int(not all(solution.has_converged for solution in solutions))
-        self.dtype_ = "float32" if all(solution.noise for solution in solutions) else "float64"
+        self.support_vectors_ = np.empty((0, 0)) if is_given else rows[support].astype(np.float64, copy=False)
+        self.intercept_ = np.atleast_1d(solution.intercept)
+        self.n_iter_, self.fit_status_ = solution.steps, int(not solution.has_converged)
+        # New rows can make a polynomial's values, and their errors, as large as they like.
+        self.dtype_ = "float32" if solution.noise and self.kernel_ == "rbf" else "float64"
         if self.kernel_ == "linear":
-            self.coef_ = _stacked([solution.coefficients for solution in solutions])
-        if not (np.isfinite(dual).all() and np.isfinite(self.intercept_).all()):
+            self.coef_ = solution.coefficients.reshape(len(self.intercept_), -1)
+        if not (np.isfinite(self.dual_coef_).all() and np.isfinite(self.intercept_).all()):
             raise InputError("training overflowed. Scale X and y, or lower C")
-
-    def _keep_single(self, rows: Any, solution: Solution) -> None:
-        support = np.flatnonzero(solution.beta)
-        self._keep(rows, support, solution.beta[np.newaxis, support], [solution])
-        self.n_iter_ = solution.steps
 
     def _mixture(self) -> Mixture:
         return Mixture.single(self.dual_coef_[0])
@@ -140,7 +140,7 @@ class Machine(Estimator):
             return Expansion.precomputed(self.support_, self._mixture(), self.intercept_)
         vectors = self.support_vectors_
         space = Space(self.kernel_, self.gamma_, self.degree_, self.coef0_, vectors)
-        dtype = self.dtype_ if space.allows_single else "float64"
+        dtype = self.dtype_ if space.allows_single and self.kernel_ == "rbf" else "float64"
         return Expansion.over(space, vectors, dtype, self._mixture(), self.intercept_)
 
     def _decided(self, X: Any, then: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
@@ -175,22 +175,14 @@ class Machine(Estimator):
         if self.kernel_ == "precomputed":
             if np.any((support < 0) | (support >= columns)):
                 raise InputError(f"support_ must lie from 0 to below {columns}")
+        elif self.kernel_ == "linear":
+            self.coef_ = _saved_rows(self.coef_, "coef_", (sums, columns))
         else:
             real(self.gamma_, "gamma_", 0)
             self.support_vectors_ = _saved_rows(
                 self.support_vectors_, "support_vectors_", (len(support), columns)
             )
-        if self.kernel_ == "linear":
-            self.coef_ = _saved_rows(self.coef_, "coef_", (sums, columns))
         self._expansion = self._expanded()
-
-
-def _stacked(rows: list[Any]) -> Any:
-    if not is_sparse(rows[0]):
-        return np.array(rows)
-    from scipy.sparse import vstack
-
-    return vstack(rows, format="csr")
 
 
 def bounds_of(penalty: float, weights: Floats) -> Floats:

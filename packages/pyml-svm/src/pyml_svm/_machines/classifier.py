@@ -1,37 +1,23 @@
 """Support vector classification, one class against one."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError, register
 from pyml_array.checks import is_sparse, saved_array
-from pyml_array.errors import quoted
 from pyml_array.estimator import Classifier
 from pyml_array.memory import require_memory
 from pyml_array.parameters import choice, flag, generator, real
 from pyml_array.targets import learn_classes, require_two_classes
-from pyml_array.threads import parallel_for
 from pyml_svm._gram.points import Floats, Indices, Mixture
-from pyml_svm._machines.base import Machine, bounds_of
-from pyml_svm._machines.probabilities import fit_sigmoid, probabilities
-from pyml_svm._solving.problem import Problem, Solution
-from pyml_svm._solving.training import Trainer
+from pyml_svm._machines.base import Machine
+from pyml_svm._machines.probabilities import probabilities
+from pyml_svm._machines.tournament import Tournament
 
 _MOST_CLASSES = 1000
-_FOLDS = 5
-_HARD = 1e12  # the C of a hard margin, for kernel values near 1
-_HARDER, _HARD_TRIES = 1e4, 3  # columns of unlike sizes can need more
-
-
-class _Duel(NamedTuple):
-    """The machine of two classes: its support rows, and its solution for only those."""
-
-    support: Indices
-    solution: Solution
-    sigmoid: tuple[float, float] | None
 
 
 @register("svm.SVC")
@@ -85,13 +71,15 @@ class SVC(Machine, Classifier):
             self.classes_, codes, weights = learn_classes(y, rows, sample_weight, self.class_weight)
             require_two_classes(self.classes_, codes, weights)
             self._require_room(trainer.rows)
-            order, folds = np.argsort(codes, kind="stable"), None
-            if flag(self.probability, "probability"):
-                folds = np.empty(rows, np.intp)
-                folds[np.lexsort((rng.permutation(rows), codes))] = np.arange(rows) % _FOLDS
-            members = np.split(order, np.bincount(codes).cumsum()[:-1])
-            duels = self._duels(trainer, members, self._row_weights(weights), penalty, folds)
-            self._keep_duels(trainer.rows, duels, codes, order)
+            shuffler = rng if flag(self.probability, "probability") else None
+            tournament = Tournament(
+                trainer, self.classes_, codes, self._row_weights(weights), penalty, shuffler
+            )
+            self._keep(trainer.rows, tournament.play(), tournament.order)
+            counts = np.bincount(codes[self.support_], minlength=len(self.classes_))
+            self.n_support_ = counts.astype(np.int32)
+            if self.probability:
+                self.sigmoids_ = tournament.sigmoids()
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -144,85 +132,8 @@ class SVC(Machine, Classifier):
                 "trains a machine for each pair. If y holds amounts, use SVR"
             )
         coefficients = count**2 * columns * (self.kernel_ == "linear")
-        size = 8 * (4 * count * rows + 2 * coefficients)
+        size = 8 * (5 * count * rows + 2 * coefficients)
         require_memory(size, f"training on {count:,} classes", "Use fewer rows or classes.")
-
-    def _duels(
-        self,
-        trainer: Trainer,
-        members: list[Indices],
-        weights: Floats,
-        penalty: float,
-        folds: Indices | None,
-    ) -> list[_Duel]:
-        pairs = np.transpose(np.triu_indices(len(members), 1)) if len(members) > 2 else [(1, 0)]
-        is_hard = penalty == np.inf
-        bounds = bounds_of(_HARD / (trainer.largest_value() or 1) if is_hard else penalty, weights)
-        duels: list[Any] = [None] * len(pairs)
-
-        def fight(index: int) -> None:
-            first, second = (members[code] for code in pairs[index])
-            subset = np.concatenate([first, second])
-            signs = np.repeat([1.0, -1.0], [len(first), len(second)])
-
-            def solve(reach: Floats) -> Solution:
-                low, high = np.minimum(signs * reach, 0), np.maximum(signs * reach, 0)
-                return trainer.solve(Problem(signs, low, high), subset)
-
-            reach, sigmoid = bounds[subset], None
-            solution = solve(reach)
-            for tries_left in reversed(range(_HARD_TRIES if is_hard else 0)):
-                margins = signs * (signs - solution.residual + solution.intercept)
-                is_separated = margins[reach > 0].min(initial=1) > max(0, 1 - 10 * self.tol)
-                if is_separated or trainer.settings.stopped.is_set():
-                    break
-                if not (tries_left and solution.has_converged):
-                    raise self._no_margin(pairs[index])
-                solution = solve(reach := reach * _HARDER)
-            if folds is not None:
-                decisions = np.empty(len(subset))
-                for is_held in (folds[subset] == fold for fold in range(_FOLDS)):
-                    rest = solve(np.where(is_held, 0, reach))
-                    decisions[is_held] = (signs - rest.residual + rest.intercept)[is_held]
-                sigmoid = fit_sigmoid(decisions, signs, weights[subset])
-            used = np.flatnonzero(solution.beta)
-            brief = solution._replace(beta=solution.beta[used], residual=np.empty(0))
-            duels[index] = _Duel(subset[used], brief, sigmoid)
-
-        def stopping_others(index: int) -> None:
-            try:
-                fight(index)
-            except KeyboardInterrupt:
-                trainer.settings.stopped.set()
-                raise
-
-        try:
-            parallel_for(len(pairs), stopping_others)
-        finally:
-            trainer.settings.stopped.set()
-        return duels
-
-    def _no_margin(self, pair: Any) -> InputError:
-        return InputError(
-            f"no hard margin was found between the classes {quoted(self.classes_[sorted(pair)])}: "
-            "they overlap, the columns of X need scaling, or max_iter is too low. Give a finite C"
-        )
-
-    def _keep_duels(self, rows: Any, duels: list[_Duel], codes: Indices, order: Indices) -> None:
-        count = len(self.classes_)
-        is_support = np.zeros(len(codes), bool)
-        is_support[np.concatenate([duel.support for duel in duels])] = True
-        support, places = order[is_support[order]], np.empty(len(codes), np.intp)
-        places[support] = np.arange(len(support))
-        dual = np.zeros((count - 1, len(support)))
-        for first, second, duel in zip(*np.triu_indices(count, 1), duels, strict=True):
-            opponents = np.where(codes[duel.support] == first, second - 1, first)
-            dual[opponents, places[duel.support]] = duel.solution.beta
-        self._keep(rows, support, dual, [duel.solution for duel in duels])
-        self.n_support_ = np.bincount(codes[support], minlength=count).astype(np.int32)
-        self.n_iter_ = np.array([duel.solution.steps for duel in duels])
-        if self.probability:
-            self.sigmoids_ = np.array([duel.sigmoid for duel in duels])
 
     def _mixture(self) -> Mixture:
         count = len(self.n_support_)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -34,14 +35,14 @@ class Expansion:
             if is_dense and isinstance(rows, np.ndarray):
                 sums += np.einsum("mk,nk", coefficients, rows)
             else:
-                product = rows @ columns
+                product = rows @ columns()
                 sums += (product.toarray() if is_sparse(product) else product).T
 
         is_dense = not is_sparse(coefficients)
-        columns: Any = np.ascontiguousarray(coefficients.T) if is_dense else coefficients.T.tocsr()
-        if not is_dense and 4 * columns.nnz > math.prod(columns.shape):
-            columns = columns.toarray()
-        return cls(add, intercepts, len(intercepts) * min(columns.shape[0], 100), None)
+        if not is_dense and 4 * coefficients.nnz > math.prod(coefficients.shape):
+            coefficients, is_dense = coefficients.toarray(), True
+        columns = cache(partial(np.ascontiguousarray, coefficients.T) if is_dense else coefficients.T.tocsr)
+        return cls(add, intercepts, len(intercepts) * min(coefficients.shape[1], 100), None)
 
     @classmethod
     def precomputed(cls, support: NDArray[Any], mixture: Mixture, intercepts: Floats) -> Self:

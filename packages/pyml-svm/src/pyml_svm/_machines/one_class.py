@@ -57,7 +57,7 @@ class OneClassSVM(Machine):
                 solution = solution._replace(
                     intercept=max(solution.intercept, inside.max()) + slack
                 )
-            self._keep_single(trainer.rows, solution)
+            self._keep(trainer.rows, solution)
             self.offset_ = -self.intercept_
         return self
 

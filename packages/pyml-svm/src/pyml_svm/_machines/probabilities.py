@@ -1,49 +1,94 @@
 """Class probabilities from the decisions between pairs of classes."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pyml_array.jit import kernel, subroutine
+from pyml_array.slices import in_slices
 from pyml_svm._gram.points import Floats, Indices
 
-_MOST_STEPS, _RIDGE = 50, 1e-9
+_MOST_STEPS, _RIDGE = 100, 1e-9
 _SUREST = 1e-7  # keeps the coupling's equations solvable
 _LEAD = 1e-9
+_CYCLES_PER_ROW = 500
 
 
-def fit_sigmoid(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:
-    """Return the slope and the offset of Platt's sigmoid, found by Newton's method."""
-    from scipy.special import expit
+def fit_sigmoids(decisions: Floats, weights: Floats, starts: Indices, pairs: Indices) -> Floats:
+    """Return the slope and the offset of Platt's sigmoid for each pair of classes.
 
-    is_first = signs > 0
-    firsts, seconds = (np.count_nonzero(weights[side]) for side in (is_first, ~is_first))
-    if not firsts or not seconds:
-        return 1.0, 0.0
-    # Few rows are no ground for certainty.
-    wanted, shares = (
-        np.where(is_first, 1 - 1 / (firsts + 2), 1 / (seconds + 2)),
-        weights / weights.sum(),
-    )
-    centre, scale = decisions.mean(), decisions.std() or 1
-    inputs = np.stack([(decisions - centre) / scale, np.ones(len(signs))])
+    Rows are sorted by class, and `decisions` has theirs against each class.
+    """
+    sigmoids = np.empty((len(pairs), 2))
+    fit = partial(_fit_sigmoids, decisions, weights, starts, np.ascontiguousarray(pairs), sigmoids)
+    in_slices(len(pairs), _CYCLES_PER_ROW * 2 * len(weights) / len(decisions), fit)
+    return sigmoids
 
-    def loss(point: Floats) -> float:
-        odds = point @ inputs
-        return float(shares @ (np.logaddexp(0, odds) - wanted * odds))
 
-    point = np.zeros(2)
+@kernel
+def _fit_sigmoids(
+    decisions: Floats,
+    weights: Floats,
+    starts: Indices,
+    pairs: Indices,
+    sigmoids: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    rows = np.empty((len(weights), 3))
+    for pair in range(start, stop):
+        count, fewest = 0, len(weights)
+        for side in range(2):
+            own, before = pairs[pair, side], count
+            for row in range(starts[own], starts[own + 1]):
+                if weights[row] > 0:
+                    rows[count, 0] = decisions[pairs[pair, 1 - side], row]
+                    rows[count, 1] = weights[row]
+                    count += 1
+            doubt, fewest = 1 / (count - before + 2), min(fewest, count - before)
+            for row in range(before, count):  # few rows are no ground for certainty
+                rows[row, 2] = doubt if side else 1 - doubt
+        sigmoids[pair, 0], sigmoids[pair, 1] = _sigmoid(rows[:count]) if fewest else (1.0, 0.0)
+
+
+@subroutine
+def _sigmoid(rows: Floats) -> tuple[float, float]:
+    """Newton's method, on rows of a decision, a weight and the chance that is wanted."""
+    centre = total = squares = usual = 0.0
+    for i in range(len(rows)):
+        centre, total = centre + rows[i, 0] / len(rows), total + rows[i, 1]
+    for i in range(len(rows)):
+        rows[i, 0], rows[i, 1] = rows[i, 0] - centre, rows[i, 1] / total
+        squares, usual = squares + rows[i, 0] * rows[i, 0], usual + rows[i, 1] * rows[i, 2]
+    scale = math.sqrt(squares / len(rows)) if squares else 1.0
+    slope = offset = turn = lift = 0.0
+    lowest = math.inf
     for _ in range(_MOST_STEPS):
-        chances, before = expit(point @ inputs), loss(point)
-        curvature = (inputs * (shares * chances * (1 - chances))) @ inputs.T + _RIDGE * np.eye(2)
-        step = np.linalg.solve(curvature, inputs @ (shares * (wanted - chances)))
-        while np.abs(step).max() > 1e-4 and loss(point + step) > before:
-            step /= 2
-        point += step
-        if np.abs(step).max() <= 1e-4:
+        loss = pull = push = cross = 0.0
+        bend = flat = _RIDGE
+        for i in range(len(rows)):
+            x, share, wanted = rows[i, 0] / scale, rows[i, 1], rows[i, 2]
+            odds = (slope + turn) * x + offset + lift
+            small = math.exp(-abs(odds))
+            loss += share * (max(odds, 0.0) + math.log1p(small) - wanted * odds)
+            miss = share * (wanted - (1.0 if odds > 0 else small) / (1 + small))
+            spread = share * small / ((1 + small) * (1 + small))
+            pull, push = pull + miss * x, push + miss
+            bend, cross, flat = bend + spread * x * x, cross + spread * x, flat + spread
+        if loss > lowest:
+            turn, lift = turn / 2, lift / 2
+        else:
+            slope, offset, lowest = slope + turn, offset + lift, loss
+            area = bend * flat - cross * cross
+            turn, lift = (flat * pull - cross * push) / area, (bend * push - cross * pull) / area
+        if max(abs(turn), abs(lift)) <= 1e-4:
+            slope, offset = slope + turn, offset + lift
             break
-    if point[0] <= 0:  # the decisions say nothing, and must not be read backwards
-        point[:] = _RIDGE, np.log((shares @ wanted) / (1 - shares @ wanted))
-    return float(point[0] / scale), float(point[1] - point[0] * centre / scale)
+    if not slope > 0:  # the decisions say nothing, and must not be read backwards
+        slope, offset = _RIDGE, math.log(usual / (1 - usual))
+    return slope / scale, offset - slope * centre / scale
 
 
 def probabilities(decisions: Floats, sigmoids: Floats, winners: Indices, classes: int) -> Floats:

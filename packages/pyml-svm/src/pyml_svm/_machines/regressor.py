@@ -51,7 +51,7 @@ class SVR(Machine, Regressor):
             bounds = bounds_of(penalty, self._row_weights(sample_weight))
             level = float(np.median(targets[bounds > 0]))
             solution = trainer.solve(Problem(targets - level, -bounds, bounds, epsilon))
-            self._keep_single(trainer.rows, solution._replace(intercept=solution.intercept + level))
+            self._keep(trainer.rows, solution._replace(intercept=solution.intercept + level))
         return self
 
     def predict(self, X: Any) -> Floats:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pyml_array.jit import inlined, kernel
+from pyml_array.jit import kernel
 from pyml_svm._gram.points import Floats
 from pyml_svm._gram.sparse import squared_lengths
 from pyml_svm._solving.newton import newton_direction
-from pyml_svm._solving.problem import Problem, Settings, Solution, judged
+from pyml_svm._solving.problem import Problem, Settings, Solution, judged, response
 
 _MOST_STEPS = 1000
 _INEXACTNESS = 0.03  # how far a subproblem may be from its optimum, against what it has gained
@@ -70,20 +70,13 @@ def solve_linear(
     return Solution(beta, residual, intercept, steps, has_converged, coefficients=weights)
 
 
-@inlined
-def _response(pull: float, band: float, low: float, high: float) -> tuple[float, bool]:
-    """Return the best β for one row, and whether it follows small changes of the residual."""
-    loose = pull - min(max(pull, -band), band)
-    return min(max(loose, low), high), (low < loose) & (loose < high) & (abs(pull) >= band)
-
-
 @kernel
 def _responses(rows: tuple[Floats, ...], stiffness: float, epsilon: float) -> tuple[Floats, Any]:
     anchor, residual, low, high = rows
     beta, is_free = np.empty(len(anchor)), np.empty(len(anchor), np.bool_)
     for i in range(len(anchor)):
         pull = anchor[i] + stiffness * residual[i]
-        beta[i], is_free[i] = _response(pull, stiffness * epsilon, low[i], high[i])
+        beta[i], is_free[i] = response(pull, stiffness * epsilon, low[i], high[i])
     return beta, is_free
 
 
@@ -104,7 +97,7 @@ def _best_step(
         slope, squares = base + size * bend, 0.0
         for i in range(len(anchor)):
             pull = anchor[i] + stiffness * (residual[i] - size * change[i])
-            beta, is_free = _response(pull, stiffness * epsilon, low[i], high[i])
+            beta, is_free = response(pull, stiffness * epsilon, low[i], high[i])
             slope -= beta * change[i]
             squares += is_free * change[i] * change[i]
         if abs(slope) <= -0.05 * descent or descent >= 0:

@@ -18,7 +18,7 @@ from pyml_svm._gram.points import Floats, Indices
 from pyml_svm._solving.problem import BETA, HIGH, LOW, RESIDUAL, offsets
 
 _LEAST_CURVATURE = 1e-12  # for duplicate rows, and kernels that are not positive definite
-_RESIDUAL, _UP, _DOWN, _DIAGONAL, _PLACE = range(5)
+_RESIDUAL, _UP, _DOWN, _DIAGONAL, _PLACE, WORK_ROWS = range(6)
 
 
 def optimise_pairs(
@@ -28,8 +28,8 @@ def optimise_pairs(
 
     `level` is near the intercept, so that float32 spends its digits on what decides.
     """
-    work = aligned_zeros((5, square.shape[1]), square.dtype)
-    return _optimise(square, state, work, epsilon, level, tol, most_steps)
+    work = aligned_zeros((WORK_ROWS, square.shape[1]), square.dtype)
+    return optimise_within(square, state, work, epsilon, level, tol, most_steps)
 
 
 @inlined
@@ -45,7 +45,7 @@ def _room(beta: float, bound: float, epsilon: float) -> float:
 
 
 @kernel
-def _optimise(
+def optimise_within(
     square: NDArray[Any],
     state: Floats,
     work: NDArray[Any],
@@ -54,6 +54,7 @@ def _optimise(
     tol: float,
     most_steps: int,
 ) -> int:
+    """Unless it takes `most_steps`, the first row of `work` ends as the residuals less `level`."""
     count, stride = square.shape
     beta, low, high = state[BETA], state[LOW], state[HIGH]
     residual, diagonal = advance(work, _RESIDUAL * stride), advance(work, _DIAGONAL * stride)

@@ -26,7 +26,7 @@ class Problem(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """The answer to a problem.
+    """The answer to a problem, or to several as arrays.
 
     Attributes:
         noise: If kernel values were float32, a bound on what that changes in a residual; else 0.
@@ -35,8 +35,8 @@ class Solution(NamedTuple):
 
     beta: Floats
     residual: Floats
-    intercept: float
-    steps: int
+    intercept: Any
+    steps: Any
     has_converged: bool
     noise: float = 0.0
     coefficients: Any = None
@@ -65,6 +65,13 @@ def offsets(beta: float, low: float, high: float, epsilon: float) -> tuple[float
     return up, down
 
 
+@inlined
+def response(pull: float, band: float, low: float, high: float) -> tuple[float, bool]:
+    """Return the best β for one row, and whether it follows small changes of the residual."""
+    loose = pull - min(max(pull, -band), band)
+    return min(max(loose, low), high), (low < loose) & (loose < high) & (abs(pull) >= band)
+
+
 @kernel
 def rate(state: Floats, epsilon: float, rates: Floats) -> tuple[float, float]:
     """Write each row's gain and loss. Return the best of each; at the optimum, gain <= loss."""
@@ -76,10 +83,17 @@ def rate(state: Floats, epsilon: float, rates: Floats) -> tuple[float, float]:
     return top, bottom
 
 
+@kernel
 def judged(state: Floats, epsilon: float) -> tuple[float, float]:
     """Return how far a state is from the optimum, and the intercept that goes with it."""
-    rates = np.empty((2, state.shape[1]))
-    top, bottom = rate(state, epsilon, rates)
-    on_margin = rates[0, rates[0] == rates[1]]
-    candidates = on_margin if len(on_margin) else [x for x in (top, bottom) if np.isfinite(x)]
-    return top - bottom, float(np.mean(candidates)) if len(candidates) else 0.0
+    top, bottom, total, on_margin = -np.inf, np.inf, 0.0, 0
+    for i in range(state.shape[1]):
+        up, down = offsets(state[BETA, i], state[LOW, i], state[HIGH, i], epsilon)
+        top, bottom = max(top, state[RESIDUAL, i] + up), min(bottom, state[RESIDUAL, i] + down)
+        if up == down:
+            total, on_margin = total + (state[RESIDUAL, i] + up), on_margin + 1
+    if not on_margin:
+        for end in top, bottom:
+            if abs(end) < np.inf:
+                total, on_margin = total + end, on_margin + 1
+    return top - bottom, total / max(on_margin, 1)

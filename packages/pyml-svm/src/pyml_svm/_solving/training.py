@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 
 from pyml_svm._gram.dense import DensePoints
+from pyml_svm._gram.form import RBF
 from pyml_svm._gram.given import PrecomputedPoints
-from pyml_svm._gram.points import Indices, Mixture, Points
+from pyml_svm._gram.points import Floats, Indices, Mixture, Points
 from pyml_svm._gram.space import Space
-from pyml_svm._gram.sparse import narrowed
+from pyml_svm._gram.sparse import narrowed, squared_lengths
+from pyml_svm._solving.coordinates import solve_by_coordinates
 from pyml_svm._solving.decomposition import WHOLE, decompose
 from pyml_svm._solving.linear import solve_linear
 from pyml_svm._solving.problem import Problem, Settings, Solution
 
 _LEAST_SINGLE_ROWS = 500  # fewer take no time in float64 either
 _SINGLE_RANGE = 1e7  # times tol; a bound or target beyond that would not pass the test for noise
+_DOUBLE_RANGE = 1e11
+_MANY_WORDS = 500  # sparse columns; with fewer, a step of Newton's is one small factorisation
 _SINGLE_TOLS = 1e-10, 1e10
 _MOST_NOISE = 1e-3  # however loose tol is, for targets of size 1
 _PROBED_ROWS = 32
@@ -30,7 +34,9 @@ class Trainer:
 
     def __init__(self, rows: Any, space: Space | None, is_linear: bool, settings: Settings) -> None:
         self.rows, self.settings = rows, settings
-        self._space, self._is_linear = space, is_linear
+        self._space, self.is_linear = space, is_linear
+        # People read the weights, which magnify errors, and Newton's method gets them exactly.
+        self.linear_tol = settings.tol / 10
         self.report: Callable[[int], object] = lambda steps: None
         wants_single = (
             rows.shape[0] >= _LEAST_SINGLE_ROWS and _SINGLE_TOLS[0] < settings.tol < _SINGLE_TOLS[1]
@@ -40,11 +46,12 @@ class Trainer:
 
     def solve(self, problem: Problem, subset: Indices | None = None) -> Solution:
         """Solve a problem on all rows, or on those of `subset`."""
-        if self._is_linear:
+        if self.is_linear:
             return self._linear(problem, self.rows if subset is None else self.rows[subset])
+        largest = self._space.largest if self._space else 1.0
         sizes = (np.abs(values).max() for values in problem[:3])
-        if self._single is None or max(sizes) > _SINGLE_RANGE * self.settings.tol:
-            return decompose(self._double(subset), problem, self.settings, self.report)
+        if self._single is None or max(sizes) * largest > _SINGLE_RANGE * self.settings.tol:
+            return decompose(self.points(subset), problem, self.settings, self.report)
         points = self._single if subset is None else self._single.take(subset)
         rough = decompose(points, problem, self.settings, self.report)
         assert isinstance(points, DensePoints)
@@ -54,18 +61,33 @@ class Trainer:
             return rough._replace(noise=noise)
         left = replace(self.settings, max_iter=self.settings.most_steps(len(points)) - rough.steps)
         fine = decompose(
-            self._double(subset), problem._replace(start=rough.beta), left, self.report
+            self.points(subset), problem._replace(start=rough.beta), left, self.report
         )
         return fine._replace(steps=rough.steps + fine.steps)
 
     def largest_value(self) -> float:
         """Return about the largest value of the kernel."""
         sample = np.arange(0, self.rows.shape[0], 1 + self.rows.shape[0] // 256)
-        if self._is_linear and isinstance(self.rows, np.ndarray):
+        if self.is_linear and isinstance(self.rows, np.ndarray):
             return float(self.rows[sample].var(axis=0, dtype=np.float64).sum())
-        return float(np.abs(self._double(sample).square()).max())
+        return float(np.abs(self.points(sample).square()).max())
 
-    def _double(self, subset: Indices | None) -> Points:
+    def centred(self, subset: Indices, bound: float) -> tuple[Points, Any, Floats | None] | None:
+        """Return linear points, their rows, and the centre that was taken off those if dense.
+
+        None means that rounding would show in a problem on a few of them, with β up to `bound`.
+        """
+        assert self._space is not None
+        rows, centre = self.rows[subset], None
+        if isinstance(rows, np.ndarray):
+            centre = rows.mean(axis=0, dtype=np.float64)
+            rows = rows - centre
+        if squared_lengths(rows).max() * bound > _DOUBLE_RANGE * self.linear_tol:
+            return None
+        return self._space.points(rows), rows, centre
+
+    def points(self, subset: Indices | None) -> Points:
+        """Return all rows, or those of `subset`, in float64."""
         if self._space is None:
             return PrecomputedPoints(
                 self.rows, np.arange(len(self.rows)) if subset is None else subset
@@ -82,17 +104,19 @@ class Trainer:
     ) -> float:
         """Bound what float32 changes in a residual: by reckoning, or else by a test."""
         beta, unit = solution.beta, float(np.finfo(np.float32).eps)
-        risks = np.abs(beta) * (1 - 4 * points.terms)
-        # Rounding errors add up like a random walk, but exp's own bias adds up in full.
-        bound = unit * (2 * math.sqrt(np.square(risks).sum()) + abs(beta.sum()))
-        if bound <= allowed:
-            return max(bound, _TINY)
+        risks = -points.terms  # a polynomial's errors are largest on the longest rows
+        if points.form.shape == RBF:
+            risks = np.abs(beta) * (1 - 4 * points.terms)
+            # Rounding errors add up like a random walk, but exp's own bias adds up in full.
+            bound = unit * (2 * math.sqrt(np.square(risks).sum()) + abs(beta.sum()))
+            if bound <= allowed:
+                return max(bound, _TINY)
         used, places = np.flatnonzero(beta), np.arange(len(beta)) if subset is None else subset
         even = used[:: 1 + len(used) // _PROBED_ROWS]
         probed = np.union1d(np.argsort(-risks)[:_PROBED_ROWS], even)
         exact = problem.targets[probed][np.newaxis]
-        self._double(places[probed]).add_sums(
-            self._double(places[used]), Mixture.single(-beta[used]), exact
+        self.points(places[probed]).add_sums(
+            self.points(places[used]), Mixture.single(-beta[used]), exact
         )
         return max(float(np.abs(exact[0] - solution.residual[probed]).max()), _TINY)
 
@@ -103,7 +127,10 @@ class Trainer:
         from scipy.sparse import csr_array
 
         used, narrow = narrowed(rows)
-        solution = self._linear_on(problem, narrow)
+        solution = None
+        if len(used) > _MANY_WORDS:
+            solution = solve_by_coordinates(narrow, problem, self.settings, self.report)
+        solution = solution or self._linear_on(problem, narrow)
         weights = csr_array(
             (solution.coefficients[: len(used)], used, [0, len(used)]), shape=(1, rows.shape[1])
         )
@@ -120,8 +147,7 @@ class Trainer:
         solution, affordable = None, _PAIR_STEPS + _PAIR_STEPS_PER_COLUMN * min(rows.shape)
         if rows.shape[0] <= WHOLE:
             most = min(affordable, self.settings.most_steps(0))
-            # People read the weights, which magnify errors, and Newton's method gets them exactly.
-            brief = replace(self.settings, max_iter=most, tol=self.settings.tol / 10)
+            brief = replace(self.settings, max_iter=most, tol=self.linear_tol)
             solution = decompose(self._space.points(rows), problem, brief, self.report)
             solution = solution._replace(coefficients=solution.beta @ rows)
         if solution is None or not (

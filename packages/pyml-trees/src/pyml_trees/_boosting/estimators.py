@@ -401,5 +401,9 @@ class HistGradientBoostingRegressor(_Boosting, Regressor):
             return QUANTILE, real(self.quantile, "quantile", 0, 1, "()"), 1
         return SQUARED if name == "squared_error" else QUANTILE, 0.5, 1
 
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        require(self.trees_.width == 1, "the trees")
+
     def _loss_unit(self, scale: float) -> float:
         return {"squared_error": scale * scale, "absolute_error": 2 * scale}.get(self.loss, scale)

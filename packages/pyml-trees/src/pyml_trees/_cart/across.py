@@ -73,4 +73,4 @@ def try_across(work: Work, limits: Limits, node: Node, low: Any, high: Any) -> t
             absorb(work, at + 2 * LANES, c, role, whole, before)
             absorb(work, at + 3 * LANES, d, role, whole, before)
         before += whole
-    return judge(work, limits, node, width)
+    return judge(work, limits, node, width, True)

@@ -34,22 +34,29 @@ _ROWS_PER_BIN = 4
 
 @inlined
 def try_along(
-    work: Work, limits: Limits, node: Node, keys: Pointer, span: tuple[int, int, int]
-) -> tuple[float, int]:
+    work: Work,
+    limits: Limits,
+    node: Node,
+    keys: Pointer,
+    span: tuple[int, int, int],
+    screens: bool,
+) -> tuple[float, int, float]:
     """Return the best gain of a trial, and the lowest cut that has it.
 
     `span` is the lowest key, the highest, and how many of a sparse column are stored, or else -1.
+    With `screens`, it tries the edges of bins whatever the limits, and weighs the heaviest bin.
     """
+    is_exact = limits.is_exact and not screens
     low, high, stored = span
     count = stored + 1 if stored >= 0 else node.size
     bins, shift, offset, width = keys, 0, 0, LANES
     if count <= LANES:
         cuts = read(keys, 0)
         write(work.cuts, 0, pick((ramp() < count) & (cuts < high), cuts, NO_CUT))
-    elif high - low <= LANES or (count <= SMALL_NODE and not limits.is_exact):
+    elif high - low <= LANES or (count <= SMALL_NODE and not is_exact):
         cuts = ramp() * ((high - low + LANES - 1) // LANES) + low
         write(work.cuts, 0, pick(cuts < high, cuts, NO_CUT))
-    elif limits.is_exact and high - low > count:
+    elif is_exact and high - low > count:
         bins = advance(work.keys, (SLOTS + 1) * work.stride)
         if count <= SMALL_NODE:
             width = _rank_by_counting(work, keys, count, high, bins)
@@ -58,7 +65,7 @@ def try_along(
     else:
         # The lowest key gets a bin of its own, since it is often a gap or a column's usual 0.
         wanted = min(count // _ROWS_PER_BIN, MOST_BINS)
-        while not limits.is_exact and (high - low - 1) >> shift >= wanted:
+        while not is_exact and (high - low - 1) >> shift >= wanted:
             shift += 1
         offset = (1 << shift) - 1 - low
         width = ((high + offset) >> shift) + 1
@@ -91,9 +98,13 @@ def try_along(
                 absorb(work, at, sums + carried, role, whole, before)
                 carried += last
         before += whole
-    gains, cuts = judge(work, limits, node, width)
+    heaviest = earlier = 0.0
+    for index in range(width if screens else 0):
+        so_far = work.tallies[4 * (index & -LANES) + index % LANES]
+        heaviest, earlier = max(heaviest, so_far - earlier), so_far
+    gains, cuts = judge(work, limits, node, width, not screens)
     gain = np.float64(largest(gains))
-    return gain, lowest(pick(gains >= gain - slack(limits, node), cuts, HUGE_KEY))
+    return gain, lowest(pick(gains >= gain - slack(limits, node), cuts, HUGE_KEY)), heaviest
 
 
 @inlined

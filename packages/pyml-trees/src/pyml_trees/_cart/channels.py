@@ -38,6 +38,19 @@ def set_channel(
 
 
 @inlined
+def squared_range(data: Data, work: Work, node: Node) -> float:
+    """Return the sum over the outputs of the squared range of a node's standardised targets."""
+    weights, squares = advance(work.amounts, node.at), 0.0
+    for output in range(data.outputs):
+        amounts, low, high = advance(work.amounts, (3 + output) * work.stride), 0.0, 0.0
+        for index in range(node.size):
+            target = amounts[index] / weights[index]
+            low, high = min(low, target), max(high, target)
+        squares += (high - low) * (high - low)
+    return squares
+
+
+@inlined
 def sum_classes(data: Data, work: Work, criterion: int, start: int, size: int, at: int) -> Node:
     """Make a channel of each class that is present."""
     rows, weights = advance(work.rows, at), advance(work.amounts, at)

@@ -60,11 +60,11 @@ def absorb(work: Work, at: int, left: Any, role: int, whole: float, before: floa
 
 
 @inlined
-def judge(work: Work, limits: Limits, node: Node, width: int) -> tuple[Any, Any]:
+def judge(work: Work, limits: Limits, node: Node, width: int, is_limited: bool) -> tuple[Any, Any]:
     """Return the best gain in each lane of `work.cuts`, and its cut. This clears the scores."""
     base = 0.0 if limits.criterion == VARIANCE else node.weight * node.impurity
     best, best_cuts = filled(work.tallies, -math.inf), filled(work.cuts, NO_CUT)
-    margin = slack(limits, node)
+    margin, least = slack(limits, node), limits.min_weight if is_limited else 1e-30
     for at in range(0, width if limits.criterion == ENTROPY else 0, LANES):
         left, score = read(work.tallies, 4 * at), read(work.tallies, 4 * at + LANES)
         score -= _information(left) + _information(node.weight - left)
@@ -74,8 +74,8 @@ def judge(work: Work, limits: Limits, node: Node, width: int) -> tuple[Any, Any]
         cuts, left = read(work.cuts, at), read(tallies, 0)
         right = node.weight - left
         gains = (read(tallies, LANES) * right + read(tallies, 2 * LANES) * left) / (left * right)
-        allowed = (cuts > NO_CUT) & (left >= limits.min_weight) & (right >= limits.min_weight)
-        if limits.min_leaf > 1:
+        allowed = (cuts > NO_CUT) & (left >= least) & (right >= least)
+        if limits.min_leaf > 1 and is_limited:
             rows = read(tallies, 3 * LANES)
             allowed = allowed & (rows >= limits.min_leaf) & (rows <= node.size - limits.min_leaf)
         better = allowed & (gains - margin > best)
@@ -83,6 +83,18 @@ def judge(work: Work, limits: Limits, node: Node, width: int) -> tuple[Any, Any]
         for section in range(3):
             write(tallies, section * LANES, 0)
     return best + base, best_cuts
+
+
+@inlined
+def headroom(limits: Limits, node: Node, heaviest: float, spread: float) -> float:
+    """Return how much more a cut inside a bin can gain than the better of the bin's edges.
+
+    Moving a unit of weight across a cut changes its gain by at most 2 for Gini's index, and for
+    the variance by `spread`, the targets' squared range. One edge is within half the bin.
+    """
+    if limits.criterion == ENTROPY:
+        return heaviest * (1 + math.log(node.channels * node.weight / heaviest))
+    return heaviest * (spread / 2 if limits.criterion == VARIANCE else 1.0)
 
 
 @inlined

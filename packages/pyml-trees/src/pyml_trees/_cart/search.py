@@ -12,7 +12,8 @@ from pyml_array.machine.vector import largest
 from pyml_array.shuffling import random_below
 from pyml_trees._cart.across import fetch_rows, try_across
 from pyml_trees._cart.along import try_along
-from pyml_trees._cart.gains import slack
+from pyml_trees._cart.channels import squared_range
+from pyml_trees._cart.gains import headroom, slack
 from pyml_trees._cart.keys import (
     copy_channels,
     dense_codes,
@@ -35,6 +36,7 @@ from pyml_trees._cart.work import (
 from pyml_trees._lanes import LANES, as_bits, gather, lane_of, pick, ramp, read, write
 
 _ENOUGH_TO_FILL_LANES = 6  # columns
+_WORTH_SCREENING = 1024  # rows, and keys
 
 
 class Split(NamedTuple):
@@ -76,6 +78,8 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
         for at in range(0, node.size, LANES):
             write(starts, at, read(rows, at) * data.columns)
         rows = starts
+    may_screen = limits.is_exact and not data.is_sparse and node.size >= _WORTH_SCREENING
+    spread = squared_range(data, work, node) if may_screen else 0.0
     drawn = trials = first = 0
     has_varied, due = False, np.uint64(0)  # a bit for each column from `first` on
     while due or (drawn < data.columns and (drawn < wanted or not has_varied)):
@@ -127,7 +131,16 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
                 break
             if stored >= 0:
                 copy_channels(work, node, stored, data.outputs)
-            gain, cut = try_along(work, limits, node, keys, (least, greatest, stored))
+            # Bins are much quicker than ranks, and show that most columns can't beat the best.
+            screens = may_screen and best.merit > 0 and greatest - least > _WORTH_SCREENING
+            while True:
+                span = least, greatest, stored
+                gain, cut, heaviest = try_along(work, limits, node, keys, span, screens)
+                if not screens:
+                    break
+                if max(gain, 0.0) + headroom(limits, node, heaviest, spread) < best.merit:
+                    break
+                screens = False
             merit = gain
             if not limits.is_exact and gain > 0:
                 merit -= 2 * noise * gain  # what fits noise is no gain on new rows, but a loss

@@ -15,7 +15,7 @@ from pyml_trees._itemsets.baskets import MOST_INDICES, Baskets, Ints, Longs
 from pyml_trees._itemsets.budget import Budget
 from pyml_trees._itemsets.depth_first import depth_first
 from pyml_trees._itemsets.lcm import lcm
-from pyml_trees._itemsets.slices import SLICE, filled, in_slices
+from pyml_trees._itemsets.slices import SLICE, filled, until_done
 from pyml_trees._itemsets.trie import Trie, find
 
 _CANDIDATE_BYTES = 64
@@ -41,7 +41,7 @@ def apriori(
             parents, items = filled(_join, first, stop, 2, trie.parents, *trie.links, check=check).T
             tree = trie.extended(parents, items, np.zeros_like(items))
             arguments = *baskets.contents, tree.items, tree.children, tree.counts, length
-            in_slices(_count, 0, baskets.size, *arguments, between=between)
+            until_done(_count, 0, baskets.size, *arguments, between=between)
             counts = tree.counts[stop:]
             if (kept := counts >= baskets.min_count).any():
                 trie = trie.extended(parents[kept], items[kept], counts[kept])

@@ -11,7 +11,7 @@ from pyml_array.errors import InputError
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.memory import require_memory
-from pyml_trees._itemsets.slices import SLICE, in_slices
+from pyml_trees._itemsets.slices import SLICE, until_done
 
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
@@ -91,11 +91,11 @@ def transposed(lists: Lists, chosen: Longs, width: int) -> Lists:
     """For each value below `width`, list the positions in `chosen` of the lists that hold it."""
     starts = np.zeros(width + 1, np.int64)
     latest = np.full(width, -1, np.int32)
-    in_slices(_deal, 0, len(chosen), *lists, chosen, latest, starts[1:], latest[:0])
+    until_done(_deal, 0, len(chosen), *lists, chosen, latest, starts[1:], latest[:0])
     np.cumsum(starts, out=starts)
     positions = np.empty(starts[-1], np.int32)
     latest.fill(-1)
-    in_slices(_deal, 0, len(chosen), *lists, chosen, latest, starts[:-1].copy(), positions)
+    until_done(_deal, 0, len(chosen), *lists, chosen, latest, starts[:-1].copy(), positions)
     return Lists(starts, positions)
 
 

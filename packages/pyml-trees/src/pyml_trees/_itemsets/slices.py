@@ -10,7 +10,7 @@ SLICE = 2**22  # steps of an inner loop; some tens of milliseconds
 _FIRST_ROWS = 2**20
 
 
-def in_slices(
+def until_done(
     kernel: Callable[..., int],
     start: int,
     stop: int,
@@ -37,9 +37,9 @@ def filled(
     their number before any memory is spent on it.
     """
     rows, total = np.empty((_FIRST_ROWS, width), np.int32), np.zeros(1, np.int64)
-    in_slices(kernel, start, stop, rows, total, *arguments, between=lambda: check(int(total[0])))
+    until_done(kernel, start, stop, rows, total, *arguments, between=lambda: check(int(total[0])))
     if total[0] <= len(rows):
         return rows[: total[0]].copy()
     rows = np.empty((total[0], width), np.int32)
-    in_slices(kernel, start, stop, rows, np.zeros(1, np.int64), *arguments)
+    until_done(kernel, start, stop, rows, np.zeros(1, np.int64), *arguments)
     return rows

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pyml_array.jit import kernel, subroutine
 from pyml_array.machine.pointers import advance
 from pyml_trees._itemsets.baskets import Ints, Longs
-from pyml_trees._itemsets.slices import SLICE, in_slices
+from pyml_trees._itemsets.slices import SLICE, until_done
 
 Itemset = frozenset[Any]
 _BATCH = 2**14  # sets that become Python objects in one go
@@ -71,7 +71,7 @@ class Trie:
         lengths = np.repeat(np.arange(self.longest + 1), np.diff(self.levels))
         starts = np.concatenate([[0], np.cumsum(lengths)])
         links = Links(self.items, self.children, starts, np.empty(starts[-1], np.int32))
-        in_slices(_link, 1, len(self.items), self.parents, *links)
+        until_done(_link, 1, len(self.items), self.parents, *links)
         return links
 
     def closed(self) -> NDArray[np.bool_]:
