@@ -149,8 +149,7 @@ class GaussianProcessRegressor(Regressor):
         factor.require_room(len(self.X_train_))
         likelihood = Likelihood(self.X_train_, self._targets, self.noise_)
         with factor.own_threads():
-            value = likelihood.value(kernel)
-            return (value, likelihood.gradient(kernel)) if eval_gradient else value
+            return (likelihood.value_and_gradient if eval_gradient else likelihood.value)(kernel)
 
     @property
     def L_(self) -> Floats:

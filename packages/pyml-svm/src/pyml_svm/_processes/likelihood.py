@@ -16,6 +16,7 @@ from pyml_svm._processes.factor import block_size, factorise, row_blocks, solve,
 from pyml_svm.kernels import Kernel
 
 Objective = Callable[..., Any]
+_ONE_PIECE = 256  # rows
 
 
 def log_likelihood(lower: Floats, targets: Floats, weights: Floats) -> float:
@@ -37,7 +38,32 @@ class Likelihood:
         self.weights = solve_few(self.lower, self.targets)
         return log_likelihood(self.lower, self.targets, self.weights)
 
-    def gradient(self, kernel: Kernel) -> Floats:
+    def value_and_gradient(self, kernel: Kernel) -> tuple[float, Floats]:
+        at_once = self._in_one_piece(kernel) if len(self.X) <= _ONE_PIECE else None
+        return at_once or (self.value(kernel), self._gradient(kernel))
+
+    def _in_one_piece(self, kernel: Kernel) -> tuple[float, Floats] | None:
+        """Compute few rows' kernel values only once. None means that they need more care."""
+        from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
+
+        count, outputs = self.targets.shape
+        with np.errstate(all="ignore"):
+            values, pullback = kernel.block(self.X, self.X, True)
+            matrix = np.empty((count, count))
+            matrix[:] = values
+            matrix.ravel()[:: count + 1] += self.noise
+            lower, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
+            weights = dpotrs(lower, self.targets, lower=True)[0]
+            value = log_likelihood(lower, self.targets, weights)
+            if failed or not math.isfinite(value):
+                return None
+            triangle = dpotri(lower, lower=True, overwrite_c=True)[0].T
+            triangle.ravel()[:: count + 1] /= 2  # the rest also stands for its mirror image
+            pulls = np.dot(weights / 2, weights.T)
+            pulls -= outputs * triangle
+            return value, kernel.gradient(pullback, pulls)
+
+    def _gradient(self, kernel: Kernel) -> Floats:
         """Return the gradient in `theta`, after `value` for the same kernel.
 
         It needs the inverse of the covariance, of which only a few rows exist at a time.
@@ -78,9 +104,11 @@ def tuned(
 
         def objective(theta: Floats, eval_gradient: bool = True) -> Any:
             candidate.assign(np.exp(theta))
-            value = -likelihood.value(candidate)
             advance(1)
-            return (value, -likelihood.gradient(candidate)) if eval_gradient else value
+            if not eval_gradient:
+                return -likelihood.value(candidate)
+            value, gradient = likelihood.value_and_gradient(candidate)
+            return -value, -gradient
 
         results = [(optimizer or _descend)(objective, start, bounds=bounds) for start in starts]
     best = kernel.clone_with_theta(min(results, key=lambda result: result[1])[0])

@@ -28,7 +28,7 @@ class _Radial(Kernel):
         from scipy.spatial.distance import cdist
 
         scales = np.asarray(self.length_scale, np.float64)
-        if np.all(2.0**-20 * np.abs(a).max(axis=0) < scales):
+        if (2.0**-20 * np.abs(a).max(axis=0 if scales.ndim else None) < scales).all():
             a, b = a / scales, b / scales
             squares = _expanded(a, b) if a.shape[1] > _WIDE else cdist(a, b, "sqeuclidean")
         else:  # far from zero, dividing first would round the differences
@@ -38,7 +38,8 @@ class _Radial(Kernel):
 
         def pullback(weights: Floats) -> list[Any]:
             slopes, by_shape = derivatives()
-            pulls = np.where(squares > 0, weights * slopes, 0)
+            pulls = weights * slopes
+            pulls[squares <= 0] = 0  # where a slope can be infinite
             lengths = _by_column(pulls, a, b) if scales.size > 1 else np.vdot(pulls, squares)
             shape = (
                 None if by_shape is None else np.vdot(weights, np.where(squares > 0, by_shape, 0))

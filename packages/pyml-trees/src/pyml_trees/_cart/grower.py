@@ -17,7 +17,6 @@ from pyml_trees._nodes import NODE
 from pyml_trees._tree import Tree
 
 _CACHED_CELLS = 2**20
-_FEW_SHARE, _FEW_ROWS = 32, 8192
 _LARGEST_SLAB = 2**25
 
 
@@ -49,7 +48,7 @@ def training_data(
         targets=np.empty(0) if classes else np.ravel(targets).astype(np.float64) / scale,
         columns=len(kinds),
         outputs=0 if classes else targets.shape[1],
-        few_rows=min(len(targets) // _FEW_SHARE, _FEW_ROWS) if is_large else 0,
+        few_rows=min(len(targets) // 32, 8192) if is_large else 0,
         is_sparse=coded.is_sparse,
         has_categories=bool(coded.is_category.any()),
     )

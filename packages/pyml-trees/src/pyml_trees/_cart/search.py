@@ -23,6 +23,7 @@ from pyml_trees._cart.keys import (
 )
 from pyml_trees._cart.work import (
     CATEGORY,
+    MOST_BINS,
     NODES,
     PLAIN,
     SLOTS,
@@ -80,6 +81,7 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
         rows = starts
     may_screen = limits.is_exact and not data.is_sparse and node.size >= _WORTH_SCREENING
     spread = squared_range(data, work, node) if may_screen else 0.0
+    hopeless = headroom(limits, node, _usual_heaviest(node), spread) if may_screen else math.inf
     drawn = trials = first = 0
     has_varied, due = False, np.uint64(0)  # a bit for each column from `first` on
     while due or (drawn < data.columns and (drawn < wanted or not has_varied)):
@@ -132,7 +134,7 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
             if stored >= 0:
                 copy_channels(work, node, stored, data.outputs)
             # Bins are much quicker than ranks, and show that most columns can't beat the best.
-            screens = may_screen and best.merit > 0 and greatest - least > _WORTH_SCREENING
+            screens = best.merit > hopeless and greatest - least > _WORTH_SCREENING
             while True:
                 span = least, greatest, stored
                 gain, cut, heaviest = try_along(work, limits, node, keys, span, screens)
@@ -149,6 +151,12 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
             has_varied, trials, variant = True, trials + 1, variant + 1
             variants = 2 if has_gaps else variants
     return best, trials
+
+
+@inlined
+def _usual_heaviest(node: Node) -> float:
+    """Return about the least that the heaviest bin of a column weighs."""
+    return node.weight * max(12 / node.size, 2 / MOST_BINS)
 
 
 @inlined
