@@ -1,4 +1,4 @@
-"""What every estimator promises: scikit-learn's checks, saving, frames, errors and Ctrl-C."""
+"""What the common contract does not reach: other kernels, saving them, errors and Ctrl-C."""
 
 import pickle
 import threading
@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from pyml_array import InputError, load, save
 from pyml_svm import SVC, SVR, GaussianProcessRegressor, OneClassSVM, kernels, register_function
@@ -21,26 +21,13 @@ X = RNG.normal(size=(600, 4)).clip(0)
 Y = (X[:, 0] > 0.3) * 1 + (X[:, 1] > 0.5)
 
 
-def as_scikit_learn_fails(estimator):
-    names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
-    return dict.fromkeys(names, "gamma and the stopping rule ignore weights")
-
-
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks(
-    [
-        SVC(),
-        SVC(kernel="linear", probability=True),
-        SVR(),
-        SVR(kernel="precomputed"),
-        OneClassSVM(),
-        GaussianProcessRegressor(),
-    ],
-    expected_failed_checks=as_scikit_learn_fails,
-    xfail_strict=False,
+@pytest.mark.parametrize(
+    "model", [SVC(kernel="linear", probability=True), SVR(kernel="precomputed")], ids=repr
 )
-def test_scikit_learn_s_checks(estimator, check):
-    check(estimator)
+def test_scikit_learn_s_checks_with_other_kernels(model):
+    names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    check_estimator(model, expected_failed_checks=dict.fromkeys(names, "tol ignores weights"))
 
 
 @register_function("tests.overlap")
@@ -81,6 +68,12 @@ def test_saving_and_pickling_keep_every_answer(model, rows, tmp_path):
         if isinstance(model, GaussianProcessRegressor):
             assert_allclose(other.predict(X[:9], True), model.predict(X[:9], True))
         assert_array_equal(other.fit(rows, Y).predict(rows), model.predict(rows))
+
+
+def test_a_linear_model_s_file_holds_no_rows(tmp_path):
+    save(SVC(kernel="linear").fit(X, Y), tmp_path / "model")
+    save(loaded := load(tmp_path / "model"), tmp_path / "again")
+    assert not hasattr(loaded, "support_vectors_")
 
 
 def test_an_unnamed_function_is_not_saved(tmp_path):

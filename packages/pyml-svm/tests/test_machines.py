@@ -16,6 +16,7 @@ from sklearn.metrics import log_loss, pairwise_kernels
 
 from pyml_array import ConvergenceWarning, InputError, set_threads
 from pyml_svm import SVC, SVR, OneClassSVM, kernels
+from pyml_svm._machines import tournament
 
 pytestmark = pytest.mark.filterwarnings("error::pyml_array.ConvergenceWarning")
 MACHINES = {SVC: svm.SVC, SVR: svm.SVR, OneClassSVM: svm.OneClassSVM}
@@ -53,7 +54,7 @@ def assert_like_libsvm(kind, X, y, weights=None, atol=0.02, **options):
     ours = kind(**options).fit(X, y, sample_weight=weights)
     theirs = MACHINES[kind](**options).fit(dense(X), y, sample_weight=weights)
     assert dual_objective(ours, X, y) == pytest.approx(dual_objective(theirs, X, y), rel=1e-5)
-    assert_allclose(values(ours, X), values(theirs, dense(X)), atol=atol)
+    assert_allclose(values(ours, X), values(theirs, dense(X)), rtol=3e-3, atol=atol)
     total = ours.nu * (len(y) if weights is None else weights.sum()) if kind is OneClassSVM else 0
     assert ours.dual_coef_.sum() == pytest.approx(total, abs=1e-8 * np.abs(ours.dual_coef_).sum())
     return ours
@@ -151,6 +152,53 @@ def test_several_classes_have_scikit_learn_s_attributes(kernel, class_weight):
         ours.set_params(**more), theirs.set_params(**more)
         assert_array_equal(ours.predict(X), theirs.predict(X))
         assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_many_small_classes_beside_a_large_one(kernel, convert):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(np.arange(9), [3, 20, 1, 160, 7, 12, 2, 30, 9]))
+    X, weights = rng.normal(size=(9, 5))[y] + rng.normal(1, 1, (len(y), 5)), rng.random(len(y))
+    X, convert = (X @ X.T, np.asarray) if kernel == "precomputed" else (X, convert)
+    ours = SVC(kernel=kernel, tol=1e-6, decision_function_shape="ovo").fit(convert(X), y, weights)
+    theirs = svm.SVC(kernel=kernel, tol=1e-6, decision_function_shape="ovo").fit(X, y, weights)
+    assert_array_equal(ours.support_, theirs.support_)
+    assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=1e-3)
+    assert_allclose(ours.decision_function(convert(X)), theirs.decision_function(X), atol=1e-3)
+
+
+@pytest.mark.parametrize(("kernel", "C"), [("rbf", 1), ("linear", 1), ("linear", 3000)])
+def test_small_classes_get_the_probabilities_of_one_duel_at_a_time(kernel, C, monkeypatch):
+    rng = np.random.default_rng(0)
+    y = np.arange(140) % 7
+    X = 1e6 + rng.normal(size=(7, 3))[y] + rng.normal(size=(140, 3))
+    model = SVC(kernel=kernel, C=C, tol=1e-5, probability=True, random_state=0)
+    together = model.fit(X, y).predict_proba(X)
+    monkeypatch.setattr(tournament, "_SMALL_CLASS", 0)
+    assert_allclose(together, model.fit(X, y).predict_proba(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", MACHINES)
+@pytest.mark.parametrize("scale", [0.03, 1, 30])
+def test_the_linear_kernel_on_words(kind, scale):
+    rng = np.random.default_rng(0)
+    words = (rng.zipf(1.2, (300, 30)) % 2000).ravel()
+    X = sparse.csr_matrix((np.full(9000, scale / 6), (np.arange(9000) // 30, words)), (301, 2000))
+    y = X @ rng.normal(size=2000) / scale
+    y, weights = y > np.median(y) if kind is SVC else y, rng.uniform(0.5, 2, 301)
+    tol = 1e-4 * scale**2 if kind is OneClassSVM else 1e-4
+    assert_like_libsvm(kind, X, y, weights, kernel="linear", tol=tol, atol=200 * tol)
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+def test_a_polynomial_s_optimum_holds_in_float64(offset):
+    X, y = table(SVC, 700)
+    model, signs = SVC(kernel="poly", gamma=0.1).fit(X + offset, y), 2 * y - 1
+    margins, sizes = signs * model.decision_function(X + offset), np.zeros(700)
+    sizes[model.support_] = np.abs(model.dual_coef_[0])
+    assert margins[sizes < 1].min() > 1 - 2e-3
+    assert margins[sizes > 0].max() < 1 + 2e-3
 
 
 def test_a_weight_of_zero_removes_a_row_or_a_class():

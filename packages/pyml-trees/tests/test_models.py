@@ -15,7 +15,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import pyml_trees as trees
 from pyml_array import InputError, load, save, set_threads
@@ -56,21 +55,6 @@ def houses(rows=1500):
     )
     signs = frame.kind.isna(), frame.street.astype(int) % 2 == 1, frame.area.isna()
     return frame, np.sum(signs, axis=0)
-
-
-def drawn_rows_differ(model):
-    checks = (f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse"))
-    is_bagged = hasattr(model, "bootstrap")
-    return dict.fromkeys(checks if is_bagged else (), "it fails for scikit-learn's forests too")
-
-
-@parametrize_with_checks(
-    [kind() for kind in KINDS[:4]] + [kind(min_samples_leaf=20) for kind in KINDS[4:]],
-    expected_failed_checks=drawn_rows_differ,
-)
-@pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize(

@@ -214,3 +214,20 @@ def test_printed_thresholds_part_the_values_and_are_short(x):
 def test_times_a_microsecond_apart_are_split():
     frame = pd.DataFrame({"at": pd.Timestamp("2024-01-01") + pd.to_timedelta(range(4), unit="us")})
     assert DecisionTreeClassifier().fit(frame, [0, 0, 1, 1]).score(frame, [0, 0, 1, 1]) == 1
+
+
+@pytest.mark.parametrize("limits", [{}, {"min_samples_leaf": 400}])
+@pytest.mark.parametrize("criterion", COSTS)
+@pytest.mark.parametrize("seed", range(3))
+def test_passing_over_columns_by_their_bins_loses_no_split(criterion, limits, seed):
+    """The columns are nearly as good as each other, and sparse ones are never passed over."""
+    rng = np.random.default_rng(seed)
+    cause, weights = rng.normal(size=6000), rng.exponential(size=6000)
+    X = cause[:, None] + rng.normal(size=(6000, 12)) * rng.choice([0.01, 0.02, 1], 12)
+    X[rng.random(6000) < 0.01, 3] = np.nan
+    y = np.digitize(cause + rng.normal(0, 0.3, 6000), [-1, 0.5, 1.5])
+    kind = DecisionTreeRegressor if criterion == "squared_error" else DecisionTreeClassifier
+    model = kind(criterion=criterion, max_depth=3, **limits)
+    dense, unscreened = (model.fit(rows, y, weights).tree_ for rows in (X, sparse.csr_array(X)))
+    assert_array_equal(dense.feature, unscreened.feature)
+    assert_array_equal(dense.threshold, unscreened.threshold)
