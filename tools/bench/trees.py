@@ -112,7 +112,7 @@ def comparisons() -> Iterator[Comparison]:
     for data in usual[0], usual[2], *real[:3]:
         yield compare("forest", "predict", data, FORESTS)
     yield compare("forest", "predict one row", usual[0], FORESTS)
-    for data in small, *usual, "binary, 100,000 rows", "binary, 1,000,000 rows", sparse, *real:
+    for data in small, *usual, "binary, 100,000 rows", sparse, *real:
         yield compare("boosting", "fit", data, BOOSTERS)
     for action in "predict", "predict one row":
         yield compare("boosting", action, usual[0], BOOSTERS)

@@ -13,36 +13,17 @@ def _examples(rows: int) -> tuple[Any, Any]:
     return rng.random((rows, 1)), rng.random(rows)
 
 
-def _grow_and_prune(rows: int) -> None:
-    X, y = _examples(rows)
-    tree = trees.DecisionTreeRegressor(max_depth=3, max_leaf_nodes=4, ccp_alpha=1e-9)
-    for table in X, X.astype(np.float32):
-        tree.fit(table, y).predict(table[:2])
-    tree.get_depth()
-
-
-def _grow_forests(rows: int) -> None:
-    X, y = _examples(rows)
-    trees.RandomForestRegressor(3, max_depth=2).fit(X, y)
-
-
-def small_trees() -> None:
-    _grow_and_prune(50)
+def single_trees() -> None:
     X, y = _examples(50)
-    trees.RandomForestClassifier(2, criterion="entropy").fit(X, y > 0.5)
+    tree = trees.DecisionTreeRegressor(max_leaf_nodes=4, ccp_alpha=1e-9)
+    for table in X, X.astype(np.float32):
+        tree.fit(table, y).predict(table)
+    tree.get_depth()
+    trees.RandomForestClassifier(2, criterion="entropy").fit(X, y > 0.5)  # it grows in float64 too
 
 
-def small_forests() -> None:
-    _grow_forests(50)
-
-
-def large_trees() -> None:
-    """A column of more than 65,535 values has wider codes."""
-    _grow_and_prune(2**16)
-
-
-def large_forests() -> None:
-    _grow_forests(2**16)
+def forests() -> None:
+    trees.RandomForestRegressor(3).fit(*_examples(50))
 
 
 def boosting() -> None:
@@ -55,4 +36,4 @@ def itemsets() -> None:
         trees.association_rules(np.ones((2, 3)), 0.5, algorithm=algorithm)
 
 
-JOBS = small_trees, small_forests, large_trees, large_forests, boosting, itemsets
+JOBS = single_trees, forests, boosting, itemsets

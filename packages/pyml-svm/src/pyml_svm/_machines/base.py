@@ -120,7 +120,9 @@ class Machine(Estimator):
         self.support_, self.dual_coef_ = support.astype(np.int32), betas.take(used, 1)
         self.n_support_ = np.array([len(support)], np.int32)
         is_given = self.kernel_ == "precomputed"
-        self.support_vectors_ = np.empty((0, 0)) if is_given else rows[support].astype(np.float64, copy=False)
+        self.support_vectors_ = (
+            np.empty((0, 0)) if is_given else rows[support].astype(np.float64, copy=False)
+        )
         self.intercept_ = np.atleast_1d(solution.intercept)
         self.n_iter_, self.fit_status_ = solution.steps, int(not solution.has_converged)
         # New rows can make a polynomial's values, and their errors, as large as they like.

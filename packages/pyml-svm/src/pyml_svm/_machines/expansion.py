@@ -41,7 +41,9 @@ class Expansion:
         is_dense = not is_sparse(coefficients)
         if not is_dense and 4 * coefficients.nnz > math.prod(coefficients.shape):
             coefficients, is_dense = coefficients.toarray(), True
-        columns = cache(partial(np.ascontiguousarray, coefficients.T) if is_dense else coefficients.T.tocsr)
+        columns = cache(
+            partial(np.ascontiguousarray, coefficients.T) if is_dense else coefficients.T.tocsr
+        )
         return cls(add, intercepts, len(intercepts) * min(coefficients.shape[1], 100), None)
 
     @classmethod

@@ -60,9 +60,7 @@ class Trainer:
         if noise <= allowed:
             return rough._replace(noise=noise)
         left = replace(self.settings, max_iter=self.settings.most_steps(len(points)) - rough.steps)
-        fine = decompose(
-            self.points(subset), problem._replace(start=rough.beta), left, self.report
-        )
+        fine = decompose(self.points(subset), problem._replace(start=rough.beta), left, self.report)
         return fine._replace(steps=rough.steps + fine.steps)
 
     def largest_value(self) -> float:

@@ -5,10 +5,13 @@ Every row is compared with every cut. That takes no histogram, and no work per c
 
 from typing import Any
 
+import numpy as np
+
 from pyml_array.formula import where
 from pyml_array.jit import inlined
-from pyml_array.machine.pointers import advance
+from pyml_array.machine.pointers import advance, recast
 from pyml_trees._cart.gains import absorb, judge
+from pyml_trees._cart.keys import gather_codes
 from pyml_trees._cart.work import (
     AT,
     CHANNEL_SIZE,
@@ -22,7 +25,7 @@ from pyml_trees._cart.work import (
     Node,
     Work,
 )
-from pyml_trees._lanes import LANES, filled, gather, pick, read, rearranged, write
+from pyml_trees._lanes import LANES, filled, pick, read, rearranged, write
 
 
 @inlined
@@ -31,10 +34,13 @@ def fetch_rows(data: Data, work: Work, node: Node, first: int) -> tuple[Any, Any
     rows, columns = advance(work.rows, node.at), read(work.order, first)
     low, high = filled(work.cuts, HUGE_KEY), filled(work.cuts, 0)
     for place in range(node.size):
-        row = advance(data.codes_by_row, rows[place] * data.columns)
-        codes = (
-            rearranged(row, columns) if data.columns <= LANES else gather(row, work.order, first)
-        )
+        row = rows[place] * data.columns
+        if data.columns > LANES:
+            codes = gather_codes(data, data.codes_by_row, row, work.order, first)
+        elif data.is_wide:
+            codes = rearranged(advance(recast(data.codes_by_row, np.uint32), row), columns)
+        else:
+            codes = rearranged(advance(data.codes_by_row, row), columns)
         write(work.block, place * LANES, codes)
         low, high = pick(codes < low, codes, low), pick(codes > high, codes, high)
     return low, high

@@ -111,7 +111,7 @@ def _split(
         if data.is_sparse:
             fill_in_zeros(work, node.size, stored, keys)
     elif trials - trial >= SLOTS:
-        dense_codes(advance(data.codes, data.column_starts[column]), rows, node.size, keys)
+        dense_codes(data, data.codes, data.column_starts[column], rows, node.size, keys)
     lefts, weight, below, above = _measure(keys, weights, node.size, cut)
     left = 2 * node.start + work.stride - node.at
     right = left + lefts

@@ -35,8 +35,8 @@ def training_data(
     is_large = not coded.is_sparse and _CACHED_CELLS < len(coded.codes) < 2**31
     needs_rows = is_large or not (is_exact or coded.is_sparse)
     data = Data(
-        codes=coded.codes,
-        codes_by_row=coded.by_row() if needs_rows else coded.codes[:0],
+        codes=coded.codes.view(np.uint16),
+        codes_by_row=(coded.by_row() if needs_rows else coded.codes[:0]).view(np.uint16),
         column_starts=coded.column_starts,
         entry_rows=coded.entry_rows,
         zero_codes=coded.zero_codes,
@@ -49,6 +49,7 @@ def training_data(
         columns=len(kinds),
         outputs=0 if classes else targets.shape[1],
         few_rows=min(len(targets) // 32, 8192) if is_large else 0,
+        is_wide=coded.codes.itemsize == 4,
         is_sparse=coded.is_sparse,
         has_categories=bool(coded.is_category.any()),
     )

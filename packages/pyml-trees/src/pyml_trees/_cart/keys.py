@@ -1,9 +1,11 @@
 """Giving a node's rows their keys for one trial."""
 
+from typing import Any
+
 import numpy as np
 
 from pyml_array.jit import inlined, subroutine
-from pyml_array.machine.pointers import Pointer, advance, widened
+from pyml_array.machine.pointers import Pointer, advance, recast, widened
 from pyml_trees._cart.work import (
     AT,
     CHANNEL_SIZE,
@@ -21,11 +23,26 @@ from pyml_trees._nodes import sort_along
 
 
 @inlined
-def dense_codes(codes: Pointer, rows: Pointer, size: int, keys: Pointer) -> tuple[int, int]:
-    """Copy a column's codes to `keys`, and return the lowest and the highest."""
+def gather_codes(data: Data, codes: Pointer, first: int, places: Pointer, at: int) -> Any:
+    """Return `codes[first + places[at : at + LANES]]`, whatever their width."""
+    if data.is_wide:
+        return gather(advance(recast(codes, np.uint32), first), places, at)
+    return gather(advance(codes, first), places, at)
+
+
+@inlined
+def _code(data: Data, place: int) -> Any:
+    return recast(data.codes, np.uint32)[place] if data.is_wide else data.codes[place]
+
+
+@inlined
+def dense_codes(
+    data: Data, codes: Pointer, first: int, rows: Pointer, size: int, keys: Pointer
+) -> tuple[int, int]:
+    """Copy `codes[first + rows]` to `keys`, and return the lowest and the highest."""
     low, high = filled(keys, HUGE_KEY), filled(keys, 0)
     for at in range(0, size, LANES):
-        found = gather(codes, rows, at)
+        found = gather_codes(data, codes, first, rows, at)
         write(keys, at, found)
         inside = ramp() < size - at
         low = pick(inside & (found < low), found, low)
@@ -48,7 +65,7 @@ def sparse_codes(
         for stored in range(entry, end):
             row = data.entry_rows[stored]
             place = place_of[row]
-            work.listed[count], keys[count] = place, data.codes[stored]
+            work.listed[count], keys[count] = place, _code(data, stored)
             count += (place < node.size) & (rows[min(place, node.size)] == row)
     else:
         for place in range(node.size):
@@ -60,7 +77,7 @@ def sparse_codes(
                 else:
                     after = middle
             if entry < end and data.entry_rows[entry] == rows[place]:
-                work.listed[count], keys[count] = place, data.codes[entry]
+                work.listed[count], keys[count] = place, _code(data, entry)
                 count += 1
     keys[count] = data.zero_codes[column] if count < node.size else keys[0]
     low = high = widened(keys[count])

@@ -121,9 +121,9 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
         while variant < variants:
             keys = advance(work.keys, trials % SLOTS * work.stride)
             if kind == PLAIN and not data.is_sparse:
-                codes = advance(data.codes, data.column_starts[column])
-                codes = advance(data.codes_by_row, column) if reads_rows else codes
-                least, greatest = dense_codes(codes, rows, node.size, keys)
+                codes = data.codes_by_row if reads_rows else data.codes
+                start = column if reads_rows else data.column_starts[column]
+                least, greatest = dense_codes(data, codes, start, rows, node.size, keys)
                 stored, has_gaps, noise = -1, False, 0.0
             else:
                 made = special_keys(data, work, node, column, variant, keys)
@@ -186,8 +186,8 @@ def special_keys(
     if data.is_sparse:
         stored, low, high = sparse_codes(data, work, node, column, keys)
     else:
-        codes, stored = advance(data.codes, data.column_starts[column]), -1
-        low, high = dense_codes(codes, advance(work.rows, node.at), node.size, keys)
+        rows, stored = advance(work.rows, node.at), -1
+        low, high = dense_codes(data, data.codes, data.column_starts[column], rows, node.size, keys)
     if low < high and data.kinds[column] == CATEGORY:
         high, noise = rank_categories(work, node, keys, variant)
         return 0, high, stored, False, noise

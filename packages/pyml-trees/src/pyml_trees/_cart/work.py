@@ -39,6 +39,8 @@ class Data(NamedTuple):
         codes: Column by column, 0 for a gap and otherwise 1 + the place among the column's levels.
         codes_by_row: The same row by row, unless nothing needs it. Nodes of up to `few_rows`
             read that.
+        is_wide: Whether a code takes two of those arrays' 16-bit cells. Were that their type, the
+            kernel would be compiled for each width.
         entry_rows: If the table is sparse, the row of each code.
         labels: Each row's class, and `class_ends` the row after each class's last.
         targets: For regression, of shape (rows, outputs).
@@ -58,6 +60,7 @@ class Data(NamedTuple):
     columns: int
     outputs: int
     few_rows: int
+    is_wide: bool
     is_sparse: bool
     has_categories: bool
 
