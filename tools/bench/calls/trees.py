@@ -20,8 +20,9 @@ def _fitted(kind: str, rows: int) -> tuple[Any, ...]:
 
     X, y = make_friedman1(rows, noise=1, random_state=0)
     if kind == "forest":
-        forests = pyml_trees.RandomForestRegressor, ensemble.RandomForestRegressor
-        return X, y, *(make(20, random_state=0, n_jobs=-1).fit(X, y) for make in forests)
+        # At these sizes, threads make scikit-learn's predictions slower.
+        forests = (pyml_trees.RandomForestRegressor, None), (ensemble.RandomForestRegressor, 1)
+        return X, y, *(make(20, random_state=0, n_jobs=jobs).fit(X, y) for make, jobs in forests)
     trees = pyml_trees.DecisionTreeClassifier, tree.DecisionTreeClassifier
     return X, y > 14, *(make(random_state=0).fit(X, y > 14) for make in trees)
 

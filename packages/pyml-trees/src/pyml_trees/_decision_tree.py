@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array.jit import kernel
 from pyml_array.memory import require_memory
 from pyml_array.parameters import generator
 from pyml_array.registry import register
@@ -15,7 +16,7 @@ from pyml_trees._ensemble import Trees
 from pyml_trees._model import Bunch
 from pyml_trees._pruning import weakest_links
 from pyml_trees._text import export_text
-from pyml_trees._tree import WEIGHT, Tree
+from pyml_trees._tree import WEIGHT, Indices, Tree
 
 
 class DecisionTree(CartModel):
@@ -57,14 +58,10 @@ class DecisionTree(CartModel):
         from scipy.sparse import csr_array
 
         tree, nodes = self.tree_, self.apply(X)
-        splits, parents = np.flatnonzero(~tree.is_leaf), np.zeros(tree.node_count, np.intp)
-        parents[tree.children_left[splits]] = parents[tree.children_right[splits]] = splits
         starts = np.concatenate([[0], np.cumsum(tree.depths[nodes] + 1)])
         require_memory(16 * starts[-1], "listing the paths", "Give fewer rows at a time.")
-        passed, places = np.zeros(starts[-1], np.intp), starts[1:] - 1
-        while len(nodes):
-            passed[places] = nodes
-            nodes, places = parents[nodes[nodes > 0]], places[nodes > 0] - 1
+        passed = np.empty(starts[-1], np.int64)
+        _trace_back(tree.children_left, np.ascontiguousarray(nodes), starts, passed)
         return csr_array((np.ones_like(passed), passed, starts), (len(starts) - 1, tree.node_count))
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
@@ -83,6 +80,19 @@ class DecisionTree(CartModel):
     def _check_learnt(self) -> None:
         super()._check_learnt()
         require(len(self.trees_) == 1, "the tree")
+
+
+@kernel
+def _trace_back(left: Indices, leaves: Indices, starts: Indices, passed: Indices) -> None:
+    parents = np.empty(len(left), np.int64)
+    parents[0] = 0
+    for node in range(len(left)):
+        if left[node] >= 0:
+            parents[left[node]] = parents[left[node] + 1] = node
+    for row in range(len(leaves)):
+        node = leaves[row]
+        for place in range(starts[row + 1] - 1, starts[row] - 1, -1):
+            passed[place], node = node, parents[node]
 
 
 @register("trees.DecisionTreeClassifier")

@@ -63,6 +63,7 @@ class Wording:
         fitted: Any = model
         self.tree, self._model, columns = fitted.tree_, fitted, model.n_features_in_
         self._depth = math.inf if max_depth is None else whole(max_depth, "max_depth", 0)
+        self._ends: list[bool] = (self.tree.is_leaf | (self.tree.depths >= self._depth)).tolist()
         if names is None:
             names = getattr(model, "feature_names_in_", [f"x{index}" for index in range(columns)])
         self._names = [_on_one_line(name) for name in names]
@@ -74,7 +75,7 @@ class Wording:
         self._codings: Any = list(model.schema_.codings.values()) if model.schema_ else None
 
     def ends_at(self, node: int) -> bool:
-        return bool(self.tree.children_left[node] < 0 or self.tree.depths[node] >= self._depth)
+        return self._ends[node]
 
     def leaf_counts(self) -> list[int]:
         """Return how many ends are shown below each node."""
@@ -108,12 +109,14 @@ class Wording:
 
     def outcome(self, node: int) -> str:
         """Return what a node predicts, and from how many rows."""
-        values, rows = self.tree.value[node].ravel(), counted(self.tree.n_node_samples[node], "row")
-        rows += ", split further" * int(self.tree.children_left[node] >= 0)
+        values = self.tree.value[node, 0].tolist()
+        rows = counted(self.tree.n_node_samples.item(node), "row")
+        rows += ", split further" * (self.tree.children_left.item(node) >= 0)
         if self._classes is None:
             return f"{', '.join(map(_number, values))} ({rows})"
-        share = "" if values.max() == 1 else f"{min(values.max(), 0.999):.1%} of "
-        return f"{_on_one_line(self._classes[values.argmax()])} ({share}{rows})"
+        most = max(values)
+        share = "" if most == 1 else f"{min(most, 0.999):.1%} of "
+        return f"{_on_one_line(self._classes[values.index(most)])} ({share}{rows})"
 
 
 def _number(value: float) -> str:

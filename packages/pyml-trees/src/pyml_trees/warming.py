@@ -18,7 +18,7 @@ def single_trees() -> None:
     tree = trees.DecisionTreeRegressor(max_leaf_nodes=4, ccp_alpha=1e-9)
     for table in X, X.astype(np.float32):
         tree.fit(table, y).predict(table)
-    tree.get_depth()
+    tree.decision_path(X)
     trees.RandomForestClassifier(2, criterion="entropy").fit(X, y > 0.5)  # it grows in float64 too
 
 
