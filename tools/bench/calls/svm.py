@@ -50,7 +50,7 @@ def _machines() -> Iterator[Comparison]:
         title = f"SVC, {kernel}, 100 classes in {{:,}} rows: fit"
         yield from at_two_sizes(title, 1000, _tiny_classes, fits, accuracy, 2)
     fits = {"pyml": SVC(kernel="linear").fit, "LinearSVC": svm.LinearSVC().fit}
-    for classes, rows in (2, 10_000), (12, 3000):
+    for classes, rows in (2, 3000), (12, 1200):
         title = f"linear SVC, {classes} classes, {{:,}} sparse texts: fit"
         yield from at_two_sizes(title, rows, partial(_texts, classes), fits, accuracy)
 
