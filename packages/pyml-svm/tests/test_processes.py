@@ -220,3 +220,11 @@ def test_the_plot_shows_the_rows_the_mean_and_its_band():
     assert_allclose(dots.get_ydata(), Y[:20])
     top = ax.collections[0].get_paths()[0].vertices[:, 1].max()
     assert top == pytest.approx(np.max(mean + 1.959964 * deviation))
+
+
+def test_a_kernel_s_matrix_in_several_blocks():
+    rows = np.random.default_rng(0).normal(size=(700, 2))
+    bell = np.exp(-np.square(rows[:, None] - rows).sum(axis=2) / 2)
+    kernel = kernels.RBF() + kernels.WhiteKernel(0.5)
+    assert_allclose(kernel(rows), bell + 0.5 * np.eye(700))
+    assert_allclose(kernel(rows, rows[:300]), bell[:, :300])

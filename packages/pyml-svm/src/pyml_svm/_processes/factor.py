@@ -14,8 +14,8 @@ from pyml_array.threads import parallel_for, thread_count, without_blas_threads
 from pyml_svm._gram.points import Floats
 from pyml_svm._processes import blas
 from pyml_svm.kernels import Kernel
+from pyml_svm.kernels._base import row_blocks
 
-_BLOCK_CELLS = 2**16  # of kernel values, whose temporary arrays then stay cached
 _JITTERS = 10.0 ** np.arange(-14, -3)  # times the mean variance
 _SOLVING_BLOCK = 128
 
@@ -31,12 +31,6 @@ def own_threads() -> Iterator[None]:
 
 def block_size(rows: int) -> int:
     return 128 if rows < 2000 else 256
-
-
-def row_blocks(start: int, stop: int, columns: int) -> list[slice]:
-    """Cut rows into blocks whose kernel values, with so many columns, are few enough."""
-    step = max(8, _BLOCK_CELLS // columns)
-    return [slice(top, min(stop, top + step)) for top in range(start, stop, step)]
 
 
 def require_room(rows: int) -> None:

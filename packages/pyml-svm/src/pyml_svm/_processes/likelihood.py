@@ -12,8 +12,9 @@ from pyml_array.errors import also_sklearn
 from pyml_array.progress import progress
 from pyml_array.threads import parallel_for
 from pyml_svm._gram.points import Floats
-from pyml_svm._processes.factor import block_size, factorise, row_blocks, solve, solve_few
+from pyml_svm._processes.factor import block_size, factorise, solve, solve_few
 from pyml_svm.kernels import Kernel
+from pyml_svm.kernels._base import row_blocks
 
 Objective = Callable[..., Any]
 _ONE_PIECE = 256  # rows

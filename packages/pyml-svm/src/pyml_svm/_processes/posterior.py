@@ -8,8 +8,9 @@ from pyml_array.memory import require_memory
 from pyml_array.threads import interruptible, parallel_for
 from pyml_svm._gram.points import Floats
 from pyml_svm._processes.blas import pivoted_cholesky
-from pyml_svm._processes.factor import row_blocks, whiten
+from pyml_svm._processes.factor import whiten
 from pyml_svm.kernels import Kernel
+from pyml_svm.kernels._base import row_blocks
 
 _QUERIES = 256  # in a block
 

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from pyml_array import Estimator, InputError, register
 from pyml_array.checks import as_array, as_floats
 from pyml_array.features import Features
-from pyml_array.memory import require_memory
+from pyml_array.memory import keep_freed_memory, require_memory
 from pyml_array.parameters import real
+from pyml_array.threads import parallel_for
 
 Floats = NDArray[np.float64]
 Bounds = tuple[float, float] | str
@@ -21,6 +22,7 @@ Bounds = tuple[float, float] | str
 Pullback = Callable[[Floats], list[Any]]
 Block = tuple[Any, Pullback]  # values that broadcast to the block's shape
 WIDE: Bounds = (1e-5, 1e5)
+_BLOCK_CELLS = 2**16  # of kernel values, whose temporary arrays then stay cached
 _TINY = 1e-50  # stands for 0, which has no logarithm
 
 
@@ -37,9 +39,19 @@ class Kernel(Estimator):
         if a.shape[1] != b.shape[1]:
             raise InputError(f"X has {a.shape[1]} columns, but Y has {b.shape[1]}")
         self.check(a.shape[1])
-        require_memory(32 * len(a) * len(b), "the kernel's matrix", "Use fewer rows.")
-        values = self.values(a, b, Y is None)
-        return values if values.flags.writeable else values.copy()
+        require_memory(8 * len(a) * len(b), "the kernel's matrix", "Use fewer rows.")
+        matrix, blocks = np.empty((len(a), len(b))), row_blocks(0, len(a), len(b))
+
+        def run(index: int) -> None:
+            own = blocks[index]
+            first = own.start if Y is None else 0
+            matrix[own, first:] = self.values(a[own], b[first:], Y is None)
+            if Y is None:
+                matrix[own.stop :, own] = matrix[own, own.stop :].T
+
+        keep_freed_memory()
+        parallel_for(len(blocks), run)
+        return matrix
 
     def diag(self, X: Any) -> Floats:
         """Return each row's variance, with the noise."""
@@ -266,6 +278,12 @@ class Exponentiation(Kernel):
     def __repr__(self) -> str:
         base = f"({self.kernel!r})" if isinstance(self.kernel, _Pair) else repr(self.kernel)
         return f"{base} ** {self.exponent}"
+
+
+def row_blocks(start: int, stop: int, columns: int) -> list[slice]:
+    """Cut rows into blocks whose kernel values, with so many columns, are few enough."""
+    step = max(8, _BLOCK_CELLS // columns)
+    return [slice(top, min(stop, top + step)) for top in range(start, stop, step)]
 
 
 def _as_kernel(value: "Kernel | float") -> Kernel:
