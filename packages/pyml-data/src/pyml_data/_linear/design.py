@@ -47,7 +47,9 @@ class Design:
     ) -> None:
         self._features, self._threads, self.is_centred = features, threads, is_centred
         self.rows, self.columns = features.shape
-        self.weights = np.empty(0) if weights is None else weights
+        self.weights = (
+            np.empty(0) if weights is None else np.require(weights, requirements=["C", "W"])
+        )
         self.total_weight = float(self.rows if weights is None else weights.sum())
         self.is_sparse = features.sparse is not None
         self._kernels: Any = sparse_kernels if self.is_sparse else dense_kernels
@@ -122,7 +124,7 @@ class Design:
         self, coef: Floats, labels: NDArray[np.intp], chances: Floats
     ) -> tuple[float, Floats]:
         """Return the summed logistic loss and its gradient. The last row of `coef` is the bias."""
-        arguments = coef, labels, self.weights, chances
+        arguments = coef, read_only(labels), self.weights, chances
         shape, work = (len(coef) + 1, coef.shape[1]), self.gradient_work(coef.shape[1])
         sums = self._summed(self._kernels.add_gradient, arguments, shape, work)
         return float(sums[-1, 0]), sums[:-1]
