@@ -19,7 +19,7 @@ from pyml_array.schema._frames import (
 
 def is_frame(X: Any) -> bool:
     """Return whether `X` has named columns."""
-    return isinstance(X, Columns) or (not isinstance(X, np.ndarray) and hasattr(X, "columns"))
+    return isinstance(X, Columns) or hasattr(type(X), "columns")
 
 
 def mixed_columns(X: Any, categorical_features: Any) -> list[Column] | None:

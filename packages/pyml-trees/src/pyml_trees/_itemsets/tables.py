@@ -14,11 +14,6 @@ from pyml_trees._itemsets.matrices import read_dense, read_sparse
 _HOW_TO_NAME = "Name the column of baskets with key= and the columns of items with item="
 
 
-def is_frame(value: object) -> bool:
-    """Return whether `value` is a table with named columns."""
-    return hasattr(type(value), "columns")
-
-
 def read_frame(frame: Any, key: object, item: object) -> Purchases:
     """Read the `item` columns, grouped by the `key` columns; with neither, a 0/1 matrix."""
     import narwhals as nw
