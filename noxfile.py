@@ -1,45 +1,71 @@
 """The project's jobs. `python3 tools/run.py` installs nox and starts them."""
 
+import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
+from typing import Any
 
 import nox
+
+sys.path.insert(0, str(Path(__file__).with_name("tools")))
+from distributions import ROOT, Distribution, components, distributions, is_ours
+from interpreters import interpreters
 
 nox.options.default_venv_backend = "uv"
 nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "types", "docs", "tests"]
 
 PROJECT = nox.project.load_toml("pyproject.toml")
-DISTRIBUTIONS = [
-    *(file.parent for file in sorted(Path().glob("packages/*/pyproject.toml"))),
-    Path("meta"),
-]
-MATRIX = [
-    *(("cpu", folder.name) for folder in DISTRIBUTIONS[:-1]),
-    *(("cuda", f"pyml-{name}") for name in ("opt", "bp", "rnn")),
-]
 FIRST_DRIVER_FOR_CUDA_13 = 580
 # Naming every sibling in one command is what keeps the ranges from reaching an index.
 RANGES = {"PYML_RANGES": "1"}
+# Inherited, the one would send a lone package to an index, and the other hide what is installed.
+for variable in "PYML_RANGES", "PYTHONPATH":
+    os.environ.pop(variable, None)
+# A file stays with one worker, so that its kernels compile once.
+ON_ALL_CORES = "--numprocesses=auto", "--dist=loadfile"
+# They make environments of their own, on which a cell's versions and settings have no bearing.
+WITHOUT_INSTALLS = "--ignore=tests-integration/test_installs.py"
+ALL_TESTS = "packages/*/tests tests-integration"
+
+PYTHONS = interpreters(nox.virtualenv.UV, PROJECT["project"]["requires-python"])
+each_python = nox.parametrize("python", list(PYTHONS.values()), ids=list(PYTHONS))
 
 
-def install(session: nox.Session, *groups: str) -> None:
+def each_package(packages: list[Distribution]) -> Any:
+    return nox.parametrize("package", packages, ids=[package.name for package in packages])
+
+
+def groups(*names: str) -> tuple[str, ...]:
+    return nox.project.dependency_groups(PROJECT, *names)
+
+
+def install(session: nox.Session, *names: str) -> None:
     """Install all our distributions, editable, and the given dependency groups."""
-    editable = [argument for folder in DISTRIBUTIONS for argument in ("-e", str(folder))]
-    session.install(*editable, *nox.project.dependency_groups(PROJECT, *groups), env=RANGES)
+    editable = [argument for each in distributions() for argument in ("-e", str(each.folder))]
+    session.install(*editable, *groups(*names), env=RANGES)
 
 
 def install_torch(session: nox.Session) -> None:
     # Through pip, whose configuration can point to a CPU build and save gigabytes.
     session.install("pip")
-    torch = nox.project.dependency_groups(PROJECT, "torch")
-    session.run("python", "-m", "pip", "install", *torch, silent=True)
+    session.run("python", "-m", "pip", "install", *groups("torch"), silent=True)
+
+
+def build_wheels(session: nox.Session, folder: Path) -> list[str]:
+    shutil.rmtree(folder, ignore_errors=True)
+    command = "uv", "build", "--quiet", "--all-packages", "--wheel", "--out-dir", str(folder)
+    session.run(*command, env=RANGES)
+    for wheel in folder.glob("pyml_workspace-*"):
+        wheel.unlink()
+    return sorted(map(str, folder.glob("*.whl")))
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    session.install(*nox.project.dependency_groups(PROJECT, "lint"))
+    session.install(*groups("lint"))
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
 
@@ -47,12 +73,13 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     install(session, "types")
-    session.run("mypy", *(str(folder / "src") for folder in DISTRIBUTIONS), "tools", "noxfile.py")
+    sources = (str(each.folder / "src") for each in distributions())
+    session.run("mypy", *sources, "tools", "noxfile.py")
 
 
 @nox.session
 def docs(session: nox.Session) -> None:
-    install(session, "docs")
+    install(session, "docs", "lint")  # ruff lays out the signatures
     session.run("mkdocs", "build", "--strict", "--config-file", "docs/mkdocs.yml")
 
 
@@ -60,24 +87,91 @@ def docs(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     install(session, "test", "nvrtc")
     install_torch(session)
-    # A file stays with one worker, so that its kernels compile once.
-    session.run(
-        "pytest",
-        *(session.posargs or ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]),
-    )
+    session.run("pytest", *(session.posargs or [*ON_ALL_CORES, "--maxprocesses=4"]))
 
 
 @nox.session
-@nox.parametrize("device, package", MATRIX, ids=[" ".join(each) for each in MATRIX])
-def matrix(session: nox.Session, device: str, package: str) -> None:
-    """Test one package with only the siblings that it declares."""
-    is_cuda = device == "cuda"
-    extra = f"[{cuda_extra(session)}]" if is_cuda else ""
-    groups = nox.project.dependency_groups(PROJECT, "test", *[] if is_cuda else ["nvrtc"])
-    session.install(f"./packages/{package}{extra}", "--no-sources", *groups)
-    install_torch(session)
-    arguments = ["-o", "pythonpath=tools", *["--gpu=real"] * is_cuda, *session.posargs]
-    session.run("pytest", f"packages/{package}/tests", *arguments)
+def examples(session: nox.Session) -> None:
+    install(session, "test")
+    session.run("python", "tools/examples.py", *session.posargs)
+
+
+@nox.session(tags=["matrix"], reuse_venv=False)
+@each_package(components())
+@each_python
+def alone(session: nox.Session, package: Distribution) -> None:
+    """Test one package with only what it declares."""
+    session.install("--no-sources", str(package.folder))
+    session.run("python", "-I", "tools/check_alone.py", package.module)
+    session.install(*groups("test", "nvrtc"))
+    test_installed(session, f"packages/{package.name}/tests")
+
+
+@nox.session(tags=["matrix"], reuse_venv=False)
+@each_python
+def wheels(session: nox.Session) -> None:
+    """Test all packages together, installed from their wheels."""
+    session.install(*build_wheels(session, Path(session.create_tmp())), *groups("test", "nvrtc"))
+    test_installed(session, ALL_TESTS)
+
+
+@nox.session(tags=["matrix"], reuse_venv=False)
+@each_python
+def lowest(session: nox.Session) -> None:
+    """Test with the lowest version of each dependency that is allowed and built for this Python."""
+    folder = Path(session.create_tmp())
+    ours, direct, pins = build_wheels(session, folder), folder / "direct.in", folder / "pins.txt"
+    lines = {line for each in distributions() for line in each.requirements("plot", "dask")}
+    direct.write_text("\n".join(sorted(line for line in lines if not is_ours(line))))
+    options = "--resolution=lowest-direct", "--only-binary=:all:", "--quiet"
+    session.run_install("uv", "pip", "compile", *options, str(direct), "-o", str(pins))
+    session.install("--constraints", str(pins), *ours, *groups("test", "nvrtc"))
+    test_installed(session, ALL_TESTS, WITHOUT_INSTALLS)
+
+
+@nox.session(tags=["matrix"])
+def bounds(session: nox.Session) -> None:
+    """Test with every index in a kernel checked."""
+    install(session, "test", "nvrtc")
+    add_cpu_torch(session)
+    # The cache does not tell checked code from unchecked.
+    kernels = Path(session.virtualenv.location, "kernels").resolve()
+    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(kernels)}
+    session.run("pytest", *ON_ALL_CORES, WITHOUT_INSTALLS, *session.posargs, env=checked)
+
+
+@nox.session(tags=["matrix"], reuse_venv=False)
+@each_package(
+    [each for each in components() if "cuda13" in each.extras and each.module != "pyml_array"]
+)
+def cuda(session: nox.Session, package: Distribution) -> None:
+    """Test one package on a real GPU, with the extra that it declares for that."""
+    session.install("--no-sources", f"{package.folder}[{cuda_extra(session)}]", *groups("test"))
+    test_installed(session, f"packages/{package.name}/tests", "--gpu=real", "--numprocesses=0")
+
+
+def test_installed(session: nox.Session, folders: str, *options: str) -> None:
+    """Run the tests in `folders`, or those that the user names, on the installed copies."""
+    files = (file for folder in folders.split() for file in ROOT.glob(f"{folder}/*.py"))
+    if any("torch" in file.read_text() for file in files):
+        add_cpu_torch(session)
+    paths = "-o", "pythonpath=tools", "-o", f"testpaths={folders}", "-p", "pytest_installed"
+    session.run("pytest", *paths, *ON_ALL_CORES, *options, *session.posargs)
+
+
+def add_cpu_torch(session: nox.Session) -> None:
+    """Install PyTorch if pip knows of a build without CUDA's gigabytes. Else its tests skip."""
+    (pin,) = groups("torch")
+    wanted = f"{pin}+cpu" if sys.platform == "linux" else pin
+    version = next((key for key, path in PYTHONS.items() if path == session.python), "default")
+    folder = session.cache_dir / pin / version
+    download = "python", "-m", "pip", "download", "--no-deps", "--dest", str(folder), wanted
+    session.run_install(*download, silent=True, success_codes=[0, 1])
+    if found := list(folder.glob("*.whl")):
+        session.install(str(found[0]))
+    else:
+        session.warn(f"pip finds no {wanted}, so the tests that need it skip")
+        session.env["CI"] = None  # with which they would fail
 
 
 def cuda_extra(session: nox.Session) -> str:
@@ -118,6 +212,9 @@ def bench(session: nox.Session) -> None:
 
 @nox.session
 def build(session: nox.Session) -> None:
-    shutil.rmtree("dist", ignore_errors=True)
-    for folder in DISTRIBUTIONS:
-        session.run("uv", "build", "--wheel", "--out-dir", "dist", str(folder), env=RANGES)
+    session.log("\n".join(build_wheels(session, Path("dist"))))
+
+
+@nox.session(python=False)
+def bump(session: nox.Session) -> None:
+    session.run(sys.executable, "tools/bump.py", *session.posargs)

@@ -7,21 +7,24 @@ import subprocess
 import sys
 import venv
 import zipfile
-from pathlib import Path
+from string import Template
 
 import pytest
 from packaging.requirements import Requirement
 
-ROOT = Path(__file__).resolve().parents[1]
+from distributions import ROOT, distributions, is_ours
+
 UV = [sys.executable, "-m", "uv"]
-VARIABLES = {name: value for name, value in os.environ.items() if name != "PYML_RANGES"}
+VARIABLES = {
+    name: value for name, value in os.environ.items() if name not in ("PYML_RANGES", "PYTHONPATH")
+}
 OURS = """
 from importlib.metadata import distributions
 ours = [each for each in distributions() if each.name.startswith("pyml")]
 assert all(each.read_text("direct_url.json") for each in ours), "one came from an index"
 print(*(each.name for each in ours))
 """
-EVERYTHING = {"pyml", *(file.parent.name for file in ROOT.glob("packages/*/pyproject.toml"))}
+EVERYTHING = {each.name for each in distributions()}
 
 
 def run(*command, cwd, **variables):
@@ -90,9 +93,15 @@ def test_one_component_brings_only_what_it_needs(clone, python):
     assert run(python, "-c", code, cwd=python.parent) == "yes no\n"
 
 
-def test_wheels_carry_ranges_and_install_together(clone, python, tmp_path):
-    run(*UV, "build", "--all-packages", "--wheel", "-o", tmp_path, cwd=clone, PYML_RANGES="1")
-    wheels = [path for path in tmp_path.glob("*.whl") if "workspace" not in path.name]
+@pytest.fixture(scope="module")
+def dist(clone, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(*UV, "build", "--all-packages", "--wheel", "-o", folder, cwd=clone, PYML_RANGES="1")
+    return folder
+
+
+def test_wheels_carry_ranges_and_install_together(dist, python, tmp_path):
+    wheels = [path for path in dist.glob("*.whl") if "workspace" not in path.name]
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
             assert any(name.endswith("/py.typed") for name in archive.namelist())
@@ -106,12 +115,40 @@ def test_wheels_carry_ranges_and_install_together(clone, python, tmp_path):
     )
 
 
+def test_a_downstream_package_pins_two_components(dist, python, tmp_path):
+    project = shutil.copytree(ROOT / "tests-integration/downstream", tmp_path / "project")
+    template = Template((project / "pyproject.toml.in").read_text())
+    versions = {each.module: each.version for each in distributions()}
+    (project / "pyproject.toml").write_text(template.substitute(versions))
+    run(*UV, "build", "--wheel", cwd=project)
+
+    needed = [each for each in distributions() if each.name[5:] in ("array", "graph", "nlp")]
+    others = [line for each in needed for line in each.requirements() if not is_ours(line)]
+    install = [*UV, "pip", "install", "--python", python]
+    run(*install, *others, cwd=tmp_path)
+    run(*install, "--no-index", "--find-links", dist, *project.glob("dist/*.whl"), cwd=tmp_path)
+
+    installed = run(*UV, "pip", "freeze", "--python", python, cwd=tmp_path).splitlines()
+    assert {line for line in installed if line.startswith("pyml")} == {
+        f"{each.name}=={each.version}" for each in needed
+    }
+    text = "Green tea, black tea and tea cakes"
+    assert run(python.with_name("central-word"), text, cwd=tmp_path) == "tea\n"
+
+
+def resolve(wanted, python):
+    command = [*UV, "pip", "compile", "--no-sources", "--python", python, "-"]
+    return subprocess.check_output(
+        command, input=wanted, env=VARIABLES, text=True, cwd=python.parent
+    )
+
+
+def test_an_extra_brings_dask(clone, python):
+    assert "distributed==" in resolve(f"{clone}[dask]", python)
+
+
 @pytest.mark.parametrize("version", [12, 13])
 def test_an_extra_brings_the_matching_cupy(clone, python, version):
-    wanted = f"{clone}[cuda{version}]"
-    command = [*UV, "pip", "compile", "--no-sources", "--python", python, "-"]
-    resolved = subprocess.check_output(
-        command, input=wanted, env=VARIABLES, text=True, cwd=clone.parent
-    )
+    resolved = resolve(f"{clone}[cuda{version}]", python)
     assert f"cupy-cuda{version}x==" in resolved
     assert "nvidia-cublas" in resolved
