@@ -1,9 +1,13 @@
 """The examples in the manual and the READMEs run, and give what the pages show."""
 
+import inspect
+import re
+
 import pytest
 
 import examples
 import name_maps
+import pyml
 
 MANUAL = examples.ROOT / "docs/pages"
 
@@ -113,3 +117,12 @@ def test_refreshing_rewrites_only_what_is_outdated(tmp_path):
     examples.refresh(page)
     assert page.read_text() == page_with("42\n", "score 5")
     assert (tmp_path / "pictures/empty.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_parameters_said_to_be_lacking_are():
+    page = (MANUAL / "from-scikit-learn.md").read_text()
+    rows = re.findall(r"(?m)^\|(.*)\|.*\|(.*)\|$", page)
+    assert len(rows) > 20
+    for names, lacking in ([re.findall(r"`(\w+)`", cell) for cell in row] for row in rows):
+        for name in names:
+            assert not set(lacking) & set(inspect.signature(getattr(pyml, name)).parameters), name
