@@ -1,7 +1,7 @@
 site_name: pyml
 docs_dir: pages
 site_dir: ../site
-use_directory_urls: false  # so that the site also works from a folder, without a server
+use_directory_urls: false  # so that all but the search works from a folder, without a server
 theme:
   name: material
   font: false
@@ -14,7 +14,7 @@ plugins:
       handlers:
         python:
           options:
-            inherited_members: true
+            docstring_section_style: list
             line_length: 76
             merge_init_into_class: true
             preload_modules: [pyml_array, pyml_bp, pyml_data, pyml_opt]

@@ -121,7 +121,7 @@ def test_refreshing_rewrites_only_what_is_outdated(tmp_path):
 
 def test_the_parameters_said_to_be_lacking_are():
     page = (MANUAL / "from-scikit-learn.md").read_text()
-    rows = re.findall(r"(?m)^\|(.*)\|.*\|(.*)\|$", page)
+    rows = re.findall(r"(?m)^\|(.*)\|(.*)\|.*\|$", page)
     assert len(rows) > 20
     for names, lacking in ([re.findall(r"`(\w+)`", cell) for cell in row] for row in rows):
         for name in names:

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from mkdocs.config.defaults import MkDocsConfig
@@ -17,13 +17,13 @@ from mkdocs.structure.pages import Page
 from distributions import Distribution, components
 
 _PLUMBING = {"to_saved", "from_saved", "get_params", "set_params"}  # shown under Estimator only
-_LOWERING = {"forward", "backward", "arguments", "uses", "units", "domain"}  # under Lump only
+_FRAMEWORKS = {"Lump"}  # whose methods are for those who write a subclass, and so shown once
 _log = logging.getLogger("mkdocs.hooks.reference")
 
 
 def on_config(config: MkDocsConfig) -> None:
     pages = [{each.name: _path(each)} for each in components()]
-    config.nav.append({"Reference": ["reference.md", *pages]})
+    config.nav.append({"Reference": [{"All names": "reference.md"}, *pages]})
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
@@ -34,19 +34,23 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
     """Add an index of all names to reference.md."""
     for package in components() if page.file.src_uri == "reference.md" else ():
-        names = (name for name, _ in _public(importlib.import_module(package.module)))
-        links = ", ".join(f"[`{name}`][{package.module}.{name}]" for name in names)
+        names = [name for name, _ in _public(importlib.import_module(package.module))]
+        paths = {name: f"{package.module}.{name}" for name in names}
+        # Guides link here, since this page is also a file in the repository.
+        links = ", ".join(f'<a id="{path}"></a>[`{name}`][{path}]' for name, path in paths.items())
         markdown += f"\n## [{package.name}]({_path(package)})\n\n{links}\n"
     return markdown
 
 
 def on_post_build(config: MkDocsConfig) -> None:
-    """Fail a strict build if a public name was left out."""
+    """Fail a strict build if a public name was left out, or has nothing to say."""
     for package in components():
         html = Path(config.site_dir, _path(package)).with_suffix(".html").read_text()
-        for path, _, _ in _entries(importlib.import_module(package.module)):
+        for path, value, _ in _entries(importlib.import_module(package.module)):
             if f'id="{path}"' not in html:
-                _log.warning("%s is missing from the reference. Has it a docstring?", path)
+                _log.warning("%s is missing from the reference", path)
+            elif not value.__doc__ or value.__doc__.startswith(f"{path.rpartition('.')[2]}("):
+                _log.warning("%s has no docstring", path)  # a dataclass makes up the second kind
 
 
 def _path(package: Distribution) -> str:
@@ -56,7 +60,8 @@ def _path(package: Distribution) -> str:
 def _page(package: Distribution) -> str:
     text = f"# {package.name}\n\n{package.config['project']['description']}.\n"
     for path, value, level in _entries(importlib.import_module(package.module)):
-        options = {"heading_level": level, "members": _members(value) or False}
+        members = _members(value) or False
+        options = {"heading_level": level, "members": members, "inherited_members": members}
         text += f"\n::: {path}\n    options: {json.dumps(options)}\n"
     return text
 
@@ -85,13 +90,15 @@ def _members(value: Any) -> list[str]:
         return []
     bases = [base for base in value.__mro__ if base.__module__.startswith("pyml_")]
     hidden = set() if value.__name__ == "Estimator" else _PLUMBING
-    if any(base.__name__ == "Lump" for base in bases[1:]):
-        bases, hidden = bases[:1], hidden | _LOWERING
+    for base in bases[1:]:
+        if base.__name__ in _FRAMEWORKS:
+            hidden = hidden | set(vars(base))
     names = {
         name
         for base in bases
         for name, member in vars(base).items()
-        if inspect.isroutine(member) or isinstance(member, property | cached_property)
+        if isinstance(member, FunctionType | classmethod | property | cached_property)
+        and (name.endswith("_") or inspect.getdoc(getattr(value, name)) or name == "fit")
     }
     shown = (name for name in names - hidden if name[0] != "_")
     return sorted(shown, key=lambda name: (name != "fit", name.endswith("_"), name))

@@ -47,7 +47,7 @@ def _unknown(node: ast.AST, is_subject: bool) -> list[str]:
         return []
     if isinstance(node, ast.Name):
         is_meant = is_subject or re.match(r"[A-Z]\w*[a-z]", node.id)
-        is_known = _public(node) is not None or (node.id.islower() and node.id in _defined())
+        is_known = _public(node) is not None or node.id in _defined()
         return [node.id] if is_meant and not is_known and node.id != "_" else []
     if isinstance(node, ast.Attribute):
         return [] if _has(_public(node.value), node.attr) else [ast.unparse(node)]
