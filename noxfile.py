@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ PYTHONS = interpreters(nox.virtualenv.UV, PROJECT["project"]["requires-python"])
 each_python = nox.parametrize("python", list(PYTHONS.values()), ids=list(PYTHONS))
 
 
-def each_package(packages: list[Distribution]) -> Any:
+def each_package(packages: list[Distribution]) -> Callable[[Any], Any]:
     return nox.parametrize("package", packages, ids=[package.name for package in packages])
 
 

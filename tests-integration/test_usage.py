@@ -1,4 +1,4 @@
-"""Help and usage errors are typer's and click's work, which some pairs of their versions fail at."""
+"""Help and usage errors come from typer and click, and break with some pairs of versions."""
 
 import pytest
 from typer.main import get_command

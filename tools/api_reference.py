@@ -23,7 +23,7 @@ _log = logging.getLogger("mkdocs.hooks.reference")
 
 def on_config(config: MkDocsConfig) -> None:
     pages = [{each.name: _path(each)} for each in components()]
-    config.nav.append({"Reference": [{"All names": "reference.md"}, *pages]})
+    config.nav = [*(config.nav or ()), {"Reference": [{"All names": "reference.md"}, *pages]}]
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
