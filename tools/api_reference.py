@@ -98,7 +98,6 @@ def _members(value: Any) -> list[str]:
         for base in bases
         for name, member in vars(base).items()
         if isinstance(member, FunctionType | classmethod | property | cached_property)
-        and (name.endswith("_") or inspect.getdoc(getattr(value, name)) or name == "fit")
     }
     shown = (name for name in names - hidden if name[0] != "_")
     return sorted(shown, key=lambda name: (name != "fit", name.endswith("_"), name))

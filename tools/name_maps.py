@@ -10,6 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from scipy import stats
+
 import pyml
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -93,8 +97,11 @@ def _keywords(function: Any) -> set[str]:
 
 @cache
 def _defined() -> set[str]:
-    """Return the name of every function, parameter, field and attribute in the source."""
-    names = set()
+    """Return the name of every function, parameter, field and attribute in the source.
+
+    Those of the frames, arrays and SciPy distributions that pyml returns count too.
+    """
+    names = {*dir(pd.DataFrame), *dir(np.ndarray), *dir(stats.norm())}
     for file in ROOT.glob("packages/*/src/**/*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
             match node:
