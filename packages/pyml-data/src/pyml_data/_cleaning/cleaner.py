@@ -74,7 +74,7 @@ class Cleaner(Transformer):
 
     Attributes:
         rules_: Each column's methods, limits and fill value.
-        report_: Those as a frame, with the number of outliers and gaps among the training rows.
+        counts_: For each column, the number of outliers and of gaps among the training rows.
     """
 
     def __init__(self, outliers: Any = None, fill: Any = "auto") -> None:
@@ -124,6 +124,7 @@ class Cleaner(Transformer):
 
     @property
     def report_(self) -> "pd.DataFrame":
+        """Each column's rule, and its number of outliers and gaps among the training rows."""
         import pandas as pd
 
         self._require_fitted()
@@ -201,12 +202,13 @@ def _learnt(table: "Table", outliers: Any, fill: Any, name: str | None = None) -
 
 def _suits(method: str, column: "Column") -> bool:
     """The rarer value of a 0/1 flag lies far from its mean, and is all that it has to say."""
-    is_flag = (
-        method != "value" and column.kind == "number" and column.series.dropna().isin([0, 1]).all()
-    )
-    return column.kind in OUTLIER_METHODS[method][1] and not (
-        is_flag and column.series.nunique() == 2
-    )
+    if column.kind not in OUTLIER_METHODS[method][1]:
+        return False
+    if method == "value" or column.kind != "number":
+        return True
+    values = column.numbers(f"the method {method!r}")
+    is_low, is_high = values == 0, values == 1
+    return not (is_low.any() and is_high.any() and (is_low | is_high | column.missing).all())
 
 
 def _cleaned(table: "Table", rules: dict[int, Rule]) -> Any:
