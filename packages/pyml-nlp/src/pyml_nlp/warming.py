@@ -15,7 +15,6 @@ def _text() -> None:
 
 
 def _naive_bayes() -> None:
-    import pandas as pd
     from scipy.sparse import csr_array
 
     counts, labels = np.eye(600, 256, dtype=np.int64), np.arange(600) % 2
@@ -23,8 +22,10 @@ def _naive_bayes() -> None:
         table = counts.astype(kind)
         narrow, wide = csr_array(table), csr_array(table)
         wide.indices = wide.indices.astype(np.int64)
-        # A frame of one block and a longer one reach the kernel in different layouts.
-        for X in table, narrow, wide, pd.DataFrame(table), pd.DataFrame(table[:256]):
+        # pandas hands its values over in column order, and read-only.
+        by_column, locked = np.asfortranarray(table), table.copy()
+        by_column.flags.writeable = locked.flags.writeable = False
+        for X in table, narrow, wide, by_column, by_column[:256], locked:
             for model in nlp.MultinomialNB(), nlp.BernoulliNB():
                 model.fit(X, labels[: X.shape[0]]).predict(X)
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from pyml_array.checks import is_sparse
 from pyml_array.errors import InputError
+from pyml_array.schema import is_frame
 from pyml_trees._itemsets.baskets import Ints, Lists, Purchases, check_size
 from pyml_trees._itemsets.matrices import read_dense, read_sparse
-from pyml_trees._itemsets.tables import is_frame, read_frame
+from pyml_trees._itemsets.tables import read_frame
 
 _PLAIN_BASKETS = frozenset({list, tuple, set, frozenset})
 _ZEROS = frozenset({0, "0"})
