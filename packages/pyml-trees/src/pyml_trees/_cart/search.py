@@ -12,7 +12,8 @@ from pyml_array.machine.vector import largest
 from pyml_array.shuffling import random_below
 from pyml_trees._cart.across import fetch_rows, try_across
 from pyml_trees._cart.along import try_along
-from pyml_trees._cart.gains import slack
+from pyml_trees._cart.channels import squared_range
+from pyml_trees._cart.gains import headroom, slack
 from pyml_trees._cart.keys import (
     copy_channels,
     dense_codes,
@@ -22,6 +23,7 @@ from pyml_trees._cart.keys import (
 )
 from pyml_trees._cart.work import (
     CATEGORY,
+    MOST_BINS,
     NODES,
     PLAIN,
     SLOTS,
@@ -35,6 +37,7 @@ from pyml_trees._cart.work import (
 from pyml_trees._lanes import LANES, as_bits, gather, lane_of, pick, ramp, read, write
 
 _ENOUGH_TO_FILL_LANES = 6  # columns
+_WORTH_SCREENING = 1024  # rows, and keys
 
 
 class Split(NamedTuple):
@@ -76,6 +79,9 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
         for at in range(0, node.size, LANES):
             write(starts, at, read(rows, at) * data.columns)
         rows = starts
+    may_screen = limits.is_exact and not data.is_sparse and node.size >= _WORTH_SCREENING
+    spread = squared_range(data, work, node) if may_screen else 0.0
+    hopeless = headroom(limits, node, _usual_heaviest(node), spread) if may_screen else math.inf
     drawn = trials = first = 0
     has_varied, due = False, np.uint64(0)  # a bit for each column from `first` on
     while due or (drawn < data.columns and (drawn < wanted or not has_varied)):
@@ -115,9 +121,9 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
         while variant < variants:
             keys = advance(work.keys, trials % SLOTS * work.stride)
             if kind == PLAIN and not data.is_sparse:
-                codes = advance(data.codes, data.column_starts[column])
-                codes = advance(data.codes_by_row, column) if reads_rows else codes
-                least, greatest = dense_codes(codes, rows, node.size, keys)
+                codes = data.codes_by_row if reads_rows else data.codes
+                start = column if reads_rows else data.column_starts[column]
+                least, greatest = dense_codes(data, codes, start, rows, node.size, keys)
                 stored, has_gaps, noise = -1, False, 0.0
             else:
                 made = special_keys(data, work, node, column, variant, keys)
@@ -127,7 +133,16 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
                 break
             if stored >= 0:
                 copy_channels(work, node, stored, data.outputs)
-            gain, cut = try_along(work, limits, node, keys, (least, greatest, stored))
+            # Bins are much quicker than ranks, and show that most columns can't beat the best.
+            screens = best.merit > hopeless and greatest - least > _WORTH_SCREENING
+            while True:
+                span = least, greatest, stored
+                gain, cut, heaviest = try_along(work, limits, node, keys, span, screens)
+                if not screens:
+                    break
+                if max(gain, 0.0) + headroom(limits, node, heaviest, spread) < best.merit:
+                    break
+                screens = False
             merit = gain
             if not limits.is_exact and gain > 0:
                 merit -= 2 * noise * gain  # what fits noise is no gain on new rows, but a loss
@@ -136,6 +151,12 @@ def best_split(data: Data, work: Work, limits: Limits, node: Node, seed: int) ->
             has_varied, trials, variant = True, trials + 1, variant + 1
             variants = 2 if has_gaps else variants
     return best, trials
+
+
+@inlined
+def _usual_heaviest(node: Node) -> float:
+    """Return about the least that the heaviest bin of a column weighs."""
+    return node.weight * max(12 / node.size, 2 / MOST_BINS)
 
 
 @inlined
@@ -165,8 +186,8 @@ def special_keys(
     if data.is_sparse:
         stored, low, high = sparse_codes(data, work, node, column, keys)
     else:
-        codes, stored = advance(data.codes, data.column_starts[column]), -1
-        low, high = dense_codes(codes, advance(work.rows, node.at), node.size, keys)
+        rows, stored = advance(work.rows, node.at), -1
+        low, high = dense_codes(data, data.codes, data.column_starts[column], rows, node.size, keys)
     if low < high and data.kinds[column] == CATEGORY:
         high, noise = rank_categories(work, node, keys, variant)
         return 0, high, stored, False, noise
