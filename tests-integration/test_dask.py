@@ -268,7 +268,8 @@ def test_a_scheduler_that_goes_away_in_mid_job(tmp_path):
         while not scheduler.tasks and run.poll() is None:
             time.sleep(0.01)
     message = f"Error: lost the connection to the scheduler at {address}\n"
-    assert (run.communicate(timeout=60)[1], run.returncode) == (message, 2)
+    assert run.communicate(timeout=60)[1].endswith(message)  # after any word on compiling
+    assert run.returncode == 2
 
 
 def test_a_worker_without_pyml(client, fit):
