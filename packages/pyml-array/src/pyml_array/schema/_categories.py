@@ -67,5 +67,6 @@ class CategoryCoding(Record):
         indicator = np.minimum(self.raw(column), self.common)
         indicator[~column.present] = self.common + 1
         known = look_up(indicator, self.shares) > 0
+        knows_all = known.all()
         for index in np.flatnonzero(self.shares):
-            yield (indicator == index) - known * self.shares[index]
+            yield (indicator == index) - (1 if knows_all else known) * self.shares[index]

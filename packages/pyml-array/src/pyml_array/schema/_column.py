@@ -89,9 +89,7 @@ class Column:
 
 def look_up(codes: Floats, table: Sequence[float] | Floats) -> Floats:
     """Return `table[codes]`, with NaN where the code is NaN."""
-    return np.append(np.asarray(table, np.float64), np.nan)[
-        np.nan_to_num(codes, nan=-1).astype(np.intp)
-    ]
+    return np.append(np.asarray(table, np.float64), np.nan)[np.fmax(codes, -1).astype(np.intp)]
 
 
 def label_positions(column: Column, known: Sequence[Label]) -> Floats:

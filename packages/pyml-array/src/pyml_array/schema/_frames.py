@@ -104,7 +104,7 @@ def _read(series: "nw.Series[Any]", name: str, kind: Kind | None) -> Column:
 
     dtype = series.dtype
     present = ~series.is_null().to_numpy().astype(bool)
-    cells = series.drop_nulls()
+    cells = series if present.all() else series.drop_nulls()
     values = np.full(len(series), np.nan)
     if isinstance(dtype, nw.Datetime):
         values[present] = cells.dt.timestamp("us").to_numpy() / 1e6
@@ -113,6 +113,14 @@ def _read(series: "nw.Series[Any]", name: str, kind: Kind | None) -> Column:
     if dtype.is_float() or (dtype.is_integer() and kind != "category"):
         values[present] = cells.to_numpy()
         return Column(name, "number", values)
+    native = cells.to_native()
+    if (
+        dtype in (nw.String, nw.Categorical)
+        and hasattr(native, "factorize")
+        and native.dtype != object
+    ):
+        values[present], labels = native.factorize()  # spares pandas a Python object for each cell
+        return Column.of_categories(name, values, labels.tolist())
     codes, distinct = _numbered(cells.to_list(), present, name)
     if kind == "category" or isinstance(dtype, nw.Categorical | nw.Enum | nw.String):
         return Column.of_categories(name, codes, distinct)

@@ -99,7 +99,10 @@ class NumberCoding(Record):
 
 
 def _damped(scores: Floats) -> Floats:
-    """Keep the order of far-out scores, but don't let one cell swamp a row."""
-    usual = np.clip(scores, -_USUAL_RANGE, _USUAL_RANGE)
-    excess = np.nan_to_num(scores - usual)
-    return np.add(usual, np.copysign(np.log1p(np.abs(excess)), excess))
+    """Keep the order of far-out scores, but don't let one cell swamp a row. It works in place."""
+    far = np.flatnonzero(np.abs(scores) > _USUAL_RANGE)
+    if len(far):
+        usual = np.copysign(_USUAL_RANGE, scores[far])
+        excess = np.nan_to_num(scores[far] - usual)
+        scores[far] = usual + np.copysign(np.log1p(np.abs(excess)), excess)
+    return scores

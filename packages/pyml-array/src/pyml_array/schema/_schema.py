@@ -25,6 +25,7 @@ _CODINGS: dict[Kind, type[Coding]] = {
     "date": DateCoding,
 }
 _LABELS_SHOWN = 5
+_CACHE_LINE_CELLS = 16
 
 
 class UnseenCategoryWarning(UserWarning):
@@ -104,8 +105,13 @@ class Schema(Record):
         matrix = np.empty((rows, self.width), np.float32)
         pairs = zip(self.codings.values(), columns, strict=True)
         features = (feature for coding, column in pairs for feature in coding.features(column))
+        # Written one by one, each column would touch all of the matrix's cache lines.
+        strip = np.empty((min(_CACHE_LINE_CELLS, self.width), rows), np.float32)
         for index, feature in enumerate(features):
-            matrix[:, index] = feature
+            place = index % len(strip)
+            strip[place] = feature
+            if place + 1 == len(strip) or index + 1 == matrix.shape[1]:
+                matrix[:, index - place : index + 1] = strip[: place + 1].T
         return matrix
 
 
