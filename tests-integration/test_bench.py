@@ -9,7 +9,15 @@ from bench import page
 from bench.harness import ROOT, Result
 
 # These only hold settings or results, or do their work inside a call that has a row.
-NOT_TIMED = {"Estimator", "Detector", "Forecaster", "cuda_available", "set_threads", "warm"}
+NOT_TIMED = {
+    "Estimator",
+    "Detector",
+    "Forecaster",
+    "cuda_available",
+    "set_threads",
+    "table_report",
+    "warm",
+}
 
 
 def does_work(name):

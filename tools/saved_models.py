@@ -32,6 +32,7 @@ CLASSES = Case("SVC").data()[1]
 SEQUENCES = Case("RNNClassifier").data()[0][:6] / 10
 ROWS = {"x": X[:6] / 10, "index": CLASSES[:6], "y": NUMBERS[:6] / 20}
 BITS = {"bits": X > 3, "label": CLASSES}
+DATED = pd.DataFrame({"units": Case("HoltWinters").data()[0]}, pd.date_range("2020", periods=120))
 FRAME = pd.DataFrame(
     {
         "size": np.where(X[:, 3] == 0, np.nan, X[:, 0]),
@@ -193,6 +194,13 @@ def samples() -> dict[str, Sample]:
         ),
         "ReservoirClassifier with a readout": _of_case(
             Case("ReservoirClassifier"), readout=pyml.LogisticRegression()
+        ),
+        "ReservoirForecaster with dates": Sample(
+            lambda: Case("ReservoirForecaster").fit(DATED, None), lambda model: model.forecast(3)
+        ),
+        "HoltWinters with dates": Sample(
+            lambda: Case("HoltWinters").fit(DATED, None),
+            lambda model: np.array(model.forecast_interval(3)),
         ),
         "TableModel of numbers": _table_model("price", model="mlp", hidden=[3]),
         "TableModel of classes": _table_model("kind", model="mlp", hidden=[3]),

@@ -81,7 +81,14 @@ def optics(who: str, make: Make) -> Job:
 
 
 def _contenders(job: Callable[..., Job], peers: list[str], *args: Any) -> dict[str, Any]:
-    return {who: partial(job, who, *args) for who in ("pyml_cluster", *peers)}
+    names = {
+        "pyml_cluster": "pyml",
+        "sklearn": "scikit-learn",
+        "sklearnex": "intelex",
+        "scipy": "SciPy",
+    }
+    everyone = "pyml_cluster", *peers
+    return {names.get(who.partition(".")[0], who): partial(job, who, *args) for who in everyone}
 
 
 def _searches() -> Iterator[Comparison]:

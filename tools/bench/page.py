@@ -13,10 +13,9 @@ _HEAD = ["| Job | pyml | Peers | Quality |", "| --- | --- | --- | --- |"]
 def row(result: Result, before: Result | None) -> str:
     """Return a table's line. The fastest peer comes first, and is bold if it misses the goal."""
     (_, (seconds, quality, _)), *others = result.best.items()
-    ours = [duration(seconds)]
-    ours += [
-        f"{name.removeprefix('pyml').strip(', ')} {duration(best[0])}"
-        for name, best in others
+    ours = [
+        f"{name.removeprefix('pyml').strip(', ')} {duration(best[0])}".lstrip()
+        for name, best in result.best.items()
         if name.startswith("pyml")
     ]
     if result.limit:

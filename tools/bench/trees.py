@@ -2,6 +2,10 @@
 
 All get the same array of numbers and the same threads, and keep their other defaults. Boosting is
 100 rounds of 31 leaves at a rate of 0.1, with no early stopping.
+
+Each kind runs as its classifier or its regressor: DecisionTreeClassifier, DecisionTreeRegressor,
+RandomForestClassifier, RandomForestRegressor, HistGradientBoostingClassifier and
+HistGradientBoostingRegressor.
 """
 
 import importlib
@@ -118,8 +122,8 @@ def comparisons() -> Iterator[Comparison]:
         yield compare("boosting", action, usual[0], BOOSTERS)
     for rows in 100_000, 1_000_000:
         ours: dict[str, Contender] = {
-            "tree": TREES["pyml"],
-            "forest of 10": ("pyml_trees", "RandomForest", {"n_estimators": 10}),
-            "boosting": BOOSTERS["pyml"],
+            "pyml, tree": TREES["pyml"],
+            "pyml, forest of 10": ("pyml_trees", "RandomForest", {"n_estimators": 10}),
+            "pyml, boosting": BOOSTERS["pyml"],
         }
         yield compare("growth", "fit", f"binary, {rows:,} rows", ours)
