@@ -618,3 +618,21 @@ def test_ridge_on_a_large_wide_table_is_as_exact_as_an_svd(intercept, is_weighte
     ours = D.Ridge(fit_intercept=intercept).fit(X, y, weights)
     peer = theirs.Ridge(fit_intercept=intercept, solver="svd").fit(X, y, weights)
     assert_allclose(ours.coef_, peer.coef_, atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(15, 200), (20, 20)])
+@pytest.mark.parametrize("decades", [0, 4, 12])
+def test_a_tiny_penalty_does_not_blow_up_rounding(shape, decades):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape) * np.logspace(0, -decades, shape[1])
+    y = rng.normal(size=(2, len(X)))
+    for model in (D.Ridge(alpha=1e-40), D.RidgeCV(alphas=[1e-40])):
+        model.fit(np.vstack([X, X]), y.ravel())  # each row twice, with two targets
+        assert_allclose(model.predict(X), y.mean(axis=0), atol=1e-8)
+
+
+def test_wide_ridge_on_values_past_float32_with_weights_that_make_up_for_them():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 500)), rng.normal(size=400)
+    scaled = D.Ridge(alpha=30).fit(X * 1e40, y, np.full(400, 1e-80))
+    assert_allclose(scaled.coef_ * 1e40, D.Ridge(alpha=30).fit(X, y).coef_, atol=1e-12)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pyml_data._linear import least_squares, refinement
-from pyml_data._linear.design import Floats
+from pyml_data._linear.design import EPSILON, Floats
 from pyml_data._linear.problem import Problem, cholesky
 
 _GRADED = 1e10  # between the columns' squares, from where a usual SVD loses the small ones
@@ -108,12 +108,22 @@ def _conjugate_gradients(
 
 
 def singular_values(table: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return U, s and V of a thin SVD that is accurate however the columns are scaled."""
+    """Return U, s and V of a thin SVD that is accurate however the columns are scaled.
+
+    A value that is only rounding comes as 0, since a tiny penalty would not hold it down.
+    """
     squares = np.square(table).sum(axis=0)
     if squares.max() <= _GRADED * squares.min():
         right, values, left = np.linalg.svd(table.T, full_matrices=False)
-        return left.T, values, right
-    # Jacobi's method, with LAPACK's pivoting for matrices whose rows or columns are graded.
+        left, sizes = left.T, values[0]
+    else:
+        left, values, right = _graded_singular_values(table)
+        sizes = np.sqrt(squares @ np.square(right))
+    return left, values * (values > 4 * EPSILON * np.sqrt(max(table.shape)) * sizes), right
+
+
+def _graded_singular_values(table: Floats) -> tuple[Floats, Floats, Floats]:
+    """Jacobi's method, with LAPACK's pivoting for matrices whose rows or columns are graded."""
     rows, columns = table.shape
     if columns <= 2 * rows:  # this way round, V's small entries are accurate too
         square = np.pad(table, ((0, max(0, columns - rows)), (0, 0)))

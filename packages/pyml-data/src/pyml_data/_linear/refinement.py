@@ -31,12 +31,14 @@ def solve(problem: Problem, alpha: float) -> Floats | None:
     if table.dtype != np.float64 or (np.abs(mean[problem.kept]) > _FARTHEST_MEAN * spreads).any():
         table, mean = design.shifted(slice(None)), problem.offset
 
-    single = np.subtract(table, mean, out=np.empty_like(table, np.float32))
-    if len(design.weights):
-        single *= roots
-    matrix = single @ single.T
-    problem.penalise(matrix, alpha)
-    norm = float(linalg.norm(matrix, 1, check_finite=False))
+    with np.errstate(all="ignore"):  # the sizes above are weighted, and only of the kept columns
+        single = np.subtract(table, mean, out=np.empty_like(table, np.float32))
+        if len(design.weights):
+            single *= roots
+        matrix = single @ single.T
+        problem.penalise(matrix, alpha)
+    if not np.isfinite(norm := float(linalg.norm(matrix, 1, check_finite=False))):
+        return None
     factor, failed = lapack.spotrf(matrix.T, overwrite_a=True)
     if failed or not lapack.spocon(factor, norm)[0] >= _LEAST_RECIPROCAL_CONDITION:
         return None
@@ -46,6 +48,8 @@ def solve(problem: Problem, alpha: float) -> Floats | None:
     for _ in range(_MOST_CORRECTIONS):
         sizes = np.abs(misses).max(axis=0) + np.finfo(np.float64).tiny
         correction = lapack.spotrs(factor, (misses / sizes).astype(np.float32))[0] * sizes
+        if design.is_centred:  # what falls in the direction that `penalise` filled would linger
+            correction -= roots * ((roots * correction).sum(axis=0) / design.total_weight)
         duals += correction
         weighted = duals * roots
         coef = (table.T @ weighted - np.outer(mean, weighted.sum(axis=0)))[problem.kept]
