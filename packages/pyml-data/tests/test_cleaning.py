@@ -168,3 +168,11 @@ def test_a_rare_flag_is_no_outlier_and_arrays_can_come_out_as_frames():
     X = np.column_stack([np.arange(100) < 3, np.r_[1e6, np.arange(99)]])
     cleaned = D.Cleaner("std").set_output(transform="pandas").fit_transform(X)
     assert (cleaned["x0"].sum(), cleaned["x1"].max()) == (3, 98)
+
+
+def test_a_cleaned_frame_keeps_a_copy_of_the_attrs():
+    frame = pd.DataFrame(SHOP)
+    frame.attrs["units"] = ["EUR"]
+    cleaned = D.impute(frame)
+    assert cleaned.attrs == {"units": ["EUR"]}
+    assert cleaned.attrs["units"] is not frame.attrs["units"]

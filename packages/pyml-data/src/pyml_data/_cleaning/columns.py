@@ -1,6 +1,7 @@
 """The columns of a frame, matrix or vector, and the same kind of thing with new ones."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -132,10 +133,10 @@ class Table:
             for j in range(old.shape[1])
         }
         frame = pd.DataFrame(arrays, copy=False).set_axis(old.columns, axis=1)
-        frame.attrs = old.attrs
         if not self._is_pandas:
             frame = frame.infer_objects()
             return np.array(frame.iloc[:, 0] if self.is_vector else frame, order="C")
+        frame.attrs = deepcopy(self._data.attrs)
         return frame.iloc[:, 0].rename(self._data.name) if self.is_vector else frame
 
     def _polars_with(self, new: dict[int, "pd.Series[Any]"]) -> Any:
