@@ -202,3 +202,23 @@ def test_counts_from_pandas_keep_their_values():
     events = np.random.default_rng(0).poisson(10, 300)
     fitted = stats.poisson_test(pd.Series(events).value_counts())
     assert fitted.parameters["rate"] == pytest.approx(events.mean())
+
+
+@pytest.mark.parametrize(("shift", "unit"), [(0, 1), (1e9, 1), (0, 1e-140), (0, 1e140)])
+def test_long_samples_are_summed_accurately(shift, unit):
+    pairs = np.random.default_rng(0).weibull(2, (20_001, 2)).cumsum(axis=1) * unit + shift
+    x, y = pairs.T
+    assert_allclose(stats.mean(x), math.fsum(x) / len(x), 1e-15)
+    assert_allclose(stats.variance(x), np.var(x - shift, ddof=1), 1e-14)
+    assert_allclose(stats.correlation(x, y), np.corrcoef((pairs.T - shift) / unit)[0, 1], 1e-14)
+
+
+@pytest.mark.parametrize("size", [5, 20_001])
+def test_samples_of_any_length_are_checked(size):
+    x = np.arange(float(size))
+    with pytest.raises(InputError, match="y must vary"):
+        stats.correlation(x, np.full(size, 0.1))
+    for row in (1, size - 1):
+        for bad in (np.nan, np.inf, 1e200):
+            with pytest.raises(InputError, match=f"row {row}"):
+                stats.mean(np.where(x == row, bad, x))

@@ -11,6 +11,8 @@ from pyml_array.errors import counted
 
 Floats = NDArray[np.float64]
 LARGEST = 1e150  # squares of anything larger overflow
+_STRETCH = 2048  # BLAS sums so few values on one thread; several would change the last digits
+_ONES = np.ones(_STRETCH)
 
 
 def as_sample(values: Any, name: str = "x", fewest: int = 1) -> Floats:
@@ -58,10 +60,27 @@ def require_spread(sample: Floats, name: str = "x") -> Floats:
 def deviations(sample: Floats) -> Floats:
     """Return the differences from the mean, which are exactly 0 for a constant sample."""
     shifted = sample - sample[0]
-    shifted -= shifted.sum() / len(shifted)
+    shifted -= total(shifted) / len(shifted)
     return np.asarray(shifted)
 
 
+def total(sample: Floats) -> float:
+    """Return the sum, in half the time that NumPy takes for a long sample."""
+    if len(sample) <= 8 * _STRETCH:
+        return float(sample.sum())
+    stretches, rest = _stretches(sample)
+    return float(np.vecdot(stretches, _ONES).sum() + rest.sum())
+
+
 def sum_of_products(first: Floats, second: Floats) -> float:
-    """Without BLAS, whose threads would change the last digits."""
-    return float(np.einsum("i,i", first, second))
+    """Return infinity or NaN, and don't warn, if that is what it comes to."""
+    if len(first) <= _STRETCH:
+        return float(np.vdot(first, second))
+    (left, left_rest), (right, right_rest) = _stretches(first), _stretches(second)
+    with np.errstate(all="ignore"):
+        return float(np.vecdot(left, right).sum() + np.vdot(left_rest, right_rest))
+
+
+def _stretches(sample: Floats) -> tuple[Floats, Floats]:
+    end = len(sample) - len(sample) % _STRETCH
+    return sample[:end].reshape(-1, _STRETCH), sample[end:]

@@ -14,9 +14,11 @@ from pyml_data.stats._samples import (
     require_all,
     require_spread,
     sum_of_products,
+    total,
 )
 
 _QUANTILE_METHODS = ("linear", "midpoint", "lower", "higher", "nearest")
+_SAFE_SQUARES = 1e-140, 1e140  # two such sums can be multiplied
 
 
 class FiveNumbers(NamedTuple):
@@ -38,7 +40,8 @@ class Line(NamedTuple):
 
 def mean(x: Any) -> float:
     """Return the arithmetic mean."""
-    return float(as_sample(x).mean())
+    sample = as_sample(x)
+    return total(sample) / len(sample)
 
 
 def median(x: Any) -> float:
@@ -116,7 +119,7 @@ def linear_regression(x: Any, y: Any) -> Line:
 
 def correlation(x: Any, y: Any) -> float:
     """Return Pearson's r."""
-    return _pearson(*_varying_pair(x, y))
+    return _pearson(*as_pair(x, y))
 
 
 def spearman(x: Any, y: Any) -> float:
@@ -143,9 +146,18 @@ def _scaled_deviations(sample: Floats) -> Floats:
     return centred
 
 
+def _with_squares(sample: Floats, name: str) -> tuple[Floats, float]:
+    """Return the deviations, in a unit that suits floats, and their summed squares."""
+    centred = deviations(sample)
+    if _SAFE_SQUARES[0] < (squares := sum_of_products(centred, centred)) < _SAFE_SQUARES[1]:
+        return centred, squares
+    centred = _scaled_deviations(require_spread(sample, name))
+    return centred, sum_of_products(centred, centred)
+
+
 def _pearson(x: Floats, y: Floats) -> float:
-    x, y = _scaled_deviations(x), _scaled_deviations(y)
-    r = sum_of_products(x, y) / math.sqrt(sum_of_products(x, x) * sum_of_products(y, y))
+    (x, x_squares), (y, y_squares) = _with_squares(x, "x"), _with_squares(y, "y")
+    r = sum_of_products(x, y) / math.sqrt(x_squares * y_squares)
     return min(max(r, -1.0), 1.0)
 
 
