@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pyml_data as D
-from pyml_data._reading import blocks
+from pyml_array import InputError
+from pyml_data._reading import blocks, uneven
 from pyml_data._reading.scanning.scan import scanned
 
 USUAL = {
@@ -95,3 +96,44 @@ def test_a_chunk_s_columns_are_its_own(tables, scanning):
     first.loc[:, "a"] = 9
     first.loc[:, "b"] = 9.0
     assert second.to_numpy().tolist() == [[1, 2.5]] * 2
+
+
+@pytest.mark.parametrize("cell", ["\x00", "x" * 140_000], ids=["NUL", "long"])
+def test_an_odd_cell_does_not_stop_the_search_for_the_separator(tables, cell):
+    text = f"a;b\n1,5;{cell}\n2;u,v\n3;w;\n"
+    assert "line 4 has 3 fields" in tables.error(text, encoding="utf-8")
+
+
+@pytest.mark.parametrize("sep", [",", "\t", " ", "  "])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_ragged_rows_are_the_same_however_they_are_split(tables, monkeypatch, sep, end, quote):
+    monkeypatch.setattr(uneven, "_BLOCK_BYTES", 100)
+    rng = np.random.default_rng(0)
+    rows = [rng.normal(size=size).tolist() for size in rng.integers(3, 9, 20)]
+    lines = [
+        sep.join([f"{quote}é{at % 3}{quote}", *map(" {!r}".format, row), *["NA", "", ""][at % 4 :]])
+        for at, row in enumerate(rows)
+    ]
+    lines = [*lines[:5], "", sep, "# a comment", *lines[5:], f"Total{sep}1{sep}2"]
+    table = D.read_ragged(tables.write(end.join(lines)))
+    assert [each.tolist() for each in table.sequences(without=[0, 0])] == rows
+    assert [each.tolist() for each in table.sequences(only=[2, 1])] == [r[1::-1] for r in rows]
+    assert table.places == [f"line {at}" for at in [*range(1, 6), *range(9, 24)]]
+    lines[9] = sep.join(["é0", "1", "NA", "2"])
+    with pytest.raises(InputError, match="inside the sequence on line 10, field 3"):
+        D.read_ragged(tables.write(end.join(lines))).sequences(without=[0])
+
+
+def test_a_byte_order_mark_in_the_first_cell_is_read_alike_on_each_path(outcome, scanning):
+    expected = outcome(text := ",x\n\ufeff1,a\n2,b\n")
+    with scanning():
+        assert outcome(text).described() == expected.described()
+
+
+def test_ragged_rows_as_numpy_saves_them_by_default(tables):
+    X = np.random.default_rng(0).normal(size=(4, 3))
+    np.savetxt(path := tables.write(""), X, header="a b c", footer="end of run")
+    table = D.read_ragged(path)
+    assert table.names == ["a", "b", "c"]
+    assert_array_equal(table.sequences(), X)

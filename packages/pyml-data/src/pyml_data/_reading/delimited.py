@@ -1,5 +1,6 @@
 """CSV and its relatives, split into cells."""
 
+import codecs
 import csv
 import io
 import re
@@ -28,6 +29,7 @@ from pyml_data._reading.separator import (
     separator_of_numbers,
 )
 from pyml_data._reading.spelling import tidied
+from pyml_data._reading.uneven import UnevenRows, collected, split_unquoted
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _INNER_BLANK_LINE = re.compile(rb"\n\r?\n[^\r\n]")
@@ -150,15 +152,17 @@ def split_rows(
     return with_line_breaks_checked(grid, *body.rest(), notes) if b'"' in content else grid
 
 
-def uneven_records(
-    content: bytes, options: Options, notes: list[Note]
-) -> tuple[str, Iterator[tuple[int, Row]]]:
-    """Return the separator between numbers, and rows of any length with their lines."""
+def uneven_rows(content: bytes, options: Options, notes: list[Note]) -> tuple[str, UnevenRows]:
+    """Return the separator between numbers, and rows of any length."""
     _get_ready(content, options)
     text = _Text(content, options.skip_rows or 0)
     text = _with_separator(text, options.sep or separator_of_numbers(text.lines()), notes)
-    notes += misquoted(*text.rest(), text.sep) if b'"' in content else []
-    return text.sep, text.records()
+    if b'"' in content:
+        notes += misquoted(*text.rest(), text.sep)
+    elif text.sep.isascii():
+        return text.sep, split_unquoted(content, text.offset(), text.skipped + 1, text.sep)
+    records = ((f"line {line}", row) for line, row in text.records())
+    return text.sep, collected(records, text.sep)
 
 
 def _get_ready(content: bytes, options: Options) -> None:
@@ -201,6 +205,8 @@ def _split_quickly(body: _Text, width: int) -> list[Cells] | None:
     if body.sep == " " or not body.sep.isascii():
         return None
     start = body.offset()
+    if body.content.startswith(codecs.BOM_UTF8, start):  # which Arrow would drop from the cell
+        return None
     has_quotes = body.content.find(b'"', start) >= 0
     names = [str(position) for position in range(width)]
     in_parallel = len(body.content) > _BLOCK_BYTES and thread_count() > 1

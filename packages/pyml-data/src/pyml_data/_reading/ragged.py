@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,9 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.errors import counted
 from pyml_array.sequences import step_numbers
-from pyml_data._reading.cells import Cells, Column, Grid
+from pyml_data._reading.cells import Cells, Column, Grid, matching
 from pyml_data._reading.columns import Request, type_column
-from pyml_data._reading.delimited import uneven_records
+from pyml_data._reading.delimited import uneven_rows
 from pyml_data._reading.frame import WORKBOOKS, as_frame, is_parquet, read_grid, reported
 from pyml_data._reading.header import Row
 from pyml_data._reading.notes import NO_HEADER, Note, shown_row
@@ -28,9 +27,9 @@ from pyml_data._reading.source import as_utf8
 from pyml_data._reading.spelling import looks_like_date, looks_like_value, tidied
 from pyml_data._reading.totals import is_total_label
 from pyml_data._reading.typed import Typed
+from pyml_data._reading.uneven import Indices, UnevenRows, collected
 
-Indices = NDArray[np.int64]
-_BATCH_CELLS = 1 << 19
+_SURELY_A_NUMBER = r"^-?[0-9]{1,30}(?:[.,][0-9]{1,30})?(?:[eE][+-]?[0-9]{1,3})?$"
 _TOO_LONG_FOR_CHANCE = 8
 
 
@@ -54,6 +53,7 @@ class RaggedTable:
     places: list[str]
     notes: list[Note]
     _cells: Cells
+    _starts: Indices
     _options: Options
     _separator: str
 
@@ -76,24 +76,27 @@ class RaggedTable:
         Missing cells at the end of a sequence are padding. Any other is an error.
         """
         if only is None:
-            chosen = np.delete(np.arange(len(self._cells)), self._located(without).ravel())
+            chosen = step_numbers(self._starts, self.lengths)
+            if len(without):
+                chosen = np.delete(chosen, np.searchsorted(chosen, self._located(without).ravel()))
+            starts = np.searchsorted(chosen, self._starts)
         else:
-            chosen = self._located(only).ravel()
-        typed = self._typed("the sequence", chosen, {"type": "number"})
+            chosen, starts = self._located(only).ravel(), np.arange(len(self.lengths)) * len(only)
+        is_all = only is None and len(chosen) == len(self._cells)
+        typed = self._typed("the sequence", chosen, {"type": "number"}, is_all)
         self.notes.extend(typed.notes)
-        values = np.array(typed.values.cast(pa.float64(), safe=False))
-        rows = np.searchsorted(np.cumsum(self.lengths), chosen, side="right")
-        starts = np.searchsorted(rows, np.arange(len(self.lengths)))
-        counts = np.bincount(rows[~np.isnan(values)], minlength=len(starts))
+        values = np.require(typed.values.cast(pa.float64(), safe=False), requirements="W")
+        bounds, gaps = np.append(starts, len(values)), np.flatnonzero(np.isnan(values))
+        counts = np.diff(bounds - np.searchsorted(gaps, bounds))
         if not counts.all():
             raise InputError(f"The row on {self.places[counts.argmin()]} has no sequence.")
-        used = step_numbers(starts, counts)
-        if len(gaps := used[np.isnan(values[used])]):
+        stops = starts + counts
+        if len(inside := gaps[gaps < stops[np.searchsorted(starts, gaps, side="right") - 1]]):
             raise InputError(
-                f"A value is missing inside the sequence on {self._place(chosen[gaps[0]])}. Fill "
+                f"A value is missing inside the sequence on {self._place(chosen[inside[0]])}. Fill "
                 "it in, or remove the row."
             )
-        return [values[start : start + count] for start, count in zip(starts, counts, strict=True)]
+        return [values[a:b] for a, b in zip(starts.tolist(), stops.tolist(), strict=True)]
 
     def _located(self, positions: Sequence[int]) -> Indices:
         wanted, lengths = np.array(positions, np.int64), self.lengths[:, np.newaxis]
@@ -101,78 +104,54 @@ class RaggedTable:
         if len(short := np.flatnonzero(((within < 0) | (within >= lengths)).any(axis=1))):
             fields = counted(int(self.lengths[short[0]]), "field")
             raise InputError(f"The row on {self.places[short[0]]} has only {fields}.")
-        return np.asarray(np.cumsum(lengths, axis=0) - lengths + within)
+        return np.asarray(self._starts[:, np.newaxis] + within)
 
-    def _typed(self, name: str, chosen: Indices, saved: Format | None) -> Typed:
-        column = Column(name, self._cells.take(chosen), lambda at: self._place(chosen[at]))
+    def _typed(
+        self, name: str, chosen: Indices, saved: Format | None, is_all: bool = False
+    ) -> Typed:
+        cells = self._cells if is_all else self._cells.take(chosen)
+        column = Column(name, cells, lambda at: self._place(chosen[at]))
         hints = StyleHints(chosen=self._options.decimal, separator=self._separator)
         options = self._options
         return type_column(column, Request(saved, [*options.missing], options.date_format, hints))
 
     def _place(self, cell: int) -> str:
-        ends = np.cumsum(self.lengths)
-        row = int(np.searchsorted(ends, cell, side="right"))
-        return f"{self.places[row]}, field {cell - ends[row] + self.lengths[row] + 1}"
+        row = int(np.searchsorted(self._starts, cell, side="right")) - 1
+        return f"{self.places[row]}, field {cell - self._starts[row] + 1}"
 
 
 def ragged_table(raw: bytes, options: Options, header: bool | None) -> RaggedTable:
     notes: list[Note] = []
-    separator, records = _records(raw, options, notes)
-    names, records = _below_header(records, header, notes)
-    rows = _data_rows(records, names, notes)
+    if is_parquet(raw) or raw.startswith(WORKBOOKS):
+        grid = read_grid(raw, replace(options, header=False), notes)
+        separator, rows = "", collected(_stored_rows(grid, is_parquet(raw)), "")
+    else:
+        separator, rows = uneven_rows(as_utf8(raw, options.encoding, notes), options, notes)
+    names, top = _below_header(rows, header, notes)
+    kept = _data_rows(rows, top, names, notes)
+    if not len(kept):
+        raise InputError("There are no rows of numbers.")
     has_index = names is not None and names[0] in ("", "Unnamed: 0") and len(names) > 1
     if names and not has_index:
-        has_index, rows = _has_row_names(names, rows, notes)
+        has_index = _has_row_names(names, rows, kept, notes)
         names = [""] * has_index + names
     if has_index:
         notes.append(Note("Left out column 1, which has no name."))
-    lengths, widths, places, chunks = [], [], [], []
-    batch: list[str | None] = []
-    for place, row in rows:
-        end = len(row)
-        while end > (len(names) if names and len(row) >= len(names) else 0) and not tidied(
-            row[end - 1]
-        ):
-            end -= 1
-        batch += [cell or None for cell in row[has_index:end]]
-        lengths.append(end - has_index)
-        widths.append(len(row) - has_index)
-        places.append(place)
-        if len(batch) > _BATCH_CELLS:
-            chunks.append(pa.array(batch, pa.string()))
-            batch = []
-    if not places:
-        raise InputError("There are no rows of numbers.")
-    cells = pa.chunked_array([*chunks, pa.array(batch, pa.string())])
-    names = names and names[has_index:]
+    widths, named = rows.widths[kept], len(names or ())
     return RaggedTable(
-        names,
-        np.array(lengths, np.int64),
-        np.array(widths, np.int64),
-        places,
+        names and names[has_index:],
+        np.maximum(rows.reaches[kept], named * (widths >= named)) - has_index,
+        widths - has_index,
+        [rows.places[at] for at in kept.tolist()],
         notes,
-        cells,
+        rows.cells,
+        rows.starts[kept] + has_index,
         options,
         separator,
     )
 
 
-Records = Iterator[tuple[str, Row]]
-
-
-def _records(raw: bytes, options: Options, notes: list[Note]) -> tuple[str, Records]:
-    """Return the separator, and each row that is not blank with its place."""
-    rows: Any
-    if is_parquet(raw) or raw.startswith(WORKBOOKS):
-        grid, separator = read_grid(raw, replace(options, header=False), notes), ""
-        rows = _stored_rows(grid, is_parquet(raw))
-    else:
-        separator, lines = uneven_records(as_utf8(raw, options.encoding, notes), options, notes)
-        rows = ((f"line {line}", row) for line, row in lines)
-    return separator, ((place, row) for place, row in rows if any(map(tidied, row)))
-
-
-def _stored_rows(grid: Grid, has_names: bool) -> Records:
+def _stored_rows(grid: Grid, has_names: bool) -> Iterator[tuple[str, Row]]:
     """A list in a cell is spread over so many cells, and its name is numbered."""
     names: Row = []
     columns: list[list[Row]] = []
@@ -197,48 +176,46 @@ def _stored_rows(grid: Grid, has_names: bool) -> Records:
         yield grid.place(at), [*chain.from_iterable(parts)]
 
 
-def _has_row_names(names: Row, rows: Records, notes: list[Note]) -> tuple[bool, Records]:
+def _has_row_names(names: Row, rows: UnevenRows, kept: Indices, notes: list[Note]) -> bool:
     """Tell whether the header lacks a name for the first column, as R writes it."""
-    seen = []
-    for record in rows:
-        seen.append(record)
-        if len(record[1]) != len(names) + 1 or not tidied(record[1][-1]):
-            return False, chain(seen, rows)
-    leads = {tidied(row[0]) for _, row in seen}
-    are_names = len(leads) == len(seen) and all(
+    if ((rows.widths[kept] != len(names) + 1) | (rows.reaches[kept] <= len(names))).any():
+        return False
+    leads = {tidied(lead or "") for lead in rows.leads.take(kept).to_pylist()}
+    are_names = len(leads) == len(kept) and all(
         lead.isdigit() or not looks_like_value(lead) for lead in leads
     )
-    if seen and not are_names:
+    if not are_names:
         notes.append(Note("The header has one name fewer than the rows have fields.", True))
-    return are_names, iter(seen)
+    return are_names
 
 
 def _below_header(
-    records: Records, header: bool | None, notes: list[Note]
-) -> tuple[Row | None, Records]:
+    rows: UnevenRows, header: bool | None, notes: list[Note]
+) -> tuple[Row | None, int]:
+    """Return the names, and the first row below them."""
     above: list[Row] = []
-    first: list[tuple[str, Row]] = []
-    for place, row in records:
+    top = 0
+    for place, row in rows.records():
         if _is_data(row):
-            first = [(place, row), *islice(records, 1)]
             break
+        top += 1
         if above and _is_names(above[-1]) and row[0].startswith("# ") and not _is_names(row):
             notes.append(Note(f"Skipped the comment on {place}."))
         else:
             above.append([*map(tidied, row)])
     if len(above) > 1 and len(above[-2]) == len(above[-1]) > 2 * len(set(above[-1])):
         notes.append(Note(f"Skipped a row of units: {shown_row(above.pop())}.", doubtful=True))
+    first = list(islice(rows.records(top), 2))
     is_named = header is not False and bool(above) and _is_names(above[-1])
     if not is_named and first and header is None:
         header = _numbers_columns(*first)
         if not header and _rises(first[0][1]):
-            rest = list(records)
-            header, records = _is_axis(first[0], first[1:] + rest), iter(rest)
+            header = _is_axis(first[0], rows.records(top + 1))
         if header:
             notes.append(Note(f"Took {first[0][0]} as the header: {shown_row(first[0][1])}."))
     if not is_named and first and header:
-        above.append([*map(tidied, first.pop(0)[1])])
-        is_named = True
+        above.append([*map(tidied, first[0][1])])
+        is_named, top = True, top + 1
     names = above.pop() if is_named else None
     if above:
         text = f"Skipped {counted(len(above), 'line')} above the rows, starting with "
@@ -247,7 +224,7 @@ def _below_header(
         names[0] = names[0][2:]
     while names and not names[-1]:
         names.pop()
-    return names, chain(first, records)
+    return names, top
 
 
 def _is_data(row: Row) -> bool:
@@ -298,7 +275,7 @@ def _rises(row: Row) -> bool:
     return _is_dated(row) or (len(steps) > 2 and bool((steps > 0).all() or (steps < 0).all()))
 
 
-def _is_axis(first: tuple[str, Row], below: list[tuple[str, Row]]) -> bool:
+def _is_axis(first: tuple[str, Row], below: Iterator[tuple[str, Row]]) -> bool:
     """Tell whether a rising row names the columns by their dates, times or wavelengths."""
 
     def is_even(row: Row) -> bool:
@@ -306,12 +283,13 @@ def _is_axis(first: tuple[str, Row], below: list[tuple[str, Row]]) -> bool:
             _rises(row) and not _is_dated(row) and np.ptp(_steps(row)) <= abs(_steps(row)[0]) / 20
         )
 
-    row, probed = first[1], [row for _, row in below[:_TOO_LONG_FOR_CHANCE]]
+    row, probed = first[1], [row for _, row in islice(below, _TOO_LONG_FOR_CHANCE)]
     if not probed or _is_dated(row):
         return bool(probed) and not _is_dated(probed[0])
     words = {cell for cell in map(tidied, row) if cell and not looks_like_value(cell)}
     words -= {word for word in words if word.casefold() in ("nan", "na", "?")}
-    if words and any(not words.isdisjoint(map(tidied, other)) for _, other in below):
+    others = chain(probed, (other for _, other in below))
+    if words and any(not words.isdisjoint(map(tidied, other)) for other in others):
         return False
     is_alone = not any(map(_rises, probed))
     is_ruler = is_even(row) and not any(map(is_even, probed))
@@ -330,28 +308,38 @@ def _names_or_data(place: str, row: Row) -> InputError:
     )
 
 
-def _data_rows(records: Records, names: Row | None, notes: list[Note]) -> Records:
+def _data_rows(rows: UnevenRows, top: int, names: Row | None, notes: list[Note]) -> Indices:
     """Pass over repeats of the header, and over remarks and a total at the end."""
-    held: list[tuple[str, Row]] = []  # they are data after all if other data follows
+    is_kept, is_sure = np.arange(len(rows)) >= top, matching(rows.leads, _SURELY_A_NUMBER)
+    unsure = np.flatnonzero(is_kept & ~is_sure)
+    if not len(unsure):
+        return np.flatnonzero(is_kept)
+    has_number = matching(rows.seconds(), _SURELY_A_NUMBER)
+    held: dict[int, str] = {}  # they are data after all if other data follows
     labels: set[str] = set()
-    for place, row in records:
-        lead = tidied(row[0])
+    for at, written in zip(unsure.tolist(), rows.leads.take(unsure).to_pylist(), strict=True):
+        lead, is_data = tidied(written or ""), True
         if not looks_like_value(lead):
-            cells = [*map(tidied, row)]
-            if names is not None and cells[: len(names)] == names:
-                continue
-            if lead.startswith("# ") and 2 * sum(map(looks_like_value, cells)) < len(cells):
-                notes.append(Note(f"Skipped the comment on {place}."))
-                continue
-            is_remark = not any(map(looks_like_value, cells)) or is_footnote(cells, [])
-            if lead not in labels and (is_remark or is_total_label(lead)):
-                held.append((place, row))
-                continue
-            labels.add(lead)
-        yield from held
-        labels.update(tidied(row[0]) for _, row in held)
-        held.clear()
-        yield place, row
+            may_be_filler = lead.startswith("#") or (names is not None and lead == names[0])
+            cells = [*map(tidied, rows.row(at))] if may_be_filler or not has_number[at] else []
+            is_comment = may_be_filler and cells[0].startswith("# ")
+            if cells and names is not None and cells[: len(names)] == names:
+                is_kept[at] = is_data = False
+            elif is_comment and 2 * sum(map(looks_like_value, cells)) < len(cells):
+                notes.append(Note(f"Skipped the comment on {rows.places[at]}."))
+                is_kept[at] = is_data = False
+            elif lead not in labels:
+                has_values = has_number[at] or any(map(looks_like_value, cells))
+                if not has_values or is_footnote([lead], []) or is_total_label(lead):
+                    held[at], is_data = lead, False
+                else:
+                    labels.add(lead)
+        if held and (is_data or is_sure[at + 1 : at + 2].any()):
+            labels.update(held.values())
+            held.clear()
     if held:
         text = f"Skipped {counted(len(held), 'line')} below the rows, starting with "
-        notes.append(Note(f"{text}{shown_row(held[0][1])} on {held[0][0]}.", doubtful=True))
+        place, row = next(rows.records(min(held)))
+        notes.append(Note(f"{text}{shown_row(row)} on {place}.", doubtful=True))
+        is_kept[list(held)] = False
+    return np.flatnonzero(is_kept)

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable
+from contextlib import suppress
 
 from pyml_array import InputError
 from pyml_data._reading.header import Head, Layout
@@ -31,9 +32,11 @@ def find_separator(lines: Iterable[str]) -> str:
 
     import clevercsv
 
-    dialect = clevercsv.Sniffer().sniff(text, delimiters="".join(even or splitting))
-    if dialect is not None and dialect.delimiter:
-        return str(dialect.delimiter)
+    with suppress(clevercsv.Error):  # for a NUL, which is padding here, or a very long cell
+        sniffer = clevercsv.Sniffer()
+        dialect = sniffer.sniff(text.replace("\0", ""), delimiters="".join(even or splitting))
+        if dialect is not None and dialect.delimiter:
+            return str(dialect.delimiter)
     # Rows of uneven length must be reported as such, and not pass for a single column.
     return max(even or splitting, key=lambda sep: sum(width > 1 for width in widths[sep]))
 
