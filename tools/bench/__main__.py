@@ -58,7 +58,7 @@ def run(part: str, words: str, write: bool) -> None:
             show(result, before)
             rows[result.title] = page.row(result, before)
         before = result
-    if write and rows:
+    if write and rows and part != "cuda":  # its tables are wider, and kept by hand
         page.write(part, titles, rows)
 
 

@@ -42,7 +42,9 @@ def command(*arguments: str | Path, cold: bool = False) -> Job:
                 arguments, cwd=folder, env=variables, check=True, capture_output=True
             ).stdout
 
-    return Job(run, lambda output: json.loads(output)["metrics"]["mae"])
+    return Job(
+        run, lambda output: json.loads(output)["metrics"]["mae"], (lambda: None) if cold else None
+    )
 
 
 def importing(module: str) -> Job:
@@ -92,7 +94,7 @@ def comparisons() -> Iterator[Comparison]:
     )
     yield Comparison(
         "command: fit cars, evaluate, refit on all rows, save",
-        "MAE, each on its own split,",
+        "MAE, each on its own split",
         {
             "pyml": partial(command, *fit, CARS),
             "scikit-learn script": partial(command, *script, "refit"),
