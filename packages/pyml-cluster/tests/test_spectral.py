@@ -169,3 +169,11 @@ def test_every_eigen_solver_gives_the_same_labels():
         for solver in (None, "arpack", "lobpcg", "amg")
     ]
     assert labels == [labels[0]] * 4
+
+
+def test_a_loaded_model_says_why_it_has_no_similarities():
+    model = SpectralClustering(2, random_state=0).fit([[0], [1], [4], [5]])
+    loaded = SpectralClustering.from_saved(model.to_saved())
+    with pytest.raises(AttributeError, match="loaded from a model file"):
+        _ = loaded.affinity_matrix_
+    assert loaded.fit([[0], [1], [4]]).affinity_matrix_.shape == (3, 3)

@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+import time
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,9 @@ from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
-from pyml_array import InputError, load, save
+from pyml_array import InputError, load, save, set_threads
 from pyml_svm import SVC, SVR, GaussianProcessRegressor, OneClassSVM, kernels, register_function
-from pyml_svm._solving import decomposition
+from pyml_svm._solving import decomposition, small_duels
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 4)).clip(0)
@@ -73,7 +74,9 @@ def test_saving_and_pickling_keep_every_answer(model, rows, tmp_path):
 def test_a_linear_model_s_file_holds_no_rows(tmp_path):
     save(SVC(kernel="linear").fit(X, Y), tmp_path / "model")
     save(loaded := load(tmp_path / "model"), tmp_path / "again")
-    assert not hasattr(loaded, "support_vectors_")
+    with pytest.raises(AttributeError, match="loaded from a model file"):
+        _ = loaded.support_vectors_
+    assert_array_equal(loaded.fit(X, Y).support_vectors_, X[loaded.support_])
 
 
 def test_an_unnamed_function_is_not_saved(tmp_path):
@@ -158,3 +161,24 @@ def test_ctrl_c_stops_every_thread(monkeypatch):
         model.fit(X * 1e5, RNG.integers(3, size=600))
     assert len(calls) < 2000  # left alone, another thread would go on for 4,800
     assert not hasattr(model, "classes_")
+
+
+def test_ctrl_c_stops_the_duels_of_small_classes(monkeypatch):
+    calls, has_begun = [], threading.Event()
+
+    def interrupted(*arguments):
+        if threading.current_thread() is threading.main_thread():
+            has_begun.wait(10)
+            raise KeyboardInterrupt
+        has_begun.set()
+        calls.append(time.sleep(0.01))
+
+    monkeypatch.setattr(small_duels, "_fight", interrupted)
+    monkeypatch.setattr(small_duels, "_CYCLES_PER_VALUE", 2**26)  # a call for each duel
+    set_threads(2)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            SVC().fit(X, np.arange(600) % 200)
+    finally:
+        set_threads(None)
+    assert 0 < len(calls) < 100  # left alone, the other thread would go on for 198

@@ -168,6 +168,25 @@ def test_many_small_classes_beside_a_large_one(kernel, convert):
     assert_allclose(ours.decision_function(convert(X)), theirs.decision_function(X), atol=1e-3)
 
 
+def test_small_classes_need_no_table_with_all_rows():
+    y, sizes = np.repeat(np.arange(8), [200, 5, 5, 5, 200, 5, 5, 5]), []
+
+    def dots(a, b):
+        sizes.append(max(len(a), len(b)))
+        return a @ b.T
+
+    SVC(kernel=dots).fit(np.random.default_rng(0).normal(size=(len(y), 2)), y)
+    assert max(sizes) == 400  # the duel of the two large classes
+
+
+@pytest.mark.parametrize(("rows", "rare"), [(30, 7), (37, 9), (50, 11)])
+@pytest.mark.parametrize(("kernel", "spread"), [("rbf", 0), ("linear", 1e-9), ("linear", 1e-8)])
+def test_decisions_that_differ_only_by_rounding_give_the_classes_shares(rows, rare, kernel, spread):
+    X, y = spread * np.random.default_rng(0).normal(size=(rows, 2)), np.arange(rows) < rare
+    model = SVC(kernel=kernel, probability=True, random_state=0).fit(X, y)
+    assert_allclose(model.predict_proba(10 * X)[:, 1], rare / rows, atol=0.01)
+
+
 @pytest.mark.parametrize(("kernel", "C"), [("rbf", 1), ("linear", 1), ("linear", 3000)])
 def test_small_classes_get_the_probabilities_of_one_duel_at_a_time(kernel, C, monkeypatch):
     rng = np.random.default_rng(0)

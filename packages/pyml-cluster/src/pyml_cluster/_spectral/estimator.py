@@ -1,11 +1,12 @@
 """Spectral clustering."""
 
 import warnings
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from pyml_array.errors import InputError, counted
+from pyml_array.errors import InputError, NotFittedError, counted
 from pyml_array.features import Features
 from pyml_array.parameters import choice, generator, real, whole
 from pyml_array.registry import register
@@ -44,7 +45,6 @@ class SpectralClustering(Clusterer):
         eigen_tol: About the relative error allowed in the eigenvectors. "auto" is 1e-5.
 
     Attributes:
-        affinity_matrix_: The similarities. A model file leaves them out.
         labels_: Each row's cluster.
 
     >>> SpectralClustering(2, assign_labels="mcut").fit_predict([[0], [1], [4], [5]]).tolist()
@@ -111,6 +111,15 @@ class SpectralClustering(Clusterer):
             else:
                 self.labels_ = by_rotation(places, rng)
         return self
+
+    @cached_property  # so that `fit` can set it
+    def affinity_matrix_(self) -> Any:
+        """The similarities. A model file leaves them out."""
+        self._require_fitted()
+        raise NotFittedError(
+            "This SpectralClustering was loaded from a model file, which does not hold "
+            "affinity_matrix_. Fit it again, or keep it with pickle"
+        )
 
     def to_saved(self) -> dict[str, Any]:
         saved = super().to_saved()

@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyml_array import ConvergenceWarning, Estimator, InputError
+from pyml_array import ConvergenceWarning, Estimator, InputError, NotFittedError
 from pyml_array.checks import as_array, as_weights, is_sparse, saved_array
 from pyml_array.errors import also_sklearn
 from pyml_array.features import Features
@@ -41,13 +42,21 @@ class Machine(Estimator):
     cache_size: float
     max_iter: int
     support_: NDArray[np.int32]
-    support_vectors_: Any
     n_support_: NDArray[np.int32]
     dual_coef_: Floats
     intercept_: Floats
     coef_: Any
     n_iter_: Any
     _expansion: Expansion | None = None
+
+    @cached_property  # so that `fit` can set it
+    def support_vectors_(self) -> Any:
+        """The rows that `support_` lists. With the linear kernel, a model file leaves them out."""
+        self._require_fitted()
+        raise NotFittedError(
+            f"This {type(self).__name__} was loaded from a model file, which does not hold a "
+            "linear kernel's support_vectors_. They are the training rows that support_ lists"
+        )
 
     def to_saved(self) -> dict[str, Any]:
         saved = super().to_saved()

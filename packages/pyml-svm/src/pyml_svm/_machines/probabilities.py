@@ -13,6 +13,7 @@ from pyml_svm._gram.points import Floats, Indices
 _MOST_STEPS, _RIDGE = 100, 1e-9
 _SUREST = 1e-7  # keeps the coupling's equations solvable
 _LEAD = 1e-9
+_ROUNDING = 1e-11  # of a held-out decision, which comes from a residual near 1
 _CYCLES_PER_ROW = 500
 
 
@@ -62,7 +63,9 @@ def _sigmoid(rows: Floats) -> tuple[float, float]:
     for i in range(len(rows)):
         rows[i, 0], rows[i, 1] = rows[i, 0] - centre, rows[i, 1] / total
         squares, usual = squares + rows[i, 0] * rows[i, 0], usual + rows[i, 1] * rows[i, 2]
-    scale = math.sqrt(squares / len(rows)) if squares else 1.0
+    scale, prior = math.sqrt(squares / len(rows)), math.log(usual / (1 - usual))
+    if scale <= _ROUNDING * max(1.0, abs(centre)):
+        return _RIDGE, prior
     slope = offset = turn = lift = 0.0
     lowest = math.inf
     for _ in range(_MOST_STEPS):
@@ -87,7 +90,7 @@ def _sigmoid(rows: Floats) -> tuple[float, float]:
             slope, offset = slope + turn, offset + lift
             break
     if not slope > 0:  # the decisions say nothing, and must not be read backwards
-        slope, offset = _RIDGE, math.log(usual / (1 - usual))
+        slope, offset = _RIDGE, prior
     return slope / scale, offset - slope * centre / scale
 
 

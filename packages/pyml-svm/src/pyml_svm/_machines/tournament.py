@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.checks import is_sparse
 from pyml_array.errors import quoted
-from pyml_array.threads import parallel_for
 from pyml_svm._gram.points import Floats, Indices
 from pyml_svm._machines.base import bounds_of
 from pyml_svm._machines.probabilities import fit_sigmoids
@@ -85,44 +84,37 @@ class Tournament:
     def _fight_small(self) -> list[Any]:
         """Settle most duels of small classes. With the linear kernel, list their weights."""
         trainer, roster, results = self._trainer, self._roster, self._results
-        small = np.flatnonzero(np.diff(roster.starts) <= _SMALL_CLASS)
+        is_small = np.diff(roster.starts) <= _SMALL_CLASS
+        small, places = np.flatnonzero(is_small), np.flatnonzero(is_small[self._codes])
         if len(small) < _MANY_CLASSES or self._is_hard:
             return []
-        most_steps, tol = trainer.settings.most_steps(0), trainer.settings.tol
+        subset = self.order[places]
         if not trainer.is_linear:
-            fight_small(trainer.points(self.order), roster, small, results, tol, most_steps)
+            fight_small(trainer, trainer.points(subset), roster, small, results)
             return []
         from scipy.sparse import csr_array
 
-        if (centred := trainer.centred(self.order, float(roster.bounds.max()))) is None:
+        if (centred := trainer.centred(subset, float(roster.bounds[places].max()))) is None:
             return []
         points, rows, centre = centred
-        fight_small(points, roster, small, results, trainer.linear_tol, most_steps)
+        fight_small(trainer, points, roster, small, results)
         is_over = ~np.isnan(results.intercepts)
         numbers = np.cumsum(is_over).reshape(is_over.shape) - 1
         opponents, used = np.nonzero(results.betas)
         duels = numbers[tuple(np.sort([opponents, self._codes[used]], axis=0))]
-        shape = is_over.sum(), len(self.order)
-        weights = csr_array((results.betas[opponents, used], (duels, used)), shape) @ rows
+        cells, shape = (duels, places.searchsorted(used)), (is_over.sum(), len(places))
+        weights = csr_array((results.betas[opponents, used], cells), shape) @ rows
         if centre is not None:
             results.intercepts[is_over] -= weights @ centre
         return [weights]
 
     def _fight_each(self, pairs: Indices) -> list[Solution]:
         solutions: list[Any] = [None] * len(pairs)
-        stopped = self._trainer.settings.stopped
 
         def run(index: int) -> None:
-            try:
-                solutions[index] = self._fight(*pairs[index].tolist())
-            except KeyboardInterrupt:
-                stopped.set()
-                raise
+            solutions[index] = self._fight(*pairs[index].tolist())
 
-        try:
-            parallel_for(len(pairs), run)
-        finally:
-            stopped.set()
+        self._trainer.side_by_side(len(pairs), run)
         return solutions
 
     def _fight(self, first: int, second: int) -> Solution:

@@ -10,10 +10,10 @@ import numpy as np
 from pyml_array.jit import kernel
 from pyml_array.memory import aligned_zeros, round_up
 from pyml_array.slices import in_slices
-from pyml_array.threads import parallel_for
 from pyml_svm._gram.points import Floats, Indices, Points
 from pyml_svm._solving.pairs import WORK_ROWS, optimise_within
 from pyml_svm._solving.problem import BETA, HIGH, LOW, RESIDUAL, judged
+from pyml_svm._solving.training import Trainer
 
 FOLDS = 5
 _STEPS_PER_ROW = 30  # a problem that needs more is left to the solver for large ones
@@ -51,15 +51,17 @@ class Results(NamedTuple):
 
 
 def fight_small(
-    points: Points, roster: Roster, classes: Indices, results: Results, tol: float, most_steps: int
+    trainer: Trainer, points: Points, roster: Roster, classes: Indices, results: Results
 ) -> None:
-    """Solve the duels among `classes`, but for those that turn out hard."""
-    starts = roster.starts
-    largest = int(np.diff(starts)[classes].max())
+    """Solve the duels among `classes`, whose rows are the `points`, but for the hard ones."""
+    settings, sizes = trainer.settings, np.zeros_like(roster.starts)
+    tol = trainer.linear_tol if trainer.is_linear else settings.tol
+    sizes[classes + 1] = np.diff(roster.starts)[classes]
+    seats, largest = sizes.cumsum(), int(sizes.max())
     stride, within = round_up(2 * largest, _WIDEST_VECTOR), np.empty((len(points), largest))
-    members = [points.take(np.arange(starts[code], starts[code + 1])) for code in classes]
+    members = [points.take(np.arange(seats[code], seats[code + 1])) for code in classes]
     for code, own in zip(classes, members, strict=True):
-        within[starts[code] : starts[code + 1], : len(own)] = own.square()[:, : len(own)]
+        within[seats[code] : seats[code + 1], : len(own)] = own.square()[:, : len(own)]
 
     def challenge(index: int) -> None:
         own, others = members[index], classes[index + 1 :]
@@ -67,16 +69,18 @@ def fight_small(
         points.fill(own, across, np.arange(len(own)))
 
         def run(start: int, stop: int) -> None:
+            if settings.stopped.is_set():
+                return
             cells = aligned_zeros((stride + 4 + WORK_ROWS, stride), np.float64)
-            values = within, across
+            values = within, across, seats
             scratch = cells[:stride], cells[stride:-WORK_ROWS], cells[-WORK_ROWS:]
             pairs = classes[index], others[start:stop]
-            _fight(roster, *pairs, values, scratch, results, tol, most_steps)
+            _fight(roster, *pairs, values, scratch, results, tol, settings.most_steps(0))
 
         solves = 1 + FOLDS * bool(len(roster.folds))
         in_slices(len(others), _CYCLES_PER_VALUE * solves * stride**2, run)
 
-    parallel_for(len(classes) - 1, challenge)
+    trainer.side_by_side(len(classes) - 1, challenge)
 
 
 @kernel
@@ -84,25 +88,29 @@ def _fight(
     roster: Roster,
     first: int,
     seconds: Indices,
-    values: tuple[Floats, Floats],
+    values: tuple[Floats, Floats, Indices],
     scratch: tuple[Floats, Floats, Floats],
     results: Results,
     tol: float,
     most_steps: int,
 ) -> None:
-    """`values` are those of each row with its own class, and of the `first` class with all rows."""
-    (starts, bounds, folds), (within, across), (square, state, work) = roster, values, scratch
+    """`values` are those of each point with its own class, those of the `first` class with all
+    points, and where each class begins among the points.
+    """
+    (starts, bounds, folds), (square, state, work) = roster, scratch
+    within, across, seats = values
     own, size = starts[first], starts[first + 1] - starts[first]
     for i in range(size):
         for j in range(size):
-            square[i, j] = within[own + i, j]
+            square[i, j] = within[seats[first] + i, j]
     for second in seconds:
         other, count = starts[second] - size, size + starts[second + 1] - starts[second]
         for i in range(size, count):
+            point = seats[second] + i - size
             for j in range(size):
-                square[i, j] = square[j, i] = across[j, other + i]
+                square[i, j] = square[j, i] = across[j, point]
             for j in range(size, count):
-                square[i, j] = within[other + i, j - size]
+                square[i, j] = within[point, j - size]
         for fold in range(FOLDS if len(folds) else 0, -1, -1):  # at 0, no row is held out
             for i in range(state.shape[1]):
                 state[BETA, i] = state[LOW, i] = state[HIGH, i] = 0.0

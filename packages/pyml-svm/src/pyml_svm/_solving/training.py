@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pyml_array.threads import parallel_for
 from pyml_svm._gram.dense import DensePoints
 from pyml_svm._gram.form import RBF
 from pyml_svm._gram.given import PrecomputedPoints
@@ -62,6 +64,19 @@ class Trainer:
         left = replace(self.settings, max_iter=self.settings.most_steps(len(points)) - rough.steps)
         fine = decompose(self.points(subset), problem._replace(start=rough.beta), left, self.report)
         return fine._replace(steps=rough.steps + fine.steps)
+
+    def side_by_side(self, count: int, body: Callable[[int], object]) -> None:
+        """Call `body(index)` on all threads. A Ctrl-C sets `settings.stopped` for the others."""
+
+        def heeding(work: Callable[..., object], *arguments: Any) -> None:
+            try:
+                work(*arguments)
+            except KeyboardInterrupt:
+                self.settings.stopped.set()
+                raise
+
+        # It may come during this thread's own call, or while it waits for the others.
+        heeding(parallel_for, count, partial(heeding, body))
 
     def largest_value(self) -> float:
         """Return about the largest value of the kernel."""
