@@ -3,8 +3,12 @@
 import ast
 import subprocess
 import sys
+import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 import pyml
@@ -60,3 +64,52 @@ def test_after_warming_a_first_use_compiles_nothing(tmp_path, monkeypatch):
 def test_an_unknown_package_is_named():
     with pytest.raises(pyml.InputError, match="forests"):
         pyml.warm("forests")
+
+
+def with_jobs(monkeypatch, *codes):
+    monkeypatch.setattr("pyml_svm.warming.JOBS", [partial(exec, code, {}) for code in codes])
+
+
+def test_the_last_round_runs_in_a_process_that_has_compiled_nothing(monkeypatch, tmp_path):
+    log = tmp_path / "log"
+    with_jobs(monkeypatch, f"import os; print(os.getpid(), file=open({str(log)!r}, 'a')); print(1)")
+    pyml.warm("svm")
+    assert len(set(log.read_text().split())) == 2
+
+
+@pytest.mark.parametrize(
+    ("code", "message"), [("1 / 0", "ZeroDivisionError"), ("import os; os._exit(1)", "died")]
+)
+def test_a_failed_job_is_reported_and_ends_the_others(monkeypatch, code, message):
+    with_jobs(monkeypatch, code, "import time; time.sleep(600)")
+    before = set(psutil.Process().children())
+    with pytest.raises(OSError, match=message):
+        pyml.warm("svm")
+    assert set(psutil.Process().children()) <= before
+
+
+def test_warming_is_refused_if_nothing_could_be_kept(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    with pytest.raises(pyml.InputError, match="NUMBA_CACHE_DIR"):
+        pyml.warm("svm")
+
+
+KILLED_IN_MID_JOB = """
+import functools, pathlib, sys, pyml_array, pyml_svm.warming
+code = "import os, time; log.write_text(str(os.getpid())); os.kill(os.getppid(), 9); time.sleep(60)"
+log = pathlib.Path(sys.argv[1])
+pyml_svm.warming.JOBS = [functools.partial(exec, code, {"log": log})]
+pyml_array.warm("svm")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there a helper first finishes its job")
+def test_helpers_end_with_a_script_that_is_killed(tmp_path):
+    (tmp_path / "script.py").write_text(KILLED_IN_MID_JOB)  # which has no __main__ guard
+    subprocess.run([sys.executable, tmp_path / "script.py", tmp_path / "log"], timeout=60)
+    deadline = time.monotonic() + 10
+    with suppress(psutil.NoSuchProcess):
+        helper = psutil.Process(int((tmp_path / "log").read_text()))
+        while helper.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)

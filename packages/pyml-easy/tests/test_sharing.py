@@ -46,13 +46,22 @@ def test_ctrl_c_ends_the_fits_on_all_threads():
     assert sorted(ended) == ["a", "b"]
 
 
+SCENE = """
+import os, time
+for _ in range(3000):
+    if path.name != "a" or path.with_name("b").exists():
+        break
+    time.sleep(0.01)
+path.write_text(str(os.getpid()))
+"""
+
+
 def test_scenes_run_in_another_process_once_this_one_compiles(tmp_path):
     made = threading.Event()
 
     def scene(name):
         made.set()
-        code = "import os, time; time.sleep(0.2); path.write_text(str(os.getpid()))"
-        return partial(exec, code, {"path": tmp_path / name})
+        return partial(exec, SCENE, {"path": tmp_path / name})
 
     with Rehearsal({name: partial(scene, name) for name in ("early", "a", "b")}) as rehearsal:
         rehearsal.finish("early")
@@ -63,3 +72,19 @@ def test_scenes_run_in_another_process_once_this_one_compiles(tmp_path):
         assert (tmp_path / "a").read_text() != str(os.getpid())
     assert not (tmp_path / "early").exists()
     assert (tmp_path / "b").read_text() == str(os.getpid())  # while it waited
+
+
+@pytest.mark.parametrize("obstacle", ["one thread", "no cache", "another program"])
+def test_no_process_starts_where_it_would_not_help(obstacle, monkeypatch):
+    if obstacle == "one thread":
+        set_threads(1)
+    elif obstacle == "no cache":
+        monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    else:
+        monkeypatch.setattr("sys.executable", "/opt/editor")
+    started = []
+    monkeypatch.setattr("pyml_array.helpers._process", lambda: started.append(1))
+    with Rehearsal({"a": lambda: int}) as rehearsal:
+        numba.njit(lambda: 1)()
+        rehearsal.finish("a")
+    assert not started

@@ -1,35 +1,16 @@
-"""On a first run, compiling the later kinds of model in other processes.
+"""On a first run, other processes try the later kinds of model on a few rows, to compile them."""
 
-numba compiles one function at a time in a process. So the others try those kinds on a few rows,
-which leaves the code in the cache on disk.
-"""
-
-import os
-import pickle
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
-from queue import SimpleQueue
-from typing import Any, Self
+from typing import Self
 
 from numba.core import event
 
+from pyml_array.helpers import Helpers, Task, can_keep_code, can_start_helpers
 from pyml_array.jit import compiling_seconds
 from pyml_array.threads import thread_count
-
-Scene = Callable[[], object]
-# It answers each scene with a line, and ends when its input does.
-_HELPER = """
-import contextlib, pickle, sys
-while True:
-    scene = pickle.load(sys.stdin.buffer)
-    with contextlib.suppress(Exception), contextlib.redirect_stdout(None):
-        scene()
-    print(flush=True)
-"""
 
 
 def clock() -> float:
@@ -46,11 +27,10 @@ class Rehearsal(event.Listener):  # type: ignore[misc]
         waited: How far `clock` has moved during `finish`.
     """
 
-    def __init__(self, scenes: Mapping[str, Callable[[], Scene]]) -> None:
+    def __init__(self, scenes: Mapping[str, Callable[[], Task]]) -> None:
         """`scenes` are in the order of starting, and each is made only if it is needed."""
         self._scenes, self._started = dict(scenes), dict[str, Future[None]]()
         self._has_begun = False
-        self._idle: SimpleQueue[Any] = SimpleQueue()
         self._ending, self.waited = ExitStack(), 0.0
 
     def __enter__(self) -> Self:
@@ -78,40 +58,10 @@ class Rehearsal(event.Listener):  # type: ignore[misc]
         scenes = self._scenes
         count = 0 if self._has_begun else min(len(scenes), thread_count() - 1)
         self._has_begun = True
-        if not count or not sys.executable or hasattr(sys, "frozen"):
-            return
-        threads = ThreadPoolExecutor(count, "pyml-rehearsal")
-        self._ending.callback(threads.shutdown, wait=False, cancel_futures=True)
-        with suppress(OSError):
-            for _ in range(count):
-                self._idle.put(helper := _helper())
-                self._ending.callback(_dismiss, helper)
-            self._started = {name: threads.submit(self._play, s) for name, s in scenes.items()}
+        if count and can_start_helpers() and can_keep_code():
+            with suppress(OSError):
+                helpers = self._ending.enter_context(Helpers(count))
+                self._started = {name: helpers.submit(make) for name, make in scenes.items()}
 
     def on_end(self, _: object) -> None:
         return None
-
-    def _play(self, make: Callable[[], Scene]) -> None:
-        scene, helper = pickle.dumps(make()), self._idle.get()
-        try:
-            helper.stdin.write(scene)
-            helper.stdin.flush()
-            helper.stdout.readline()
-        finally:
-            self._idle.put(helper)
-
-
-def _helper() -> Any:
-    """A pool's workers would print their own tracebacks on Ctrl-C, or import the user's script."""
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", _HELPER],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-    )
-
-
-def _dismiss(helper: Any) -> None:
-    with suppress(OSError), helper:  # its pipe may hold a scene that it never read
-        helper.kill()
