@@ -287,3 +287,13 @@ def test_a_worker_without_pyml(client, fit):
     finally:
         client.run(restore, workers=[worker])
     assert f"pyml is not installed on 1 of 2 workers: {worker!r}" in message
+
+
+def test_a_worker_with_another_version(client, fit, tmp_path, monkeypatch):
+    client.wait_for_workers(2)
+    (folder := tmp_path / "pyml_trees-99.dist-info").mkdir()
+    (folder / "METADATA").write_text("Name: pyml-trees\nVersion: 99\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    message = refusal(fit, "--scheduler", client.scheduler.address)
+    assert "has pyml-trees " in message
+    assert "and this machine has 99." in message

@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from typing import Annotated, Any
 
 from pyml_array import InputError
 from pyml_array.errors import counted, quoted
+from pyml_array.registry import PACKAGES
 from pyml_easy._ensembles.base import Ensemble
 from pyml_easy._learners.kinds import AUTO
 from pyml_easy.cli._options import option
@@ -107,7 +109,28 @@ def _threads_of_workers(client: Any, address: str) -> list[int]:
             f"pyml is not installed on {len(lacking)} of {counted(len(has_pyml), 'worker')}: "
             f"{quoted(lacking, limit=3)}. Install the same version as here, and restart them"
         )
+    _require_same_versions(client)
     return list(client.nthreads().values())
+
+
+def _require_same_versions(client: Any) -> None:
+    """Jobs name pyml's private functions, and another version may train another model."""
+
+    def versions() -> dict[str, str]:  # as a local function, it is sent whole
+        found = {}
+        for name in sorted(PACKAGES):
+            with suppress(PackageNotFoundError):
+                found[f"pyml-{name}"] = version(f"pyml-{name}")
+        return found
+
+    ours = versions()
+    for worker, theirs in sorted(client.run(versions, on_error="ignore").items()):
+        for name, own in ours.items():
+            if theirs.get(name, own) != own:
+                raise InputError(
+                    f"the worker {worker!r} has {name} {theirs[name]}, and this machine has {own}. "
+                    "Install the same version on all, and restart the workers"
+                )
 
 
 @contextmanager
