@@ -407,6 +407,13 @@ def test_numbers_above_the_rows_are_no_samples(samples, notes, ragged, target):
     assert_array_equal(samples(notes + text, target, ragged=ragged, skip_rows=above).y, clean.y)
 
 
+@pytest.mark.parametrize("lengths", [[4] * 9 + [10] * 11, [9] * 9 + [10] * 11])
+def test_a_first_class_of_short_sequences_is_no_note(samples, lengths):
+    rows = [[*row[:length], f"kind{length}"] for row, length in zip(NOISE, lengths, strict=True)]
+    X, _ = samples("\n".join(",".join(map(str, row)) for row in rows))
+    assert list(map(len, X)) == lengths
+
+
 def test_a_short_first_sample_can_be_kept(samples):
     text = "4,5,7\n" + TABLE.to_csv(index=False, header=False)
     assert len(samples(text, skip_rows=0, ragged=True).X) == 21

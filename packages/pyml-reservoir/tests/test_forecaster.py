@@ -128,6 +128,33 @@ def test_times_go_on_whatever_the_order_of_the_rows(times, tmp_path):
         model.fit(y.drop(times[30]))
 
 
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.to_timedelta(np.arange(60), "s"),
+        pd.Index(np.arange(60) / 4, name="seconds"),
+        pd.MultiIndex.from_product([["shop"], pd.date_range("2024-01-01", periods=60)]),
+    ],
+)
+def test_other_times_order_the_rows_too(times):
+    newest_first = pd.Series(NOISY[:60, 0], times).iloc[::-1]
+    model = ReservoirForecaster(random_state=0)
+    assert_array_equal(model.fit(newest_first).forecast(3), model.fit(NOISY[:60, 0]).forecast(3))
+
+
+def test_stacked_series_are_not_taken_for_one():
+    index = pd.MultiIndex.from_product([["a", "b"], pd.date_range("2024-01-01", periods=30)])
+    with pytest.raises(InputError, match="repeated"):
+        ReservoirForecaster().fit(pd.Series(NOISY[:60, 0], index))
+
+
+def test_days_in_mid_month_get_advice_that_works():
+    y = pd.Series(NOISY[:60, 0], pd.date_range("2020", periods=60, freq="MS").shift(14, "D"))
+    with pytest.raises(InputError, match="to_period"):
+        ReservoirForecaster().fit(y)
+    assert str(ReservoirForecaster().fit(y.to_period("M")).forecast(1).index[0]) == "2025-01"
+
+
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_column_of_dates_is_the_time(library):
     days = pd.date_range("2024-01-01", periods=61)

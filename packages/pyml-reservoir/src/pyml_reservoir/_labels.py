@@ -16,7 +16,7 @@ _AS_THEY_ARE = "To take each row as one step, pass the values alone (.to_numpy()
 
 
 def in_order(y: Any) -> Any:
-    """Return a pandas or polars table as pandas, indexed and sorted by any dates. Else None."""
+    """Return a pandas or polars table as pandas, indexed and sorted by any times. Else None."""
     pd: Any = sys.modules.get("pandas")
     if hasattr(y, "get_columns"):
         y, pd = y.to_pandas(), sys.modules["pandas"]
@@ -25,6 +25,9 @@ def in_order(y: Any) -> Any:
     if y.ndim == 2 and y.shape[1] > 1 and y.index.dtype.kind in "iu":
         dated = [name for name, cells in y.items() if _are_dates(pd.Index(cells))]
         y = y.set_index(dated[0]) if len(dated) == 1 else y
+    if y.index.nlevels > 1:
+        levels = map(y.index.get_level_values, range(y.index.nlevels))
+        y = y.set_axis(next(filter(_are_dates, levels), y.index))
     index = y.index
     if index.inferred_type in ("string", "date", "datetime"):
         try:
@@ -35,8 +38,8 @@ def in_order(y: Any) -> Any:
                     f"the index of y seems to hold times, such as {index[0]!r}, which can't be "
                     f"read. Convert them with pandas.to_datetime. {_AS_THEY_ARE}"
                 ) from None
-    is_counted = index.name is not None and index.dtype.kind in "iu"
-    return y.sort_index(kind="stable") if is_counted or _are_dates(y.index) else y
+    is_measured = index.dtype.kind in ("m" if index.name is None else "miuf")
+    return y.sort_index(kind="stable") if is_measured or _are_dates(y.index) else y
 
 
 def _are_dates(index: Any) -> bool:
@@ -87,6 +90,14 @@ class Labels(Record):
                 labels = cls(names, _plain(index.name), *option)
                 if option[2] and (labels.times(0, len(index)) == index).all():
                     return labels.moved_on(len(index) - 1)
+        if (
+            index.inferred_type == "datetime64"
+            and (np.diff(index.year * 12 + index.month) == 1).all()
+        ):
+            raise InputError(
+                "y has a row for each month, on days that no pandas frequency names. Label them by "
+                "their months with .to_period('M')"
+            )
         raise InputError(
             "the times of y are not evenly spaced: some are missing, repeated or irregular. "
             f"Resample it and fill the gaps first. {_AS_THEY_ARE}"

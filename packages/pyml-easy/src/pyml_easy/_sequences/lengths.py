@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 ENOUGH_TO_COMPARE = 4
 _FEW_ODD_ROWS = 0.2
 _MOST_NOTES, _MOST_FIELDS_IN_A_NOTE = 40, 8
+_RUN_OF_SAMPLES, _FEWEST_FIELDS_IN_A_RUN = 9, 5
 _RAGGED = "--ragged (ragged=True in Python)"
 
 
@@ -38,7 +39,9 @@ def check_start(table: "RaggedTable", ragged: bool | None) -> None:
 def _are_notes(first: NDArray[np.int64], rest: NDArray[np.int64], ragged: bool | None) -> bool:
     longest, shortest = first.max(), rest.min()
     is_brief, is_far = longest <= _MOST_FIELDS_IN_A_NOTE, 2 * longest <= shortest
-    if longest >= shortest:
+    # A file that is sorted by class may well start with a class of short sequences.
+    is_run = len(first) >= _RUN_OF_SAMPLES and first.min() >= _FEWEST_FIELDS_IN_A_RUN
+    if longest >= shortest or is_run:
         return False
     if shortest == rest.max() and not ragged:
         return bool(len(first) < len(rest) or (is_brief and is_far))
