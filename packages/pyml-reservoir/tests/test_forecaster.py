@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -82,8 +85,8 @@ def test_bad_input():
         model.fit(np.where(T == 40, np.nan, T))
     with pytest.raises(InputError, match="y has 1 variable, but it must have 2"):
         model.fit(PAIR).predict(T)
-    with pytest.raises(InputError, match="such as 'Jan 2020', which can't be read"):
-        model.fit(pd.Series(T, pd.date_range("2020", periods=600, freq="MS").strftime("%b %Y")))
+    with pytest.raises(InputError, match="such as 'Fall 1900', which can't be read"):
+        model.fit(pd.Series(T[:60], [f"Fall {1900 + t}" for t in T[:60]]))
     with pytest.raises(InputError, match="GiB"):
         model.forecast(10**13)
 
@@ -110,6 +113,10 @@ def test_an_update_to_a_new_level_asks_for_a_refit():
         pd.date_range("2024-01-01T00:00+05:30", periods=70, freq="15min"),
         pd.period_range("2000", periods=70, freq="Q"),
         pd.Index(np.arange(1700, 2050, 5), name="year"),
+        pd.date_range("2020-01-15", periods=70, freq=pd.DateOffset(months=1)),
+        pd.bdate_range("2024-01-01", periods=70, freq="C", holidays=["2024-02-19", "2024-03-29"]),
+        pd.to_timedelta(np.arange(70), "s"),
+        pd.Index(np.arange(70) / 4, name="seconds"),
     ],
 )
 def test_times_go_on_whatever_the_order_of_the_rows(times, tmp_path):
@@ -124,7 +131,9 @@ def test_times_go_on_whatever_the_order_of_the_rows(times, tmp_path):
     assert model.update(y.iloc[60:65]).forecast(1).index[0] == times[65]
     with pytest.raises(InputError, match="must go on from where the series stands"):
         model.update(y.iloc[66:])
-    with pytest.raises(InputError, match="not evenly spaced"):
+    with pytest.raises(InputError, match=r"y has a row for .* not one of the stream's next times"):
+        model.update(y.iloc[64:])
+    with pytest.raises(InputError, match=r"a date with no row.* Fill the gaps"):
         model.fit(y.drop(times[30]))
 
 
@@ -144,22 +153,59 @@ def test_other_times_order_the_rows_too(times):
 
 def test_stacked_series_are_not_taken_for_one():
     index = pd.MultiIndex.from_product([["a", "b"], pd.date_range("2024-01-01", periods=30)])
-    with pytest.raises(InputError, match="repeated"):
+    with pytest.raises(InputError, match="several rows for 2024-01-01"):
         ReservoirForecaster().fit(pd.Series(NOISY[:60, 0], index))
 
 
-def test_days_in_mid_month_get_advice_that_works():
-    y = pd.Series(NOISY[:60, 0], pd.date_range("2020", periods=60, freq="MS").shift(14, "D"))
-    with pytest.raises(InputError, match="to_period"):
-        ReservoirForecaster().fit(y)
-    assert str(ReservoirForecaster().fit(y.to_period("M")).forecast(1).index[0]) == "2025-01"
+@pytest.mark.parametrize(
+    ("times", "following"),
+    [
+        (pd.date_range("2020", periods=61, freq="MS").shift(14, "D"), "2025-02-15"),
+        (pd.date_range("2020", periods=61, freq="MS").strftime("%b %Y"), "2025-02"),
+        (
+            pd.date_range("2024-02", periods=61, tz="dateutil/Europe/Berlin"),
+            "2024-04-02 00:00:00+02",
+        ),
+    ],
+)
+def test_dates_are_read_as_by_the_other_forecasters(times, following):
+    y = pd.Series(NOISY[:61, 0], times)
+    model = ReservoirForecaster(20).fit(y.iloc[:60]).update(y.iloc[60:])
+    assert str(model.forecast(1).index[0]).startswith(following)
+
+
+def test_later_gaps_are_refused_by_a_model_without_times():
+    y = pd.Series(NOISY[60:70, 0], pd.date_range("2024", periods=10))
+    model = ReservoirForecaster(20).fit(NOISY[:60, 0])
+    assert_array_equal(model.predict(y.iloc[:1]), model.predict(NOISY[60:61, 0]))
+    with pytest.raises(InputError, match="2024-01-04"):
+        model.update(y.drop(y.index[3]))
+
+
+@pytest.mark.parametrize("names", [["a", "b"], [1, 0]])
+def test_later_tables_may_hold_more_columns(names):
+    frame = pd.DataFrame(NOISY[:70], pd.date_range("2024", periods=70), names)
+    model = ReservoirForecaster(20).fit(dict(frame[:60].items()))
+    later = frame[60:].iloc[:, ::-1].assign(note="text")
+    assert_array_equal(model.predict(later), model.predict(NOISY[60:70]))
+
+
+def test_arrays_need_no_pandas():
+    code = """
+import sys, numpy, pyml_reservoir
+assert "pyml_ts" not in sys.modules
+y = numpy.sin(numpy.arange(60.0))
+pyml_reservoir.ReservoirForecaster(20).fit(y).update(y).forecast_interval(1)
+assert "pandas" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_column_of_dates_is_the_time(library):
     days = pd.date_range("2024-01-01", periods=61)
     frame = library.DataFrame({"a": NOISY[:60, 0], "day": [*days.date[:60]], "b": NOISY[:60, 1]})
-    future = ReservoirForecaster().fit(frame).forecast(1)
+    future = ReservoirForecaster().fit(frame[:55][::-1]).update(frame[55:][::-1]).forecast(1)
     assert (list(future), future.index[0]) == (["a", "b"], days[60])
 
 

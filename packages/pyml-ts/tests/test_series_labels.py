@@ -42,3 +42,15 @@ def test_named_numbers_must_agree():
     assert ccf(y, y.reset_index(drop=True), 0) == pytest.approx([1])
     with pytest.raises(InputError, match="must run from 1900"):
         ccf(y, y.set_axis(y.index + 10))
+
+
+DAYS = pd.date_range("2024", periods=30)
+
+
+@pytest.mark.parametrize("days", [DAYS, DAYS.date, DAYS.astype(str), DAYS.to_period()])
+def test_a_level_of_dates_is_the_time_in_any_spelling(days):
+    index = pd.MultiIndex.from_product([["a", "b"], pd.Index(days)])
+    y = pd.Series(np.arange(60), index)
+    assert difference(y.iloc[:30].iloc[::-1]).tolist() == [1] * 29
+    with pytest.raises(InputError, match="several rows for 2024-01-01"):
+        difference(y)

@@ -2,8 +2,8 @@
 
 import warnings
 from collections import deque
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,12 +22,14 @@ from pyml_array.threads import without_blas_threads
 from pyml_reservoir._base import own_copy
 from pyml_reservoir._classic import Reservoir
 from pyml_reservoir._feeding import Feeding
-from pyml_reservoir._labels import Labels, in_order
 from pyml_reservoir._neurons import LARGEST_INPUT
 from pyml_reservoir._ordered_ridge import BLOCKS_AT_ONCE, Sums
 from pyml_reservoir._simulated_errors import KEPT_ERRORS, ErrorDraws
 from pyml_reservoir._stream import State, Stream
 from pyml_reservoir._wiring import Floats, Wiring
+
+if TYPE_CHECKING:  # methods import pyml_ts, which the other models need not wait for
+    from pyml_ts.panels import Form
 
 _FEWEST_ROWS = 10
 _FAR = 5
@@ -100,8 +102,7 @@ class ReservoirForecaster(Estimator):
     limits_: Floats
     errors_: Floats
     n_samples_fit_: int
-    axes_: Labels | None
-    is_flat_: bool
+    form_: "Form"
 
     def __init__(
         self,
@@ -124,9 +125,13 @@ class ReservoirForecaster(Estimator):
         """Learn from `y`, and stand at its end."""
         import scipy.linalg  # noqa: F401 - loads the BLAS whose threads are limited below
 
+        from pyml_ts.panels import Form, as_panel, is_labelled
+
         horizon = whole(self.horizon, "horizon", 1)
-        table = in_order(y)
-        y = y if table is None else table
+        form = None
+        if is_labelled(y):
+            panel = as_panel(y)
+            y, form = panel.labelled(panel.table), panel.form
         feeding, points = Feeding.of_points(y, None, "y")
         values = _values(points)
         if len(values) < _FEWEST_ROWS + 2 * horizon:
@@ -138,8 +143,8 @@ class ReservoirForecaster(Estimator):
         with self._all_or_nothing(), without_blas_threads():
             self._forget()
             self.feeding_, self.n_features_in_ = feeding, feeding.variables
-            self.is_flat_ = not hasattr(y, "columns") and np.ndim(y) == 1
-            self.axes_ = None if table is None else Labels.of(table)
+            is_single = not hasattr(y, "columns") and np.ndim(y) == 1
+            self.form_ = form or Form(feeding.variables, len(values), is_single)
             self.n_samples_fit_ = len(values)
             if feeding.names:
                 self.feature_names_in_ = np.array(feeding.names, dtype=object)
@@ -184,11 +189,12 @@ class ReservoirForecaster(Estimator):
         is labelled with that later time. The model stays where it was, unless `carry` moves it to
         the end of `y`.
         """
+        from pyml_ts.panels import is_labelled, next_rows
+
         count, moves_on = self._checked_steps(ahead, "ahead"), flag(carry, "carry")
-        table = in_order(y)
-        values = _values(self.feeding_.points(y if table is None else table, "y"))
-        if self.axes_ is not None and table is not None:
-            self.axes_.require_next(table)
+        if is_labelled(y):
+            y = next_rows(y, self.form_, self.feeding_.names)
+        values = _values(self.feeding_.points(y, "y"))
         steps = self._scaled(self._changes(values, self.state_.level))
         runner, answers = self._runner(), np.empty_like(values)
         with without_blas_threads(), progress(len(steps), "Forecast", "row") as advance:
@@ -217,7 +223,7 @@ class ReservoirForecaster(Estimator):
         if moves_on:
             self._widen_limits(steps, runner.recent)
             self.state_ = Position(runner.stream.state, runner.recent, values[-1].copy())
-            self.axes_ = self.axes_ and self.axes_.moved_on(len(values))
+            self.form_ = replace(self.form_, length=self.form_.length + len(values))
         return result
 
     def update(self, y: Any) -> Self:
@@ -339,8 +345,7 @@ class ReservoirForecaster(Estimator):
 
     def _shaped(self, table: Floats, ahead: int) -> Any:
         """Give results the form of the training input. The first lies `ahead` of its last row."""
-        values = table[:, 0] if self.is_flat_ else table
-        return values if self.axes_ is None else self.axes_.labelled(values, ahead)
+        return self.form_.labelled(table, self.form_.length - 1 + ahead)
 
     def _checked_steps(self, steps: object, name: str) -> int:
         self._require_fitted()
@@ -350,6 +355,8 @@ class ReservoirForecaster(Estimator):
         return count
 
     def _check_learnt(self) -> None:
+        from pyml_ts.panels import Form
+
         super()._check_learnt()
         wiring, position, variables = self.wiring_, self.state_, self.n_features_in_
         require(
@@ -360,9 +367,8 @@ class ReservoirForecaster(Estimator):
             and isinstance(position.state, State)
             and variables == self.feeding_.variables == wiring.variables == len(self.scaling_.mean)
             and (self.differenced_.dtype, self.differenced_.shape) == (bool, (variables,))
-            and (self.axes_ is None or isinstance(self.axes_, Labels))
-            and (self.axes_ is None or len(self.axes_.names) == variables)
-            and not (flag(self.is_flat_, "is_flat_") and variables > 1),
+            and isinstance(self.form_, Form)
+            and self.form_.count == variables,
             "the forecaster",
         )
         position.state.check(wiring)

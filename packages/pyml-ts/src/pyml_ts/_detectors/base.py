@@ -14,7 +14,8 @@ from pyml_array.errors import counted
 from pyml_array.memory import require_memory
 from pyml_array.parameters import whole
 from pyml_array.progress import progress
-from pyml_ts._detectors.reading import (
+from pyml_ts._series import Floats, Form, Panel
+from pyml_ts._series.streams import (
     continued,
     is_timed,
     read_rows,
@@ -22,7 +23,6 @@ from pyml_ts._detectors.reading import (
     timed_row,
     with_time_index,
 )
-from pyml_ts._series import Floats, Form, Panel
 
 Outputs = dict[str, Floats]  # "score" and the details, each with an entry for every row
 Shapes = dict[str, tuple[Any, ...]]

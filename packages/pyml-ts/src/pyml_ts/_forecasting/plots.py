@@ -38,8 +38,9 @@ def plot_forecast(
     if not hasattr(model, "forecast_interval"):
         raise InputError(f"model must be a forecaster with intervals, got a {type(model).__name__}")
     band = model.forecast_interval(steps, level, **({} if X is None else {"X": X}))
+    if not isinstance(form := getattr(model, "form_", None), Form):
+        raise InputError(f"model must be one of pyml's forecasters, got a {type(model).__name__}")
     panel = as_panel(y, gaps=True, listed=True)
-    form = getattr(model, "form_", panel.form)  # a reservoir has none, and goes on from `y`
     column = _column(form, series)
     mean, lower, upper = (_values(each, column) for each in band[:3])
     past = form if form.timeline is None or panel.form.timeline is None else panel.form

@@ -233,7 +233,7 @@ def as_panel(
         panel = y
     elif isinstance(y, Mapping) or (listed and _holds_series(y)):
         panel = _of_several(y, name, regular)
-    elif _is_pandas(y) or hasattr(y, "get_columns"):
+    elif is_labelled(y):
         panel = _of_frame(y, name, regular)
     else:
         array = as_array(y, name)
@@ -242,6 +242,11 @@ def as_panel(
     if not gaps:
         panel.require_no_gaps()
     return panel
+
+
+def is_labelled(y: object) -> bool:
+    """Whether `y` comes with names or times: a pandas object, a polars frame or a dict."""
+    return _is_pandas(y) or hasattr(y, "get_columns") or isinstance(y, Mapping)
 
 
 def _is_pandas(y: object) -> bool:

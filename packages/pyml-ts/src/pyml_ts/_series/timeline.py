@@ -16,6 +16,7 @@ from pyml_ts._series.spacing import common_gap, dates_from, natural_periods, ste
 
 STAMP_LEVELS = ["cycle", "position"]
 _KINDS = ("date", "period", "duration", "number", "fraction", "stamp")
+_MOMENTS = ("date", "datetime", "datetime64", "period", "timedelta64")
 _MOST_STEPS_PER_ROW = 3  # on a finer grid than this, the times are irregular rather than missing
 _OF_A_YEAR = 1 / 2, 1 / 4, 1 / 12, 1 / 52
 _AS_THEY_ARE = "If the rows do follow each other evenly, pass them without the index (.to_numpy())"
@@ -169,18 +170,13 @@ def _from_numbers(index: Any) -> Any:
 def _from_levels(index: pd.MultiIndex) -> Any:
     """Read pairs such as (year, month), or the one level that has dates."""
     levels = [index.get_level_values(k) for k in range(index.nlevels)]
-    for level in levels:
-        if level.dtype.kind in "Mm" or isinstance(level, pd.PeriodIndex):
-            if level.has_duplicates and index.is_unique:
-                raise InputError(
-                    f"the index has several rows for {spelled(level[level.duplicated()][0])}. Give "
-                    "each series a column of its own (unstack), or each row a time of its own"
-                )
-            return level
+    dated = [level for level in levels if level.dropna().inferred_type in _MOMENTS]
+    if (times := _level_of_times(index, dated)) is not None:
+        return times
     names = [spelling.part_named(name) for name in index.names]
     if "year" not in names:
         if levels[0].dtype.kind not in "iuf" or not spelling.are_years(levels[0]):
-            return None
+            return _level_of_times(index, [each for each in levels if each.dtype.kind not in "iuf"])
         # This is what grouping by a date's year and month leaves.
         is_pair = len(levels) == 2 and levels[1].dtype.kind in "iuf"
         count = levels[1].max() if is_pair else 0
@@ -192,6 +188,19 @@ def _from_levels(index: pd.MultiIndex) -> Any:
             f"'year' and 'month', 'quarter' or 'week'. {_AS_THEY_ARE}"
         )
     return pd.Index(times).rename(None)
+
+
+def _level_of_times(index: pd.MultiIndex, levels: list[Any]) -> Any:
+    """Read the first of some `levels` of `index` that holds dates, periods or durations."""
+    for times in map(as_times, levels):
+        if times is not None and times.inferred_type in _MOMENTS:
+            if times.has_duplicates and index.is_unique:
+                raise InputError(
+                    f"the index has several rows for {spelled(times[times.duplicated()][0])}. Give "
+                    "each series a column of its own (unstack), or each row a time of its own"
+                )
+            return times
+    return None
 
 
 def place_rows(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:

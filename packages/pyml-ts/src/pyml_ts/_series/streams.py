@@ -13,14 +13,34 @@ import numpy as np
 from pyml_array import InputError
 from pyml_array.checks import as_array, as_floats, folded, match_columns
 from pyml_array.errors import counted
-from pyml_ts._series import Floats, Form, Panel, as_panel
+from pyml_ts._series.panel import Floats, Form, Panel, as_panel
 
 _LARGEST = 1e150  # its square is still a number
 _LONGEST_PAUSE = 2**22  # steps
+_AS_THE_NEXT = "To take the rows as the next ones, pass them without the index (.to_numpy())"
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-|$)")
 
 
-def read_rows(X: Any, columns: Any, regular: bool) -> Panel:
+def next_rows(y: Any, past: Form, columns: Any) -> Floats:
+    """Return the values of `y`, which must follow `past` with no gap. Take `columns` by name."""
+    y = with_time_index(y, past, "y")
+    panel = read_rows(y, columns, False, "y")
+    if not is_timed(past) and panel.form.length > 1:  # only its own times can show a gap
+        panel = read_rows(y, columns, True, "y")
+    panel.require_no_gaps()
+    placed = continued(past, panel)[0]
+    if placed.has_gaps:
+        from pyml_ts._series.timeline import spelled
+
+        skipped = placed.index[np.argmax(np.isnan(placed.table[:, 0]))]
+        raise InputError(
+            f"y must go on from where the series stands, but has no row for {spelled(skipped)}. "
+            f"Fill the gaps first. {_AS_THE_NEXT}"
+        )
+    return panel.table
+
+
+def read_rows(X: Any, columns: Any, regular: bool, name: str = "X") -> Panel:
     """Check a series or table. With `columns`, take those by name, if `X` has names."""
     if columns is not None and isinstance(X, Mapping):
         keys = list(X)
@@ -28,10 +48,10 @@ def read_rows(X: Any, columns: Any, regular: bool) -> Panel:
     elif columns is not None and hasattr(X, "columns"):
         from pyml_ts._series.frames import as_frame
 
-        X = as_frame(X, "X")
+        X = as_frame(X, name)
         X = X.iloc[:, match_columns(list(columns), list(X.columns))]
-    panel = as_panel(X, "X", gaps=True, regular=regular)
-    _require_moderate(panel.table, "X", 0)
+    panel = as_panel(X, name, gaps=True, regular=regular)
+    _require_moderate(panel.table, name, 0)
     return panel
 
 
@@ -55,7 +75,7 @@ def is_timed(form: Form) -> bool:
     return bool(form.timeline and (form.timeline.kind != "number" or form.timeline.name))
 
 
-def with_time_index(X: Any, form: Form) -> Any:
+def with_time_index(X: Any, form: Form, name: str = "X") -> Any:
     """Return a table whose column of the stream's times, if it has one, is its index."""
     if not is_timed(form) or not (isinstance(X, Mapping) or hasattr(X, "columns")):
         return X
@@ -70,10 +90,10 @@ def with_time_index(X: Any, form: Form) -> Any:
     if isinstance(X, Mapping):
         X = pd.DataFrame(dict(X))
     elif not isinstance(X, pd.DataFrame):
-        X = as_frame(X, "X")
+        X = as_frame(X, name)
     if key not in X:  # it has become the index already
         return X
-    return X.drop(columns=[key]).set_axis(_time_index(X[key], form, "X"))
+    return X.drop(columns=[key]).set_axis(_time_index(X[key], form, name))
 
 
 def timed_row(x: Any, form: Form) -> tuple[Any, Any]:
@@ -212,9 +232,9 @@ def continued(past: Form, panel: Panel) -> tuple[Panel, Form]:
         places = np.full(len(index), -1)
     for row in np.flatnonzero(np.diff(places, prepend=-1) <= 0)[:1]:
         raise InputError(
-            f"X has a row for {spelled(index[row])}, which is not one of the stream's next times. "
-            f"Those begin with {', '.join(map(spelled, past.times(past.length, 2)))}. To take the "
-            "rows as the next ones, pass them without the index (.to_numpy())"
+            f"{panel.name} has a row for {spelled(index[row])}, which is not one of the stream's "
+            f"next times. Those begin with {', '.join(map(spelled, past.times(past.length, 2)))}. "
+            f"{_AS_THE_NEXT}"
         )
     length = int(places[-1]) + 1
     table = np.full((length, panel.form.count), np.nan)
@@ -223,7 +243,7 @@ def continued(past: Form, panel: Panel) -> tuple[Panel, Form]:
     if timeline.kind == "date" and type(timeline.step) is not pd.DateOffset:
         # Dates are counted from the first, which would take ever longer.
         form = replace(past, length=1, timeline=replace(timeline, first=grid[length - 1]))
-    return Panel(table, replace(panel.form, length=length), "X", grid[:length]), form
+    return Panel(table, replace(panel.form, length=length), panel.name, grid[:length]), form
 
 
 def _has_times(index: Any, name: Any) -> bool:
