@@ -47,7 +47,8 @@ def exact_ridge(X, y, alpha=0):
 def logistic_objective(model, X, y, ratio=0):
     own = model.predict_log_proba(X)[np.arange(len(y)), y.astype(int)]
     penalty = ratio * np.abs(model.coef_).sum() + (1 - ratio) * np.square(model.coef_).sum() / 2
-    return penalty / model.C - own.sum()
+    C = 1 if model.C == "deprecated" else model.C  # scikit-learn 1.10's default
+    return penalty / C - own.sum()
 
 
 def assert_same_inference(model, peer, rtol):

@@ -1,5 +1,9 @@
 """Small jobs that reach every kernel, for `pyml warm`."""
 
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
 import numpy as np
 
 import pyml_nlp as nlp
@@ -17,15 +21,16 @@ def _text() -> None:
 def _naive_bayes() -> None:
     from scipy.sparse import csr_array
 
+    pandas = find_spec("pandas") and import_module("pandas")  # without it, nobody passes its frames
     counts, labels = np.eye(600, 256, dtype=np.int64), np.arange(600) % 2
     for kind in np.int64, np.int32, np.float64, np.float32, bool:
         table = counts.astype(kind)
         narrow, wide = csr_array(table), csr_array(table)
         wide.indices = wide.indices.astype(np.int64)
-        # pandas hands its values over in column order, and read-only.
-        by_column, locked = np.asfortranarray(table), table.copy()
-        by_column.flags.writeable = locked.flags.writeable = False
-        for X in table, narrow, wide, by_column, by_column[:256], locked:
+        # A frame of one block and a longer one reach the kernel in different layouts.
+        frames = [pandas.DataFrame(table), pandas.DataFrame(table[:256])] if pandas else []
+        forms: list[Any] = [table, narrow, wide, *frames]
+        for X in forms:
             for model in nlp.MultinomialNB(), nlp.BernoulliNB():
                 model.fit(X, labels[: X.shape[0]]).predict(X)
 

@@ -45,7 +45,7 @@ class SpectralClustering(Clusterer):
         eigen_tol: About the relative error allowed in the eigenvectors. "auto" is 1e-5.
 
     Attributes:
-        labels_: Each row's cluster.
+        labels_: Each row's cluster, numbered in the order of their first rows.
 
     >>> SpectralClustering(2, assign_labels="mcut").fit_predict([[0], [1], [4], [5]]).tolist()
     [0, 0, 1, 1]
@@ -99,18 +99,20 @@ class SpectralClustering(Clusterer):
             self._check_connections(graph, count)
             if method == "mcut":
                 del graph  # each cut builds its own
-                self.labels_ = by_bisection(self.affinity_matrix_, count, rng, tolerance)
-                return self
-            places = embedding(graph, dimensions if method == "kmeans" else count, rng, tolerance)
-            places /= np.abs(places).max() or 1
-            if method == "kmeans":
-                centres = KMeans(count, n_init=self.n_init, random_state=rng).fit(places)
-                self.labels_ = centres.labels_.astype(np.intp)
-            elif method == "cluster_qr":
-                self.labels_ = by_pivots(places)
+                labels = by_bisection(self.affinity_matrix_, count, rng, tolerance)
             else:
-                self.labels_ = by_rotation(places, rng)
+                size = dimensions if method == "kmeans" else count
+                labels = self._assigned(embedding(graph, size, rng, tolerance), method, count, rng)
+            # An eigenvector's sign is up to LAPACK, and would otherwise decide the numbers.
+            _, firsts, inverse = np.unique(labels, return_index=True, return_inverse=True)
+            self.labels_ = np.argsort(np.argsort(firsts))[inverse]
         return self
+
+    def _assigned(self, places: Any, method: str, count: int, rng: np.random.Generator) -> Any:
+        places /= np.abs(places).max() or 1
+        if method == "kmeans":
+            return KMeans(count, n_init=self.n_init, random_state=rng).fit(places).labels_
+        return by_pivots(places) if method == "cluster_qr" else by_rotation(places, rng)
 
     @cached_property  # so that `fit` can set it
     def affinity_matrix_(self) -> Any:

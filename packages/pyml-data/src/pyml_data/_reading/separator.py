@@ -1,6 +1,7 @@
 """Choosing the character between the fields of a text file."""
 
 import csv
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -12,6 +13,7 @@ from pyml_data._reading.spelling import looks_like_date, looks_like_value, unit_
 _CANDIDATES = ",;\t|"
 _SAMPLE_CHARACTERS = 16_000
 _FEWEST_LINES = 5
+_LONG_RUN = re.compile(rf"""([^{_CANDIDATES}"'\n]{{100}})[^{_CANDIDATES}"'\n]+""")
 
 # ASCII's unit separator, which text doesn't hold: each line stays one cell.
 ONE_COLUMN = "\x1f"
@@ -32,9 +34,10 @@ def find_separator(lines: Iterable[str]) -> str:
 
     import clevercsv
 
-    with suppress(clevercsv.Error):  # for a NUL, which is padding here, or a very long cell
-        sniffer = clevercsv.Sniffer()
-        dialect = sniffer.sniff(text.replace("\0", ""), delimiters="".join(even or splitting))
+    # Its time grows with the square of a word's length, and it can't take a NUL.
+    text = _LONG_RUN.sub(r"\1", text.replace("\0", ""))
+    with suppress(clevercsv.Error):  # for a very long cell
+        dialect = clevercsv.Sniffer().sniff(text, delimiters="".join(even or splitting))
         if dialect is not None and dialect.delimiter:
             return str(dialect.delimiter)
     # Rows of uneven length must be reported as such, and not pass for a single column.
