@@ -54,11 +54,10 @@ def on_workers(client):
     """Send the block's work to the cluster, and then count the finished tasks by their names."""
     client.wait_for_workers(2)
     counts = Counter()
-    client.get_task_stream()  # which starts the record
-    start = time.time()
+    earlier = len(client.get_task_stream())  # which also starts the record
     with joblib.parallel_config(backend="dask", client=client):
         yield counts
-    for task in client.get_task_stream(start=start):
+    for task in client.get_task_stream()[earlier:]:
         key = task["key"] if isinstance(task["key"], str) else task["key"][0]
         counts[key.split("-")[1]] += 1
 

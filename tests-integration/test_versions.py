@@ -129,7 +129,7 @@ def test_a_refusal_changes_nothing(tree, name, step, message):
 
 def test_widening_reaches_dependants_and_their_extras(tree):
     before = contents(tree)
-    assert "pyml-easy, pyml." in bump("pyml-ts", "minor", widen=True, root=tree)
+    assert "pyml-easy, pyml-reservoir, pyml." in bump("pyml-ts", "minor", widen=True, root=tree)
     assert excluding("pyml-ts", Version("0.2.0"), tree) == []
     meta = (tree / "meta/pyproject.toml").read_text()
     assert '"pyml-ts[plot]>=0.1,<0.3"' in meta

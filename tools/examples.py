@@ -128,7 +128,8 @@ def _parts(shown: str) -> list[list[str]]:
 
 
 def _same_line(shown: str, printed: str) -> bool:
-    left, right = (list(_TOKEN.finditer(_TIMING.sub("time", line))) for line in (shown, printed))
+    lines = (line.replace("None", "NaN") for line in (shown, printed))  # pandas 2's missing text
+    left, right = (list(_TOKEN.finditer(_TIMING.sub("time", line))) for line in lines)
     return len(left) == len(right) and all(map(_same_token, left, right))
 
 

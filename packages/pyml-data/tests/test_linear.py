@@ -574,7 +574,7 @@ def test_a_damaged_model_is_refused(kind, damage, tmp_path):
 @pytest.mark.parametrize("kind", MODELS)
 def test_frames_are_matched_by_name_and_gaps_are_named(kind):
     X, y, _ = table()
-    frame, y = pd.DataFrame(X, columns=list("abcde")), y > y.mean()
+    frame, y = pd.DataFrame(X, columns=list("abcde"), copy=True), y > y.mean()
     model = kind().fit(frame, y)
     reordered = frame.iloc[:, ::-1].assign(note="x")
     assert_allclose(model.predict(reordered), model.predict(X), atol=1e-12)

@@ -205,7 +205,7 @@ def test_fit_holds_no_more_of_a_long_stream_than_of_a_short_one():
         return size
 
     peak(10)
-    assert peak(10_000) < 1.5 * peak(1000)
+    assert peak(15_000) < 1.5 * peak(4000)  # both are many batches
 
 
 @register_tokenizer("test.commas")

@@ -157,13 +157,17 @@ def test_stacked_series_are_not_taken_for_one():
         ReservoirForecaster().fit(pd.Series(NOISY[:60, 0], index))
 
 
+# pandas 2.2 can't make dates in a zone of today's dateutil.
+BERLIN = "dateutil/" * (pd.__version__ >= "3") + "Europe/Berlin"
+
+
 @pytest.mark.parametrize(
     ("times", "following"),
     [
         (pd.date_range("2020", periods=61, freq="MS").shift(14, "D"), "2025-02-15"),
         (pd.date_range("2020", periods=61, freq="MS").strftime("%b %Y"), "2025-02"),
         (
-            pd.date_range("2024-02", periods=61, tz="dateutil/Europe/Berlin"),
+            pd.date_range("2024-02", periods=61, tz=BERLIN),
             "2024-04-02 00:00:00+02",
         ),
     ],

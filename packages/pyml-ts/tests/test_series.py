@@ -212,7 +212,7 @@ def test_a_time_of_day_that_the_clocks_skip():
 
 
 def test_a_mistyped_month_is_named():
-    dates = MONTHS.where(MONTHS != "2023-12-01", pd.Timestamp("2042-12-01"))
+    dates = pd.DatetimeIndex([*MONTHS[:-1], "2042-12-01"])
     with pytest.raises(InputError, match=r"2042-12-01, but the usual step is 1 month"):
         evenly_spaced(pd.Series(1, dates))
 

@@ -24,7 +24,10 @@ def test_correlations():
     given = plt.subplots()[1]
     assert ts.plot_acf(Y, 12, ax=given) is given
     assert_allclose(given.lines[-1].get_ydata(), ts.acf(Y, 12))
-    assert given.patches[0].get_y() == pytest.approx(-1.959964 / 240**0.5)
+    band = given.patches[0]
+    assert band.get_patch_transform().transform(band.get_path().vertices)[
+        :, 1
+    ].min() == pytest.approx(-1.959964 / 240**0.5)
     assert_allclose(ts.plot_acf(Y, partial=True).lines[-1].get_ydata(), ts.pacf(Y))
     lags, values = ts.plot_ccf(Y[:-3], Y[3:], 5).lines[-1].get_data()
     assert lags[values.argmax()] == 3

@@ -77,7 +77,7 @@ def dates_from(first: pd.Timestamp, step: Any, start: int, count: int) -> pd.Dat
 def with_step(dates: pd.DatetimeIndex, step: Any) -> pd.DatetimeIndex:
     """Declare the dates' frequency, where pandas has a name for it."""
     if dates.freq is None and type(step) not in (pd.DateOffset, OpeningHours):
-        with suppress(ValueError):  # a change of the clocks may break it
+        with suppress(Exception):  # a change of the clocks may break it, with pytz's own errors
             if dates.tz is None and 0 < len(dates) <= _QUICKER_MADE_THAN_CHECKED:
                 return pd.date_range(dates[0], periods=len(dates), freq=step)
             return pd.DatetimeIndex(dates, freq=step)
