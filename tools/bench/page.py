@@ -45,6 +45,8 @@ def write(part: str, titles: list[str], rows: dict[str, str]) -> None:
 
 
 def _times(ratio: float) -> str:
+    if ratio < 0.1:
+        return f"{ratio:.1g}x"
     if ratio < GOAL:
         return f"{math.floor(100 * ratio) / 100:.2f}x"  # so that a miss never reads as the goal
     return f"{ratio:,.{0 if ratio >= 10 else 1}f}x"

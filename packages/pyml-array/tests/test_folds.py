@@ -120,3 +120,13 @@ def test_impossible_folds_are_refused_before_iterating():
         k_folds(3, 4, rng())
     with pytest.raises(InputError, match="can't make 3 folds"):
         k_folds(4, 3, rng(), groups=[1, 1, 2, 2])
+
+
+@pytest.mark.parametrize(("rows", "k"), [(3, 2), (6, 5), (10, 3), (101, 7), (1000, 5)])
+def test_times_in_order_are_cut_like_the_same_times_out_of_order(rows, k):
+    rng = np.random.default_rng(0)
+    order = np.roll(np.arange(rows), 1)
+    plain, mixed = (list(k_folds(rows, k, rng, times=times)) for times in (np.arange(rows), order))
+    for index, (ours, theirs) in enumerate(zip(plain, mixed, strict=True)):
+        assert [part.tolist() for part in ours] == [sorted(order[part]) for part in theirs]
+        assert abs(len(ours[0]) - rows * (index + 1) / (k + 1)) <= 0.5

@@ -74,7 +74,7 @@ def test_a_file_from_notepad_is_read(encoding, tmp_path):
         ("0.25", "25", "fold_ratio must be"),
         ('"Ridge"', '"Rigde"', r"in members\[1\]: class = 'Rigde' .* Did you mean 'Ridge'"),
         ('"Ridge"', '"os.system"', "not a registered class"),
-        ('"Ridge"', '"PCA"', r"members\[1\] must be an estimator with fit and predict"),
+        ('"Ridge"', '"Cleaner"', r"members\[1\] must be an estimator with fit and predict"),
         ('class = "Ridge"', "alpha = 1", r"in members\[1\]: the key 'class'"),
         ('class = "StackingModel"', "", "the key 'class'"),
         ("[16]", "[16", "not a valid TOML file.*line 9"),

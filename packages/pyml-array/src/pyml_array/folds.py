@@ -8,6 +8,7 @@ Rows are shuffled, and three optional arrays of one value per row shape the spli
   `groups` too, the late rows of a group that began during training are on neither side.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -126,25 +127,39 @@ def _forward_splits(
     values = np.asarray(times)
     if values.dtype.kind in "fMm" and np.isnan(values).any():
         raise InputError(f"times has no value at row {np.flatnonzero(np.isnan(values))[0]}")
+    if groups is None and values.shape == (n_rows,) and _only_rises(values):
+        starts = _nearest_cuts(np.arange(n_rows), shares * n_rows, "different times")
+        ends = [*starts[1:], n_rows]
+        return ((np.arange(a), np.arange(a, b)) for a, b in zip(starts, ends, strict=True))
     time = began = _codes(n_rows, values, "times")
     if groups is not None:
         group = _codes(n_rows, groups, "groups")
         began = time.max() - _largest(time.max() - time, by=group)[group]
     moments, counts = np.unique(began, return_counts=True)
-    if len(moments) <= len(shares):
-        what = "different times" if groups is None else "different times at which a group begins"
-        raise InputError(
-            f"can't split forward in time: that takes {len(shares) + 1} {what}, "
-            f"and there are {len(moments)}"
-        )
-    earlier = np.cumsum(counts) - counts
-    cuts, first = [], 1
-    for index, share in enumerate(shares):
-        end = len(moments) - (len(shares) - index - 1)  # leaves a moment for each later cut
-        first += int(np.argmin(np.abs(earlier[first:end] - share * n_rows))) + 1
-        cuts.append(moments[first - 1])
+    what = "different times" if groups is None else "different times at which a group begins"
+    cuts = moments[_nearest_cuts(np.cumsum(counts) - counts, shares * n_rows, what)]
     periods = zip(cuts, [*cuts[1:], n_rows], strict=True)
     return (_split(time < start, (began >= start) & (time < end)) for start, end in periods)
+
+
+def _only_rises(times: NDArray[Any]) -> bool:
+    return times.dtype.kind in "iufMm" and bool((times[1:] > times[:-1]).all())
+
+
+def _nearest_cuts(earlier: Indices, wanted: NDArray[Any], what: str) -> list[int]:
+    """Return a moment for each wanted number of rows. `earlier` counts those before each moment."""
+    if len(earlier) <= len(wanted):
+        raise InputError(
+            f"can't split forward in time: that takes {len(wanted) + 1} {what}, "
+            f"and there are {len(earlier)}"
+        )
+    cuts = [0]
+    for index, rows in enumerate(wanted.tolist()):
+        above = min(max(1, int(earlier.searchsorted(math.ceil(rows)))), len(earlier) - 1)
+        nearest = above - int(rows - earlier[above - 1] <= earlier[above] - rows)
+        last = len(earlier) - (len(wanted) - index)  # leaves a moment for each later cut
+        cuts.append(min(max(nearest, cuts[-1] + 1), last))
+    return cuts[1:]
 
 
 def _split(train: NDArray[np.bool_], test: NDArray[np.bool_]) -> Split:

@@ -10,6 +10,7 @@ import numpy as np
 
 from pyml_array.checks import as_array, as_floats, match_columns
 from pyml_array.errors import InputError
+from pyml_array.memory import keep_freed_memory
 from pyml_array.schema._column import Column, Floats, Kind, epoch_seconds, look_up
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ def read_columns(frame: object, kinds: Mapping[str, Kind | None] | None = None) 
     Where no kind is given it follows from the type: text and booleans are categories.
     """
     table: Any = frame if isinstance(frame, Columns) else _wrapped(frame)
+    keep_freed_memory()
     # Once, since narwhals builds the list each time.
     names = column_names(table) if isinstance(table, Columns) else table.columns
     if kinds is None:

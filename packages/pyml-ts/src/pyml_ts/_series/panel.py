@@ -46,9 +46,10 @@ class Form:
         import pandas as pd
 
         index = self.times(start, len(rows)) if index is None else index
+        copy = not rows.flags.owndata  # a view may be of the caller's own values
         if self.single:
-            return pd.Series(rows[:, 0], index, name=self.names[0])
-        return pd.DataFrame(rows, index, pd.Index(self.names))
+            return pd.Series(rows[:, 0], index, name=self.names[0], copy=copy)
+        return pd.DataFrame(rows, index, pd.Index(self.names), copy=copy)
 
     def times(self, start: int, count: int) -> Any:
         """Return a pandas index of `count` times from number `start` on."""
