@@ -36,7 +36,7 @@ class Forecaster(Estimator):
 
     def forecast(self, steps: int) -> Any:
         """Return the next `steps` values: shape (steps,), or (steps, series)."""
-        return self._future(self._predict(self._checked_steps(steps))[0])
+        return self._future(self._means(self._checked_steps(steps)))
 
     def forecast_interval(self, steps: int, level: float = 0.95) -> Forecast:
         """Return the forecast with a band that holds each future value with chance `level`."""
@@ -45,6 +45,10 @@ class Forecaster(Estimator):
     def _learn(self, panel: Panel) -> None:
         """Fit every series, and `_keep` the results. Each begins at its `panel.starts`."""
         raise NotImplementedError
+
+    def _means(self, steps: int) -> Floats:
+        """Return the forecasts alone."""
+        return self._predict(steps)[0]
 
     def _predict(self, steps: int) -> tuple[Floats, Floats]:
         """Return the forecasts and their standard errors, each of shape (series, steps)."""

@@ -163,9 +163,18 @@ class HoltWinters(Forecaster):
             raise InputError(f"{name} is {weight}, but the model has no {part} for it to weigh")
         return float(weight)
 
+    def _course(self, ahead: Any) -> tuple[Floats, Floats]:
+        """Return the trend and the season's term at so many steps ahead."""
+        level, slope, season = map(self._kept, ("level_", "slope_", "season_"))
+        return level[:, None] + slope[:, None] * ahead, season[:, (ahead - 1) % season.shape[1]]
+
+    def _means(self, steps: int) -> Floats:
+        base, terms = self._course(np.arange(1, steps + 1))
+        return base * terms if self.multiplicative_ else base + terms
+
     def _predict(self, steps: int) -> tuple[Floats, Floats]:
-        names = "level_", "slope_", "std_", "std_is_relative_", "slope_std_"
-        level, slope, std, is_relative, slope_std = (self._kept(each)[:, None] for each in names)
+        names = "std_", "std_is_relative_", "slope_std_"
+        std, is_relative, slope_std = (self._kept(each)[:, None] for each in names)
         a, b, c = self._kept("interval_gains_").T[..., np.newaxis]
         # The steps without a value lie ahead of the state too, so their errors add up as well.
         season, behind = self._kept("season_"), self._kept("steps_behind_")[:, np.newaxis]
@@ -173,8 +182,7 @@ class HoltWinters(Forecaster):
         self._checked_steps(lead + steps)
         ahead = np.arange(1 - lead, steps + 1)
         period = season.shape[1]
-        base, terms = level + slope * ahead, season[:, (ahead - 1) % period]
-        mean = base * terms if self.multiplicative_ else base + terms
+        base, terms = self._course(ahead)
         factors = np.maximum(np.abs(terms), 1e-50) if self.multiplicative_ else np.ones_like(terms)
         # An error k steps back has moved the forecast by a + k b, and by c more if it fell on the
         # same phase. With a multiplicative season that holds to first order.
@@ -189,7 +197,7 @@ class HoltWinters(Forecaster):
         # A phase that never had a value could be like any of the others.
         guess = season.std(axis=1, keepdims=True) * (np.abs(base) if self.multiplicative_ else 1)
         guess = guess * self._kept("season_unseen_")[:, (ahead - 1) % period]
-        return mean[:, lead:], np.hypot(std * factors * np.sqrt(variance), guess)[:, lead:]
+        return self._means(steps), np.hypot(std * factors * np.sqrt(variance), guess)[:, lead:]
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
