@@ -2,6 +2,7 @@
 
 joblib's own way to Dask sends data again with each task, or scatters it so that it is lost with
 a worker, and it keeps a cluster of one thread idle. So there the loop uses the client itself.
+Its threads are asked for results only every 10 ms, so there the loop starts threads of its own.
 """
 
 import pickle
@@ -10,6 +11,8 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, nullcontext
 from functools import partial
 from itertools import islice
+from queue import Empty, SimpleQueue
+from threading import Thread
 from typing import Any, TypeVar, cast
 from uuid import uuid4
 
@@ -19,6 +22,7 @@ from pyml_array.parameters import whole
 _Result = TypeVar("_Result")
 Job = tuple[Any, ...]
 _WAITING_PER_THREAD = 4  # jobs that a cluster is given ahead
+_LONGEST_WAIT = 0.1  # seconds; on Windows, Ctrl-C is heard only between waits
 
 
 def run_all(
@@ -35,7 +39,7 @@ def run_all(
     Args:
         shared: What is large and the same for all jobs. A cluster is sent it once.
         n_jobs: joblib's, as is `prefer`. Neither matters to a cluster.
-        done: It is called in this thread with each result, on a cluster in any order.
+        done: It is called in this thread with each result, in any order.
     """
     if n_jobs is not None and whole(n_jobs, "n_jobs", -1024, 1024) == 0:
         raise InputError("n_jobs must not be 0. -1 stands for all cores")
@@ -81,13 +85,50 @@ def _through_joblib(
     task: Callable[..., Any], jobs: Iterable[Job], n_jobs: int | None, prefer: str | None
 ) -> Generator[tuple[int, Any], None, None]:
     from joblib import Parallel, delayed, parallel_config
-    from joblib.parallel import get_active_backend
+    from joblib.parallel import ThreadingBackend, get_active_backend
 
     with parallel_config("sequential") if _dask_backend() else nullcontext():
+        backend, configured = get_active_backend(prefer)
+        if type(backend) is ThreadingBackend:
+            threads = backend.effective_n_jobs(n_jobs or configured)
+            if threads > 1:
+                yield from _on_threads(task, jobs, threads, backend.get_nested_backend()[0])
+                return
         # The "multiprocessing" backend can hand over results only once it has them all.
-        streams = get_active_backend()[0].supports_return_generator
+        streams = backend.supports_return_generator
         parallel = Parallel(n_jobs, prefer=prefer, return_as="generator" if streams else "list")
         yield from enumerate(parallel(delayed(task)(*job) for job in jobs))
+
+
+def _on_threads(
+    task: Callable[..., Any], jobs: Iterable[Job], threads: int, nested_backend: Any
+) -> Generator[tuple[int, Any], None, None]:
+    """Unlike `parallel_for`, it waits for no job after an error or a Ctrl-C: any may take hours."""
+    from joblib import parallel_config
+
+    def run(index: int, job: Job) -> None:
+        try:
+            with parallel_config(nested_backend):
+                finished.put((index, task(*job), None))
+        except BaseException as error:
+            finished.put((index, None, error))
+
+    numbered, running = enumerate(jobs), 0
+    finished = SimpleQueue[tuple[int, Any, BaseException | None]]()
+    while True:
+        for arguments in islice(numbered, threads - running):
+            Thread(target=run, args=arguments, daemon=True).start()
+            running += 1
+        if not running:
+            return
+        try:
+            index, result, error = finished.get(timeout=_LONGEST_WAIT)
+        except Empty:
+            continue
+        if error is not None:
+            raise error
+        running -= 1
+        yield index, result
 
 
 def _on_cluster(
