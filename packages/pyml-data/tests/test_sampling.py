@@ -339,3 +339,20 @@ def test_scorers_agree_with_scikit_learn_on_the_labels_1_and_2(scoring):
         for score in (D.cross_val_score, cross_val_score)
     )
     np.testing.assert_allclose(ours, theirs)
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_threads_gather_the_rows_of_a_large_table():
+    table = np.arange(30_001 * 12.0).reshape(-1, 3, 4)
+    ((rows, numbers),) = D.bootstrap((table, np.arange(len(table))), 1, random_state=0)
+    assert_array_equal(rows, table[numbers])
+    assert_array_equal(D.bag(table, np.asarray, 1, random_state=0), [rows])
+
+
+@pytest.mark.parametrize("folds", [255, 256, 257])
+def test_more_parts_than_a_byte_can_number(folds):
+    y = np.arange(3 * folds) % 2
+    ours, theirs = D.StratifiedFolds(folds), model_selection.StratifiedKFold(folds)
+    for (_, test), (_, expected) in zip(ours.split(y, y), theirs.split(y, y), strict=True):
+        assert_array_equal(test, expected)
+    assert_array_equal(D.fracture(folds, np.arange(len(y))), np.arange(len(y)).reshape(-1, 3))

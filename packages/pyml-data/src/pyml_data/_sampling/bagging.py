@@ -56,9 +56,8 @@ def sample_stratified(
 
 def bootstrap(data: Any, n: int = 10, *, random_state: Any = None) -> list[Any]:
     """Return `n` samples, each of as many rows as the data, drawn with replacement."""
-    rows = Dataset(data)
-    samples = _samples(rows, None, 1, None, True, random_state)
-    return list(map(rows.take, islice(samples, whole(n, "n", 0))))
+    rows, rng = Dataset(data), generator(random_state)
+    return [rows.take(rng.integers(rows.size, size=rows.size)) for _ in range(whole(n, "n", 0))]
 
 
 def bag(
@@ -144,5 +143,6 @@ def _drawn(
             order = np.append(order, rng.integers(size, size=len(order)))
     else:
         order = rng.permutation(size)
-    middles = np.cumsum(weights[order]) - weights[order] / 2
+    drawn = weights[order]
+    middles = np.cumsum(drawn) - drawn / 2
     return order[: max(least, np.searchsorted(middles, target * (1 + 1e-14), side="right"))]

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.checks import as_weights, is_sparse, match_columns
+from pyml_array.threads import parallel_for, threads_for
 
 Indices = NDArray[np.int64]
 # A value for each row, a function of the row, or the name of a column.
 PerRow = Any
+_WORTH_A_THREAD = 2**20  # bytes to copy
 
 
 class Dataset:
@@ -36,13 +38,13 @@ class Dataset:
             raise InputError(f"{name} must be a list, array or data frame, got {data!r:.60}{hint}")
 
     def take(self, rows: Indices) -> Any:
-        """Return a copy of these rows."""
+        """Return a copy of these rows, which must all exist."""
         if self.parts:
             return self._joined([part.take(rows) for part in self.parts])
         if hasattr(self.data, "iloc"):
             return self.data.take(rows)
         if type(self.data) is np.ndarray and self.data.flags.c_contiguous:
-            return self.data.take(rows, axis=0)  # several times faster than indexing
+            return _gathered(self.data, rows)
         if _is_table(self.data):
             return self.data[rows]
         taken = [self.data[row] for row in rows.tolist()]
@@ -93,8 +95,12 @@ class Dataset:
 def grouped(codes: Indices, count: int = 0) -> list[Indices]:
     """Return the positions of each code from 0 on, for at least `count` codes."""
     sizes = np.bincount(codes, minlength=count)
-    narrow = codes.astype(np.min_scalar_type(len(sizes)))  # NumPy sorts those by radix
-    return np.split(np.argsort(narrow, kind="stable"), np.cumsum(sizes)[:-1])
+    return np.split(stable_order(codes, len(sizes)), np.cumsum(sizes)[:-1])
+
+
+def stable_order(codes: Indices, count: int) -> Indices:
+    """Return the order that sorts codes below `count`. NumPy sorts narrow types by radix."""
+    return np.argsort(codes.astype(np.min_scalar_type(count), copy=False), kind="stable")
 
 
 def first_seen_codes(values: Any, name: str) -> Indices:
@@ -115,6 +121,20 @@ def first_seen_codes(values: Any, name: str) -> Indices:
 def require_function(function: Callable[..., Any], name: str) -> None:
     if not callable(function):
         raise InputError(f"{name} must be a function, got {function!r:.60}")
+
+
+def _gathered(table: NDArray[Any], rows: Indices) -> NDArray[Any]:
+    """Scattered rows and fresh pages make a core wait for memory, so several share the work."""
+    if (parts := threads_for(len(rows) * table.strides[0], _WORTH_A_THREAD)) == 1:
+        return table.take(rows, 0)  # several times faster than indexing
+    taken = np.empty((len(rows), *table.shape[1:]), table.dtype)
+
+    def gather(part: int) -> None:
+        own = slice(len(rows) * part // parts, len(rows) * (part + 1) // parts)
+        table.take(rows[own], 0, taken[own], "clip")  # the default mode would copy twice
+
+    parallel_for(parts, gather)
+    return taken
 
 
 def _holds_tables(data: tuple[Any, ...]) -> bool:

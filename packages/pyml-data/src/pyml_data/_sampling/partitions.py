@@ -39,7 +39,7 @@ def fracture(
     shares, rows = as_shares(fractions), Dataset(data)
     stratum = ordered(np.arange(rows.size), shuffler(shuffle, random_state))
     parts = part_numbers(shares, [stratum], rows.weights(weight))
-    return _taken(rows, parts, len(shares), np.arange(rows.size))
+    return [rows.take(own) for own in grouped(parts, len(shares))]
 
 
 def stratify(data: Any, key: PerRow = None) -> list[Any]:
@@ -73,7 +73,8 @@ def fracture_stratified(
     shares, rows, rng = as_shares(fractions), Dataset(data), shuffler(shuffle, random_state)
     strata = [ordered(stratum, rng) for stratum in rows.strata(key)]
     order = np.concatenate(strata) if strata and rng is None else np.arange(rows.size)
-    return _taken(rows, part_numbers(shares, strata, rows.weights(weight)), len(shares), order)
+    parts = part_numbers(shares, strata, rows.weights(weight))
+    return [rows.take(order[own]) for own in grouped(parts[order], len(shares))]
 
 
 def spread_strata(data: Any, key: PerRow = None) -> Any:
@@ -113,27 +114,31 @@ def as_shares(fractions: Any) -> NDArray[np.float64]:
 
 def part_numbers(
     shares: NDArray[np.float64], strata: Sequence[Indices], weights: NDArray[np.float64]
-) -> Indices:
+) -> NDArray[Any]:
     """Lay each stratum's rows end to end, and give a row to the part in which its middle lies.
 
     Once rounding has left a part a whole row short or over, the next strata's cuts make up for it.
     """
-    parts, shares = np.zeros(len(weights), np.int64), shares / shares.max()
+    numbers = np.arange(len(shares), dtype=np.min_scalar_type(len(shares)))
+    parts, shares = np.zeros(len(weights), numbers.dtype), shares / shares.max()
     last, owed = np.flatnonzero(shares)[-1], np.zeros(len(shares))
     for rows in filter(len, strata):
-        own = weights[rows] if weights[rows].any() else np.ones(len(rows))
-        unit, fair = own.mean(), shares * (own.sum() / shares.sum())
+        given = weights[rows]
+        own = given if given.any() else np.ones(len(rows))
+        total = own.sum()
+        unit, fair = total / len(own), shares * (total / shares.sum())
         wanted = fair
         if np.abs(owed).max() >= unit:
             wanted = np.floor(fair / unit)
             neediest = np.argsort(wanted - (fair + owed) / unit, kind="stable")
             wanted[neediest[shares[neediest] > 0][: len(rows) - int(wanted.sum())]] += 1
-        ends, middles = np.cumsum(wanted), (np.cumsum(own) - own / 2) / own.sum()
+        ends, middles = np.cumsum(wanted), np.cumsum(own) - own / 2
         # The margin keeps rounding from deciding about a row that lies exactly on a cut.
-        places = np.searchsorted(ends, middles * ends[-1] * (1 + 1e-14), side="right")
-        parts[rows] = np.minimum(places, last)
-        if weights[rows].any():
-            owed += fair - np.bincount(parts[rows], own, len(shares))
+        cuts = np.searchsorted(middles, ends / ends[-1] * total * (1 - 1e-14))
+        cuts[last:] = len(rows)
+        parts[rows] = places = np.repeat(numbers, np.diff(cuts, prepend=0))
+        if own is given and len(strata) > 1:
+            owed += fair - np.bincount(places, own, len(shares))
     return parts
 
 
@@ -147,10 +152,6 @@ def shuffler(shuffle: bool, random_state: Any) -> np.random.Generator | None:
 
 def ordered(rows: Indices, rng: np.random.Generator | None) -> Indices:
     return rows if rng is None else rng.permutation(rows)
-
-
-def _taken(rows: Dataset, parts: Indices, count: int, order: Indices) -> list[Any]:
-    return [rows.take(order[own]) for own in grouped(parts[order], count)]
 
 
 def _interleaving(lengths: list[int]) -> Indices:

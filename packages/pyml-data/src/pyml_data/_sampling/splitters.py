@@ -9,7 +9,7 @@ import numpy as np
 from pyml_array import InputError, register
 from pyml_array.folds import Split, k_folds
 from pyml_array.parameters import generator, whole
-from pyml_data._sampling.dataset import Dataset, Indices, first_seen_codes
+from pyml_data._sampling.dataset import Dataset, Indices, first_seen_codes, stable_order
 from pyml_data._sampling.partitions import ordered, part_numbers, shuffler
 
 
@@ -50,8 +50,7 @@ class _Partition(_Splitter):
             raise InputError(f"{type(self).__name__} would split the groups. Use GroupedFolds")
         order = ordered(np.arange(rows.size), shuffler(self.shuffle, self.random_state))
         fold = self._assign(rows, order, folds, y)
-        if not np.bincount(fold, minlength=folds).all():
-            raise InputError(f"the weights leave one of the {folds} folds empty. Use fewer")
+        fold = fold.astype(np.min_scalar_type(folds))
         return ((np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(folds))
 
     def _assign(self, rows: Dataset, order: Indices, folds: int, y: Any) -> Indices:
@@ -72,7 +71,7 @@ class ContiguousFolds(_Partition):
     """Each fold tests one stretch of rows, as scikit-learn's `KFold` does."""
 
     def _assign(self, rows: Dataset, order: Indices, folds: int, y: Any) -> Indices:
-        return _stretches(order, np.zeros(rows.size, np.int64), folds)
+        return _stretches(order, np.array([rows.size]), folds)
 
 
 @register("data.StratifiedFolds")
@@ -91,13 +90,16 @@ class StratifiedFolds(_Partition):
         if y is None:
             raise InputError("stratified folds need each row's class, as y or key")
         codes = first_seen_codes(rows.values(y, "y"), "y")
-        if codes.max() + 1 == rows.size:
+        if len(sizes := np.bincount(codes)) == rows.size:
             raise InputError("can't stratify: each row has a class of its own")
-        by_class = order[np.argsort(codes[order], kind="stable")]
-        strata = np.split(by_class, np.cumsum(np.bincount(codes))[:-1])
+        by_class = order[stable_order(codes[order], len(sizes))]
         if self.weight is None:
-            return _stretches(by_class, codes[by_class], folds)
-        return part_numbers(np.ones(folds), strata, rows.weights(self.weight))
+            return _stretches(by_class, sizes, folds)
+        strata = np.split(by_class, np.cumsum(sizes)[:-1])
+        fold = part_numbers(np.ones(folds), strata, rows.weights(self.weight))
+        if not np.bincount(fold, minlength=folds).all():
+            raise InputError(f"the weights leave one of the {folds} folds empty. Use fewer")
+        return fold
 
 
 @register("data.GroupedFolds")
@@ -159,9 +161,11 @@ class ForwardFolds(_Splitter):
             yield kept, test
 
 
-def _stretches(order: Indices, codes: Indices, folds: int) -> Indices:
-    """Deal out rows that are sorted by their class `codes`, and keep each fold's together."""
-    dealt = np.arange(len(order)) % folds
+def _stretches(order: Indices, sizes: Indices, folds: int) -> Indices:
+    """Deal out rows that come in classes of these `sizes`, and keep each fold's together."""
+    narrow = np.promote_types(np.int32, np.min_scalar_type(-len(sizes) * folds))
+    dealt = np.tile(np.arange(folds, dtype=narrow), len(order) // folds + 1)[: len(order)]
+    apart = np.repeat(np.arange(len(sizes), dtype=narrow) * folds, sizes)
     fold = np.empty_like(dealt)
-    fold[order] = dealt[np.lexsort((dealt, codes))]
+    fold[order] = np.sort(dealt + apart) - apart
     return fold
