@@ -176,3 +176,19 @@ def test_a_cleaned_frame_keeps_a_copy_of_the_attrs():
     cleaned = D.impute(frame)
     assert cleaned.attrs == {"units": ["EUR"]}
     assert cleaned.attrs["units"] is not frame.attrs["units"]
+
+
+def test_repeated_labels_of_rows_and_columns_are_kept():
+    frame = pd.DataFrame([[1.0, "a", 5], [None, None, 6], [3.0, "a", 7]], [2, 2, 0], list("xxy"))
+    filled, flags = D.impute(frame), D.find_outliers(frame, "std", 0.5)
+    assert filled.to_numpy().tolist() == [[1, "a", 5], [2, "a", 6], [3, "a", 7]]
+    assert flags.to_numpy().tolist() == [[1, 0, 1], [0, 0, 0], [1, 0, 1]]
+    for result in filled, flags:
+        assert (list(result.index), list(result.columns)) == ([2, 2, 0], list("xxy"))
+
+
+def test_sparse_columns_are_cleaned():
+    sparse = pd.arrays.SparseArray
+    frame = pd.DataFrame({"a": sparse([1, np.nan, 3, 2]), "b": sparse([0, 0, 0, 9])})
+    cleaned = D.Cleaner(("value", 9)).fit_transform(frame)
+    assert cleaned.to_dict("list") == {"a": [1, 2, 3, 2], "b": [0, 0, 0, 0]}

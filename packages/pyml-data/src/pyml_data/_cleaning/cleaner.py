@@ -34,14 +34,12 @@ def find_outliers(data: Any, method: Any = "std", threshold: Any = None) -> Any:
     >>> find_outliers([5, 6, 40, 7, 5, 6], "grubbs").nonzero()
     (array([2]),)
     """
-    import pandas as pd
-
     if isinstance(method, Mapping | tuple | list) and threshold is not None:
         raise InputError("give the threshold with its method, as in {'age': ('std', 2)}")
     table = _table(data, "data")
     rules = _learnt(table, method if threshold is None else (method, threshold), None, "method")
     pairs = enumerate(zip(rules, table.columns, strict=True))
-    return table.with_columns({j: pd.Series(rule.flagged(column)) for j, (rule, column) in pairs})
+    return table.with_columns({j: rule.flagged(column) for j, (rule, column) in pairs})
 
 
 def impute(data: Any, method: Any = "auto") -> Any:
@@ -83,11 +81,12 @@ class Cleaner(Transformer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's limits, and its fill value from the values within them."""
-        table = _table(X, "X")
-        require_table_shape(table.shape, "X")
+        return self._fit(_rows(X))
+
+    def _fit(self, table: "Table") -> Self:
         rules = _learnt(table, self.outliers, self.fill)
         pairs = zip(rules, table.columns, strict=True)
-        counts = np.array([(r.flagged(c).sum(), c.missing.sum()) for r, c in pairs])
+        counts = np.array([[*map(np.count_nonzero, (r.flagged(c), c.missing))] for r, c in pairs])
         self._forget()
         self.rules_, self.counts_, self.n_features_in_ = rules, counts, len(table.columns)
         if table.names is not None:
@@ -96,12 +95,17 @@ class Cleaner(Transformer):
 
     def transform(self, X: Any) -> Any:
         """Return a cleaned copy of `X`."""
-        cleaned = _cleaned(*self._matched(X))
-        return cleaned if hasattr(cleaned, "columns") else self._output(cleaned, X)
+        self._require_fitted()
+        return self._transform(_rows(X), X)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Learn from `X`, and return a cleaned copy of it."""
-        return self.fit(X).transform(X)
+        table = _rows(X)
+        return self._fit(table)._transform(table, X)
+
+    def _transform(self, table: "Table", X: Any) -> Any:
+        cleaned = _cleaned(table, self._rules_for(table))
+        return cleaned if hasattr(cleaned, "columns") else self._output(cleaned, X)
 
     def changes(self, X: Any) -> "pd.DataFrame":
         """Return a row for each cell that `transform` changes: row, column, reason, old and new.
@@ -110,7 +114,8 @@ class Cleaner(Transformer):
         """
         import pandas as pd
 
-        table, rules = self._matched(X)
+        self._require_fitted()
+        rules = self._rules_for(table := _rows(X))
         parts = [pd.DataFrame({"row": np.arange(0)}, columns=_CHANGE_COLUMNS)]
         for position, rule in sorted(rules.items()):
             column = table.columns[position]
@@ -147,18 +152,15 @@ class Cleaner(Transformer):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _matched(self, X: Any) -> tuple["Table", dict[int, Rule]]:
-        self._require_fitted()
-        table = _table(X, "X")
-        require_table_shape(table.shape, "X")
+    def _rules_for(self, table: "Table") -> dict[int, Rule]:
         if table.names is not None and hasattr(self, "feature_names_in_"):
             # A column with nothing to do, such as the target, may be absent.
             pairs = zip(self.feature_names_in_, self.rules_, strict=True)
             wanted = {name: rule for name, rule in pairs if rule != Rule()}
             positions = match_columns(list(wanted), table.names)
-            return table, dict(zip(positions, wanted.values(), strict=True))
+            return dict(zip(positions, wanted.values(), strict=True))
         self._require_width(len(table.columns))
-        return table, dict(enumerate(self.rules_))
+        return dict(enumerate(self.rules_))
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
@@ -174,6 +176,12 @@ def _table(data: Any, name: str) -> "Table":
     from pyml_data._cleaning.columns import Table
 
     return Table(data, name)
+
+
+def _rows(X: Any) -> "Table":
+    table = _table(X, "X")
+    require_table_shape(table.shape, "X")
+    return table
 
 
 def _learnt(table: "Table", outliers: Any, fill: Any, name: str | None = None) -> list[Rule]:

@@ -23,7 +23,7 @@ class Column:
 
     def __init__(self, name: str | int | None, series: "pd.Series[Any]") -> None:
         self.name, self.series = name, series
-        self.missing: NDArray[np.bool_] = series.isna().to_numpy()
+        self.missing: NDArray[np.bool_] = np.asarray(pd.isna(series.array))
         content = pd.api.types.infer_dtype(series)
         if series.dtype.kind in "Mm" or content.startswith(("date", "time", "period")):
             self.kind = "date"
@@ -56,7 +56,7 @@ class Column:
     @cached_property
     def _floats(self) -> NDArray[np.float64]:
         if self.series.dtype == np.float64:
-            return np.ascontiguousarray(self.series)
+            return np.ascontiguousarray(self.series.to_numpy())
         values = np.full(len(self.missing), np.nan)
         values[~self.missing] = self.series[~self.missing].to_numpy(np.float64)
         return values
@@ -65,9 +65,11 @@ class Column:
         """Return a copy with new values in these rows, in a wider type only if they need one."""
         if self.series.dtype == np.float64 and np.asarray(values).dtype.kind == "f":
             floats = self._floats.copy()
-            floats[rows] = values
+            floats[np.flatnonzero(rows)] = values  # a mask is slower
             return pd.Series(floats, self.series.index, copy=False)
         series, new = self.series, pd.Series(values if np.ndim(values) else [values])
+        if isinstance(series.dtype, pd.SparseDtype):  # which can't be written to
+            series = series.astype(series.dtype.subtype)
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.cat.add_categories(
                 sorted(set(new.dropna()) - set(series.cat.categories))
@@ -103,9 +105,10 @@ class Table:
         self.is_vector = len(self.shape) == 1
         require_table_shape((*self.shape, 1) if self.is_vector else self.shape, name)
         self._frame = pd.DataFrame(source, copy=False)
+        self._series = [series for _, series in self._frame.items()]
         self.names = list(map(str, source.columns)) if hasattr(source, "columns") else None
         labels: Sequence[Any] = self.names or ([None] if self.is_vector else range(self.shape[1]))
-        self.columns = [Column(label, self._frame.iloc[:, j]) for j, label in enumerate(labels)]
+        self.columns = list(map(Column, labels, self._series))
 
     def per_column(self, setting: Any, name: str) -> dict[int, Any]:
         """Return the entries of a dict by the position of the column that each names."""
@@ -123,23 +126,23 @@ class Table:
                 )
         return dict(setting)
 
-    def with_columns(self, new: dict[int, "pd.Series[Any]"]) -> Any:
-        """Return a copy of the data in which the columns at these positions are replaced."""
+    def with_columns(self, new: Mapping[int, Any]) -> Any:
+        """Return a copy of the data in which the columns at these positions are replaced.
+
+        A new column is a mask, or a series with the old one's index.
+        """
         if self._is_polars:
             return self._polars_with(new)
-        old, index = self._frame, self._frame.index
-        arrays = {
-            j: new[j].set_axis(index) if j in new else old.iloc[:, j].copy()
-            for j in range(old.shape[1])
-        }
-        frame = pd.DataFrame(arrays, copy=False).set_axis(old.columns, axis=1)
+        arrays = {j: new[j] if j in new else old.copy() for j, old in enumerate(self._series)}
+        frame = pd.DataFrame(arrays, self._frame.index, copy=False)
+        frame.columns = self._frame.columns.copy()
         if not self._is_pandas:
             frame = frame.infer_objects()
             return np.array(frame.iloc[:, 0] if self.is_vector else frame, order="C")
         frame.attrs = deepcopy(self._data.attrs)
         return frame.iloc[:, 0].rename(self._data.name) if self.is_vector else frame
 
-    def _polars_with(self, new: dict[int, "pd.Series[Any]"]) -> Any:
+    def _polars_with(self, new: Mapping[int, Any]) -> Any:
         olds = [self._data] if self.is_vector else self._data.get_columns()
         columns = [
             _as_polars(new[position], old) if position in new else old.clone()
@@ -160,7 +163,7 @@ def _from_polars(data: Any) -> Any:
     return converted if frame is data else converted.iloc[:, 0]
 
 
-def _as_polars(new: "pd.Series[Any]", old: Any) -> Any:
+def _as_polars(new: Any, old: Any) -> Any:
     series = type(old)(old.name, new)
     is_enum = type(old.dtype).__name__ == "Enum" and isinstance(new.dtype, pd.CategoricalDtype)
     fits = is_enum and set(new.cat.categories) <= set(old.dtype.categories)

@@ -127,7 +127,7 @@ def _limits(column: "Column", method: str, threshold: Any) -> dict[str, Any]:
         is_common = counts / counts.sum() >= real(threshold, "the least frequency", 0, 1, "[]")
         return {"listed": tuple(counts.index[is_common].tolist())}
     values = column.numbers(f"the method {method!r}")
-    values = values[np.abs(values) <= LARGEST]
+    values = values.compress(np.abs(values) <= LARGEST)
     if method == "grubbs":
         return _grubbs_limits(values, real(threshold, "the significance level", 0, 1, "()"))
     factor = real(threshold, "the number of deviations", 0, ends="()")
@@ -158,7 +158,7 @@ def _fill_value(column: "Column", kept: Mask, method: str) -> Any:
             "or fill it with 'zero'"
         )
     if method != "mode":
-        return float(_STATISTICS[method](_finite(column, kept, method)[kept]))
+        return float(_STATISTICS[method](_finite(column, kept, method).compress(kept)))
     codes, values = column.series[kept].factorize()
     commonest = values.tolist()[np.bincount(codes).argmax()]
     if not isinstance(commonest, str | float | int):
