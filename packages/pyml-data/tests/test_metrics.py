@@ -303,3 +303,15 @@ def test_labels_that_could_be_read_two_ways_are_refused():
     with pytest.raises(InputError, match="Pass labels="):
         D.cross_entropy([0, 1], chances)
     assert D.cross_entropy([0, 1], chances, labels=[-1, 0, 1]) == pytest.approx(-np.log(0.9))
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(30_000, 3), (700, 300)])
+def test_errors_of_many_blocks_of_rows(rows, classes):
+    rng, w = np.random.default_rng(0), weights_for(rows, True)
+    labels, chances = np.arange(rows) % classes, rng.dirichlet([1] * classes, rows)
+    errors, flags = D.CategoricalErrors(labels, chances, w), np.eye(classes)[labels]
+    assert_allclose(errors.cross_entropy, metrics.log_loss(labels, chances, sample_weight=w))
+    assert_allclose(errors.wrong, w @ (chances.argmax(axis=1) != labels))
+    assert_allclose(errors.max_error, np.abs(flags - chances)[w > 0].max(axis=0))
+    each = {"sample_weight": w, "multioutput": "raw_values"}
+    assert_allclose(errors.r2, metrics.r2_score(flags, chances, **each), atol=1e-12)

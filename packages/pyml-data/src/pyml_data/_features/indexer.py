@@ -8,6 +8,8 @@ from typing import Any, Self
 from pyml_array import InputError, register
 from pyml_array.parameters import whole
 
+_NUMBERS = int, float, Real  # the abstract class alone takes ten times as long to test for
+
 
 @register("data.Indexer")
 class Indexer:
@@ -37,7 +39,7 @@ class Indexer:
         if hasattr(features, "items") and not is_column:
             scores = dict(features.items())
             for feature, score in scores.items():
-                if not isinstance(score, Real) or math.isnan(score):
+                if not isinstance(score, _NUMBERS) or math.isnan(score):
                     raise InputError(f"the score of {feature!r} is {score!r}, not a number")
             features = sorted(scores, key=scores.__getitem__, reverse=True)
         self.start = whole(start, "start", 0)

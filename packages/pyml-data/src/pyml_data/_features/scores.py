@@ -64,14 +64,14 @@ def feature_disambiguities(
     return dict(zip(names, (counts.max(axis=1) / counts.sum(axis=1)).tolist(), strict=True))
 
 
-def _extracted(documents: Iterable[Any], features: Extractor | None) -> Iterator[list[Hashable]]:
+def _extracted(documents: Iterable[Any], features: Extractor | None) -> Iterator[tuple[Any, ...]]:
     for row, document in enumerate(documents):
         try:
             found = document if features is None else features(document)
             if isinstance(found, str):
                 raise TypeError("its letters would be counted")
-            listed = list(found)
-            hash(tuple(listed))
+            listed = tuple(found)
+            hash(listed)
         except TypeError as error:
             raise InputError(
                 f"document {row} is {document!r:.60}, which is no list of features ({error}). "

@@ -14,6 +14,7 @@ from pyml_data._metrics.confusion import f_denominator, ratio
 
 Floats = NDArray[np.float64]
 _SMALLEST_RMSE = 1e-15  # keeps the precision score of a perfect fit finite
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 2**15, 64  # so that the terms stay in the cache
 
 
 class RegressionErrors(Counter):
@@ -56,20 +57,30 @@ class RegressionErrors(Counter):
         width = truth.shape[-1] if truth.ndim > 1 else 1
         weights = np.repeat(weights, truth[0].size // width)
         counts = slice(None) if weights.all() else weights > 0
-        truth, predicted = (
-            np.asarray(each, np.float64).reshape(-1, width)[counts] for each in (truth, predicted)
-        )
-        weights, batch = weights[counts], type(self)()
+        truth, predicted = (each.reshape(-1, width)[counts] for each in (truth, predicted))
+        weights, whole = weights[counts], type(self)()
+        step = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // width)
+        for top in range(0, len(weights), step):
+            rows = slice(top, top + step)
+            whole._absorb(self._of_block(truth[rows], predicted[rows], weights[rows]))
+        self._absorb(whole)
+
+    def _of_block(self, truth: NDArray[Any], predicted: NDArray[Any], weights: Floats) -> Self:
+        # NumPy is quick only along a long axis, so that one must be contiguous.
+        order: Any = "F" if len(truth) > truth.shape[1] else "C"
+        truth, predicted = (np.asarray(each, np.float64, order) for each in (truth, predicted))
+        batch = type(self)()
         batch.count, terms = float(weights.sum()), self._terms(truth, predicted)
         batch._sums = {name: np.einsum("i,i...", weights, term) for name, term in terms.items()}
-        errors = np.ascontiguousarray(terms["absolute"].T)  # NumPy reduces long rows quickly
-        batch.min_error, batch.max_error = errors.min(axis=1), errors.max(axis=1)
+        errors = terms["absolute"]
+        batch.min_error, batch.max_error = errors.min(axis=0), errors.max(axis=0)
         # Means are held apart from an origin, so that values near 1e9 keep their digits.
         batch._origin = truth[0].copy()
-        batch._mean = np.einsum("i,ij", weights, truth - truth[0]) / batch.count
-        deviations = truth - truth[0] - batch._mean
+        deviations = truth - truth[0]
+        batch._mean = np.einsum("i,ij", weights, deviations) / batch.count
+        deviations -= batch._mean
         batch._variance = np.einsum("i,ij", weights, deviations**2) / batch.count
-        self._absorb(batch)
+        return batch
 
     @property
     def value(self) -> float:
@@ -275,12 +286,14 @@ class CategoricalErrors(BinaryErrors):
 
     def _checked(self, y_true: Any, y_pred: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         shares, predicted = as_distributions(y_true, y_pred)
-        if not np.allclose(shares.sum(axis=-1), 1):
+        # Flags that were made from class numbers are right, but given ones come as floats.
+        if shares.dtype != bool and not np.allclose(np.einsum("...j->...", shares), 1):
             raise InputError("each row of y_true must sum to 1. For flags, use BinaryErrors")
         return shares, predicted
 
     def _terms(self, truth: Floats, predicted: Floats) -> dict[str, NDArray[Any]]:
-        own = np.take_along_axis(predicted, truth.argmax(axis=1, keepdims=True), axis=1)
+        places = np.arange(len(truth)), truth.argmax(axis=1)
+        own = predicted[places][:, np.newaxis]
         is_wrong = np.count_nonzero(predicted >= own, axis=1) > 1
         loss = np.einsum("ij,ij->i", truth, surprise(predicted))
         return super()._terms(truth, predicted) | {
