@@ -92,7 +92,8 @@ def test_it_passes_each_of_scikit_learns_checks_that_their_own_class_passes(case
         nearest = {"RBM": "BernoulliRBM", "SelfOrganizingMap": "KMeans"}.get(case.name, case.name)
         theirs = dict(all_estimators()).get(nearest)
         assert theirs, failed
-        shared = theirs().get_params().keys() & ours.get_params().keys() - {"init", "algorithm"}
+        current = {name for name, value in theirs().get_params().items() if value != "deprecated"}
+        shared = current & ours.get_params().keys() - {"init", "algorithm"}
         excused = failed_checks(theirs(**{name: getattr(ours, name) for name in shared}))
         excused |= {name.replace("dense", "sparse"): None for name in excused}  # if theirs lacks it
         assert {name: error for name, error in failed.items() if name not in excused} == {}

@@ -23,7 +23,7 @@ def solver(request):
 
 def test_without_hidden_layers_it_is_penalised_logistic_regression(solver):
     ours = MLPClassifier((), solver=solver, alpha=50, **EXACT).fit(sparse.csr_array(X), Y, WEIGHTS)
-    theirs = linear_model.LogisticRegression(C=1 / 50, tol=1e-10).fit(X, Y, WEIGHTS)
+    theirs = linear_model.LogisticRegression(tol=1e-10).fit(X, Y, WEIGHTS / 50)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=2e-4)
 
 

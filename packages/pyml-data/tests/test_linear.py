@@ -47,8 +47,13 @@ def exact_ridge(X, y, alpha=0):
 def logistic_objective(model, X, y, ratio=0):
     own = model.predict_log_proba(X)[np.arange(len(y)), y.astype(int)]
     penalty = ratio * np.abs(model.coef_).sum() + (1 - ratio) * np.square(model.coef_).sum() / 2
-    C = 1 if model.C == "deprecated" else model.C  # scikit-learn 1.10's default
-    return penalty / C - own.sum()
+    return penalty / model.C - own.sum()
+
+
+def their_logistic(X, y, weights=None, C=1, **options):
+    """scikit-learn's versions name the penalty differently, but in all, weights can stand for C."""
+    weights = np.ones(len(y)) if weights is None else weights
+    return theirs.LogisticRegression(**options).fit(X, y, weights * min(C, 1e12))
 
 
 def assert_same_inference(model, peer, rtol):
@@ -410,11 +415,18 @@ def test_logistic_regression_agrees_with_scikit_learn(form, intercept, is_weight
     y = (scores - scores.mean(axis=0)).argmax(axis=1)
     options = {"C": 0.5, "fit_intercept": intercept, "class_weight": "balanced", "tol": 1e-9}
     model = D.LogisticRegression(**options).fit(form(X), y, w)
-    peer = theirs.LogisticRegression(solver="newton-cholesky", **options).fit(X, y, w)
+    peer = their_logistic(X, y, w, solver="newton-cholesky", **options)
     for name in ("coef_", "intercept_"):
         assert_allclose(getattr(model, name), getattr(peer, name), atol=1e-5)
     assert_allclose(model.predict_proba(form(X)), peer.predict_proba(X), atol=1e-6)
     assert_allclose(model.predict_log_proba(X), peer.predict_log_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("solver", ["auto", "newton-cd", "newton-cd-gram", "liblinear"])
+def test_the_solver_s_name_changes_nothing(solver):
+    X, y, _ = table()
+    named, usual = (D.LogisticRegression(solver=name).fit(X, y > 0) for name in (solver, "lbfgs"))
+    assert_array_equal(named.coef_, usual.coef_)
 
 
 def test_logistic_regression_needs_no_scaling():
@@ -441,7 +453,7 @@ def test_lasso_penalties(classes, ratio):
     X, scores, _ = table(150, 9, (classes,))
     X, y = X - 1, (scores - scores.mean(axis=0)).argmax(axis=1)
     options = {"C": 0.03, "l1_ratio": ratio, "tol": 1e-8, "max_iter": 9000, "solver": "saga"}
-    model, peer = (home.LogisticRegression(**options).fit(X, y) for home in (D, theirs))
+    model, peer = D.LogisticRegression(**options).fit(X, y), their_logistic(X, y, **options)
     assert_allclose(model.coef_, peer.coef_, atol=1e-4)
     assert 0 < np.count_nonzero(model.coef_) == np.count_nonzero(peer.coef_) < model.coef_.size
 
@@ -457,10 +469,9 @@ def test_a_far_row_on_its_own_side_changes_nothing(form, far, options, classes):
     y = (X[:, :1] * 3 * np.arange(classes) + rng.gumbel(size=(2000, classes))).argmax(axis=1)
     X[0, 0], y[0] = far, (classes - 1) * (far > 0)
     model = D.LogisticRegression(**options).fit(form(X), y)
-    peer = theirs.LogisticRegression(solver="saga", tol=1e-7, max_iter=9000, **options)
-    assert_allclose(
-        model.predict_proba(X[1:]), peer.fit(X[1:], y[1:]).predict_proba(X[1:]), atol=1e-3
-    )
+    solver = "saga" if "l1_ratio" in options else "lbfgs"
+    peer = their_logistic(X[1:], y[1:], solver=solver, tol=1e-7, max_iter=9000, **options)
+    assert_allclose(model.predict_proba(X[1:]), peer.predict_proba(X[1:]), atol=1e-3)
 
 
 @pytest.mark.filterwarnings("error::pyml_array.ConvergenceWarning")
@@ -500,14 +511,20 @@ def test_so_it_does_among_many_sparse_columns(scale, ratio):
     (z, d), words = rng.normal(size=(2, 3000, 1)), sparse.random(3000, 5000, 0.002, rng=rng)
     X = sparse.hstack([words, z * scale, z * scale + d]).tocsr()
     y = 3 * d[:, 0] + rng.logistic(size=3000) > 0
-    # The pair costs what one column of this length does, and z comes almost free.
-    tame = sparse.hstack([words, z * 30, d / (2 if ratio else np.sqrt(2))]).tocsr()
-    options = {"solver": "liblinear", "intercept_scaling": 100} if ratio else {}
-    peer = theirs.LogisticRegression(l1_ratio=ratio, tol=1e-8, max_iter=2000, **options).fit(
-        tame, y
-    )
+    # The pair costs what one column of this length does, and z is as free as the intercept.
+    tame = sparse.hstack([np.ones_like(z), z, words, d / (2 if ratio else np.sqrt(2))])
+    halves = sparse.hstack([tame, -tame]).tocsr()  # a coefficient is a difference of two sizes
+    costs = np.tile(np.arange(tame.shape[1]) > 1, 2)
+
+    def with_slopes(sizes):
+        scores = halves @ sizes
+        penalty = costs @ (ratio * sizes + (1 - ratio) * sizes**2 / 2)
+        slopes = halves.T @ (special.expit(scores) - y) + costs * (ratio + (1 - ratio) * sizes)
+        return penalty - special.log_expit(np.where(y, scores, -scores)).sum(), slopes
+
+    start, bounds = np.zeros(len(costs)), optimize.Bounds(0)
+    least = optimize.minimize(with_slopes, start, jac=True, bounds=bounds).fun
     model = D.LogisticRegression(l1_ratio=ratio).fit(X, y)
-    least = logistic_objective(peer, tame, y, ratio)
     assert logistic_objective(model, X, y, ratio) == pytest.approx(least, abs=0.05)
 
 

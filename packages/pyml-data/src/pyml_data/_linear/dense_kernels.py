@@ -20,6 +20,10 @@ Floats = NDArray[np.float64]
 Table = tuple[NDArray[Any], bool]  # a C-ordered array, and whether it is the table's transpose
 _TILE_COLUMNS = TILE_VECTORS * LANES
 _PREFETCH_CELLS = 1024
+_PANEL_CELLS, _FEWEST_PANEL_ROWS = (
+    2**15,
+    8,
+)  # fewer rows would waste a transposed table's cache lines
 
 
 @subroutine
@@ -34,9 +38,10 @@ def add_column_sums(
 ) -> None:
     """Add each column's weighted sum to `out[0]`, and that of its squares to `out[1]`."""
     sums, squares, row = out[0], out[1], _padded(len(shift) + 1)
-    panel, ones = _aligned(min(BLOCK, stop - start) * row), np.ones(BLOCK)
-    for top in range(start, stop, BLOCK):
-        depth = min(BLOCK, stop - top)
+    block = min(BLOCK, max(_FEWEST_PANEL_ROWS, _PANEL_CELLS // row))
+    panel, ones = _aligned(min(block, stop - start) * row), np.ones(block)
+    for top in range(start, stop, block):
+        depth = min(block, stop - top)
         _fill(panel, row, X, shift, ones, top, depth)
         for i in range(depth):
             values, weight = panel[i * row :], weights[top + i] if len(weights) else 1.0

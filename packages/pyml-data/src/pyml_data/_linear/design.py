@@ -16,7 +16,7 @@ from pyml_data._linear import dense_kernels, sparse_kernels
 
 Floats = NDArray[np.float64]
 EPSILON = float(np.finfo(np.float64).eps)
-_SAMPLE_ROWS = 64
+_SAMPLE_ROWS, _WIDE_SAMPLE_ROWS = 64, 16
 _MOST_PARTS = 64
 # In the time that a pass takes for one cell:
 _WORTH_A_PART, _MOST_AT_ONCE = 400_000, 100_000_000
@@ -162,10 +162,12 @@ class Design:
 
     @cached_property
     def _sample(self) -> Any:
+        is_wide = not self.is_sparse and self.columns > self.rows  # sorting would outweigh a pass
+        count = _WIDE_SAMPLE_ROWS if is_wide else _SAMPLE_ROWS
         if not len(self.weights):
-            return slice(None, None, max(1, self.rows // _SAMPLE_ROWS))
+            return slice(None, None, max(1, self.rows // count))
         ends = np.cumsum(self.weights)
-        return np.searchsorted(ends, (np.arange(_SAMPLE_ROWS) + 0.5) / _SAMPLE_ROWS * ends[-1])
+        return np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
 
     def _shifted_sparse(self, X: Any, shift: Floats | None) -> tuple[Any, Floats]:
         from scipy.sparse import csr_array

@@ -12,7 +12,8 @@ from pyml_array.parameters import choice, real, whole
 from pyml_array.threads import without_blas_threads
 from pyml_data._linear.base import Floats, LinearClassifier
 
-_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_NEWTON_SOLVERS = "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"
+_SOLVERS = "auto", "lbfgs", "liblinear", *_NEWTON_SOLVERS, "sag", "saga"
 
 
 @register("data.LogisticRegression")

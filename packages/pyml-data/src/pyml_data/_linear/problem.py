@@ -5,6 +5,7 @@ leaves ten digits. Otherwise it serves to make the columns nearly orthogonal, an
 those is as accurate as a QR decomposition.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,8 +117,10 @@ class Problem:
 
     def transposed_times(self, factor: Floats) -> Floats:
         """Return X' times `factor`, which has a row for each row."""
+        if not self.design.is_sparse:
+            return self._whole_table.T @ factor
         factor = factor * self.roots()
-        product = self.design.shifted(slice(None)).T @ factor
+        product = self.design.X.T @ factor
         return np.asarray(product - np.outer(self.offset, factor.sum(axis=0)))[self.kept]
 
     def normal_product(self, vector: Floats) -> Floats:
@@ -140,12 +143,16 @@ class Problem:
             table *= self.roots()
         return table
 
+    @cached_property
+    def _whole_table(self) -> Floats:
+        return self.table()
+
     def row_products(self, chosen: Any = slice(None)) -> Floats:
         """Return XX', for the `chosen` of the kept columns."""
         job = f"the products of {self.design.rows:,} rows with each other"
         require_memory(40 * self.design.rows**2, job, "Use fewer rows, or pass cv=5.")
         if not self.design.is_sparse:
-            table = self.table(chosen)
+            table = self._whole_table[:, chosen]
             return table @ table.T
         X, offset = self.design.X[:, self.kept[chosen]], self.offset[self.kept[chosen]]
         along = X @ offset - offset @ offset / 2
@@ -173,7 +180,7 @@ class Problem:
 
     def reduced(self) -> Reduced:
         if not self.has_gram:
-            return Reduced(self.table(), self.targets())
+            return Reduced(self._whole_table, self.targets())
         if not (p := len(self.kept)):
             return Reduced(self.gram, self.cross)
         vectors, lengths, scale = spectrum(self.gram)
