@@ -5,6 +5,10 @@ import importlib
 import os
 import shutil
 import signal
+import sys
+import threading
+import time
+import tracemalloc
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -132,12 +136,61 @@ def use_stripes(monkeypatch: pytest.MonkeyPatch) -> Callable[[int], None]:
 
 @pytest.fixture
 def two_threads() -> Iterator[None]:
-    """For tests of memory, of which each thread takes a little."""
+    """For tests that need threads, or that would differ with the number of cores."""
     from pyml_array import set_threads
 
     set_threads(2)
     yield
     set_threads(None)
+
+
+@pytest.fixture
+def peak_bytes() -> Iterator[Callable[[Callable[[], object]], int]]:
+    """Measures the most memory that some work holds at once. Compiling counts too.
+
+    The whole test gets one thread, since the peak of several depends on how they overlap.
+    """
+    from pyml_array import set_threads
+
+    def measure(work: Callable[[], object]) -> int:
+        tracemalloc.start()
+        try:
+            work()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    set_threads(1)
+    yield measure
+    set_threads(None)
+
+
+@pytest.fixture
+def assert_stops_on_ctrl_c(two_threads: None) -> Callable[[Callable[[], object]], None]:
+    """Interrupts work that is compiled already, and that would go on for long.
+
+    What it uses after that is counted in processor time, which a busy machine does not stretch.
+    """
+    if sys.platform == "win32":
+        pytest.skip("needs POSIX signals")
+
+    def check(work: Callable[[], object]) -> None:
+        used_before, waiting = [], threading.get_ident()
+
+        def interrupt() -> None:
+            used_before.append(time.process_time())
+            signal.pthread_kill(waiting, signal.SIGINT)  # which, like Ctrl-C, also ends a wait
+
+        timer = threading.Timer(0.3, interrupt)
+        timer.start()
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                work()
+        finally:
+            timer.cancel()
+        assert time.process_time() - used_before[0] < 5
+
+    return check
 
 
 def _do_without(missing: str) -> NoReturn:

@@ -1,6 +1,5 @@
 import copy
 import pickle
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -132,19 +131,15 @@ def test_sparse_input_trains_like_dense(kind, y, layout):
     assert_array_equal(outputs(centred, layout(X)), outputs(centred, X))
 
 
-def peak_bytes(work):
-    work()  # compiles
-    tracemalloc.start()
-    work()
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return peak
+@pytest.fixture
+def second_peak(peak_bytes):
+    return lambda work: (work(), peak_bytes(work))[1]  # the first run compiles
 
 
-def test_sparse_input_is_never_made_dense():
+def test_sparse_input_is_never_made_dense(second_peak):
     words = sparse.random_array((3000, 50_000), density=2e-4, format="csr", rng=0)
     model = MLPRegressor(4, max_iter=1)
-    assert peak_bytes(lambda: model.fit(words, np.arange(3000)).predict(words)) < 20e6
+    assert second_peak(lambda: model.fit(words, np.arange(3000)).predict(words)) < 20e6
 
 
 @pytest.mark.parametrize(
@@ -152,18 +147,17 @@ def test_sparse_input_is_never_made_dense():
     [(np.float64, 0), (np.float32, 0), (np.asfortranarray, 1), (pd.DataFrame, 1), (np.uint8, 1)],
 )
 @pytest.mark.cpu
-@pytest.mark.usefixtures("two_threads")
-def test_fitting_takes_at_most_one_float32_copy(convert, copies):
+def test_fitting_takes_at_most_one_float32_copy(convert, copies, second_peak):
     table = convert(np.random.default_rng(0).random((50_000, 400)) * 100)
     model, y = quick(max_iter=1, early_stopping=True), np.arange(50_000.0)
-    assert peak_bytes(lambda: model.fit(table, y)) < (copies + 0.25) * 50_000 * 400 * 4
+    assert second_peak(lambda: model.fit(table, y)) < (copies + 0.25) * 50_000 * 400 * 4
 
 
 @pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
-def test_a_narrow_table_takes_under_48_bytes_a_row(kind):
+def test_a_narrow_table_takes_under_48_bytes_a_row(kind, second_peak):
     table = np.random.default_rng(0).random((400_000, 4))
     model, y = kind(4, max_iter=1, early_stopping=True), table.argmax(axis=1)
-    assert peak_bytes(lambda: model.fit(table, y)) < 48 * len(table)
+    assert second_peak(lambda: model.fit(table, y)) < 48 * len(table)
 
 
 def test_a_row_predicts_the_same_alone_and_in_any_batch():

@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -101,16 +100,12 @@ def test_stripes_and_passes_add_up_to_the_whole_batch(stripes, max_rows, is_spar
     assert_allclose(trained(max_rows), expected, atol=1e-12)
 
 
-def test_a_huge_batch_takes_little_memory():
+def test_a_huge_batch_takes_little_memory(peak_bytes):
     output = L.Dense(L.Tanh(L.Dense(L.Input(1), 500)), 1)
     net, x = Network(output, output * output), RNG.normal(size=(200_000, 1))
     net.fit(x[:2000], RProp())
-    tracemalloc.start()
-    net.fit(x, RProp())
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    assert peak_bytes(lambda: net.fit(x, RProp())) < 200_000 * 500 * 4 / 10
     assert net.run_.steps == 1
-    assert peak < 200_000 * 500 * 4 / 10
 
 
 def test_monitors_see_inputs_outputs_and_costs_row_for_row():

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -132,15 +130,10 @@ def test_many_equal_rows(method):
         lambda X: OPTICS().fit(X[: len(X) // 4]),
     ],
 )
-def test_no_matrix_of_all_pairs_is_held(work):
+def test_no_matrix_of_all_pairs_is_held(work, peak_bytes):
     X = np.random.default_rng(0).normal(size=(100_000, 2))
     work(X[:8000])
-    tracemalloc.start()
-    try:
-        work(X)
-        assert tracemalloc.get_traced_memory()[1] < 50 * 2**20
-    finally:
-        tracemalloc.stop()
+    assert peak_bytes(lambda: work(X)) < 50 * 2**20
 
 
 def test_a_matrix_that_cannot_fit_is_refused():

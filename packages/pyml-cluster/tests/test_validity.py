@@ -1,4 +1,3 @@
-import tracemalloc
 from itertools import permutations, product
 
 import numpy as np
@@ -100,15 +99,11 @@ def test_close_rows_far_from_zero_and_a_matrix_of_distances(columns):
     )
 
 
-def test_no_matrix_of_pairs_is_held(two_threads):
+def test_no_matrix_of_pairs_is_held(peak_bytes):
     rows, labels = make_blobs(20_000, 2, random_state=0)
     sampled = ours.silhouette_score(rows, labels, sample_size=2000, random_state=0)
-    tracemalloc.start()
-    try:
-        assert ours.silhouette_score(rows, labels) == pytest.approx(sampled, abs=0.02)
-        assert tracemalloc.get_traced_memory()[1] < 400 * len(rows)
-    finally:
-        tracemalloc.stop()
+    assert ours.silhouette_score(rows, labels) == pytest.approx(sampled, abs=0.02)
+    assert peak_bytes(lambda: ours.silhouette_score(rows, labels)) < 400 * len(rows)
 
 
 def test_clusters_with_no_width_or_no_gap():

@@ -1,8 +1,3 @@
-import _thread
-import threading
-import time
-import tracemalloc
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -24,14 +19,13 @@ def crowded():
     return Graph.from_edges(edges, rng.uniform(1, 3, count), repeated="min")
 
 
-def test_pagerank_of_ten_million_edges_takes_under_a_gigabyte():
-    tracemalloc.start()
-    try:
-        edges = np.random.default_rng(0).integers(10**6, size=(10**7, 2))
-        ranks = pg.pagerank(Graph.from_edges(edges, directed=True, nodes=range(10**6)))
-        assert tracemalloc.get_traced_memory()[1] < 500e6
-    finally:
-        tracemalloc.stop()
+def test_pagerank_of_ten_million_edges_takes_under_a_gigabyte(peak_bytes):
+    edges, ranks = np.random.default_rng(0).integers(10**6, size=(10**7, 2)), np.empty(10**6)
+
+    def rank():
+        ranks[:] = pg.pagerank(Graph.from_edges(edges, directed=True, nodes=range(10**6)))
+
+    assert edges.nbytes + peak_bytes(rank) < 500e6
     degrees = np.bincount(edges[:, 0], minlength=10**6)
     following = 0.85 * np.bincount(
         edges[:, 1], (ranks / np.maximum(degrees, 1))[edges[:, 0]], 10**6
@@ -51,16 +45,9 @@ def test_searches_go_on_where_a_slice_ended(crowded, weighted):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("measure", [pg.closeness, pg.betweenness])
-def test_ctrl_c_stops_the_searches(crowded, measure, weighted):
+def test_ctrl_c_stops_the_searches(crowded, measure, weighted, assert_stops_on_ctrl_c):
     measure(Graph.from_edges([(0, 1, 1), (1, 2, 2)]), weighted=weighted)  # compiles
-    timer, start = threading.Timer(0.3, _thread.interrupt_main), time.monotonic()
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            measure(crowded, weighted=weighted)
-    finally:
-        timer.cancel()
-    assert time.monotonic() - start < 3
+    assert_stops_on_ctrl_c(lambda: measure(crowded, weighted=weighted))
 
 
 def test_many_small_components_cost_little_and_too_large_a_table_is_refused():

@@ -1,5 +1,4 @@
 import pickle
-import tracemalloc
 from collections import Counter
 from itertools import pairwise
 
@@ -195,14 +194,10 @@ def test_no_documents_transform_to_no_rows():
     assert BagOfWords("tfidf").fit(TEXTS).transform([]).shape == (0, 4)
 
 
-@pytest.mark.usefixtures("two_threads")
-def test_fit_holds_no_more_of_a_long_stream_than_of_a_short_one():
+def test_fit_holds_no_more_of_a_long_stream_than_of_a_short_one(peak_bytes):
     def peak(count):
-        tracemalloc.start()
-        BagOfWords(min_df=2).fit(f"{n % 10} word " * 1000 for n in range(count))
-        size = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return size
+        stream = (f"{n % 10} word " * 1000 for n in range(count))
+        return peak_bytes(lambda: BagOfWords(min_df=2).fit(stream))
 
     peak(10)
     assert peak(15_000) < 1.5 * peak(4000)  # both are many batches

@@ -1,7 +1,5 @@
 """The reservoirs' weights, input forms and state."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,14 +94,10 @@ def test_units_do_not_matter(kind, scale, offset):
 
 
 @pytest.mark.parametrize("model", [Reservoir(8), MultiScaleReservoir(8)])
-def test_memory_does_not_grow_with_length(model):
+def test_memory_does_not_grow_with_length(model, peak_bytes):
     def peak(length):
         long = np.random.default_rng(0).normal(size=(4, length))
-        tracemalloc.start()
-        model.fit(long)
-        used = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return used
+        return peak_bytes(lambda: model.fit(long))
 
     peak(10)
     assert peak(1_000_000) < 1.5 * peak(140_000) < 16e6

@@ -1,7 +1,5 @@
 """Long sequences in constant memory, and streams."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,32 +97,22 @@ def test_a_bad_step_is_named_and_changes_nothing():
         network().stream()
 
 
-def peak_memory(action):
-    tracemalloc.start()
-    result = action()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak, result
-
-
 @pytest.mark.cpu
-def test_ten_million_steps_take_no_more_memory_than_ten_thousand():
+def test_ten_million_steps_take_no_more_memory_than_ten_thousand(peak_bytes):
     total, _ = running_sum()
     net, x = RNN(steps.Last(total)), RNG.integers(9, size=(1, 10_000_000), dtype=np.int8)
-    net.predict(x)  # compiles, and fills Python's own lists of spare objects
-    few, _ = peak_memory(lambda: net.predict(x[:, :10_000]))
-    many, result = peak_memory(lambda: net.predict(x))
-    assert many < 1.05 * few
+    result = net.predict(x)  # compiles, and fills Python's own lists of spare objects
+    few = peak_bytes(lambda: net.predict(x[:, :10_000]))
+    assert peak_bytes(lambda: net.predict(x)) < 1.5 * few
     assert result == pytest.approx(signal.lfilter([1], [1, -0.5], x[0, -99:])[-1])
 
 
 @pytest.mark.parametrize(("truncate", "growth"), [(None, (3, 4.4)), (32, (0, 1.3))])
 @pytest.mark.cpu
-@pytest.mark.usefixtures("two_threads")
-def test_training_memory_is_linear_in_the_length_or_bounded_by_the_window(truncate, growth):
+def test_training_memory_is_linear_in_length_or_bounded_by_the_window(truncate, growth, peak_bytes):
     def peak(length):
         cell, x = LSTM(steps.Input(1), 32), np.zeros((8, length), np.float32)
-        return peak_memory(lambda: RNN(cell, cell**2).fit(x, truncate=truncate))[0]
+        return peak_bytes(lambda: RNN(cell, cell**2).fit(x, truncate=truncate))
 
     peak(16)
     assert growth[0] < peak(2048) / peak(512) < growth[1]

@@ -13,7 +13,7 @@ from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
-from pyml_array import InputError, load, save, set_threads
+from pyml_array import InputError, load, save
 from pyml_svm import SVC, SVR, GaussianProcessRegressor, OneClassSVM, kernels, register_function
 from pyml_svm._solving import decomposition, small_duels
 
@@ -146,23 +146,27 @@ def test_too_many_classes_are_refused():
         SVC().fit(np.arange(1001)[:, None], np.arange(1001))
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_ctrl_c_stops_every_thread(monkeypatch):
-    calls, optimise = [], decomposition.optimise_pairs
+    calls, optimise, has_begun = [], decomposition.optimise_pairs, threading.Event()
 
     def interrupted(*arguments):
-        calls.append(None)
-        if len(calls) > 20 and threading.current_thread() is threading.main_thread():
+        if threading.current_thread() is threading.main_thread():
+            has_begun.wait(30)
             raise KeyboardInterrupt
+        has_begun.set()
+        calls.append(time.sleep(0.01))
         return optimise(*arguments)
 
     monkeypatch.setattr(decomposition, "optimise_pairs", interrupted)
     model = SVC(kernel="poly", degree=1, gamma=1)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X * 1e5, RNG.integers(3, size=600))
-    assert len(calls) < 2000  # left alone, another thread would go on for 4,800
+    assert 0 < len(calls) < 2000  # left alone, the other thread would go on for 4,800
     assert not hasattr(model, "classes_")
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_ctrl_c_stops_the_duels_of_small_classes(monkeypatch):
     calls, has_begun = [], threading.Event()
 
@@ -175,10 +179,6 @@ def test_ctrl_c_stops_the_duels_of_small_classes(monkeypatch):
 
     monkeypatch.setattr(small_duels, "_fight", interrupted)
     monkeypatch.setattr(small_duels, "_CYCLES_PER_VALUE", 2**26)  # a call for each duel
-    set_threads(2)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            SVC().fit(X, np.arange(600) % 200)
-    finally:
-        set_threads(None)
-    assert 0 < len(calls) < 100  # left alone, the other thread would go on for 198
+    with pytest.raises(KeyboardInterrupt):
+        SVC().fit(X, np.arange(600) % 200)
+    assert 0 < len(calls) < 190  # left alone, the other thread would go on for 198

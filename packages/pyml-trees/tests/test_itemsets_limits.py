@@ -1,8 +1,5 @@
 """Searches that are too large: they are refused, or can be interrupted."""
 
-import signal
-import threading
-import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -51,25 +48,13 @@ def test_too_many_rules_are_refused_although_their_sets_fit(min_confidence):
     assert not association_rules(baskets[:, :14], 0.5, min_lift=3)
 
 
-def seconds_to_stop(search):
-    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
-    start = time.monotonic()
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            search()
-    finally:
-        timer.cancel()
-    return time.monotonic() - start - 0.3
-
-
 @each_algorithm
-def test_ctrl_c_stops_a_search(algorithm):
+def test_ctrl_c_stops_a_search(algorithm, assert_stops_on_ctrl_c):
     matrix = np.tile(COIN_TOSSES, (10, 1))
     frequent_itemsets(matrix[:100], 0.1, algorithm=algorithm)  # compiles
-    assert seconds_to_stop(lambda: frequent_itemsets(matrix, 0.05, algorithm=algorithm)) < 1.5
+    assert_stops_on_ctrl_c(lambda: frequent_itemsets(matrix, 0.05, algorithm=algorithm))
 
 
-def test_ctrl_c_stops_the_making_of_rules():
+def test_ctrl_c_stops_the_making_of_rules(assert_stops_on_ctrl_c):
     association_rules(np.ones((2, 2)), 0.5)
-    assert seconds_to_stop(lambda: association_rules(np.ones((2, 19)), 0.5, min_lift=2)) < 1.5
+    assert_stops_on_ctrl_c(lambda: association_rules(np.ones((2, 19)), 0.5, min_lift=2))

@@ -2,9 +2,7 @@
 
 import copy
 import pickle
-import signal
 import time
-import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -108,7 +106,7 @@ def test_gaps_that_training_never_saw_go_with_the_majority(model):
     assert_allclose(model.fit(-X, y).predict([[np.nan]]), 0, atol=1e-3)
 
 
-def test_sparse_input_stays_sparse(model):
+def test_sparse_input_stays_sparse(model, peak_bytes):
     rng = np.random.default_rng(0)
     X = sparse.random_array((4000, 100_000), density=5e-5, rng=rng, format="csr")
     y = rng.integers(2, size=4000)
@@ -116,11 +114,8 @@ def test_sparse_input_stays_sparse(model):
     if hasattr(model, "bootstrap"):
         model.set_params(max_features=None)
     model.fit(X[:50], y[:50]).predict(X[:50])  # compiling takes memory too
-    tracemalloc.start()
-    score = model.fit(X, y).score(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert score > 0.99
+    peak = peak_bytes(lambda: model.fit(X, y).predict(X))
+    assert model.score(X, y) > 0.99
     assert peak < 4000 * 100_000 / 3  # a byte for each cell would be three times that
 
 
@@ -139,7 +134,6 @@ def test_the_number_of_threads_changes_nothing(model):
     assert_array_equal(*results)
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
 @pytest.mark.parametrize(
     "endless",
     [
@@ -147,7 +141,7 @@ def test_the_number_of_threads_changes_nothing(model):
         trees.HistGradientBoostingRegressor(max_iter=10**7, early_stopping=False),
     ],
 )
-def test_ctrl_c_stops_all_threads_and_keeps_the_earlier_model(endless):
+def test_ctrl_c_stops_all_threads_and_keeps_the_earlier_model(endless, assert_stops_on_ctrl_c):
     X = np.random.default_rng(0).normal(size=(20_000, 20))
     size = "n_estimators" if hasattr(endless, "bootstrap") else "max_iter"
     vars(endless).update(
@@ -155,13 +149,7 @@ def test_ctrl_c_stops_all_threads_and_keeps_the_earlier_model(endless):
         | {size: getattr(endless, size)}
     )
     before = endless.predict(X)
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.3)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            endless.fit(X, X[:, 1])
-    finally:
-        signal.signal(signal.SIGALRM, previous)
+    assert_stops_on_ctrl_c(lambda: endless.fit(X, X[:, 1]))
     busy = time.process_time()
     time.sleep(0.3)
     assert time.process_time() - busy < 0.25

@@ -1,5 +1,4 @@
 import pickle
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -193,14 +192,10 @@ def test_memory_is_constant(detector):
     assert sizes[0] == sizes[1]
 
 
-def test_a_long_series_needs_memory_only_for_its_scores():
+def test_a_long_series_needs_memory_only_for_its_scores(peak_bytes):
     y = np.random.default_rng(0).normal(size=2_000_000)
     detector = ChangeFinder(order=1).fit(y[:50])
-    tracemalloc.start()
-    detector.update_all(y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 2 * y.nbytes
+    assert peak_bytes(lambda: detector.update_all(y)) < 2 * y.nbytes
 
 
 @every_detector

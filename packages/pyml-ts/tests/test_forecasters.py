@@ -1,9 +1,6 @@
 """What every forecaster must do, with back-tests, periods and plots."""
 
 import pickle
-import signal
-import threading
-import time
 
 import matplotlib
 import numpy as np
@@ -159,14 +156,10 @@ def test_results_line_up_with_a_sorted_frame():
     assert TrendModel().fit(y).trend_.index.equals(y.index)
 
 
-def test_a_long_fit_hears_ctrl_c():
+def test_a_long_fit_hears_ctrl_c(assert_stops_on_ctrl_c):
     TrendModel().fit(simulated(30))
-    timer = threading.Timer(0.3, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
-    forecaster, y, start = SeasonalModel(1200), simulated(5000), time.monotonic()
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        forecaster.fit(y)
-    assert time.monotonic() - start < 20  # the whole fit takes minutes
+    forecaster, y = SeasonalModel(1200), simulated(5000)
+    assert_stops_on_ctrl_c(lambda: forecaster.fit(y))  # the whole fit takes minutes
     assert not hasattr(forecaster, "form_")
 
 
