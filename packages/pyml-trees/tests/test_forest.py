@@ -243,3 +243,17 @@ def test_few_trees_give_intervals_of_a_sensible_width(trees):
     low, high = RandomForestRegressor(trees, random_state=0).fit(*train).predict_interval(X).T
     assert 0.88 < np.mean((low <= y) & (y <= high)) < 0.97
     assert np.median(high - low) < 1.5 * 3.29  # the width of the noise alone
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_n_jobs_binds_fitting_and_every_kind_of_answer(monkeypatch):
+    monkeypatch.setattr("pyml_array.threads._pool", None)  # so asking for a thread fails
+    X = np.random.default_rng(0).normal(size=(40_000, 10))
+    forest = RandomForestRegressor(30, max_depth=3, oob_score=True, n_jobs=1).fit(X, X[:, 0])
+    answers = forest.predict, forest.apply, forest.predict_interval
+    for answer in answers:
+        answer(X)
+    forest.set_params(n_jobs=None)
+    for answer in answers:
+        with pytest.raises(TypeError, match="not callable"):
+            answer(X)

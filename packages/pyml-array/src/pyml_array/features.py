@@ -96,12 +96,10 @@ class Features:
         Without a `dtype`, it is float32 if that holds the input's type exactly, or else float64.
         """
         rows, columns = self.shape
-        if copy:
-            first: NDArray[Any] = self.block(0, 1)
-        elif not self.is_on_gpu and (own := self.in_place()) is not None:
-            first = own
-        else:
-            first = self.block(0, self.block_rows)
+        is_one_block = rows <= self.block_rows
+        first = None if copy or self.is_on_gpu else self.in_place()
+        if first is None:
+            first = self.block(0, rows if is_one_block and not copy else 1)
         dtype = np.dtype(dtype or first.dtype)
         if len(first) == rows and first.dtype == dtype and not copy:
             return first
@@ -125,10 +123,10 @@ class Features:
         is_dense = type(table) is np.ndarray and table.flags.forc and table.flags.aligned
         if is_dense and table.dtype in (np.float32, np.float64):
             return table  # type: ignore[no-any-return]
+        if self.names is None and math.prod(self.shape) > _BLOCK_CELLS:
+            return self.dense()
         require_memory(8 * math.prod(self.shape), f"converting {self.name}", "Use fewer rows.")
-        if self.names is not None or math.prod(self.shape) <= _BLOCK_CELLS:
-            return as_floats(as_array(table, self.name), self.name, 0, self.names)
-        return self.dense()
+        return as_floats(as_array(table, self.name), self.name, 0, self.names)
 
     def require_finite(self) -> None:
         """Raise `InputError` with the place of the first value that is not finite, if any."""

@@ -49,7 +49,8 @@ def free_threads() -> int:
 @contextmanager
 def limited_to(n_jobs: object) -> Iterator[None]:
     """Keep the loops in this block to as many threads as an `n_jobs` parameter allows."""
-    token = _share.set(min(thread_limit(n_jobs) or thread_count(), free_threads()))
+    limit = thread_limit(n_jobs)
+    token = _share.set(min(limit, free_threads()) if limit else _share.get())
     try:
         yield
     finally:
@@ -69,11 +70,13 @@ def thread_limit(n_jobs: object) -> int | None:
 def threads_for(work: float, worth_a_thread: float) -> int:
     """Return how many threads to share `work` among, so that each gets enough to gain."""
     wanted = int(work // worth_a_thread)
-    return min(wanted, thread_count()) if wanted > 1 else 1
+    return min(wanted, free_threads()) if wanted > 1 else 1
 
 
 def parallel_for(count: int, body: Callable[[int], object], threads: int | None = None) -> None:
     """Call `body(index)` for each index below `count`, on up to `threads` threads, or on all.
+
+    `threads` is how many this loop's work is worth. A user's limit goes to `limited_to` instead.
 
     The calling thread takes part and waits only for calls that have begun. So loops may nest, or
     run from many threads at once, but `body` must never wait for another index to begin.

@@ -138,7 +138,8 @@ class CartModel(TreeModel):
         return max(1, int(real(wish, "max_features", 0, 1, "(]") * columns))
 
     def _means(self, table: Table) -> NDArray[np.float64]:
-        means = self.trees_.sums(table)
+        with self._within_n_jobs():
+            means = self.trees_.sums(table)
         means /= len(self.trees_)
         means *= self.trees_.scale
         return means
@@ -146,7 +147,8 @@ class CartModel(TreeModel):
     def _leaves(self, X: Any) -> NDArray[np.intp]:
         table = self._table(X)
         leaves = np.empty((table.shape[0], len(self.trees_)))
-        return self.trees_.walk(table, leaves, LEAVES).astype(np.intp)
+        with self._within_n_jobs():
+            return self.trees_.walk(table, leaves, LEAVES).astype(np.intp)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()

@@ -76,7 +76,7 @@ def encode(
     )
     counts, zero_codes = np.zeros(columns, np.int64), np.zeros(columns, np.int64)
     steps, has_gaps = np.empty(columns), np.zeros(columns, bool)
-    threads = table.allowed(threads_for(cells, _CELLS_WORTH_A_THREAD))
+    threads = threads_for(cells, _CELLS_WORTH_A_THREAD)
     width = max(_GROUP_COLUMNS, _GROUP_CELLS * columns // max(cells, 1))
     groups = np.array_split(np.arange(columns), min(columns, max(threads, -(-columns // width))))
     found: list[Any] = [None] * len(groups)

@@ -64,7 +64,7 @@ class Trees:
         if table.is_sparse:
             trees, matrix = self._narrowed, matrix[:, self.used_columns]
         rows, columns = matrix.shape
-        threads = table.allowed(threads_for(rows * (len(self) + columns), _WALKS_WORTH_A_THREAD))
+        threads = threads_for(rows * (len(self) + columns), _WALKS_WORTH_A_THREAD)
         most = min(max(_BLOCK_CELLS // (1 + columns), _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
         blocks = threads * -(-rows // (most * threads))
         addresses, by_category = trees._addresses, table.has_categories

@@ -39,7 +39,7 @@ class _Forest(CartModel):
 
         With `bootstrap`, a row's weight is its chance of being drawn.
         """
-        with self._all_or_nothing():
+        with self._all_or_nothing(), self._within_n_jobs():
             self._forget()
             count = whole(self.n_estimators, "n_estimators", 1, MOST_TREES)
             scores_oob = callable(self.oob_score) or flag(self.oob_score, "oob_score")
@@ -104,7 +104,7 @@ class _Forest(CartModel):
         is_whole = reweigh is None and (bag is not None or weights is None)
         plant = self._planting(training, False, is_whole and draws <= _EXACT_IN_FLOAT32)
         places = np.argsort(order)[watched] if len(watched) else watched
-        growth = ForestGrowth(plant, bag, fixed, reweigh, places, training.table.most_threads)
+        growth = ForestGrowth(plant, bag, fixed, reweigh, places)
         trees, in_bag = growth.grow(seeds)
         self.trees_ = Trees(trees)
         return in_bag
@@ -285,7 +285,9 @@ class RandomForestRegressor(_Forest, CartRegressor):
         table = self._table(X)
         if self.calibration_ is None:
             raise InputError("intervals need one output, and rows that bootstrap=True leaves out")
-        return self.calibration_.bounds(self.trees_, table, real(coverage, "coverage", 0, 1, "()"))
+        share = real(coverage, "coverage", 0, 1, "()")
+        with self._within_n_jobs():
+            return self.calibration_.bounds(self.trees_, table, share)
 
     def _keep_out_of_bag(self, training: Training, means: NDArray[Any]) -> tuple[Any, Any, Any]:
         outputs = 0 if self.n_outputs_ == 1 else slice(None)

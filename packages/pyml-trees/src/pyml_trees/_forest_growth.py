@@ -38,7 +38,6 @@ class ForestGrowth:
     counts: NDArray[Any]
     reweigh: Callable[[NDArray[Any]], NDArray[Any]] | None
     watched: NDArray[Any]
-    most_threads: int | None
 
     def grow(self, seeds: list[int]) -> Grown:
         """Return a tree for each seed, and which of the watched rows each learnt from."""
@@ -86,8 +85,7 @@ class ForestGrowth:
                 stop.set()
                 raise
 
-        threads = threads_for(rows * len(seeds), _ROWS_WORTH_A_THREAD * 10)
-        threads = min(len(seeds), threads, self.most_threads or threads)
+        threads = min(len(seeds), threads_for(rows * len(seeds), _ROWS_WORTH_A_THREAD * 10))
         try:
             parallel_for(threads if rows >= _ROWS_WORTH_A_THREAD else 1, work_or_stop_all)
         finally:

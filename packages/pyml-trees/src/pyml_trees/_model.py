@@ -1,5 +1,6 @@
 """What trees, forests and boosting share: reading tables, and saying which columns matter."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +20,7 @@ from pyml_array.schema import (
     require,
 )
 from pyml_array.targets import as_labels, as_targets
-from pyml_array.threads import thread_limit
+from pyml_array.threads import limited_to
 from pyml_trees._ensemble import Trees
 from pyml_trees._nodes import FLAG_BITS, MOST_COLUMNS, MOST_ROWS
 from pyml_trees._table import Table
@@ -120,8 +121,8 @@ class TreeModel(Estimator):
         columns = tree.nodes["test"][splits] >> FLAG_BITS
         return np.bincount(columns, tree.gains()[splits], self.n_features_in_).astype(np.float64)
 
-    def _most_threads(self) -> int | None:
-        return thread_limit(getattr(self, "n_jobs", None))
+    def _within_n_jobs(self) -> AbstractContextManager[None]:
+        return limited_to(getattr(self, "n_jobs", None))
 
     def _learn_table(self, X: Any) -> Table:
         """Check training input, and remember its columns."""
@@ -132,7 +133,7 @@ class TreeModel(Estimator):
                 self.feature_names_in_ = np.array(list(self.schema_.kinds), dtype=object)
             table = self._coded(self.schema_, columns)
         else:
-            table = Table.of_numbers(self._learn_columns(X), self._most_threads())
+            table = Table.of_numbers(self._learn_columns(X))
         if table.shape[0] > MOST_ROWS or table.shape[1] > MOST_COLUMNS:
             raise InputError(
                 f"X has shape {table.shape}, and trees take up to {MOST_ROWS:,} rows and "
@@ -145,7 +146,7 @@ class TreeModel(Estimator):
         self._require_fitted()
         schema = self.schema_
         if schema is None:
-            return Table.of_numbers(self._known_columns(X, name), self._most_threads())
+            return Table.of_numbers(self._known_columns(X, name))
         if is_frame(X) and hasattr(self, "feature_names_in_"):
             columns = schema.read(X)
         else:
@@ -156,7 +157,7 @@ class TreeModel(Estimator):
         return self._coded(schema, columns)
 
     def _coded(self, schema: Schema, columns: Any) -> Table:
-        return Table(schema.raw(columns), schema.is_category, self._most_threads())
+        return Table(schema.raw(columns), schema.is_category)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()

@@ -17,18 +17,16 @@ class Table:
     Attributes:
         matrix: A C-ordered array of floats, or a CSR matrix.
         is_category: Which columns hold codes, which count from 0 for the commonest label.
-        most_threads: The user's limit for work on it, if any.
     """
 
     matrix: Any
     is_category: NDArray[np.bool_]
-    most_threads: int | None = None
 
     @classmethod
-    def of_numbers(cls, features: Features, most_threads: int | None) -> Self:
+    def of_numbers(cls, features: Features) -> Self:
         rows, columns = features.shape
         matrix = features.block(0, rows) if features.sparse is None else features.sparse
-        return cls(matrix, np.zeros(columns, bool), most_threads)
+        return cls(matrix, np.zeros(columns, bool))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -41,10 +39,6 @@ class Table:
     @property
     def has_categories(self) -> bool:
         return bool(self.is_category.any())
-
-    def allowed(self, threads: int) -> int:
-        """Return how many of `threads` may be used."""
-        return min(threads, self.most_threads or threads)
 
     def take(self, rows: NDArray[Any]) -> Self:
         return replace(self, matrix=self.matrix[rows])

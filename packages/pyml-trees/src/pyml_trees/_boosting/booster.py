@@ -33,11 +33,10 @@ class Booster:
         if table.is_sparse:  # most words of a text are too rare to fill a leaf
             stored = np.bincount(table.matrix.indices, minlength=table.shape[1])
             self._columns = np.flatnonzero(stored >= min(rules.min_leaf, stored.max()))
-            kept = table.matrix[:, self._columns], table.is_category[self._columns]
-            table = Table(*kept, table.most_threads)
+            table = Table(table.matrix[:, self._columns], table.is_category[self._columns])
         coded = encode(table, None, max_bins, problem.weights if problem.is_weighted else None)
         data = _data(coded, problem.rows)
-        threads = table.allowed(threads_for(len(coded.codes), _CELLS_WORTH_A_THREAD))
+        threads = threads_for(len(coded.codes), _CELLS_WORTH_A_THREAD)
         parts = min(threads, -(-problem.rows // CHUNK))
         self._problem, self._rules, self._scale = problem, rules, scale
         self._work = _allocate(data, rules, parts)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from pyml_array.progress import progress
 from pyml_array.registry import register
 from pyml_array.schema import require
 from pyml_array.targets import as_labels, as_target, class_codes, learn_classes
+from pyml_array.threads import limited_to
 from pyml_trees._boosting.booster import Booster, new_problem
 from pyml_trees._boosting.losses import first_scores, mean_loss
 from pyml_trees._boosting.work import LOGISTIC, QUANTILE, SOFTMAX, SQUARED, Problem, Rules
@@ -224,15 +224,15 @@ class _Validation:
     """The loss on held-out rows, as trees are added."""
 
     def __init__(self, table: Table, problem: Problem, baseline: NDArray[np.float64]) -> None:
-        # The cores are taken by the team.
-        self._table, self._problem = replace(table, most_threads=1), problem
+        self._table, self._problem = table, problem
         self._sums = np.tile(baseline, (problem.rows, 1))
         self.losses: list[float] = []
         self.add([])
 
     def add(self, trees: list[Tree]) -> None:
         if trees:
-            Trees(trees).walk(self._table, self._sums, SUM)
+            with limited_to(1):  # the cores are taken by the team
+                Trees(trees).walk(self._table, self._sums, SUM)
         self._problem.scores[:] = self._sums.T
         self.losses.append(mean_loss(self._problem))
 
