@@ -3,6 +3,7 @@
 import copy
 import importlib
 import os
+import random
 import shutil
 import signal
 import sys
@@ -17,7 +18,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, settings
 from numpy.testing import assert_allclose
+
+# A first example may wait for the compiler.
+settings.register_profile(
+    "pyml", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("pyml")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -26,6 +34,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         choices=("real", "emulated"),
         help='what the tests of the CUDA back end run on. With it, "auto" also means that GPU',
     )
+    parser.addoption("--luck", default="0", help="the seed of what the tests leave unseeded")
 
 
 @pytest.fixture
@@ -203,3 +212,11 @@ def _do_without(missing: str) -> NoReturn:
 def _hearing_ctrl_c() -> None:
     """A shell starts background jobs deaf to it, and the tests that send it would never end."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def _same_luck(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    """Whatever a test leaves unseeded, in pyml or a peer, draws the same numbers in every run."""
+    luck = random.Random(f"{request.node.nodeid} {request.config.getoption('--luck')}")
+    monkeypatch.setattr("numpy.random.bit_generator.randbits", luck.getrandbits)
+    np.random.seed(luck.getrandbits(32))  # noqa: NPY002 - scikit-learn draws from it
