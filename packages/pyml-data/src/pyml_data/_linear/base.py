@@ -19,7 +19,7 @@ from pyml_array.targets import (
     learn_classes,
     require_two_classes,
 )
-from pyml_array.threads import thread_limit, without_blas_threads
+from pyml_array.threads import limited_to, without_blas_threads
 
 if TYPE_CHECKING:
     from pyml_data._linear.design import Design
@@ -48,7 +48,7 @@ class LinearModel(Estimator):
 
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Features]:
-        with self._all_or_nothing():
+        with self._all_or_nothing(), limited_to(getattr(self, "n_jobs", None)):
             self._forget()
             features = self._learn_columns(X)
             with _suitable_blas_threads(features):
@@ -67,8 +67,7 @@ class LinearModel(Estimator):
             features.require_finite()
             rows = np.flatnonzero(weights)
             features, y, weights = Features(rows_at(features, rows)), y[rows], weights[rows]
-        threads = thread_limit(getattr(self, "n_jobs", None))
-        return Design(features, weights, flag(self.fit_intercept, "fit_intercept"), threads), y
+        return Design(features, weights, flag(self.fit_intercept, "fit_intercept")), y
 
     def _scores(self, X: Any) -> Floats:
         features, coef = self._known_columns(X), self.coef_.T

@@ -20,10 +20,8 @@ Floats = NDArray[np.float64]
 Table = tuple[NDArray[Any], bool]  # a C-ordered array, and whether it is the table's transpose
 _TILE_COLUMNS = TILE_VECTORS * LANES
 _PREFETCH_CELLS = 1024
-_PANEL_CELLS, _FEWEST_PANEL_ROWS = (
-    2**15,
-    8,
-)  # fewer rows would waste a transposed table's cache lines
+_PANEL_CELLS = 2**15
+_FEWEST_PANEL_ROWS = 8  # fewer would waste a transposed table's cache lines
 
 
 @subroutine

@@ -42,10 +42,9 @@ class Design:
         features: Features,
         weights: Floats | None,
         is_centred: bool,
-        threads: int | None,
         shift: Floats | None = None,
     ) -> None:
-        self._features, self._threads, self.is_centred = features, threads, is_centred
+        self._features, self.is_centred = features, is_centred
         self.rows, self.columns = features.shape
         self.weights = (
             np.empty(0) if weights is None else np.require(weights, requirements=["C", "W"])
@@ -73,7 +72,7 @@ class Design:
         weights = self.weights[rows] if len(self.weights) else None
         shift = self.shift[columns] if keeps_shift else None
         table = self.given if isinstance(rows, slice) else self.given[rows]
-        return Design(Features(table[:, columns]), weights, self.is_centred, self._threads, shift)
+        return Design(Features(table[:, columns]), weights, self.is_centred, shift)
 
     def rough_centre(self, table: NDArray[Any]) -> Floats:
         """Return the median of a sample of a table's rows, or 0 if nothing is centred."""
@@ -209,15 +208,13 @@ class Design:
             add(*self._source, *arguments, 0, self.rows, sums[0])
             return np.asarray(sums[0])
         pieces = parts * math.ceil(work / parts / _MOST_AT_ONCE)
-        lanes = min(parts, self._threads or parts)
         for first in range(0, pieces, parts):  # between rounds, Ctrl-C gets its turn
 
-            def run(lane: int, first: int = first) -> None:
-                for part in range(lane, parts, lanes):
-                    start, stop = (self.rows * (first + part + end) // pieces for end in (0, 1))
-                    add(*self._source, *arguments, start, stop, sums[part])
+            def run(part: int, first: int = first) -> None:
+                start, stop = (self.rows * (first + part + end) // pieces for end in (0, 1))
+                add(*self._source, *arguments, start, stop, sums[part])
 
-            parallel_for(lanes, run)
+            parallel_for(parts, run)
         with np.errstate(all="ignore"):
             return np.asarray(sums.sum(axis=0))
 
