@@ -56,6 +56,15 @@ def test_the_manual_s_examples():
     assert_array_equal(Concatenation().merge(rows).merge(rows).value, [1, 2, 3, 4, 5] * 2)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, bool, str])
+def test_sums_are_in_float64_whatever_the_type(dtype):
+    low, high = (np.full(5000, value).astype(dtype) for value in (0, 200))
+    mean, rmse = Mean(), RMSE()
+    mean.add(high)
+    rmse.add(low, high)
+    assert mean.value == rmse.value == float(high[0])
+
+
 def test_a_sure_mistake_costs_a_finite_amount():
     counter = CrossEntropy()
     counter.add([0], [[0, 1]])
@@ -77,6 +86,9 @@ def test_a_table_aligns_attributes_and_shows_other_counters_as_they_are():
     ("action", "message"),
     [
         (lambda: RMSE().add([1, 2], [[1, 2]]), r"\(2,\).*\(1, 2\)"),
+        (lambda: RMSE().add([1, np.inf], [1, np.inf]), "truths contains infinity at row 1"),
+        (lambda: RMSE().add([1, 2], [[1], [np.nan]]), "predictions contains NaN.* at row 1"),
+        (lambda: RMSE().add(["a"], [1]), "truths must hold numbers"),
         (lambda: Accuracy().add([0, 1], [-0.3, 2.5]), "Softmax or Sigmoid"),
         (lambda: CrossEntropy().add([0], [[-1, 2]]), "Apply Softmax"),
         (lambda: CrossEntropy().add([2], [[0.5, 0.5]]), "from 0 to 1"),

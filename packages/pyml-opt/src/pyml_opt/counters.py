@@ -48,7 +48,9 @@ class _Ratio(Counter):
         self.add_total(other.total, other.count)
 
     def _add_rows(self, values: NDArray[Any], weights: Any) -> None:
-        if values.size:
+        if weights is None:
+            self.add_total(values.sum(dtype=np.float64), values.size)
+        elif values.size:
             rows = values.reshape(len(values), -1)
             weights = row_weights(weights, len(rows))
             self.add_total(np.einsum("ij,i->", rows, weights), weights.sum() * rows.shape[1])
@@ -71,10 +73,14 @@ class RMSE(_Ratio):
 
     def add(self, truths: Any, predictions: Any, weights: Any = None) -> None:
         """Add the errors of predictions, with a weight for each row if given."""
-        truths, predictions = paired(
-            number_rows(truths, "truths"), number_rows(predictions, "predictions")
-        )
-        self._add_rows(np.subtract(truths, predictions, dtype=np.float64) ** 2, weights)
+        given = {"truths": truths, "predictions": predictions}
+        arrays = {name: _unchecked_numbers(values, name) for name, values in given.items()}
+        with np.errstate(invalid="ignore"):
+            errors = np.subtract(*paired(*arrays.values()), dtype=np.float64)
+        if not math.isfinite(np.square(errors, out=errors).max(initial=0)):
+            for name, values in arrays.items():
+                number_rows(values, name)  # names the row
+        self._add_rows(errors, weights)
 
     @property
     def value(self) -> float:
@@ -115,12 +121,13 @@ class CrossEntropy(_Ratio):
     def add(self, truths: Any, probabilities: Any, weights: Any = None) -> None:
         """`truths` are class numbers or distributions. One probability is that of class 1."""
         shares, predicted = as_distributions(truths, probabilities)
-        places, classes = np.flatnonzero(shares), predicted.shape[-1]  # most shares are zero
-        mass = shares.take(places).astype(np.float64)
+        places, count = np.flatnonzero(shares), predicted.shape[-1]  # most shares are zero
+        surprises, mass = surprise(predicted.take(places)), shares.take(places).astype(np.float64)
         if weights is not None:
             mass *= row_weights(weights, len(shares))[places // math.prod(shares.shape[1:])]
-        terms = mass * surprise(predicted.take(places)), mass
-        self._add_classes(np.stack([np.bincount(places % classes, x, classes) for x in terms]))
+        surprises *= mass
+        places %= count
+        self._add_classes(np.array([np.bincount(places, x, count) for x in (surprises, mass)]))
 
     def _absorb(self, other: Self) -> None:
         self._add_classes(other._classes)
@@ -159,3 +166,9 @@ class Concatenation(Counter):
 
     def _summary(self) -> str:
         return f"{self.count:,}"
+
+
+def _unchecked_numbers(values: Any, name: str) -> NDArray[Any]:
+    """Leave real numbers where they lie, finite or not."""
+    rows = dense_rows(values, name)
+    return rows if rows.dtype.kind in "biuf" else number_rows(rows, name)
