@@ -144,18 +144,19 @@ class CosineSim(_OnFactors):
     """
 
     def score(self, matrix: Value) -> Value:
-        units, summed, _ = self._directions(self._matrix(matrix))
-        return (total(summed * summed) - total(units * units)) / 2
+        summed, square, shortening = self._directions(self._matrix(matrix))
+        return (total(summed * summed) - total(square * shortening * shortening)) / 2
 
     def compute(self, matrix: Value) -> Value:
-        units, summed, shortening = self._directions(self._matrix(matrix))
-        return (summed - total(summed * units, self._along) * units) * shortening
+        summed, _, shortening = self._directions(matrix := self._matrix(matrix))
+        along = total(summed * matrix, self._along) * shortening * shortening
+        return (summed - along * matrix) * shortening
 
     def _directions(self, matrix: Value) -> tuple[Value, Value, Value]:
+        """Return the sum of the unit vectors, and each factor's squared and inverse length."""
         square = total(matrix * matrix, self._along)
         shortening = where(square > _TINY, 1 / sqrt(maximum(square, _TINY)), 0)
-        units = matrix * shortening
-        return units, total(units, -1 - self._along), shortening
+        return total(matrix * shortening, -1 - self._along), square, shortening
 
 
 @register("opt.Perplexity")
@@ -175,8 +176,8 @@ class Perplexity(_OnFactors):
         return -sign(matrix) * (logs + entropy) / mass
 
     def _entropies(self, matrix: Value) -> tuple[Value, Value, Value]:
-        mass = maximum(total(abs(matrix), self._along), _TINY)
-        shares = abs(matrix) / mass
+        mass = maximum(total(shares := abs(matrix), self._along), _TINY)
+        shares /= mass
         logs = log(maximum(shares, _TINY))
         return -total(shares * logs, self._along), logs, mass
 
@@ -199,10 +200,14 @@ class Top(_OnFactors):
             whole(self.keep, "keep", 1)
 
     def score(self, matrix: Value) -> Value:
-        return total(self.compute(matrix) * self._matrix(matrix))
+        sizes = abs(self._matrix(matrix))
+        return total(where(sizes >= self._least_spared(sizes), 0, sizes))
 
     def compute(self, matrix: Value) -> Value:
         sizes = abs(matrix := self._matrix(matrix))
+        return where(sizes < self._least_spared(sizes), sign(matrix), 0)
+
+    def _least_spared(self, sizes: Value) -> Value:
         if self.keep is None:
-            return where(sizes < self.threshold * total(sizes, self._along), sign(matrix), 0)
-        return where(sizes < nth_largest(sizes, self.keep, self._along), sign(matrix), 0)
+            return self.threshold * total(sizes, self._along)
+        return nth_largest(sizes, self.keep, self._along)
