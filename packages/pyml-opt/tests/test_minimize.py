@@ -251,6 +251,29 @@ def test_the_gradient_checker_tells_right_from_wrong():
         O.check_gradient(DiffFunction(rosen), [0, 1])
 
 
+def test_the_gradient_checker_looks_twice_only_at_entries_that_differ():
+    calls = []
+
+    def cost(w):
+        calls.append(w)
+        return np.sin(1e4 * w["steep"]) + (w["flat"] ** 2).sum()
+
+    def gradient(w):
+        return {"flat": 2 * w["flat"], "steep": 1e4 * np.cos(1e4 * w["steep"])}
+
+    start = {"flat": np.ones((3, 4)), "steep": 1}
+    assert O.check_gradient(DiffFunction(cost, gradient), start) == 0
+    assert len(calls) == 1 + 2 * 12 + 4
+
+
+def test_an_objective_may_write_every_gradient_into_the_same_array():
+    gradient = np.zeros(2)
+    bowl = DiffFunction(lambda x: (x @ x, np.multiply(x, 2, out=gradient)), True)
+    assert O.check_gradient(bowl, [0, 1e-3]) == 0
+    run = minimize(bowl, [4, 8], SGD(0.25), steps=2, monitors=lambda _: bowl.f(np.ones(2)))
+    assert_allclose(run.x, [1, 2])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

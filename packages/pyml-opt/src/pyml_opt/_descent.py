@@ -22,7 +22,9 @@ class ArrayDescent:
 
     def __init__(self, objective: Objective, update: Update, monitors: Sequence[Observer]) -> None:
         self._objective, self._update, self._monitors = objective, update, monitors
-        self._is_scheduled, self._settings = update.is_scheduled(), update.table(0, 1)[0].tolist()
+        given = update.settings()
+        self._scheduled = {i: each for i, each in enumerate(given) if callable(each.value)}
+        self._settings = [math.nan if callable(each.value) else float(each.value) for each in given]
         self._gradients = {name: leaf(("gradient", name)) for name, _ in update.trained}
         counts = objective.counts_uses and any("uses" in each.needs for each in update.optimizers)
         self._uses = {name: leaf(("uses", name)) for name in self._gradients if counts}
@@ -55,7 +57,7 @@ class ArrayDescent:
         run.record(1, len(stretch.order), run.cost * len(stretch.order))
 
     def _step(self, run: Run, batch: Batch, taken: int, tolerance: float | None) -> float:
-        objective, update = self._objective, self._update
+        objective, update, settings = self._objective, self._update, self._settings
         if objective.gpu:
             for mirror in self._changed:
                 mirror.sent(objective.gpu, to_change=True)
@@ -64,10 +66,11 @@ class ArrayDescent:
         except OverflowError as error:  # as Python's own floats report it
             raise (update.diverged(taken + 1) if taken else not_finite_at_start()) from error
         run.evaluations += 1
-        settings = update.table(taken, 1)[0].tolist() if self._is_scheduled else self._settings
+        for index, setting in self._scheduled.items():
+            settings[index] = float(setting.values(taken, 1)[0])
         cost = mean(costs)
         if update.mixins:
-            cost += (update.with_values(settings) if self._is_scheduled else update).score(
+            cost += (update.with_values(settings) if self._scheduled else update).score(
                 objective.current
             )
         # Later, a gradient that is not finite shows in the weights and the next cost.
@@ -75,6 +78,8 @@ class ArrayDescent:
             raise not_finite_at_start()
         if not math.isfinite(cost):
             raise update.diverged(taken + 1)
+        if self._monitors:  # one may call an objective that reuses its gradient's array
+            gradients = {name: each.copy() for name, each in gradients.items()}
         objective.show(batch, costs, self._monitors)
         given = {node: gradients[name] for name, node in self._gradients.items()}
         if self._uses:
@@ -83,12 +88,16 @@ class ArrayDescent:
         if objective.gpu:
             given = {node: objective.gpu.array(each) for node, each in given.items()}
         numbers = [taken + 1, batch.rows, cost, *settings]
-        if tolerance is not None and self._steepness(numbers, given) <= tolerance:
+        if tolerance is not None and self._is_level(numbers, given, tolerance):
             run.reason = "converged"
         else:
             self._assign(numbers, given)
         return cost
 
-    def _steepness(self, numbers: Sequence[float], given: Mapping[Expr, Value]) -> float:
+    def _is_level(
+        self, numbers: Sequence[float], given: Mapping[Expr, Value], tolerance: float
+    ) -> bool:
         inputs = {**self._arrays, **given, **dict(zip(self._numbers, numbers, strict=True))}
-        return float(np.max([float(np.abs(evaluate(each, inputs)).max()) for each in self._slopes]))
+        return all(
+            float(np.abs(evaluate(each, inputs)).max()) <= tolerance for each in self._slopes
+        )

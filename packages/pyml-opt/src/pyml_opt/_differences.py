@@ -15,20 +15,28 @@ _SMALL, _LEAST_STEP, _ROUNDING = 0.01, 1e-18, 50 * np.finfo(np.float64).eps
 
 
 def differences(
-    cost: Cost, x: Mapping[str, NDArray[Any]], step: float = STEP
+    cost: Cost,
+    x: Mapping[str, NDArray[Any]],
+    step: float = STEP,
+    wanted: Mapping[str, NDArray[np.bool_]] | None = None,
 ) -> tuple[dict[str, NDArray[Any]], dict[str, NDArray[Any]]]:
-    """Return the gradient, and how much rounding may have changed each of its entries."""
-    x = {name: values.astype(np.float64) for name, values in x.items()}
-    slopes, noise = ({name: np.empty_like(each) for name, each in x.items()} for _ in range(2))
-    for name, values in x.items():
-        for index, centre in np.ndenumerate(values):
+    """Return the gradient, and how much rounding may have changed each of its entries.
 
-            def cost_at(place: float, values: NDArray[Any] = values, index: Any = index) -> Any:
-                values[index] = place
+    Entries that are not `wanted` are left at zero.
+    """
+    x = {name: values.astype(np.float64, "C") for name, values in x.items()}
+    slopes, noise = ({name: np.zeros_like(each) for name, each in x.items()} for _ in range(2))
+    for name, values in x.items():
+        flat = values.reshape(-1)
+        for index in range(flat.size) if wanted is None else np.flatnonzero(wanted[name]):
+
+            def cost_at(place: float, flat: NDArray[Any] = flat, index: Any = index) -> Any:
+                flat[index] = place
                 return attempt(lambda: cost(x))
 
-            slopes[name][index], noise[name][index] = _derivative(cost_at, float(centre), step)
-            values[index] = centre
+            centre = float(flat[index])
+            slopes[name].flat[index], noise[name].flat[index] = _derivative(cost_at, centre, step)
+            flat[index] = centre
     return slopes, noise
 
 

@@ -13,14 +13,12 @@ from pyml_array.checks import as_array, as_floats
 from pyml_array.cuda.arrays import Mirror, any_on_gpu, on_gpu, to_host
 from pyml_array.cuda.device import Gpu, require_gpu
 from pyml_array.errors import quoted
-from pyml_array.threads import parallel_for, threads_for
 from pyml_opt._batches import Batch
 from pyml_opt._differences import STEP, differences
 from pyml_opt.stepping import Observer
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 LONE = "x"  # the name of an array that is not in a dict
-_WORTH_A_THREAD = 2**20  # bytes to copy
 
 
 @dataclass(frozen=True)
@@ -126,13 +124,17 @@ class Objective:
         for monitor in monitors:
             monitor(results | {key: to_host(table) for key, table in batch.tables.items()})
 
-    def differences(self, batch: Batch, step: float = STEP) -> tuple[Arrays, Arrays]:
+    def differences(
+        self, batch: Batch, step: float = STEP, wanted: Arrays | None = None
+    ) -> tuple[Arrays, Arrays]:
         x = {name: to_host(values) for name, values in self.current.items()}
-        return differences(lambda x: mean(self.costs(batch, dict(x))), x, step)
+        return differences(lambda x: mean(self.costs(batch, dict(x))), x, step, wanted)
 
     def _call(self, function: Any, batch: Batch, x: Arrays | None = None) -> Any:
         """Give a user's function a copy of the weights, which it may change or keep."""
-        copy, batch = (self.gpu.duplicate, batch.on(self.gpu)) if self.gpu else (_copy, batch)
+        copy, batch = (
+            (self.gpu.duplicate, batch.on(self.gpu)) if self.gpu else (np.ndarray.copy, batch)
+        )
         weights = {name: copy(values) for name, values in (x or self.current).items()}
         return batch.passed_to(function, self.as_given(weights))
 
@@ -183,23 +185,17 @@ def check_gradient(objective: DiffFunction, x: Any, batch: Any = None) -> float:
         raise InputError("check_gradient needs a DiffFunction with a gradient to check")
     precise = {name: values.astype(np.float64) for name, values in bound.x.items()}
     bound = Objective(objective, bound.as_given(precise), gpu)
-    found = bound.evaluate(rows)[1], *bound.differences(rows), bound.differences(rows, 3 * STEP)[0]
-    given, fine, noise, coarse = (
-        np.concatenate([*map(to_host, each.values())], None) for each in found
-    )
+    # A copy, since the function may write each gradient into the same array.
+    claimed = {name: np.array(to_host(each)) for name, each in bound.evaluate(rows)[1].items()}
+    slopes, rounding = bound.differences(rows)
+    # A wider step tells how far the differences themselves are off, which can only excuse a gap.
+    doubtful = {name: abs(claimed[name] - slopes[name]) > rounding[name] for name in claimed}
+    found = claimed, slopes, rounding, bound.differences(rows, 3 * STEP, doubtful)[0]
+    given, fine, noise, coarse = (np.concatenate([*each.values()], None) for each in found)
     if not np.isfinite([given, fine, coarse]).all():
         raise InputError("the cost or its gradient is not finite at x, or right beside it")
     excess = np.abs(given - fine) - noise - 2 * np.abs(coarse - fine)
     return float(np.max(excess / np.abs([given, fine]).max(axis=0), where=excess > 0, initial=0))
-
-
-def _copy(values: NDArray[Any]) -> NDArray[Any]:
-    if values.nbytes < 2 * _WORTH_A_THREAD:
-        return values.copy()
-    copy, count = np.empty(values.shape, values.dtype), threads_for(values.nbytes, _WORTH_A_THREAD)
-    targets, sources = (np.array_split(each.reshape(-1), count) for each in (copy, values))
-    parallel_for(count, lambda index: np.copyto(targets[index], sources[index]))
-    return copy
 
 
 def _weights(values: Any, name: str) -> NDArray[Any]:

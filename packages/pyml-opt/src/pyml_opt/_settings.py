@@ -11,8 +11,11 @@ from dataclasses import Field, dataclass, fields
 from functools import cache
 from typing import Annotated, Any, Self, get_type_hints
 
+import numpy as np
+
 from pyml_array.formula import Value
 from pyml_array.parameters import flag, real
+from pyml_opt.schedules import values_at
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,16 @@ class Setting:
     name: str
     interval: Interval
     value: Any
+
+    def values(self, taken: int, count: int) -> Any:
+        """Return its number, or its schedule's for each of the `count` steps after `taken` ones."""
+        if not callable(self.value):
+            return self.value
+        values = values_at(self.value, np.arange(taken, taken + count))
+        for index in {int(values.argmin()), int(values.argmax())}:  # either finds a NaN
+            name = f"{self.name} after {taken + index:,} steps of its schedule"
+            self.interval.check(float(values[index]), name)
+        return values
 
 
 def is_on(value: Value) -> bool:

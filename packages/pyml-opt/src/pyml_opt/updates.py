@@ -14,9 +14,8 @@ from pyml_array.formula import Expr, as_number, tracing
 from pyml_opt._mixins import Mixin
 from pyml_opt._optimizer import Descent, Method, Segment, whole_gradient
 from pyml_opt._patterns import matching
-from pyml_opt._settings import Configured, Setting
+from pyml_opt._settings import Configured
 from pyml_opt._wrappers import Segmented, groups
-from pyml_opt.schedules import values_at
 
 __all__ = ["DivergenceError", "Method", "Segment", "Treatment", "Update"]
 
@@ -108,7 +107,7 @@ class Update(Configured):
         settings = self.settings()
         table = np.empty((count, len(settings)))
         for column, setting in zip(table.T, settings, strict=True):
-            column[:] = _values(setting, taken, count)
+            column[:] = setting.values(taken, count)
         return table
 
     def after(self, taken: int) -> Self:
@@ -159,13 +158,3 @@ class Update(Configured):
     def _pulled(self, treatment: Treatment, segment: Segment) -> Segment:
         pulls = [self.mixins[index].pull(segment) for index in treatment.mixins]
         return replace(segment, pull=functools.reduce(operator.add, pulls)) if pulls else segment
-
-
-def _values(setting: Setting, taken: int, count: int) -> Any:
-    if not callable(setting.value):
-        return setting.value
-    values = values_at(setting.value, np.arange(taken, taken + count))
-    for index in (values.argmin(), values.argmax()):  # either finds a NaN
-        name = f"{setting.name} after {taken + index:,} steps of its schedule"
-        setting.interval.check(float(values[index]), name)
-    return values
