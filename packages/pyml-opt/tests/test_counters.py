@@ -106,3 +106,26 @@ def test_a_table_aligns_attributes_and_shows_other_counters_as_they_are():
 def test_mistakes_are_named(action, message):
     with pytest.raises(InputError, match=message):
         action()
+
+
+@pytest.mark.parametrize(
+    ("gappy", "whole"),
+    [
+        ([1, np.nan], [1, 1]),
+        ([1, None], [1, 1]),
+        (["a", np.nan], ["a", "a"]),
+        (["a", None], ["a", "a"]),
+        (np.array(["2020", "NaT"], "M8[Y]"), np.array(["2020", "2020"], "M8[Y]")),
+    ],
+)
+def test_a_missing_label_is_refused_and_not_counted_as_a_mistake(gappy, whole):
+    with pytest.raises(InputError, match=r"truths.*row 1"):
+        Accuracy().add(gappy, whole)
+    with pytest.raises(InputError, match=r"predictions.*row 1"):
+        Accuracy().add(whole, gappy)
+
+
+def test_soft_truths_count_alike_when_every_probability_is_saturated():
+    counter = Accuracy()
+    counter.add([0.9, 0.1, 0.2], [1.0, 0.0, 1.0])
+    assert counter.value == pytest.approx(2 / 3)

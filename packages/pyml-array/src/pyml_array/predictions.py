@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pyml_array.checks import as_array, as_floats, as_weights, is_sparse
 from pyml_array.errors import InputError
+from pyml_array.targets import as_given, without_gaps
 
 
 def as_decisions(truths: Any, predictions: Any) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -15,7 +16,7 @@ def as_decisions(truths: Any, predictions: Any) -> tuple[NDArray[Any], NDArray[A
     `truths` are labels, or rows of 0 with one 1. `predictions` are labels, a score per class along
     the last axis, or the probability of class 1.
     """
-    truths, predictions = dense_rows(truths, "truths"), dense_rows(predictions, "predictions")
+    truths, predictions = _complete(truths, "truths"), _complete(predictions, "predictions")
     if predictions.ndim > 1 and predictions.shape[-1] > 1:
         if truths.shape == predictions.shape:
             shares = _true_shares(truths, predictions)
@@ -26,8 +27,10 @@ def as_decisions(truths: Any, predictions: Any) -> tuple[NDArray[Any], NDArray[A
             truths = shares.argmax(-1)
         else:
             truths = _true_classes(truths, predictions)
-        predictions = number_rows(predictions, "predictions").argmax(-1)
-    elif predictions.dtype.kind == "f" and (number_rows(predictions, "predictions") % 1).any():
+        is_numbers = predictions.dtype.kind in "biuf"
+        scores = predictions if is_numbers else number_rows(predictions, "predictions")
+        predictions = scores.argmax(-1)
+    elif any(each.dtype.kind == "f" and (each % 1).any() for each in (predictions, truths)):
         truths, predictions = of_class_1(truths, predictions) >= 0.5
     truths, predictions = paired(truths, predictions)
     if (truths.dtype.kind in "biuf") != (predictions.dtype.kind in "biuf"):
@@ -84,6 +87,11 @@ def of_class_1(truths: NDArray[Any], predicted: NDArray[Any]) -> NDArray[Any]:
     if both.min(initial=0) < 0 or both.max(initial=0) > 1:
         raise InputError("against one probability, the truths must lie from 0 to 1")
     return both
+
+
+def _complete(values: Any, name: str) -> NDArray[Any]:
+    given = values if is_sparse(values) else as_given(values, name)
+    return without_gaps(dense_rows(given, name), name)
 
 
 def _true_shares(truths: NDArray[Any], scores: NDArray[Any]) -> NDArray[Any]:

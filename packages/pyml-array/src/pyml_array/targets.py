@@ -12,6 +12,7 @@ from pyml_array.errors import DataConversionWarning, InputError, also_sklearn, q
 from pyml_array.parameters import real
 
 _MOST_COUNTED_VALUES = 2**16
+_NUMBER = int | float | np.bool_ | np.integer | np.floating
 
 
 def as_targets(y: Any, rows: int, name: str = "y") -> NDArray[Any]:
@@ -30,19 +31,36 @@ def as_target(y: Any, rows: int, name: str = "y") -> NDArray[Any]:
 def as_labels(y: Any, rows: int, name: str = "y") -> NDArray[Any]:
     """Return a label per row, or a row of 0/1 flags per row. A single column is flattened."""
     labels = _flattened(_one_per_row(y.toarray() if is_sparse(y) else y, rows, name), name)
-    if labels.dtype.kind in "OT":
-        labels = _of_one_type(labels.astype(object, copy=False), name)
-    if labels.dtype.kind == "f" and np.any(as_floats(labels, name) % 1):
+    labels = without_gaps(labels, name)
+    if labels.dtype.kind == "f" and np.any(labels % 1):
         raise InputError(
             f"Unknown label type: {name} holds continuous values, such as "
             f"{labels[labels % 1 != 0][0]}. Use a regressor to predict numbers"
         )
-    if labels.dtype.kind in "Mm" and np.isnat(labels).any():
-        raise InputError(f"{name} is missing at row {np.argwhere(np.isnat(labels))[0, 0]}")
     if labels.ndim == 2 and not np.isin(labels, (0, 1)).all():
         raise InputError(
             f"{name} has shape {labels.shape}: it must have shape ({rows},), or hold 0/1 flags"
         )
+    return labels
+
+
+def as_given(labels: Any, name: str) -> NDArray[Any]:
+    """Return an array in which no number of a list, not even NaN, has been turned into text."""
+    array = as_array(labels, name)
+    if array.dtype.kind == "U" and isinstance(labels, list | tuple):
+        given = np.array(labels, dtype=object)
+        return array if set(map(type, given.flat)) == {str} else given
+    return array
+
+
+def without_gaps(labels: NDArray[Any], name: str) -> NDArray[Any]:
+    """Return labels that are all of one type, and refuse them if any is missing."""
+    if labels.dtype.kind in "OT":
+        labels = _of_one_type(labels.astype(object, copy=False), name)
+    if labels.dtype.kind == "f":
+        as_floats(labels, name)
+    if labels.dtype.kind in "Mm" and np.isnat(labels).any():
+        raise InputError(f"{name} is missing at row {np.argwhere(np.isnat(labels))[0, 0]}")
     return labels
 
 
@@ -147,10 +165,7 @@ def _flattened(array: NDArray[Any], name: str) -> NDArray[Any]:
 def _one_per_row(y: Any, rows: int, name: str) -> NDArray[Any]:
     if y is None:
         raise InputError(f"this model requires {name} to be passed, but the target {name} is None")
-    array = as_array(y, name)
-    if array.dtype.kind == "U" and isinstance(y, list | tuple):
-        given = np.array(y, dtype=object)  # NumPy has turned any number, even NaN, into text
-        array = array if set(map(type, given.flat)) == {str} else given
+    array = as_given(y, name)
     if array.ndim not in (1, 2) or len(array) != rows or not array.size:
         raise InputError(
             f"{name} has shape {array.shape}, but it must have shape ({rows},) or ({rows}, outputs)"
@@ -163,9 +178,10 @@ def _of_one_type(labels: NDArray[Any], name: str) -> NDArray[Any]:
     kinds = set(map(type, labels.flat))
     if all(issubclass(kind, str) for kind in kinds):
         return labels
-    if all(issubclass(kind, int | float | np.bool_ | np.integer | np.floating) for kind in kinds):
+    if all(issubclass(kind, _NUMBER) for kind in kinds):
         return np.array(labels.tolist())
-    index, odd = next(cell for cell in np.ndenumerate(labels) if not isinstance(cell[1], str))
+    usual = str if any(issubclass(kind, str) for kind in kinds) else _NUMBER
+    index, odd = next(cell for cell in np.ndenumerate(labels) if not isinstance(cell[1], usual))
     raise InputError(
         f"Unknown label type: {name} must be all text or all numbers, with none missing, but row "
         f"{index[0]} is {odd!r}"
