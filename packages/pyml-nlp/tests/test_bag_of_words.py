@@ -250,6 +250,37 @@ def test_an_edited_vocabulary_is_noticed():
         bag.transform(TEXTS)
 
 
+@pytest.mark.parametrize("factor", [0, -1, np.nan, np.inf])
+def test_an_edited_idf_is_used_and_checked(factor, tmp_path):
+    bag = BagOfWords("tfidf").fit(["a b", "b"])
+    bag.idf_ = [3, 4]
+    assert_allclose(bag.transform(["a b"]).toarray(), [[0.6, 0.8]])
+    bag.idf_ = np.array([3.0, factor])
+    with pytest.raises(InputError, match="idf_ must be positive and finite"):
+        bag.transform(["a b"])
+    save(bag, tmp_path / "bag")
+    with pytest.raises(InputError, match="idf_"):
+        load(tmp_path / "bag")
+
+
+def test_edited_stop_words_are_noticed():
+    bag = BagOfWords(stop_words=["c"]).fit(["a b c"])
+    assert_array_equal(bag.transform(["a b"]).toarray(), [[1, 1]])
+    bag.stop_words[0] = "B"
+    assert_array_equal(bag.transform(["a b"]).toarray(), [[1, 0]])
+
+
+def test_matrices_of_one_shape_share_nothing():
+    bag = BagOfWords().fit(["a b c"])
+    first, second = bag.transform(["a c c"]), bag.transform(["b"])
+    first.resize(2, 2)
+    first.has_sorted_indices = False
+    for matrix in second, bag.transform(["b"]):
+        matrix.check_format()
+        assert matrix.has_canonical_format
+        assert_array_equal(matrix.toarray(), [[0, 1, 0]])
+
+
 def test_it_works_in_a_search_over_a_pipeline():
     documents, labels = ["not good", "good not", "not good at all", "so good not"] * 3, [0, 1] * 6
     grid = {"bagofwords__ngram_range": [(1, 1), (1, 2)]}

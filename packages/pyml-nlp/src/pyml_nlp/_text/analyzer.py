@@ -3,9 +3,8 @@
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,8 +22,7 @@ _LONGEST_NGRAM = 1000
 _LEADING_POINT = re.compile(r"(?<!\S)[.,](?=\d)")
 
 
-@dataclass(frozen=True)
-class Analyzer:
+class Analyzer(NamedTuple):
     """The checked settings of a `BagOfWords` that say what a term is."""
 
     unit: str
@@ -47,9 +45,7 @@ class Analyzer:
         low = whole(ngram_range[0], "the start of ngram_range", 1, _LONGEST_NGRAM)
         high = whole(ngram_range[1], "the end of ngram_range", low, _LONGEST_NGRAM)
         splitter = Tokenizer.checked(tokenizer, lowercase)
-        return cls(
-            unit, splitter, low, high, _both_spellings(_word_set(stop_words), splitter.spelling)
-        )
+        return cls(unit, splitter, low, high, _word_set(stop_words, splitter.spelling))
 
     def is_compiled(self, chunk: Chunk) -> bool:
         """Whether `spans` takes this chunk. If not, `lists` does."""
@@ -150,25 +146,25 @@ def _gram_name(gram: tuple[Any, ...]) -> Any:
     return " ".join(gram) if all(isinstance(token, str) for token in gram) else gram
 
 
-def _word_set(stop_words: Any) -> frozenset[Any]:
+def _word_set(stop_words: Any, spelling: Spelling) -> frozenset[Any]:
     if stop_words is None:
         return frozenset()
     if isinstance(stop_words, str):
         if stop_words == "english":
-            return ENGLISH
+            return _both_spellings(ENGLISH, spelling)
     # An iterator would be used up by `fit`, and leave `transform` with other terms.
     elif isinstance(stop_words, Iterable) and iter(stop_words) is not stop_words:
         try:
-            return frozenset(stop_words)
+            return _both_spellings(tuple(stop_words), spelling)
         except TypeError:
             pass
     raise InputError(f"stop_words must be 'english' or a list of words, got {stop_words!r:.60}")
 
 
 @lru_cache(8)
-def _both_spellings(words: frozenset[Any], spelling: Spelling) -> frozenset[Any]:
+def _both_spellings(words: Iterable[Any], spelling: Spelling) -> frozenset[Any]:
     """Token lists are matched as given, and texts as the tokenizer spells them."""
-    return words | {spelling.of(word) for word in words if isinstance(word, str)}
+    return frozenset(words) | {spelling.of(word) for word in words if isinstance(word, str)}
 
 
 @lru_cache(8)

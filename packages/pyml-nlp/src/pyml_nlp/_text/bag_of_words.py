@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError, register
-from pyml_array.checks import is_sparse, saved_array
+from pyml_array.checks import as_array, is_sparse, saved_array
 from pyml_array.features import Features
 from pyml_array.parameters import choice, flag, float_type
 from pyml_array.transformer import Transformer
@@ -151,7 +151,8 @@ class BagOfWords(Transformer):
     def _check_learnt(self) -> None:
         self._checked_analyzer()
         self.vocabulary_ = _as_columns(self.vocabulary_, "vocabulary_")
-        self._weighting()
+        if self.kind == "tfidf" and self._checked_idf().min() <= 0:
+            raise InputError("idf_ must be positive")
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "vocabulary_") and self.vocabulary is not None:
@@ -198,13 +199,17 @@ class BagOfWords(Transformer):
             columns[numbers] = np.arange(len(numbers))
             return self._matrix(census.chunks, [columns[own] for own in census.renumberings])
 
+    def _checked_idf(self) -> Floats:
+        return np.asarray(saved_array(self.idf_, "idf_", (len(self.vocabulary_),)), np.float64)
+
     def _weighting(self) -> Weighting:
         factors = np.empty(0)
         if self.kind == "tfidf":
-            factors = saved_array(self.idf_, "idf_", (len(self.vocabulary_),))
-            if factors.min() <= 0:
-                raise InputError("idf_ must be positive")
-        return Weighting(*_KINDS[self.kind], self.sublinear_tf, np.asarray(factors, np.float64))
+            # Each factor is checked where it is used, so that one text pays for no others.
+            factors = as_array(self.idf_, "idf_")
+            if factors.dtype != np.float64 or factors.shape != (len(self.vocabulary_),):
+                factors = self._checked_idf()
+        return Weighting(*_KINDS[self.kind], self.sublinear_tf, np.ascontiguousarray(factors))
 
     def _matrix(self, chunks: Any, columns: Any) -> "csr_matrix[Any]":
         matrix = count_matrix(chunks, columns, len(self.vocabulary_), self._weighting())

@@ -1,6 +1,7 @@
 """One pass over documents, on several threads: learning their terms, or finding known ones."""
 
 import itertools
+import sys
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -122,7 +123,7 @@ class Vocabulary:
                 raise InputError(f"vocabulary_ must number its terms from 0 to {self._size - 1}")
             return Numbered(numbers, offsets)
 
-        return list(_each_chunk(documents, analyzer, read, free_threads()))
+        return list(_each_chunk(documents, analyzer, read))
 
     def _respelt(self, analyzer: Analyzer) -> "Vocabulary":
         if (last := self._for_texts) and last[0] == analyzer:
@@ -175,10 +176,18 @@ def holders(numbered: list[Numbered], width: int) -> tuple[Indices, int]:
 
 
 def _each_chunk(
-    documents: Any, analyzer: Analyzer, read: Callable[[Chunk, int], Numbered], most_lanes: int
+    documents: Any,
+    analyzer: Analyzer,
+    read: Callable[[Chunk, int], Numbered],
+    most_lanes: int = sys.maxsize,
 ) -> Iterator[Numbered]:
     """Yield `read(chunk, lane)` in order. The user's iterator and tokenizer stay on this thread."""
     stream = chunks(documents)
+    wave = list(itertools.islice(stream, 2))
+    if len(wave) == 1:  # which needs no threads and no bar
+        yield read(wave[0], 0)
+        return
+    stream = itertools.chain(iter(wave), stream)
     total = len(documents) if isinstance(documents, list | tuple) else None
     with progress(total, "reading", " documents") as advance_bar:
         for first in stream:

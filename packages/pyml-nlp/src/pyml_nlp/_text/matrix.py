@@ -4,12 +4,16 @@ Each term becomes a 32-bit key with its row above its column, so that NumPy's ve
 many rows at once. Equal keys are then counted straight into the matrix.
 """
 
+import copy
+import itertools
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyml_array import InputError
 from pyml_array.jit import kernel
 from pyml_array.machine.pointers import advance
 from pyml_array.memory import require_memory
@@ -48,10 +52,8 @@ def count_matrix(
 
     `columns` holds for each lane its terms' columns, or -1. Without it the numbers are columns.
     """
-    from scipy.sparse import csr_matrix
-
     bits = width.bit_length()
-    tops = offsets_of(np.array([len(chunk.offsets) - 1 for chunk in chunks], np.int64))
+    tops = [0, *itertools.accumulate([len(chunk.offsets) - 1 for chunk in chunks])]
     sizes = np.empty(tops[-1], np.int64)
 
     def sort(index: int) -> None:
@@ -64,9 +66,10 @@ def count_matrix(
 
     parallel_for(len(chunks), sort)
     starts = offsets_of(sizes)
-    require_memory(12 * int(starts[-1]), "the matrix", "Transform fewer documents at a time.")
-    indices = np.empty(starts[-1], np.int32)
-    values = np.empty(starts[-1], np.float64 if weighting.norm else np.int64)
+    entries = starts.item(-1)
+    require_memory(12 * entries, "the matrix", "Transform fewer documents at a time.")
+    indices = np.empty(entries, np.int32)
+    values = np.empty(entries, np.float64 if weighting.norm else np.int64)
 
     def fill(index: int) -> None:
         numbers, offsets, _ = chunks[index]
@@ -77,12 +80,24 @@ def count_matrix(
             counts[:] = 1
         elif weighting.is_logarithmic:
             np.add(np.log(counts, out=counts), 1, out=counts)
-        if weighting.norm:
-            _weigh_rows(own, indices, values, weighting.factors, weighting.norm == 2)
+        by_squares = weighting.norm == 2
+        if weighting.norm and not _weigh_rows(own, indices, values, weighting.factors, by_squares):
+            raise InputError("idf_ must be positive and finite")
 
     parallel_for(len(chunks), fill)
-    index_type = np.int32 if len(values) < 2**31 else np.int64
-    matrix = csr_matrix((values, indices, starts.astype(index_type)), shape=(len(sizes), width))
+    index_type = np.int32 if entries < 2**31 else np.int64
+    matrix = copy.copy(_blank_matrix(len(sizes), width))
+    matrix.data, matrix.indptr = values, starts.astype(index_type)
+    matrix.indices = indices.astype(index_type, copy=False)
+    return matrix
+
+
+@lru_cache(8)
+def _blank_matrix(rows: int, width: int) -> "csr_matrix[Any]":
+    """A shape to be copied and filled, since SciPy's constructor takes longer than a short text."""
+    from scipy.sparse import csr_matrix
+
+    matrix = csr_matrix((rows, width))
     matrix.has_canonical_format = True
     return matrix
 
@@ -132,14 +147,18 @@ def _fill_rows(
 @kernel
 def _weigh_rows(
     starts: Indices, indices: Numbers, weights: NDArray[Any], factors: Floats, by_squares: bool
-) -> None:
-    columns, values = advance(indices, 0), advance(weights, 0)
+) -> bool:
+    """Return whether all the factors that it has used are positive and finite."""
+    columns, values, are_fit = advance(indices, 0), advance(weights, 0), True
     for row in range(len(starts) - 1):
         total = 0.0
         for at in range(starts[row], starts[row + 1]):
             if len(factors):
-                values[at] *= factors[columns[at]]
+                factor = factors[columns[at]]
+                are_fit &= (factor > 0) & (factor < np.inf)
+                values[at] *= factor
             total += values[at] * values[at] if by_squares else values[at]
         total = np.sqrt(total) if by_squares else total
         for at in range(starts[row], starts[row + 1]):
             values[at] /= total
+    return are_fit

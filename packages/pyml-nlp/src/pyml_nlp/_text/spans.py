@@ -33,19 +33,17 @@ class Spans(NamedTuple):
 
     def texts(self) -> list[str]:
         """Return the spans as strings. None may hold a line break."""
-        lines = self.rejoined(LINE_BREAK).data[1:-SLACK]
-        return lines.tobytes().decode(errors="surrogatepass").split("\n")[:-1]
+        lines = _rejoin(self.data, self.edges, LINE_BREAK, np.empty_like(self.edges))
+        return lines.tobytes().decode(errors="surrogatepass").split("\n")[1:-1]
 
     def where(self, is_kept: NDArray[np.bool_]) -> "Spans":
-        kept = np.flatnonzero(is_kept)
-        return Spans(self.data, self.edges.take(kept, axis=0), np.searchsorted(kept, self.offsets))
+        (kept,) = is_kept.nonzero()
+        return Spans(self.data, self.edges.take(kept, axis=0), kept.searchsorted(self.offsets))
 
-    def rejoined(self, separator: int = _BLANK) -> "Spans":
-        """Copy the spans to a new buffer, with one `separator` before and after each."""
-        size = _total_size(self.edges) + len(self.edges) + 1
-        joined = Spans(np.zeros(size + SLACK, np.uint8), np.empty_like(self.edges), self.offsets)
-        _rejoin(self.data, self.edges, separator, joined.data, joined.edges)
-        return joined
+    def rejoined(self) -> "Spans":
+        """Copy the spans to a new buffer, with one blank before and after each."""
+        edges = np.empty_like(self.edges)
+        return Spans(_rejoin(self.data, self.edges, _BLANK, edges), edges, self.offsets)
 
     def characters(self) -> "Spans":
         """Return a span for each character, and a group for each of the present spans."""
@@ -59,11 +57,8 @@ class Spans(NamedTuple):
 
         With `keep_short`, a group of fewer than `low` counts as one run.
         """
-        sizes = np.diff(self.offsets)
-        longest = np.minimum(sizes, high)
-        counts = np.maximum(longest - low + 1, 0) * (2 * sizes + 2 - low - longest) // 2
-        offsets = offsets_of(np.maximum(counts, keep_short))
-        edges = empty_edges(int(offsets[-1]))
+        offsets = np.zeros(len(self.offsets), np.int64)
+        edges = empty_edges(_count_runs(self.offsets, low, high, keep_short, offsets))
         _find_runs(self.edges, self.offsets, low, high, keep_short, edges)
         return Spans(self.data, edges, offsets)
 
@@ -88,7 +83,7 @@ def lengths_of(items: Sequence[Any]) -> Indices:
 def offsets_of(sizes: NDArray[Any]) -> Indices:
     """Return where groups of these sizes start, and where the last one ends."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    sizes.cumsum(out=offsets[1:])
+    np.add.accumulate(sizes, 0, np.int64, offsets[1:])
     return offsets
 
 
@@ -126,7 +121,8 @@ def _total_size(edges: Indices) -> int:
 
 
 @kernel
-def _rejoin(data: Bytes, edges: Indices, separator: int, joined: Bytes, moved: Indices) -> None:
+def _rejoin(data: Bytes, edges: Indices, separator: int, moved: Indices) -> Bytes:
+    joined = np.empty(_total_size(edges) + len(edges) + 1 + SLACK, np.uint8)
     from_, to, at = advance(data, 0), advance(joined, 0), 1
     to[0] = separator
     for index in range(len(edges)):
@@ -136,6 +132,8 @@ def _rejoin(data: Bytes, edges: Indices, separator: int, joined: Bytes, moved: I
         to[at + size] = separator
         moved[index, 0], moved[index, 1] = at, at + size
         at += size + 1
+    eight_bytes(to, at)[0] = 0
+    return joined
 
 
 @kernel
@@ -148,6 +146,20 @@ def _find_characters(data: Bytes, ranges: Indices, edges: Indices, offsets: Indi
             at = found[2 * count + 1] = decoded(source, at)[1]
             count += 1
         offsets[index + 1] = count
+
+
+@kernel
+def _count_runs(offsets: Indices, low: int, high: int, keep_short: bool, starts: Indices) -> int:
+    """Note where each group's runs start, and return their number."""
+    count = 0
+    for group in range(1, len(offsets)):
+        size = offsets[group] - offsets[group - 1]
+        longest = min(size, high)
+        count += (
+            (longest - low + 1) * (2 * size + 2 - low - longest) // 2 if size >= low else keep_short
+        )
+        starts[group] = count
+    return count
 
 
 @kernel

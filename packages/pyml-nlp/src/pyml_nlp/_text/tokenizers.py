@@ -3,8 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pyml_array import InputError
 from pyml_array.errors import suggestion
@@ -78,8 +77,7 @@ def _windows(items: Iterator[Any], n: int) -> Iterator[tuple[Any, ...]]:
         yield tuple(window)
 
 
-@dataclass(frozen=True)
-class Tokenizer:
+class Tokenizer(NamedTuple):
     """A rule for splitting, and the spelling that texts get before it."""
 
     rule: Any
