@@ -244,3 +244,25 @@ def test_a_large_frame_is_read_as_its_array_is(kind, dtype):
         assert_allclose(ours.predict_proba(columns), expected.predict_proba(X))
     with pytest.raises(InputError, match="row 8000, column '3'"):
         ours.predict(frame.astype(float).mask(np.outer(frame.index == 8000, frame.columns == 3)))
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+@pytest.mark.parametrize(
+    ("dtype", "value", "message"),
+    [
+        (np.float64, -0.0, None),
+        (np.float64, -5e-324, "Negative"),
+        (np.float64, -np.nan, "NaN"),
+        (np.float32, np.nan, "NaN"),
+        (np.float32, np.inf, "infinity"),
+        (np.int64, -1, "Negative"),
+    ],
+)
+def test_one_odd_value_among_many_is_judged_rightly(form, dtype, value, message):
+    X, y = np.ones((9000, 21), dtype), np.arange(9000) % 2
+    X[8000, 3] = value
+    if message is None:
+        assert MultinomialNB().fit(form(X), y).feature_count_[:, 3].tolist() == [4499, 4500]
+        return
+    with pytest.raises(InputError, match=f"{message}.* row 8000, column '?3"):
+        MultinomialNB().fit(form(X), y)

@@ -90,7 +90,7 @@ class Dense:
     """Dense rows, as blocks of what they stand for.
 
     Slicing a frame and turning its blocks into C order takes longer than using them. So a frame of
-    one type is read where it lies, column by column.
+    one type is read where it lies, column by column. It is checked in one pass, as is an array.
     """
 
     def __init__(self, given: Any, features: Features, reading: Reading) -> None:
@@ -101,13 +101,15 @@ class Dense:
             is_plain = not others and isinstance(kind, np.dtype) and kind in _KERNEL_TYPES
             if is_plain and list(map(str, given.columns)) == features.names:
                 self._table = given.to_numpy()
+        elif type(given) is np.ndarray and given.dtype in (np.float32, np.float64):
+            self._table = given if given.flags.c_contiguous and given.flags.aligned else None
 
     def block(self, start: int, stop: int) -> NDArray[Any]:
         reading, names = self._reading, self._features.names
         if self._table is not None:
             block = self._table[start:stop]
             most = _LARGEST if reading.binarizes else reading.most
-            if block.min() >= 0 and float(block.max()) <= most:  # which NaN is not
+            if _lies_within(block, most):
                 return np.asarray(block > reading.most if reading.binarizes else block)
         block = self._features.block(start, stop)
         if reading.binarizes:
@@ -132,6 +134,15 @@ def read_entry(value: Any, column: int, row: int, reading: Reading, last_row: Po
     is_fit = (last_row[column] != row + 1) & (abs(np.float64(value)) <= _LARGEST)
     last_row[column] = row + 1
     return np.float64(value > reading.most) if is_fit else -1.0
+
+
+def _lies_within(values: NDArray[Any], most: float) -> bool:
+    """Whether all are from 0 to `most`, in one pass. -0.0 fails.
+
+    Read as unsigned, the bits of numbers keep their order, and those with a sign come last.
+    """
+    top = values.view(f"u{values.itemsize}").max().view(values.dtype)
+    return not np.signbit(top) and float(top) <= most  # which NaN is not
 
 
 def _is_unfit(values: NDArray[Any], reading: Reading) -> NDArray[np.bool_]:
