@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from pyml_array.formula import log
 from pyml_array.jit import inlined, kernel
-from pyml_array.machine.pointers import advance, unpacked, widened
+from pyml_array.machine.pointers import advance, prefetch, unpacked, widened
 from pyml_array.machine.vector import lanes, load, native, store
 from pyml_array.threads import parallel_for, threads_for
 from pyml_nlp._topics.corpus import Corpus, even_cuts
-from pyml_nlp._topics.sweeps import Assignment
+from pyml_nlp._topics.sweeps import AHEAD, Assignment
 
 _PAIRS_PER_TOPIC = 64  # the rest can wait for the next merge
 _REMEMBERED = 48  # counts below this have their term looked up
@@ -118,30 +118,36 @@ def _add_doubts(
     text, (topics, word_counts, sizes) = unpacked(corpus), unpacked(state)
     counts, inverses = np.empty(slots, np.float32), np.empty(slots, np.float32)
     padding, step, wide = beta * len(state.word_counts), lanes(kind), native(doubts)
-    logarithms = np.empty(slots, np.float32)
+    factors, logarithms = np.empty(slots, np.float32), np.empty(slots, np.float32)
     for topic in range(slots):
         inverses[topic] = 1 / (sizes[topic] + padding)
     for document in range(*documents):
-        start, stop = text.starts[document], text.starts[document + 1]
+        start, stop, repeats = text.starts[document], text.starts[document + 1], 0
         counts[:] = 0
         for token in range(start, stop):
             counts[topics[token]] += np.float32(1)
+        for topic in range(slots):
+            factors[topic] = (counts[topic] + prior[topic]) * inverses[topic]
         for token in range(start, stop):
-            row, own = advance(word_counts, text.words[token] * slots), widened(topics[token])
+            word, own, repeats = text.words[token], widened(topics[token]), repeats + 1
+            if token + 1 < stop and (text.words[token + 1] == word) & (topics[token + 1] == own):
+                continue  # the last of equal tokens stands for all
+            row = advance(word_counts, word * slots)
+            coming = text.words[min(token + AHEAD, len(corpus.words) - 1)] * slots
             staying = (counts[own] - 1.0 + prior[own]) * (row[own] - 1.0 + beta)
             scale = np.float32((sizes[own] - 1 + padding) / staying)
             for topic in range(0, slots, step):
-                share = load(kind, counts, topic, step) + load(kind, prior, topic, step)
-                chance = (load(kind, row, topic, step) + smoothing) * load(
-                    kind, inverses, topic, step
-                )
-                store(logarithms, topic, log(1.0 + share * chance * scale), step)
+                prefetch(word_counts, coming + topic)
+                chance = load(kind, row, topic, step) + smoothing
+                chance *= load(kind, factors, topic, step)
+                store(logarithms, topic, np.float32(repeats) * log(1.0 + chance * scale), step)
             for topic in range(0, slots, lanes(wide)):
                 cell = own * slots + topic
                 added = load(wide, doubts, cell, lanes(wide)) + load(
                     wide, logarithms, topic, lanes(wide)
                 )
                 store(doubts, cell, added, lanes(wide))
+            repeats = 0
 
 
 @kernel

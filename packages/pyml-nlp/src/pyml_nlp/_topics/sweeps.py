@@ -13,7 +13,7 @@ from pyml_array.shuffling import random_bits
 from pyml_nlp._topics.corpus import Corpus
 
 SLOT_MULTIPLE = 16  # no vector has more lanes
-_AHEAD = 6  # tokens
+AHEAD = 6  # tokens
 
 
 class Assignment(NamedTuple):
@@ -66,7 +66,7 @@ def resample(
             store(factors, topic, share * load(kind, inverses, topic, step), step)
         for token in range(first, last):
             row, old = advance(word_counts, text.words[token] * slots), widened(topics[token])
-            coming = text.words[min(token + _AHEAD, len(corpus.words) - 1)] * slots
+            coming = text.words[min(token + AHEAD, len(corpus.words) - 1)] * slots
             # Most tokens stay, so the old topic is tried first, before anything is changed.
             others, its_number = splat(kind, 0), splat(kind, np.float32(old))
             for topic in range(0, slots, step):
