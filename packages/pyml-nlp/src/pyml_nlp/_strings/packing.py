@@ -16,6 +16,7 @@ from pyml_nlp._text.documents import listed
 
 LONGEST = 2**30 - 1  # so that any distance fits 32 bits
 _BLOCK = Words(32, 64)
+_METRICS = "levenshtein", "lcs"
 
 
 class Packed(NamedTuple):
@@ -34,9 +35,9 @@ class Packed(NamedTuple):
 
 def is_lcs(metric: object) -> bool:
     """Check the name of a metric, and tell the two apart."""
-    if metric.__class__ is str and metric == "levenshtein":  # the full check takes a microsecond
-        return False
-    return choice(metric, "metric", ("levenshtein", "lcs")) == "lcs"
+    if metric.__class__ is str and metric in _METRICS:  # the full check takes longer than a pair
+        return metric == "lcs"
+    return choice(metric, "metric", _METRICS) == "lcs"
 
 
 def as_list(strings: Any, name: str, wanted: str = "a list of strings") -> list[Any]:

@@ -93,7 +93,9 @@ def paired(a: Packed, b: Packed, lcs: bool) -> NDArray[np.int32]:
         distances[~is_long] = paired(a.part(~is_long), b.part(~is_long), lcs)
         return distances
     work = offsets_of(cells)
-    blocks = [slice(*ends) for ends in pairwise(_cut_points(work, 2**26, len(cells)))]
+    total = int(work[-1])
+    pieces = round_up(1 + total // 2**28, threads_for(total, _CELLS_PER_THREAD))
+    blocks = [slice(*ends) for ends in pairwise(_cut_points(work, total // pieces, len(cells)))]
 
     def run(index: int) -> None:
         block = blocks[index]
@@ -141,11 +143,13 @@ def _groups(
     """
     groups: list[NDArray[np.int64]] = []
     most = max(1, 4 * _CELLS_PER_TILE // (panels.LANES * max(longest * longest_text, 1)))
+    step = most * panels.LANES
     for start in range(0, len(lengths), width):
         own = lengths[start : start + width]
-        fitting = np.flatnonzero(own <= longest)
-        words = np.minimum((own[fitting] + panels.BITS - 1) // panels.BITS, 2**15).astype(np.uint16)
-        order, step = start + fitting[words.argsort(kind="stable")], most * panels.LANES
+        words = np.minimum((own + (panels.BITS - 1)) // panels.BITS, 2**15).astype(np.uint16)
+        (alone,) = (own > longest).nonzero()
+        words[alone] = 2**15 + 1
+        order = start + words.argsort(kind="stable")[: len(own) - len(alone)]
         groups += [order[first : first + step] for first in range(0, len(order), step)]
-        groups += list(start + np.flatnonzero(own > longest)[:, None])
+        groups += list(start + alone[:, None])
     return groups
