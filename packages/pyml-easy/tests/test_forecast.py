@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from pyml_easy._forecasting import candidates
 from pyml_easy._forecasting.choosing import choose
+from pyml_easy._forecasting.random_walk import is_random_walk
 
 MONTHS = pd.date_range("2015-01-01", periods=75, freq="MS")
 WEEKS = pd.date_range("2020-01-06", periods=75, freq="7D")
@@ -215,7 +216,7 @@ def test_the_calendar_leaves_room_for_the_backtest(pyml, monkeypatch, rows, step
     assert result["period"] == 1
 
 
-@pytest.mark.parametrize(("slope", "is_walk", "most"), [(0, True, 1.06), (0.3, False, 0.6)])
+@pytest.mark.parametrize(("slope", "is_walk", "most"), [(0, True, 1.06), (0.3, False, 0.47)])
 def test_on_short_series_luck_does_not_beat_the_last_value(slope, is_walk, most):
     rng, misses = np.random.default_rng(0), []
     for _ in range(60):
@@ -225,3 +226,11 @@ def test_on_short_series_luck_does_not_beat_the_last_value(slope, is_walk, most)
         misses.append([np.abs(each - y[30:]).mean() for each in (band[0], y[29])])
     ours, naive = np.mean(misses, axis=0)
     assert ours < most * naive
+
+
+def test_trends_and_swings_are_no_random_walks():
+    noise, t = np.random.default_rng(0).normal(size=(200, 30)), np.arange(30)
+    kinds = noise.cumsum(axis=1), noise + 0.15 * t, noise + 20 * np.sin(t / 1.75)
+    walks, *others = (np.mean([is_random_walk(y, 10) for y in kind]) for kind in kinds)
+    assert walks > 0.75
+    assert max(others) < 0.1
