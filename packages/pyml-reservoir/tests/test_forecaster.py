@@ -222,3 +222,16 @@ def test_standard_errors_are_those_of_the_process(horizon, is_walk):
     assert_allclose(band.std_error, 3 * np.sqrt(1 + is_walk * np.arange(9)), rtol=0.2)
     assert_allclose(band.upper - band.lower, 2 * 1.6449 * band.std_error, rtol=1e-4)
     assert_array_equal(band.mean, model.forecast(9))
+
+
+@pytest.mark.parametrize("names", [["a"], ["a", "b"]])
+@pytest.mark.parametrize("spelling", [lambda day: day, lambda day: int(f"{day:%Y%m%d}")])
+def test_one_row_is_one_step_in_any_form(names, spelling):
+    days = pd.date_range("2024", periods=62, name="day").map(spelling)
+    frame = pd.DataFrame(NOISY[:62, : len(names)], days, names)
+    model = ReservoirForecaster(20).fit(frame[:60])
+    expected, rows = model.predict(NOISY[60:61, : len(names)]), frame[60:].reset_index()
+    for row in frame[60:61], frame.iloc[60], rows[:1], rows.iloc[0], rows.iloc[0].to_dict():
+        assert model.predict(row).equals(expected)
+    with pytest.raises(InputError, match="no row for 2024-03-01"):
+        model.update(rows.iloc[1])

@@ -1,11 +1,16 @@
-"""Indexes that are read by a shortcut, or from fractions and text."""
+"""Indexes that are read by a shortcut, or from fractions, text and digits, and their zones."""
+
+import time
+from datetime import timedelta, timezone
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
 
-from pyml_array import InputError
-from pyml_ts import PeriodicDetector, SeasonalNaive, ccf, difference
+from pyml_array import InputError, load, save
+from pyml_ts import PeriodicDetector, SeasonalNaive, TrendModel, ccf, difference
 
 
 @pytest.mark.parametrize("step", ["D", "h", "7min", "MS", "ME", "30D", "B"])
@@ -54,3 +59,86 @@ def test_a_level_of_dates_is_the_time_in_any_spelling(days):
     assert difference(y.iloc[:30].iloc[::-1]).tolist() == [1] * 29
     with pytest.raises(InputError, match="several rows for 2024-01-01"):
         difference(y)
+
+
+def loaded(model, tmp_path):
+    save(model, tmp_path / "model")
+    return load(tmp_path / "model")
+
+
+def zone_of(kind):
+    tz = pytest.importorskip("pytz" if "pytz" in kind else "dateutil.tz")
+    zone = {
+        "zoneinfo": lambda: ZoneInfo("Europe/Berlin"),
+        "fixed, with a zone's name": lambda: timezone(timedelta(hours=1), "CET"),
+        "fixed, with seconds": lambda: timezone(timedelta(seconds=-3723)),
+        "dateutil": lambda: tz.gettz("Europe/Berlin"),
+        "dateutil, UTC": lambda: tz.tzutc(),
+        "dateutil, fixed": lambda: tz.tzoffset(None, 19_800),
+        "pytz": lambda: tz.timezone("Europe/Berlin"),
+        "pytz, fixed": lambda: tz.FixedOffset(-90),
+    }[kind]()
+    try:
+        pd.date_range("2024", periods=2, tz=zone)
+    except AttributeError:
+        pytest.skip("this pandas can't read the zones of this dateutil")
+    return zone
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "zoneinfo",
+        "fixed, with a zone's name",
+        "fixed, with seconds",
+        "dateutil",
+        "dateutil, UTC",
+        "dateutil, fixed",
+        "pytz",
+        "pytz, fixed",
+    ],
+)
+def test_any_zone_goes_on_after_saving(kind, tmp_path):
+    days = pd.date_range("2024-02-01", periods=70, tz=zone_of(kind))
+    y = pd.Series(np.sin(np.arange(70)), days)
+    model = loaded(TrendModel().fit(y[:50], y[:50] ** 2), tmp_path)
+    future = model.forecast(20, X=y[50:] ** 2).index
+    assert list(map(str, future)) == list(map(str, days[50:]))
+    detector = PeriodicDetector(7).fit(y[:50])
+    assert_array_equal(loaded(detector, tmp_path).update_all(y[52:]), detector.update_all(y[52:]))
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="the local zone can't be changed")
+def test_the_local_zone_is_not_that_of_the_machine_that_loads(tmp_path, monkeypatch):
+    def fitted_in(name):
+        monkeypatch.setenv("TZ", name)
+        time.tzset()
+        days = pd.date_range("2024-02-01", periods=9, tz="tzlocal()")
+        return SeasonalNaive(1).fit(pd.Series(1, days))
+
+    try:
+        save(fitted_in("Europe/Berlin"), tmp_path / "model")
+        with pytest.raises(InputError, match="has no name"):
+            save(fitted_in("AAA-9BBB,M3.5.0,M10.5.0"), tmp_path / "other")
+        assert str(load(tmp_path / "model").forecast(52).index[-1]) == "2024-04-01 00:00:00+02:00"
+    finally:
+        monkeypatch.undo()
+        time.tzset()
+
+
+@pytest.mark.parametrize("kind", [int, str])
+@pytest.mark.parametrize(
+    ("step", "spelling"),
+    [("D", "%Y%m%d"), ("h", "%Y%m%d%H"), ("MS", "%Y%m"), ("W-MON", "%G%V"), ("YS", "%Y")],
+)
+def test_a_stream_reads_a_lone_date_in_digits(kind, step, spelling):
+    dates = pd.date_range("2024", periods=60, freq=step, name="date")
+    y = pd.DataFrame({"v": np.sin(np.arange(60))}, dates)
+    expected = PeriodicDetector(4).fit(y[:55]).update(y[57:58])
+    frame = y.set_axis(dates.strftime(spelling).map(kind))
+    row = frame[57:58].reset_index()
+    forms = [row, row.iloc[0], row.iloc[0].to_dict(), frame[57:58], frame.v[57:58]]
+    for x in forms + [frame.iloc[57]] * ("%d" in spelling):
+        assert PeriodicDetector(4).fit(y[:55]).update(x) == expected
+    with pytest.raises(InputError, match=r"can't be read, among \[57\].* next one is 20"):
+        PeriodicDetector(4).fit(y[:55]).update(row.assign(date=57))

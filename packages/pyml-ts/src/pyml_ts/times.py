@@ -126,8 +126,11 @@ def times_of_day(text: pd.Index) -> "pd.TimedeltaIndex | None":
     return pd.TimedeltaIndex(pd.to_timedelta(3600 * hours + 60 * minutes + seconds, unit="s"))
 
 
-def from_digits(numbers: pd.Index) -> "pd.DatetimeIndex | None":
-    """Return numbers such as 20240131, 202401 (a month or a week) or 1.2024 as dates."""
+def from_digits(numbers: pd.Index, weekly: bool = False) -> "pd.DatetimeIndex | None":
+    """Return numbers such as 20240131, 202401 (a month or a week) or 1.2024 as dates.
+
+    With `weekly`, six digits are known to be a week.
+    """
     values = numbers.to_numpy()
     low, high = values.min(), values.max()
     if not np.isfinite(high - low):
@@ -149,7 +152,7 @@ def from_digits(numbers: pd.Index) -> "pd.DatetimeIndex | None":
         years, weeks = np.divmod(values, 100)
         is_named = "week" in folded(str(numbers.name)) or part_named(numbers.name) == "week"
         is_weekly = np.ptp(years) > 0 and np.median(np.diff(np.unique(values))) == 1
-        if is_named or (weeks.max() > 12 and is_weekly):
+        if weekly or is_named or (weeks.max() > 12 and is_weekly):
             return _complete(_mondays(pd.Series(years), pd.Series(weeks)), numbers.name)
     moments = pd.to_datetime(values.astype(str), format=_DIGITS[digits], errors="coerce")
     return _complete(moments, numbers.name)

@@ -80,6 +80,8 @@ class Form:
             wanted, given = (
                 form.times(at, other.form.length) for form, at in ((self, start), (other.form, 0))
             )
+            if getattr(wanted, "tz", None) and getattr(given, "tz", None):
+                given = given.tz_convert(wanted.tz)
             is_rounded = "fraction" in (ours.kind, theirs.kind)
             if not (
                 wanted.equals(given) or (is_rounded and max(abs(wanted - given)) < ours.step / 4)

@@ -19,10 +19,18 @@ _LARGEST = 1e150  # its square is still a number
 _LONGEST_PAUSE = 2**22  # steps
 _AS_THE_NEXT = "To take the rows as the next ones, pass them without the index (.to_numpy())"
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-|$)")
+_DIGITS = re.compile(r"\d+(\.0)?")
+_DAY_IN_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}")
+_DATED = "date", "period"
 
 
 def next_rows(y: Any, past: Form, columns: Any) -> Floats:
     """Return the values of `y`, which must follow `past` with no gap. Take `columns` by name."""
+    if _is_one_row(y, past):
+        import pandas as pd
+
+        row, table = timed_row(y, past)
+        y = pd.DataFrame([dict(row)]) if table is None else table
     y = with_time_index(y, past, "y")
     panel = read_rows(y, columns, False, "y")
     if not is_timed(past) and panel.form.length > 1:  # only its own times can show a gap
@@ -38,6 +46,15 @@ def next_rows(y: Any, past: Form, columns: Any) -> Floats:
             f"Fill the gaps first. {_AS_THE_NEXT}"
         )
     return panel.table
+
+
+def _is_one_row(y: Any, form: Form) -> bool:
+    """Whether a dict or a pandas series runs over the columns of one row, and not over time."""
+    if isinstance(y, Mapping):
+        return bool(y) and all(isinstance(v, str) or not hasattr(v, "__len__") for v in y.values())
+    names = {*(form.names or ()), form.timeline and form.timeline.name}
+    is_series = hasattr(y, "iloc") and y.ndim == 1
+    return is_series and y.index.inferred_type == "string" and not names.isdisjoint(y.index)
 
 
 def read_rows(X: Any, columns: Any, regular: bool, name: str = "X") -> Panel:
@@ -76,12 +93,14 @@ def is_timed(form: Form) -> bool:
 
 
 def with_time_index(X: Any, form: Form, name: str = "X") -> Any:
-    """Return a table whose column of the stream's times, if it has one, is its index."""
-    if not is_timed(form) or not (isinstance(X, Mapping) or hasattr(X, "columns")):
+    """Return a table whose column or index of the stream's times is an index like the stream's."""
+    if not is_timed(form):
         return X
-    keys = list(X if isinstance(X, Mapping) else X.columns)
+    keys = list(X if isinstance(X, Mapping) else getattr(X, "columns", ()))
     if (place := _named_time(keys, form)) is None:
-        return X
+        is_named = hasattr(X, "iloc") and _named_time([X.index.name], form) is not None
+        is_spelt = is_named and _are_digits(X.index, form)
+        return X.set_axis(_time_index(X.index, form, name)) if is_spelt else X
     import pandas as pd
 
     from pyml_ts._series.frames import as_frame
@@ -112,7 +131,7 @@ def timed_row(x: Any, form: Form) -> tuple[Any, Any]:
             for at, key in enumerate(keys)
             if _is_date(values[at]) and key not in (form.names or ())
         ]
-        place = dated[0] if len(dated) == 1 and _kind(form) in ("date", "period") else None
+        place = dated[0] if len(dated) == 1 and _kind(form) in _DATED else None
     if place is not None:
         del keys[place]
         time = values.pop(place)
@@ -157,6 +176,8 @@ def _could_be_time(label: Any, form: Form) -> bool:
     """Whether a pandas row's label is a time, and not its number in a frame or some name."""
     if _kind(form) == "number":
         return isinstance(label, int | float | np.number) or _is_date(label)
+    if _kind(form) in _DATED and _DAY_IN_DIGITS.fullmatch(str(label)):
+        return True
     return isinstance(label, tuple if _kind(form) == "stamp" else timedelta) or _is_date(label)
 
 
@@ -182,13 +203,31 @@ def _time_index(times: Any, form: Form, name: str) -> Any:
         index = index.set_names(STAMP_LEVELS, level=[0, 1])
     elif line:
         index = index.rename(line.name)
-    read = as_times(index)
+    read = _spelt_dates(index, line.step) if line and _are_digits(index, form) else as_times(index)
     if read is None or line is None or not _has_times(read, line.name):
         raise InputError(
             f"{name} has a time that can't be read, among {index[:3].tolist()}. The stream's next "
             f"one is {form.times(form.length, 1)[0]}; give dates as such, or as ISO text"
         )
     return read.to_period(line.step) if line.kind == "period" and read.dtype.kind == "M" else read
+
+
+def _are_digits(index: Any, form: Form) -> bool:
+    """Whether a stream of dates is given whole numbers, or text of them."""
+    return _kind(form) in _DATED and len(index) > 0 and bool(_DIGITS.fullmatch(str(index[0])))
+
+
+def _spelt_dates(index: Any, step: Any) -> Any:
+    """Read digits such as 20240131, 202401 or 2024. A few rows don't show which they are."""
+    import pandas as pd
+
+    from pyml_ts.times import are_years, from_digits
+
+    numbers = pd.Index(pd.to_numeric(index, errors="coerce"))
+    is_year = are_years(numbers)
+    return from_digits(
+        numbers * 10_000 + 101 if is_year else numbers, type(step) is pd.offsets.Week
+    )
 
 
 def single_row(x: Any, columns: Any, size: int, number: int) -> Floats:

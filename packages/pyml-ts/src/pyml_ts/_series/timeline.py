@@ -13,6 +13,7 @@ from pyml_array.parameters import choice, real, whole
 from pyml_ts import times as spelling
 from pyml_ts._series.opening_hours import OpeningHours
 from pyml_ts._series.spacing import common_gap, dates_from, natural_periods, step_between, with_step
+from pyml_ts._series.zones import saved_zone
 
 STAMP_LEVELS = ["cycle", "position"]
 _KINDS = ("date", "period", "duration", "number", "fraction", "stamp")
@@ -68,7 +69,8 @@ class Timeline:
     def to_saved(self) -> dict[str, Any]:
         first, step = self.first, self.step
         if self.kind == "date":
-            first = [first.isoformat(), first.tz and str(first.tz), first.unit]
+            moment = first.tz_convert("UTC") if first.tz else first
+            first = [moment.isoformat(), first.tz and saved_zone(first.tz), first.unit]
             step = _saved_step(step)
         elif self.kind == "period":
             first, step = first.ordinal, first.freqstr
@@ -82,7 +84,7 @@ class Timeline:
         if not is_kept:
             raise InputError(
                 f"can't save dates from {self.first!r} in steps of {self.step!r}: a model file "
-                "holds only named time zones and frequencies. Use pickle, or fit on an array"
+                "holds only named frequencies. Use pickle, or fit on an array"
             )
         return saved
 
@@ -92,7 +94,7 @@ class Timeline:
         if kind == "date":
             text, zone, unit = first
             first = pd.Timestamp(text).as_unit(unit)
-            first = first.tz_convert(zone) if zone else first
+            first = first if zone is None else first.tz_convert(zone)
             step = _loaded_step(step)
         elif kind == "period":
             first = pd.Period(ordinal=first, freq=step)
