@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from pyml_array import InputError, load, save
-from pyml_ts import PeriodicDetector, SeasonalNaive, TrendModel, ccf, difference
+from pyml_ts import PeriodicDetector, SeasonalNaive, TrendModel, ccf, difference, evenly_spaced
 
 
 @pytest.mark.parametrize("step", ["D", "h", "7min", "MS", "ME", "30D", "B"])
@@ -142,3 +142,22 @@ def test_a_stream_reads_a_lone_date_in_digits(kind, step, spelling):
         assert PeriodicDetector(4).fit(y[:55]).update(x) == expected
     with pytest.raises(InputError, match=r"can't be read, among \[57\].* next one is 20"):
         PeriodicDetector(4).fit(y[:55]).update(row.assign(date=57))
+
+
+def test_gaps_in_centuries_of_nanoseconds():
+    days = pd.date_range("1700", "2020", unit="s").as_unit("ns")
+    spaced = evenly_spaced(pd.Series(1, days).drop(days[-2]))
+    assert spaced.index.equals(days)
+    assert np.flatnonzero(spaced.isna()).tolist() == [len(days) - 2]
+
+
+@pytest.mark.parametrize("unit", [0, 1e-200, 1, 1e200])
+def test_the_naive_error_in_any_unit(unit):
+    assert_allclose(SeasonalNaive(1).fit(np.array([0, 1, -6]) * unit).std_, 5 * unit)
+
+
+@pytest.mark.parametrize("year", [2021, "2021", pd.Period("2021", "Y")])
+def test_a_stream_of_yearly_periods(year):
+    y = pd.Series(np.sin(np.arange(60)), pd.period_range("1960", periods=60, freq="Y", name="year"))
+    scores = PeriodicDetector(4).fit(y).update_all(pd.DataFrame({"year": [year], "v": [0.5]}))
+    assert scores.index.astype(str).tolist() == ["2020", "2021"]

@@ -230,8 +230,10 @@ def _check_signs(panel: Panel, multiplies: bool, measure: str) -> None:
 
 
 def _unseen_phases(values: Floats, period: int) -> Any:
-    missing = np.pad(np.isnan(values), ((0, 0), (-values.shape[1] % period, 0)), constant_values=1)
-    return missing.reshape(len(values), -1, period).all(axis=1)
+    missing, odd = np.isnan(values), values.shape[1] % period
+    unseen: Any = missing[:, odd:].reshape(len(values), -1, period).all(axis=1)
+    unseen[:, period - odd :] &= missing[:, :odd]
+    return unseen
 
 
 def _steps_behind(values: Floats, starts: Any, gains: Floats) -> Any:
@@ -277,7 +279,7 @@ def _cautious_gains(points: Floats, is_free: Any, period: int, used: Any) -> tup
     noise = np.maximum(1 - alpha - gains[:, 2], 0.01)
     lags = [[1, -1], [1, -2, 1], [1, *[0] * (period - 1), -1], [1]]
     variances = np.column_stack([gains**2, noise])
-    added = margins(variances, [*is_free, False], [np.array(each, float) for each in lags], used)
+    added = margins(variances, [*is_free, False], lags, used)
     gains, length = np.sqrt(gains**2 + added[:, :LEVEL]), used.astype(float)
     forgetting = gains[:, 1] / np.maximum(gains[:, 0], np.sqrt(gains[:, 1]) + 1e-100)
     unseen_drift = added[:, 1] / (3 / length + 2 * forgetting)

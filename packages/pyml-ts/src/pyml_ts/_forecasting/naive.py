@@ -7,6 +7,8 @@ from pyml_array import InputError, register
 from pyml_ts._forecasting.base import Forecaster
 from pyml_ts._series import Floats, Panel
 
+_LEAST_NORM = 1e-140  # below this, the squares may have vanished
+
 
 @register("ts.SeasonalNaive")
 class SeasonalNaive(Forecaster):
@@ -38,9 +40,7 @@ class SeasonalNaive(Forecaster):
         else:
             season, changes = values[:, -period:], values[:, period:] - values[:, :-period]
             ages, counts = np.ones(season.shape, np.int64), changes.shape[1]
-        size = np.maximum(changes.max(axis=1), -changes.min(axis=1))  # its square may overflow
-        changes /= np.where(size > 0, size, 1)[:, np.newaxis]
-        std = size * np.sqrt(np.vecdot(changes, changes) / counts)
+        std = _norms(changes) / np.sqrt(counts)
         self._keep(season_=season.copy(), ages_=ages, std_=std)
 
     def _predict(self, steps: int) -> tuple[Floats, Floats]:
@@ -53,6 +53,15 @@ class SeasonalNaive(Forecaster):
         super()._check_learnt()
         self._check_sizes("ages_", self._checked("season_", None).shape[1], kind=int)
         self._check_sizes("std_")
+
+
+def _norms(rows: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        norms: Floats = np.sqrt(np.vecdot(rows, rows))
+    for row, norm in enumerate(norms.tolist()):
+        if not _LEAST_NORM < norm < np.inf:
+            norms[row] = np.hypot.reduce(rows[row], initial=0)
+    return norms
 
 
 def _across_gaps(panel: Panel, period: int) -> tuple[Floats, NDArray[np.int64], Floats]:

@@ -292,10 +292,9 @@ def _of_frame(y: Any, name: str, regular: bool) -> Panel:
             table = _checked(y.values, name)
             return Panel(table, Form(1, len(table), True, [y.name], complete), name, y.index)
     frame, was_sorted = ordered(y, name)
-    single = getattr(y, "ndim", 2) == 1
+    single = frame.ndim == 1
     names = [y.name] if single else frame.columns.tolist()
-    cells = numbers_of(frame, name)
-    table = _checked(cells[:, 0] if single else cells, name, [str(each) for each in names])
+    table = _checked(numbers_of(frame, name), name, [str(each) for each in names])
     index, timeline = frame.index, None
     if regular and as_times(index) is not None:
         timeline, places = place_rows(index, name)

@@ -13,6 +13,7 @@ _WEEKDAYS_THAT_CONVINCE = 10  # fewer rows could skip a weekend by chance
 _ROWS_THAT_SHOW_CLOSED_DAYS = 24
 _QUICKER_MADE_THAN_CHECKED = 30
 _DAY = pd.Timedelta(days=1)
+_HALF_A_DAY, _HALF_OF_FEBRUARY = np.timedelta64(12, "h"), np.timedelta64(13, "D")
 _MONTHS_IN: dict[Any, tuple[int, bool]] = {  # and whether the step falls on a month's last day
     getattr(pd.offsets, unit + edge): (months, edge == "End")
     for unit, months in {"Month": 1, "Quarter": 3, "Year": 12}.items()
@@ -25,14 +26,11 @@ def step_between(dates: pd.DatetimeIndex) -> Any:
     if dates.freq is not None:
         return dates.freq
     clock = dates.tz_localize(None)
-    days = clock.normalize()
-    hours = clock.to_numpy() - days.to_numpy()
-    if (hours != hours[0]).any() and not (
-        dates.tz and in_zone(days + hours[0], dates.tz).equals(dates)
-    ):
+    if (days := _days_of(dates, clock)) is None:
         gap = common_gap(dates)
         return OpeningHours.of(clock, gap) or pd.tseries.frequencies.to_offset(gap)
-    if months := _month_step(days) or _half_month_step(days):
+    are_apart = np.diff(days.to_numpy()).min() >= _HALF_OF_FEBRUARY
+    if are_apart and (months := _month_step(days) or _half_month_step(days)):
         return months
     count = common_gap(days) // _DAY
     if count % 7 == 0:
@@ -46,12 +44,19 @@ def step_between(dates: pd.DatetimeIndex) -> Any:
     return pd.offsets.Day(count)
 
 
+def is_fixed(step: Any, zone: Any) -> bool:
+    """Whether `step` always takes the same time. Days and weeks don't where clocks are changed."""
+    if type(step) in (pd.offsets.Day, pd.offsets.Week):
+        return zone is None
+    return isinstance(step, pd.offsets.Tick)
+
+
 def dates_from(first: pd.Timestamp, step: Any, start: int, count: int) -> pd.DatetimeIndex:
     """Return `count` dates, from `start` steps after `first` on."""
-    offsets, numbers = pd.offsets, np.arange(start, start + count)
-    if isinstance(step, offsets.Tick) and not isinstance(step, offsets.Day):
-        return pd.date_range(first + step * start, periods=count, freq=step)
-    clock, kind = first.tz_localize(None), type(step)
+    offsets, kind = pd.offsets, type(step)
+    if is_fixed(step, first.tz) and kind is not offsets.Week:
+        return pd.date_range(first + step * start, periods=count, freq=step, unit=first.unit)
+    clock, numbers = first.tz_localize(None), np.arange(start, start + count)
     dates: Any
     if kind is OpeningHours:
         return in_zone(pd.DatetimeIndex(step.after(clock, numbers)), first.tz)
@@ -93,7 +98,8 @@ def in_zone(clock: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
 
 def common_gap(times: Any) -> pd.Timedelta:
     """Return the longest duration that divides all gaps between dates or durations."""
-    return pd.Timedelta(int(np.gcd.reduce(np.diff(times.asi8))), unit=times.unit)
+    gaps = np.diff(times.asi8)
+    return pd.Timedelta(int(np.gcd.reduce(gaps[gaps != gaps[0]], initial=gaps[0])), unit=times.unit)
 
 
 @lru_cache(64)
@@ -117,6 +123,17 @@ def natural_periods(step: Any) -> tuple[int, ...]:
         return (round(yearly),) if yearly > 1.5 and abs(yearly / round(yearly) - 1) < 0.01 else ()
     cycles = [_DAY, 7 * _DAY, _DAY / 24, _DAY / 1440] + [365 * _DAY] * (length == _DAY)
     return tuple(cycle // length for cycle in cycles if cycle > length and not cycle % length)
+
+
+def _days_of(dates: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> pd.DatetimeIndex | None:
+    """Return the days, if all dates have one time of day by their local `clock`."""
+    if np.diff(clock.to_numpy()[:2])[0] < _HALF_A_DAY:
+        return None
+    days = clock.normalize()
+    hours = clock.to_numpy() - days.to_numpy()
+    if (hours == hours[0]).all() or (dates.tz and in_zone(days + hours[0], dates.tz).equals(dates)):
+        return days
+    return None
 
 
 def _open_days(step: Any) -> Any:

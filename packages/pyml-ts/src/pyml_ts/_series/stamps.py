@@ -76,14 +76,13 @@ def time_range(y: Any, start: Any = None, end: Any = None) -> Any:
         first = None if start is None else whole(start, "start", 0)
         rows = as_array(y, "y")[first : None if end is None else whole(end, "end", 0) + 1]
     else:
-        from pyml_ts._series.frames import as_frame
+        from pyml_ts._series.frames import as_pandas
 
-        frame = as_frame(y, "y")
+        frame = as_pandas(y, "y")
         try:
             rows = frame.loc[start:end]
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{start!r} to {end!r} is no range of y's times: {error}") from None
-        rows = rows.iloc[:, 0].rename(y.name) if getattr(y, "ndim", 2) == 1 else rows
     if not len(rows):
         raise InputError(f"y has no rows from {start!r} to {end!r}")
     return rows.copy()

@@ -63,9 +63,9 @@ def read_rows(X: Any, columns: Any, regular: bool, name: str = "X") -> Panel:
         keys = list(X)
         X = {keys[place]: X[keys[place]] for place in match_columns(list(columns), keys)}
     elif columns is not None and hasattr(X, "columns"):
-        from pyml_ts._series.frames import as_frame
+        from pyml_ts._series.frames import as_pandas
 
-        X = as_frame(X, name)
+        X = as_pandas(X, name)
         X = X.iloc[:, match_columns(list(columns), list(X.columns))]
     panel = as_panel(X, name, gaps=True, regular=regular)
     _require_moderate(panel.table, name, 0)
@@ -103,13 +103,13 @@ def with_time_index(X: Any, form: Form, name: str = "X") -> Any:
         return X.set_axis(_time_index(X.index, form, name)) if is_spelt else X
     import pandas as pd
 
-    from pyml_ts._series.frames import as_frame
+    from pyml_ts._series.frames import as_pandas
 
     key = keys[place]
     if isinstance(X, Mapping):
         X = pd.DataFrame(dict(X))
     elif not isinstance(X, pd.DataFrame):
-        X = as_frame(X, name)
+        X = as_pandas(X, name)
     if key not in X:  # it has become the index already
         return X
     return X.drop(columns=[key]).set_axis(_time_index(X[key], form, name))
@@ -214,7 +214,9 @@ def _time_index(times: Any, form: Form, name: str) -> Any:
 
 def _are_digits(index: Any, form: Form) -> bool:
     """Whether a stream of dates is given whole numbers, or text of them."""
-    return _kind(form) in _DATED and len(index) > 0 and bool(_DIGITS.fullmatch(str(index[0])))
+    if _kind(form) not in _DATED or not len(index):
+        return False
+    return not _is_date(index[0]) and bool(_DIGITS.fullmatch(str(index[0])))
 
 
 def _spelt_dates(index: Any, step: Any) -> Any:

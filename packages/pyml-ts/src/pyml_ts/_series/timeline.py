@@ -12,7 +12,14 @@ from pyml_array.errors import counted
 from pyml_array.parameters import choice, real, whole
 from pyml_ts import times as spelling
 from pyml_ts._series.opening_hours import OpeningHours
-from pyml_ts._series.spacing import common_gap, dates_from, natural_periods, step_between, with_step
+from pyml_ts._series.spacing import (
+    common_gap,
+    dates_from,
+    is_fixed,
+    natural_periods,
+    step_between,
+    with_step,
+)
 from pyml_ts._series.zones import saved_zone
 
 STAMP_LEVELS = ["cycle", "position"]
@@ -214,7 +221,7 @@ def place_rows(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
             "a column of its own (pivot), or combine the rows (resample)"
         )
     timeline, places = _on_grid(keys, name)
-    if places[-1] >= _MOST_STEPS_PER_ROW * len(places) or (np.diff(places) <= 0).any():
+    if places[-1] >= _MOST_STEPS_PER_ROW * len(places) or (places[1:] <= places[:-1]).any():
         raise _irregular(keys, name)
     if timeline.kind == "number" and times.name is None and places[-1] >= len(places):
         row = int(np.argmax(np.diff(places) > 1))
@@ -275,15 +282,16 @@ def _on_grid(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
         return _on_fractions(times, name)
     if isinstance(times, pd.TimedeltaIndex):
         gap = common_gap(times) if len(times) > 1 else pd.Timedelta(declared)
-        return Timeline("duration", times[0], gap, times.name), np.asarray(
-            (times - times[0]) // gap
-        )
-    timeline = Timeline("date", times[0], step_between(times), times.name)
+        return Timeline("duration", times[0], gap, times.name), _gaps_from_first(times, gap)
+    first, step = times[0], step_between(times)
+    timeline = Timeline("date", first, step, times.name)
     if declared is not None:
         return timeline, np.arange(len(times))
+    if is_fixed(step, first.tz):
+        return timeline, _gaps_from_first(times, first + step - first)
     for count in (len(times), len(times) * 9 // 8 + 1, len(times) * _MOST_STEPS_PER_ROW):
         try:
-            grid = dates_from(timeline.first, timeline.step, 0, count)
+            grid = dates_from(first, step, 0, count)
         except (OverflowError, ValueError):
             raise _irregular(times, name) from None
         if grid[-1] >= times[-1]:
@@ -293,6 +301,13 @@ def _on_grid(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
     if (ticks[places] != wanted).any():
         raise _irregular(times, name)
     return timeline, places
+
+
+def _gaps_from_first(times: Any, gap: pd.Timedelta) -> NDArray[np.intp]:
+    ticks = times.asi8.view(np.uint64)  # centuries of nanoseconds need the last bit
+    places = ticks - ticks[0]
+    places //= int(gap.to_timedelta64() // np.timedelta64(1, times.unit))
+    return np.asarray(places.view(np.int64), np.intp)
 
 
 def _on_fractions(times: Any, name: str) -> tuple[Timeline, NDArray[np.intp]]:
