@@ -16,7 +16,7 @@ from pyml_data._linear import dense_kernels, sparse_kernels
 
 Floats = NDArray[np.float64]
 EPSILON = float(np.finfo(np.float64).eps)
-_SAMPLE_ROWS = 64
+_SAMPLE_ROWS, _WIDE_SAMPLE_ROWS = 64, 16
 _MOST_PARTS = 64
 # In the time that a pass takes for one cell:
 _WORTH_A_PART, _MOST_AT_ONCE = 400_000, 100_000_000
@@ -42,10 +42,9 @@ class Design:
         features: Features,
         weights: Floats | None,
         is_centred: bool,
-        threads: int | None,
         shift: Floats | None = None,
     ) -> None:
-        self._features, self._threads, self.is_centred = features, threads, is_centred
+        self._features, self.is_centred = features, is_centred
         self.rows, self.columns = features.shape
         self.weights = (
             np.empty(0) if weights is None else np.require(weights, requirements=["C", "W"])
@@ -73,7 +72,7 @@ class Design:
         weights = self.weights[rows] if len(self.weights) else None
         shift = self.shift[columns] if keeps_shift else None
         table = self.given if isinstance(rows, slice) else self.given[rows]
-        return Design(Features(table[:, columns]), weights, self.is_centred, self._threads, shift)
+        return Design(Features(table[:, columns]), weights, self.is_centred, shift)
 
     def rough_centre(self, table: NDArray[Any]) -> Floats:
         """Return the median of a sample of a table's rows, or 0 if nothing is centred."""
@@ -162,10 +161,12 @@ class Design:
 
     @cached_property
     def _sample(self) -> Any:
+        is_wide = not self.is_sparse and self.columns > self.rows  # sorting would outweigh a pass
+        count = _WIDE_SAMPLE_ROWS if is_wide else _SAMPLE_ROWS
         if not len(self.weights):
-            return slice(None, None, max(1, self.rows // _SAMPLE_ROWS))
+            return slice(None, None, max(1, self.rows // count))
         ends = np.cumsum(self.weights)
-        return np.searchsorted(ends, (np.arange(_SAMPLE_ROWS) + 0.5) / _SAMPLE_ROWS * ends[-1])
+        return np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
 
     def _shifted_sparse(self, X: Any, shift: Floats | None) -> tuple[Any, Floats]:
         from scipy.sparse import csr_array
@@ -207,15 +208,13 @@ class Design:
             add(*self._source, *arguments, 0, self.rows, sums[0])
             return np.asarray(sums[0])
         pieces = parts * math.ceil(work / parts / _MOST_AT_ONCE)
-        lanes = min(parts, self._threads or parts)
         for first in range(0, pieces, parts):  # between rounds, Ctrl-C gets its turn
 
-            def run(lane: int, first: int = first) -> None:
-                for part in range(lane, parts, lanes):
-                    start, stop = (self.rows * (first + part + end) // pieces for end in (0, 1))
-                    add(*self._source, *arguments, start, stop, sums[part])
+            def run(part: int, first: int = first) -> None:
+                start, stop = (self.rows * (first + part + end) // pieces for end in (0, 1))
+                add(*self._source, *arguments, start, stop, sums[part])
 
-            parallel_for(lanes, run)
+            parallel_for(parts, run)
         with np.errstate(all="ignore"):
             return np.asarray(sums.sum(axis=0))
 
