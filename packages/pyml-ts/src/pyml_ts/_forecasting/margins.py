@@ -29,7 +29,7 @@ def margins(variances: Floats, is_free: Any, lags: list[Any], lengths: Any) -> F
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
             shares = shapes[free] / (variances[some] @ shapes)[:, np.newaxis]
-            errors[some[:, np.newaxis], free] = np.vecdot(shares, shares) ** -0.5
+            errors[some[:, np.newaxis], free] = np.square(shares).sum(axis=2) ** -0.5
     return errors**2 / np.maximum(variances + errors / _SHARE_AT_ZERO, 1e-300)
 
 

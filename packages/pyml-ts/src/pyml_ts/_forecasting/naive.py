@@ -56,8 +56,7 @@ class SeasonalNaive(Forecaster):
 
 
 def _norms(rows: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        norms: Floats = np.sqrt(np.vecdot(rows, rows))
+    norms: Floats = np.sqrt(np.einsum("st,st->s", rows, rows))  # BLAS would wake its threads
     for row, norm in enumerate(norms.tolist()):
         if not _LEAST_NORM < norm < np.inf:
             norms[row] = np.hypot.reduce(rows[row], initial=0)
