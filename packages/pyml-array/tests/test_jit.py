@@ -82,3 +82,26 @@ def test_pitfall_1_nowhere_to_cache(toy):
     blocked.touch()
     for _ in range(2):
         assert run(toy, BOTH, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ("2 21 31", 1)
+
+
+def test_a_c_function_is_made_once(toy):
+    code = "print(toy.multiplier(2) is toy.multiplier(2), toy.multiplier(2) is toy.multiplier(3))"
+    assert run(toy, code) == ("True False", 1)
+
+
+ARRAYS = """
+import numpy as np
+
+@kernel
+def middle(count):
+    values = np.sort(np.arange(count)[::-1] ** 2)
+    print(values[:3])  # which does read the environment
+    return np.searchsorted(values, np.median(values))
+"""
+
+
+def test_loading_code_imports_nothing_that_only_compiling_needs(toy):
+    (toy / "__init__.py").write_text(MODULE + ARRAYS)
+    code = "import sys; print(toy.middle(9), 'numba.np.arraymath' in sys.modules)"
+    assert run(toy, code) == ("[0 1 4]\n4 True", 1)
+    assert run(toy, code) == ("[0 1 4]\n4 False", 0)

@@ -19,12 +19,17 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event, sigutils
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_OPTIONS = {"error_model": "numpy"}  # division by zero gives inf, with no check in the loop
+_OPTIONS = {
+    "error_model": "numpy",  # division by zero gives inf, with no check in the loop
+    "no_cfunc_wrapper": True,  # only `c_function` needs one, and makes it anyway
+}
+_c_functions: dict[tuple[Any, str], Any] = {}
 
 
 def kernel(function: _Function) -> _Function:
@@ -51,11 +56,14 @@ def c_function(function: Callable[..., Any], signature: Any, variant: str) -> An
     `variant` must tell apart all closures made from the same code: it names the cache entry and
     the symbol.
     """
-    function.__qualname__ += "_" + hashlib.sha256(variant.encode()).hexdigest()[:20]
-    compiled = CFunc(function, sigutils.normalize_signature(signature), {}, dict(_OPTIONS))
-    _use_disk_cache(compiled, function)
-    compiled.compile()
-    return compiled
+    with global_compiler_lock:  # threads that train side by side ask for the same ones at once
+        if (key := (function.__code__, variant)) not in _c_functions:
+            function.__qualname__ += "_" + hashlib.sha256(variant.encode()).hexdigest()[:20]
+            compiled = CFunc(function, sigutils.normalize_signature(signature), {}, dict(_OPTIONS))
+            _use_disk_cache(compiled, function)
+            compiled.compile()
+            _c_functions[key] = compiled
+        return _c_functions[key]
 
 
 class _Stopwatch(event.Listener):  # type: ignore[misc]
@@ -116,7 +124,24 @@ def _announce_compiling(kept: bool) -> None:
     )
 
 
+class _Entries(CompileResultCacheImpl):  # type: ignore[misc]
+    """Leaves out the empty environments of numba's NumPy functions, which no code reads.
+
+    Restoring one imports its module, and with some of those all of `scipy.linalg`.
+    """
+
+    def reduce(self, compiled: Any) -> tuple[Any, ...]:
+        *rest, environments = super().reduce(compiled)
+        return *rest, tuple(
+            each
+            for each in environments
+            if each.consts or not each.globals["__name__"].startswith("numba.np.")
+        )
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
+    _impl_class = _Entries
+
     def __init__(self, function: Callable[..., Any], stamp: bytes) -> None:
         super().__init__(function)
         self._cache_file = _LabelledFile(self.cache_path, self._impl.filename_base, stamp)
