@@ -29,6 +29,18 @@ def test_only_small_fits_run_side_by_side():
     assert set(threads) == {threading.get_ident()}
 
 
+def test_a_lone_last_fit_runs_where_the_other_threads_can_help():
+    def fit(place):
+        meeting = threading.Barrier(2 if place == 2 else 1, timeout=30)
+        side_by_side(lambda _: meeting.wait(), "ab", X)
+        return place, threading.get_ident()
+
+    X = np.ones((1000, 3))
+    places, threads = zip(*side_by_side(fit, range(3), X), strict=True)
+    assert places == (0, 1, 2)
+    assert threads[2] == threading.get_ident()
+
+
 def test_ctrl_c_ends_the_fits_on_all_threads():
     meeting, ended = threading.Barrier(2, _thread.interrupt_main, timeout=30), []
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pyml_array.jobs import cluster_threads
 from pyml_array.schema import Columns
-from pyml_array.threads import parallel_for
+from pyml_array.threads import free_threads, parallel_for
 from pyml_easy._ensembles.halt import Halt
 
 _Item = TypeVar("_Item")
@@ -28,6 +28,9 @@ def side_by_side(fit: Callable[[_Item], _Result], items: Iterable[_Item], X: Any
         with halt.passing_on(), halt.interruptible():
             results[index] = fit(results[index])
 
+    # A last fit that would run alone stays in this thread, the only one that all others can help.
+    shared = len(results) - (len(results) % free_threads() == 1)
     with halt.passing_on():
-        parallel_for(len(results), run)
+        parallel_for(shared, run)
+    results[shared:] = map(fit, results[shared:])
     return results
