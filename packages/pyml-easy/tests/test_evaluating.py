@@ -264,3 +264,34 @@ def test_the_command(pyml, homes):
     ):
         refused = pyml(f"evaluate m later.csv {wrong}")
         assert (refused.status, message in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize("rows", [2, 7, 100, 299, 300])
+@pytest.mark.parametrize("origin", [0, 1e9])
+def test_the_baseline_is_the_best_constant_and_no_constant_beats_it(rows, origin):
+    y = NUMBERS[:rows] + origin
+    means, medians = (np.tile(centre(y, axis=0), (rows, 1)) for centre in (np.mean, np.median))
+    mae, rmse = metrics.mean_absolute_error(y, medians), metrics.root_mean_squared_error(y, means)
+    for constant in means, medians:
+        found = evaluate(Fixed(constant), X[:rows], y)
+        assert found.baseline == pytest.approx({"mae": mae, "rmse": rmse, "r2": 0}, rel=1e-9)
+        assert "does no better" in found.notes[-1]
+
+
+def test_the_baseline_of_a_built_model_comes_from_the_training_rows():
+    frame = pd.DataFrame({"x": X[:, 0], "y": NUMBERS[:, 0]})
+    known, y = frame["y"][:200], frame["y"][200:]
+    found = build(frame[:200], "y", "linear", test=frame[200:]).evaluation
+    assert found.baseline == pytest.approx(
+        {
+            "mae": metrics.mean_absolute_error(y, [known.median()] * 100),
+            "rmse": metrics.root_mean_squared_error(y, [known.mean()] * 100),
+            "r2": metrics.r2_score(y, [known.mean()] * 100),
+        }
+    )
+
+
+def test_adding_to_the_errors_leaves_the_evaluation_alone():
+    found = evaluate(Fixed([1, 2, 4]), X[:3], [1, 2, 3.0])
+    found.errors.add([0], [100])
+    assert found.errors.max_error == [1]

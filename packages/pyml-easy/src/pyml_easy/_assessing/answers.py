@@ -1,5 +1,6 @@
 """A model's answers for the test rows beside the truth, and the figures that follow from them."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -100,11 +101,10 @@ class NumberAnswers(Answers):
 
     @cached_property
     def _errors(self) -> RegressionErrors:
-        """Callers get one of their own, since they can add to it."""
-        return self.errors()
+        return RegressionErrors(self.truth, self.predicted)
 
     def errors(self) -> RegressionErrors:
-        return RegressionErrors(self.truth, self.predicted)
+        return copy.deepcopy(self._errors)  # callers can add to it
 
     def details(self) -> tuple[Figures, dict[str, Figures]]:
         errors, bias = self._errors, np.mean(self.predicted - self.truth, axis=0)

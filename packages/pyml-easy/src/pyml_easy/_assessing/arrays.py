@@ -51,6 +51,15 @@ def flattened(y: Any) -> Any:
     return as_array(y, "y")[:, 0] if np.shape(y)[1:] == (1,) and not is_sparse(y) else y
 
 
+def rows_of(values: Any, rows: NDArray[Any]) -> Any:
+    """Return some rows of an estimator's `X` or `y`, in the same form."""
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows]
+    if isinstance(values, np.ndarray) and values.flags.c_contiguous:
+        return values.take(rows, axis=0)  # quicker than indexing, but would copy other arrays whole
+    return getattr(values, "iloc", values)[rows]
+
+
 class _Asked:
     """The estimator, except that it does not predict a second time."""
 

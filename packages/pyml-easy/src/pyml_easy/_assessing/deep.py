@@ -19,7 +19,7 @@ from pyml_array.schema import Column, is_frame
 from pyml_array.targets import as_labels, as_targets, coded
 from pyml_data import RegressionErrors
 from pyml_easy._assessing.answers import Answers, ClassAnswers, Figures
-from pyml_easy._assessing.arrays import flattened
+from pyml_easy._assessing.arrays import flattened, rows_of
 from pyml_easy._assessing.evaluation import ByTarget, Evaluation, exam_of
 from pyml_easy._assessing.exam import Exam
 from pyml_easy._assessing.figures import spelled, tabulated
@@ -185,8 +185,8 @@ class _ArrayRounds:
         train, test = self.splits.split(self.examples, generator(seed))
         model, ties = seeded(self.model, seed), {n: each[train] for n, each in self.ties.items()}
         ties = ties if getattr(model, "takes_ties", False) else {}
-        model.fit(_rows_of(self.X, train), _rows_of(self.y, train), **ties)
-        return {"y": evaluated(model, _rows_of(self.X, test), _rows_of(self.y, test))}
+        model.fit(rows_of(self.X, train), rows_of(self.y, train), **ties)
+        return {"y": evaluated(model, rows_of(self.X, test), rows_of(self.y, test))}
 
 
 def _strata(y: Any, rows: int) -> Column:
@@ -199,12 +199,6 @@ def _strata(y: Any, rows: int) -> Column:
         return Column("y", "number", numbers @ np.linspace(1, 2, numbers.shape[1]))
     is_few = len(np.unique(numbers)) <= min(_MOST_NUMBERED_CLASSES, rows / 2)
     return Column("y", "category" if is_few else "number", numbers)
-
-
-def _rows_of(values: Any, rows: NDArray[Any]) -> Any:
-    if isinstance(values, list | tuple):
-        return [values[row] for row in rows]
-    return getattr(values, "iloc", values)[rows]
 
 
 def _without_model(evaluation: Evaluation) -> Evaluation:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyml_array.errors import counted, quoted
+from pyml_array.scores import explained_share
 from pyml_easy._assessing.answers import Answers, ClassAnswers, Figures, FlagAnswers
 from pyml_easy._assessing.evaluation import Evaluation
 from pyml_easy._assessing.exam import Exam
@@ -13,6 +14,7 @@ from pyml_easy._examples.tasks import Classification, Regression, Task
 
 NO_BETTER = "On these rows, the model does no better than the baseline."
 _FEW_ROWS = 30
+_ROUNDING = 1e-9  # of an error, by which a constant model might seem to beat the same constant
 
 
 def graded(exam: Exam, tasks: Sequence[Task] = ()) -> Evaluation:
@@ -51,10 +53,17 @@ def _baseline(answers: Answers, tasks: Sequence[Task]) -> Figures:
     if isinstance(answers, FlagAnswers):
         shares = np.broadcast_to(truth.mean(axis=0), truth.shape)
         return replace(answers, predicted=shares >= 0.5, probabilities=shares).metrics()
-    learnt = [(task.median, task.mean) for task in tasks if isinstance(task, Regression)]
-    median, mean = np.transpose(learnt) if learnt else (np.median(truth, 0), truth.mean(0))
-    by_mean = replace(answers, predicted=np.broadcast_to(mean, truth.shape)).metrics()
-    return by_mean | {"mae": float(np.abs(truth - median).mean())}
+    if learnt := [(task.median, task.mean) for task in tasks if isinstance(task, Regression)]:
+        median, mean = np.transpose(learnt)
+        mse, variance = np.square(truth - mean).mean(0), (truth - truth[0]).var(0)
+    else:  # either of two middle values is as good as their mean, and quicker to find
+        median = np.partition(truth, rows // 2, axis=0)[rows // 2]
+        mse = variance = (truth - truth[0]).var(0)
+    return {
+        "mae": float(np.abs(truth - median).mean()),
+        "rmse": float(np.sqrt(mse).mean()),
+        "r2": float(explained_share(mse, variance).mean()),
+    }
 
 
 def _describe_baseline(answers: Answers, tasks: Sequence[Task]) -> str:
@@ -73,5 +82,5 @@ def _describe_baseline(answers: Answers, tasks: Sequence[Task]) -> str:
 
 def _beats(metrics: Figures, baseline: Figures) -> bool:
     if "mae" in metrics:
-        return any(metrics[name] < baseline[name] for name in ("mae", "rmse"))
+        return any(metrics[name] < baseline[name] * (1 - _ROUNDING) for name in ("mae", "rmse"))
     return any(metrics[name] > baseline[name] for name in metrics if name != "cross_entropy")

@@ -15,6 +15,7 @@ from pyml_array.parameters import choice, generator, whole
 from pyml_array.progress import progress
 from pyml_array.schema import Columns, column_names, is_frame
 from pyml_easy._assessing.answers import LOSSES, Figures
+from pyml_easy._assessing.arrays import rows_of
 from pyml_easy._assessing.evaluation import Evaluation, exam_of
 from pyml_easy._assessing.figures import spelled, tabulated
 from pyml_easy._assessing.measuring import from_evaluations
@@ -159,7 +160,7 @@ def _of_columns(columns: Columns, rows: Rows, others: dict[int, Rows]) -> Column
 
 
 def _of_array(array: NDArray[Any], rows: Rows, others: dict[int, Rows]) -> NDArray[Any]:
-    taken: NDArray[Any] = array[rows]
+    taken: NDArray[Any] = rows_of(array, rows)
     for place, own in others.items():
         taken[:, place] = array[own, place]
     return taken

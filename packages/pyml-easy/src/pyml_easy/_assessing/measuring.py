@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyml_array import InputError
+from pyml_array.memory import keep_freed_memory
 from pyml_array.schema import Column, Columns, read_columns
 from pyml_easy._assessing.answers import Answers, ClassAnswers, NumberAnswers
 from pyml_easy._assessing.arrays import array_answers
@@ -64,6 +65,7 @@ def evaluated(model: Any, X: Any, y: Any) -> Evaluation:
         )
     if X is None or y is None:
         raise InputError(f"a {type(model).__name__} is no model from build, so it needs X and y")
+    keep_freed_memory()
     return graded(Exam(array_answers(model, X, y), model, X))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -59,7 +60,9 @@ class Examples:
 
     def holdout(self, fraction: float, rng: np.random.Generator) -> Split:
         """Split in two. Undated rows might be from the future, so they are on neither side."""
-        dated = np.arange(len(self)) if self.times is None else np.flatnonzero(self.times > -np.inf)
+        if self.times is None:
+            return holdout(len(self), fraction, rng, **self._ties())
+        dated = np.flatnonzero(self.times > -np.inf)
         train, test = holdout(len(dated), fraction, rng, **self.take(dated)._ties())
         return dated[train], dated[test]
 
@@ -67,14 +70,15 @@ class Examples:
         return list(k_folds(len(self), k, rng, **self._ties()))
 
     def _ties(self) -> dict[str, Any]:
-        return {"strata": self._strata(), "groups": self.groups, "times": self.times}
+        return {"strata": self._strata, "groups": self.groups, "times": self.times}
 
+    @cached_property
     def _strata(self) -> NDArray[Any] | None:
-        """Return the classes or, for a number, which fifth of the ranking each row is in."""
+        """The classes or, for a number, which fifth of the ranking each row is in."""
         if self.target.kind == "category":
             return self.target.values
         bands = min(5, len(self) // 10)
         if bands < 2 or (self.groups is not None and len(np.unique(self.groups)) < 10 * bands):
             return None
         edges = np.quantile(self.target.values, np.arange(1, bands) / bands)
-        return np.searchsorted(edges, self.target.values)
+        return np.searchsorted(edges, self.target.values).astype(np.int8)
