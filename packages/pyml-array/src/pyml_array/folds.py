@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyml_array.errors import InputError
+from pyml_array.targets import coded
 
 Indices = NDArray[np.int64]
 Split = tuple[Indices, Indices]
@@ -100,7 +101,9 @@ def _holdout_rows(
         order, sizes = np.arange(n_rows), np.array([n_rows])
     else:
         label = _codes(n_rows, strata, "strata")
-        order, sizes = np.argsort(label, kind="stable"), np.bincount(label)
+        sizes = np.bincount(label)
+        # NumPy sorts small integers by counting.
+        order = np.argsort(label.astype(np.min_scalar_type(len(sizes))), kind="stable")
     if sizes.max() == 1:
         raise _too_few(1, strata, None)
     quotas = np.minimum(_quotas(sizes, fraction, rng), sizes - 1)
@@ -171,6 +174,8 @@ def _codes(n_rows: int, values: ArrayLike, name: str) -> Indices:
     array = np.asarray(values)
     if array.shape != (n_rows,):
         raise InputError(f"{name} needs one value for each of {n_rows} rows, got {array.shape}")
+    if array.dtype.kind in "bi" and n_rows and int(array.max()) - int(array.min()) < 2**12:
+        return coded(array)[1]
     try:
         # A search takes a third of the inverse's memory, but is slow once it leaves the cache.
         if array.dtype.kind in "biuf" and len(distinct := np.unique(array)) < 2**12:

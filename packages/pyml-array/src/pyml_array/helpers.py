@@ -4,6 +4,7 @@ numba compiles one function at a time in a process. A ready-made pool's workers 
 user's script, print tracebacks of their own on Ctrl-C, or outlive a parent that was killed.
 """
 
+import gc
 import json
 import os
 import pickle
@@ -102,6 +103,7 @@ def _dismiss(process: Any) -> None:
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # what Ctrl-C means is up to the parent
+    gc.set_threshold(100_000)  # the compiler makes many objects, and little garbage
     threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     while True:
         task, failure = pickle.load(sys.stdin.buffer), None

@@ -99,6 +99,7 @@ def _blank_matrix(rows: int, width: int) -> "csr_matrix[Any]":
 
     matrix = csr_matrix((rows, width))
     matrix.has_canonical_format = True
+    matrix.indptr = matrix.indices  # so that the cache holds nothing as long as the rows
     return matrix
 
 
