@@ -120,3 +120,12 @@ def test_serial_numbers_stay_numbers(tables):
 )
 def test_near_dates_stay_text(tables, cells):
     assert tables.column(cells) == cells
+
+
+@pytest.mark.parametrize("seconds", ["", ":00"])
+def test_a_time_cut_off_after_its_hour_is_refused(tables, seconds):
+    cells = [f"2024-01-31 13:{minute:02}{seconds}" for minute in range(20)]
+    assert tables.column(cells) == [datetime(2024, 1, 31, 13, minute) for minute in range(20)]
+    assert "line 22: '2024-01-31 14' is not a date" in tables.column_error(
+        [*cells, "2024-01-31 14"]
+    )

@@ -39,3 +39,11 @@ def test_columns_limits_what_is_typed(tables):
 
 def test_exact_spelling_chooses_between_names_that_differ_in_case(tables):
     assert tables.lists("a,A\n1,2\n", text=["A"]) == {"a": [1], "A": ["2"]}
+
+
+@pytest.mark.parametrize("row", [0, 1500, 2999])
+@pytest.mark.parametrize("padded", [" a b", "a b ", "a b\t"])
+def test_one_padded_cell_is_found_among_names_with_spaces(tables, row, padded):
+    cells = [f"name {n}" for n in range(3000)]
+    cells[row] = padded
+    assert tables.column(cells)[row] == "a b"

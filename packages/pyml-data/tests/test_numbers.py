@@ -158,3 +158,8 @@ def test_notes_on_a_wide_table_are_condensed(tables):
     tables.read(";".join(f"c{n}" for n in range(50)) + "\n" + ";".join(["1,234"] * 50))
     assert tables.notes.count("two number styles") == 3
     assert "and 39 more" in tables.notes
+
+
+def test_only_bytes_make_an_ip_address(tables):
+    assert tables.column(["192.168.100.255"]) == ["192.168.100.255"]
+    assert tables.column(["192.168.100.256"]) == [192_168_100_256]

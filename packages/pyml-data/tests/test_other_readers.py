@@ -211,3 +211,11 @@ def test_chunks_refuse_later_cells_that_they_would_damage(tables, usual, last, c
     path = tables.write(("a,b,\n" + f"{usual}\n" * 3000 + f"{last}\n").encode())
     with pytest.raises(InputError, match=cause):
         list(D.read_chunks(path, 1000))
+
+
+def test_a_line_break_that_two_blocks_share_counts_once(tables, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 64)
+    for rows in range(100, 113):
+        path = tables.write(b"a,b\r\n" + b"1,2\r\n" * rows + b"3,\xe9\r\n")
+        with pytest.raises(InputError, match=f"Line {rows + 2} is not valid"):
+            next(D.read_chunks(path))

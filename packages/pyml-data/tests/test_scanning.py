@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import pyml_data as D
 from pyml_array import InputError
-from pyml_data._reading import blocks, uneven
+from pyml_data._reading import blocks, delimited, uneven
 from pyml_data._reading.scanning.scan import scanned
 
 USUAL = {
@@ -64,6 +64,25 @@ def test_the_size_of_a_file_changes_nothing(outcome, scanning, monkeypatch, in_c
         assert found.described() == expected.described(), (text, options)
         tables += not found.error
     assert tables > 40
+
+
+def test_where_a_footer_may_start_changes_nothing(outcome, monkeypatch):
+    rng, tables = np.random.default_rng(2), 0
+    ends = [
+        "\nSource: a survey\n",
+        "\n\nall prices are in euros\n",
+        "\n3",
+        '\n"a\n',
+        "\n# x\n1,2\n",
+    ]
+    for _ in range(150):
+        text = a_file(rng) + ends[rng.integers(len(ends))]
+        monkeypatch.setattr(delimited, "_FOOTER_BYTES", len(text.encode()))
+        expected = outcome(text)
+        monkeypatch.setattr(delimited, "_FOOTER_BYTES", int(rng.integers(80)))
+        assert outcome(text).described() == expected.described(), text
+        tables += not expected.error
+    assert tables > 20
 
 
 def test_floats_are_rounded_rightly():

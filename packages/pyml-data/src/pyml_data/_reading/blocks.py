@@ -4,11 +4,12 @@ import codecs
 import csv
 import io
 from collections.abc import Iterator
+from itertools import islice
 
 from pyml_array import InputError
 from pyml_data._reading.header import HEAD_ROWS
 from pyml_data._reading.notes import Note
-from pyml_data._reading.source import Decoder, check_size, count_lines, guess_encoding
+from pyml_data._reading.source import LINE_END, Decoder, check_size, count_lines, guess_encoding
 
 BLOCK_BYTES = 8 << 20
 _LONGEST_ROW = 256 << 20
@@ -38,7 +39,7 @@ class TextBlocks:
     def top(self) -> bytes:
         """Return the lines ahead, without taking them."""
         size = 2 * BLOCK_BYTES
-        while self._fill(size) and count_lines(self.ahead) < _TOP_LINES and size < _LARGEST_TOP:
+        while self._fill(size) and not _has_top(self.ahead) and size < _LARGEST_TOP:
             size *= 2
         return self.ahead if self._is_read else self.ahead[: _end_of_lines(self.ahead) or None]
 
@@ -46,7 +47,7 @@ class TextBlocks:
         """Return all that is left, within the limit of a table that is read at once."""
         parts, size = [self.ahead], len(self.ahead)
         while not self._is_read:
-            parts.append(self._read())
+            parts.append(self._read(parts))
             check_size(size := size + len(parts[-1]))
         return b"".join(parts)
 
@@ -75,13 +76,23 @@ class TextBlocks:
     def _fill(self, size: int) -> bool:
         """Read until `size` bytes are ahead, and return whether the file goes on after them."""
         while len(self.ahead) < size and not self._is_read:
-            self.ahead += self._read()
+            self.ahead += self._read([self.ahead])
         return not self._is_read
 
-    def _read(self) -> bytes:
+    def _read(self, ahead: list[bytes]) -> bytes:
         raw = self._file.read(BLOCK_BYTES)
         self._is_read = len(raw) < BLOCK_BYTES
-        return self._decoder.decode(raw, is_last=self._is_read)
+
+        def lines_before() -> int:
+            text = b"".join(ahead)
+            is_one_break = text.endswith(b"\r") and raw.startswith(b"\n")
+            return self.lines_taken + count_lines(text) - is_one_break
+
+        return self._decoder.decode(raw, is_last=self._is_read, lines_before=lines_before)
+
+
+def _has_top(text: bytes) -> bool:
+    return any(islice(LINE_END.finditer(text), _TOP_LINES - 1, None))
 
 
 def _end_of_lines(text: bytes, size: int | None = None) -> int:

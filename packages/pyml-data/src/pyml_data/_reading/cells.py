@@ -1,7 +1,7 @@
 """A table before it is typed, and operations on a whole column of its cells."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -137,27 +137,40 @@ def is_stored_date(cells: Cells) -> bool:
 
 
 def is_ascii(cells: Cells) -> bool:
-    return bool(pc.all(pc.string_is_ascii(cells), min_count=0).as_py())
+    """Rule other characters out. Those of an emptied cell may still count."""
+    return all(_memory(chunk).min(initial=0) >= 0 for chunk in cells.chunks)
 
 
 def trimmed(cells: Cells) -> Cells:
+    return pc.utf8_trim(cells, PADDING) if any(map(_may_be_padded, cells.chunks)) else cells
+
+
+def _may_be_padded(chunk: Any) -> bool:
     # As signed bytes, spaces, control characters and all that is not ASCII come below '!'.
-    if all(text.min(initial=127) > ord(" ") for text in _memory(cells)):
-        return cells
-    return pc.utf8_trim(cells, PADDING)
+    if (text := _memory(chunk)).min(initial=127) > ord(" "):
+        return False
+    bounds = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * chunk.offset)
+    # The bytes on either side of each bound are the cells' first and last.
+    return any(text.take(ends, mode="clip").min() <= ord(" ") for ends in (bounds, bounds - 1))
 
 
 def may_hold(cells: Cells, character: str) -> bool:
     """Rule an ASCII character out, many times faster than a search cell by cell."""
-    return any((text == ord(character)).any() for text in _memory(cells))
+    texts = (text.view(f"S{len(text)}") for text in map(_memory, cells.chunks) if len(text))
+    return any(np.strings.find(text, character.encode())[0] >= 0 for text in texts)
 
 
-def _memory(cells: Cells) -> Iterator[NDArray[np.int8]]:
-    return (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in cells.chunks)
+def replaced(cells: Cells, old: str, new: str) -> Cells:
+    """Replace ASCII text, without a copy if there is none."""
+    return pc.replace_substring(cells, old, new) if may_hold(cells, old[0]) else cells
+
+
+def _memory(chunk: Any) -> NDArray[np.int8]:
+    return np.frombuffer(chunk.buffers()[2] or b"", np.int8)
 
 
 def as_mask(flags: Any) -> Mask:
-    return np.asarray(flags.fill_null(False), dtype=bool)
+    return np.asarray(flags.fill_null(False) if flags.null_count else flags, dtype=bool)
 
 
 def filled(cells: Cells) -> Mask:
@@ -185,10 +198,10 @@ def first(where: Mask) -> int:
     return int(where.argmax())
 
 
-def distinct(cells: Cells) -> tuple[list[str], NDArray[np.intp]]:
+def distinct(cells: Cells) -> tuple[Any, NDArray[np.intp]]:
     """Return the distinct values, and each cell's position among them: -1 if it is empty."""
-    values = pc.unique(cells).drop_null()
-    return values.to_pylist(), np.asarray(pc.index_in(cells, values).fill_null(-1), dtype=np.intp)
+    encoded = pc.dictionary_encode(cells).combine_chunks()
+    return encoded.dictionary, np.asarray(encoded.indices.fill_null(-1), dtype=np.intp)
 
 
 def rewritten(cells: Cells, rewrite: Callable[[str], str]) -> Cells:

@@ -138,16 +138,17 @@ def _grids(path: Path, options: Options, notes: list[Note]) -> Iterator[tuple[Gr
             yield read_grid(raw, options, notes), True
         else:
             text = blocks.TextBlocks(file, start, options.encoding, notes)
-            if is_delimited(text.top(), options):
-                yield from _delimited_grids(text, options, notes)
-            else:
-                yield text_grid(text.rest(), options, notes), True
+            yield from _text_grids(text, options, notes)
 
 
-def _delimited_grids(
+def _text_grids(
     text: blocks.TextBlocks, options: Options, notes: list[Note]
 ) -> Iterator[tuple[Grid, bool]]:
-    dialect, above = find_dialect(text.top(), options, notes)
+    if not is_delimited(top := text.top(), options):
+        yield text_grid(text.rest(), options, notes), True
+        return
+    dialect, above = find_dialect(top, options, notes)
+    del top  # two blocks of memory
     for block, before, is_last in text.blocks(dialect.sep, above):
         skipped = max(0, above - before)
         grid = split_rows(

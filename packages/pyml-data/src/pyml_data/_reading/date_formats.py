@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pyml_data._reading.cells import Cells, Mask, distinct, filled, matching, opening
+from pyml_data._reading.cells import Cells, Mask, as_mask, distinct, filled, opening
 from pyml_data._reading.spelling import CALENDAR_DAY, WEEKDAY, WHOLE_MONTH
 
 ISO = "%Y-%m-%d"
@@ -40,7 +41,6 @@ _PARTS = (
     r"(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?"
     r" ?(?P<zone>Z|UTC|GMT|(?P<zone_hour>[+-]\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
 )
-_NAT = np.datetime64("NaT", "us")
 
 Moments = NDArray[np.datetime64]
 
@@ -68,13 +68,15 @@ class DateCells:
 
     @classmethod
     def of(cls, cells: Cells) -> Self:
-        parts = pc.extract_regex(cells, _PARTS)
-        day = pc.struct_field(parts, "day")
-        zoned = matching(pc.struct_field(parts, "zone"), ".")
-        return cls(*distinct(day), _times(parts), zoned)
+        values, rows = distinct(cells)
+        # Empty cells point to the end.
+        parts = pc.extract_regex(pa.chunked_array([values, pa.nulls(1, values.type)]), _PARTS)
+        days, day_of_value = distinct(pc.struct_field(parts, "day"))
+        zoned = _has(parts, "zone")
+        return cls(days.to_pylist(), day_of_value[rows], _times(parts)[rows], zoned[rows])
 
     def read(self, format: str) -> Reading:
-        days = np.array([*(_parsed(day, format) for day in self.days), None], dtype=_NAT.dtype)
+        days = _moments(self.days, format)
         return Reading(format, days[self.day_of_row] + self.times, self.zoned)
 
     def readings(self) -> list[Reading]:
@@ -95,7 +97,7 @@ def read_as(cells: Cells, split: DateCells, format: str) -> Reading:
     if not any(directive in format for directive in ("%H", "%I", "%X", "%c", "%a", "%A")):
         return split.read(format)
     values, value_of_row = distinct(cells)
-    moments = np.array([*(_parsed(value, format) for value in values), None], dtype=_NAT.dtype)
+    moments = _moments(values.to_pylist(), format)
     return Reading(format, moments[value_of_row], filled(cells) & ("%z" in format))
 
 
@@ -103,6 +105,12 @@ def opens_in_format(cells: Cells, format: str) -> bool:
     """Tell whether most of a column's first cells fit a format."""
     start = pa.chunked_array([opening(cells)], pa.string())
     return len(start) > 0 and read_as(start, DateCells.of(start), format).fits.mean() > 0.5
+
+
+def _moments(texts: list[str], format: str) -> Moments:
+    """Return one for each text, and a last for empty cells."""
+    moments = pa.array([*(_parsed(text, format) for text in texts), None], pa.timestamp("us"))
+    return np.asarray(moments)
 
 
 def _parsed(text: str, format: str) -> datetime | None:
@@ -116,9 +124,14 @@ def _parsed(text: str, format: str) -> datetime | None:
         return None
 
 
+def _has(parts: Any, name: str, first: str = "") -> Mask:
+    """Mark the cells that have this part, or in which it has this `first` character."""
+    part = pc.struct_field(parts, name)
+    return as_mask(pc.starts_with(part, first) if first else pc.not_equal(part, ""))
+
+
 def _times(parts: Any) -> NDArray[np.timedelta64]:
-    def has(name: str, pattern: str = ".") -> Mask:
-        return matching(pc.struct_field(parts, name), pattern)
+    has = partial(_has, parts)
 
     def number(name: str) -> NDArray[np.float64]:
         digits = pc.struct_field(parts, name).fill_null("")
@@ -128,7 +141,7 @@ def _times(parts: Any) -> NDArray[np.timedelta64]:
     is_valid = (hour <= np.where(has("half"), 12, 23)) & (minute < 60) & (second < 60)
     # '09:00-10:00' is a span of time, and not a time in a zone.
     is_valid &= ~has("zone_hour", "-") | has("second") | has("gap", "T")
-    hour = np.where(has("half"), hour % 12 + 12 * has("half", "[pP]"), hour)
+    hour = np.where(has("half"), hour % 12 + 12 * (has("half", "p") | has("half", "P")), hour)
     offset = number("zone_hour") * 60 + np.copysign(number("zone_minute"), number("zone_hour"))
     microseconds = np.rint(((hour * 60 + minute - offset) * 60 + second) * 1e6)
     times = microseconds.astype(np.int64).astype("timedelta64[us]")

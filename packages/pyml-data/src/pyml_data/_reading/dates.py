@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pyml_array import InputError
 from pyml_data._reading.cells import Column, Mask, filled, first, opening, with_ascii_forms
@@ -14,13 +15,17 @@ from pyml_data._reading.options import Format
 from pyml_data._reading.plain_numbers import cast_or_none
 from pyml_data._reading.typed import KeepText, Typed, misfit, refuse_or_keep_text, remark
 
-_ISO_CELL = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:\d\d)?)?")
+_ISO_CELL = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?(Z|[+-]\d\d:\d\d)?)?)?")
+# Arrow takes a time without minutes, though that is likely cut off.
+_WITH_HOUR_ALONE = pa.scalar(len("2024-01-31 12"), pa.int32())
 
 
 def plain_dates(column: Column, saved: Format | None) -> Typed | None:
     """Convert ISO 8601 in one step, if that is what every cell holds."""
     start = [_ISO_CELL.fullmatch(cell) for cell in opening(column.cells)]
     if not start or not all(start):
+        return None
+    if pc.any(pc.equal(pc.binary_length(column.cells), _WITH_HOUR_ALONE)).as_py():
         return None
     zone = "UTC" if any(found and found[1] for found in start) else None
     values = cast_or_none(column.cells, pa.timestamp("us", zone))

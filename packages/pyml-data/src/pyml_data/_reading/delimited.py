@@ -28,6 +28,7 @@ from pyml_data._reading.separator import (
     find_separator,
     separator_of_numbers,
 )
+from pyml_data._reading.source import count_lines
 from pyml_data._reading.spelling import tidied
 from pyml_data._reading.uneven import UnevenRows, collected, split_unquoted
 
@@ -35,6 +36,7 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _INNER_BLANK_LINE = re.compile(rb"\n\r?\n[^\r\n]")
 _MARKUP = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html|table)', re.IGNORECASE)
 _BLOCK_BYTES = 4 << 20
+_FOOTER_BYTES = 1 << 14
 _BATCH_CELLS = 1 << 19
 WORTH_A_KERNEL, _WORTH_NUMBA = 1 << 18, 8 << 20  # bytes
 
@@ -145,10 +147,7 @@ def split_rows(
 
         if found := scanned(content, body.offset(), body.sep, len(header)):
             return Grid(header, found[0], place, separator=body.sep, parsed=found[1])
-    columns = _split_quickly(body, len(header))
-    if columns is None or any(map(_is_filled_extra, columns[dialect.named :])):
-        columns = as_columns(_batches(body, len(header), dialect.named), len(header))
-    grid = Grid(header, columns, place, separator=body.sep)
+    grid = Grid(header, _split(body, len(header), dialect.named), place, separator=body.sep)
     return with_line_breaks_checked(grid, *body.rest(), notes) if b'"' in content else grid
 
 
@@ -196,11 +195,22 @@ def _is_worth_scanning(content: bytes) -> bool:
     return len(content) >= (WORTH_A_KERNEL if is_loaded else _WORTH_NUMBA)
 
 
-def _is_filled_extra(cells: Cells) -> bool:
-    return bool(cells.null_count < len(cells))
+def _split(body: _Text, width: int, named: int) -> list[Cells]:
+    """Leave as little as possible to `csv`. Uneven rows are mostly a footer, or a cut-off end."""
+    if (columns := _split_quickly(body, width, named)) is not None:
+        return columns
+    cut = body.content.rfind(b"\n", body.offset(), max(0, len(body.content) - _FOOTER_BYTES)) + 1
+    top = replace(body, content=body.content[:cut])
+    if not cut or (columns := _split_quickly(top, width, named)) is None:
+        return as_columns(_batches(body, width, named, []), width)
+    above = [row[0] for row in islice((row for _, row in top.records() if row), HEAD_ROWS)]
+    lines = body.lines_before + count_lines(top.content)
+    footer = replace(body, content=body.content[cut:], skipped=0, lines_before=lines)
+    parts = zip(columns, as_columns(_batches(footer, width, named, above), width), strict=True)
+    return [pa.chunked_array(upper.chunks + lower.chunks, upper.type) for upper, lower in parts]
 
 
-def _split_quickly(body: _Text, width: int) -> list[Cells] | None:
+def _split_quickly(body: _Text, width: int, named: int) -> list[Cells] | None:
     """Split with Arrow, or return None wherever that could differ from `_batches`."""
     if body.sep == " " or not body.sep.isascii():
         return None
@@ -231,6 +241,8 @@ def _split_quickly(body: _Text, width: int) -> list[Cells] | None:
     except pa.ArrowInvalid:
         return None
     columns: list[Cells] = table.columns
+    if any(cells.null_count < len(cells) for cells in columns[named:]):
+        return None
     if has_quotes and table.num_rows:
         # Arrow takes a quote after a space as text, and lets the end of the file close a quote.
         last = (columns[-1][-1].as_py() or "").replace('"', '""')
@@ -241,11 +253,13 @@ def _split_quickly(body: _Text, width: int) -> list[Cells] | None:
     return columns
 
 
-def _batches(body: _Text, width: int, named: int) -> Iterator[list[Row]]:
-    """Yield rows of `width` fields, of which only the first `named` may be filled."""
+def _batches(body: _Text, width: int, named: int, above: list[str]) -> Iterator[list[Row]]:
+    """Yield rows of `width` fields, of which only the first `named` may be filled.
+
+    `above` has the first cells of the first rows, if there are rows before `body`.
+    """
     records = ((line, row) for line, row in body.records() if row)
     batch: list[Row] = []
-    above: list[str] = []
     footnote: InputError | None = None
     for line, row in records:
         if len(row) == width and not any(map(tidied, row[named:])):

@@ -13,6 +13,7 @@ from pyml_data._reading.typed import Typed, remark
 
 _BOOLEANS = {"true": "True", "false": "False"}
 _MOST_LABELS = 2000
+_TOP = 5 * _MOST_LABELS  # rows, which often show that there are more
 
 
 def read_text(column: Column, saved: Format | None) -> Typed:
@@ -24,10 +25,10 @@ def read_text(column: Column, saved: Format | None) -> Typed:
         cells = rewritten(cells, lambda label: _BOOLEANS.get(label.lower(), label))
         return Typed(cells, {"type": "text", "boolean": True})
 
-    cells = column.cells
-    if any(label != tidied(label) for label in labels) if labels else not is_ascii(cells):
+    cells, tidy = column.cells, [*map(tidied, labels)]
+    if (tidy != labels) if labels else not is_ascii(cells):
         cells = rewritten(cells, tidied)
-    notes = _label_notes(column, list(dict.fromkeys(map(tidied, labels))), saved)
+    notes = _label_notes(column, list(dict.fromkeys(tidy)), saved)
     return Typed(cells, {"type": "text"}, notes)
 
 
@@ -37,6 +38,8 @@ def _labels(cells: Cells) -> list[str]:
         chosen = sample(cells)
         if len(set(chosen)) == len(chosen) > _MOST_LABELS**0.5:
             return []
+    if len(cells) > 10 * _TOP and pc.count_distinct(cells.slice(0, _TOP)).as_py() > _MOST_LABELS:
+        return []
     values = pc.unique(cells).drop_null()
     labels: list[str] = values.to_pylist() if len(values) <= _MOST_LABELS else []
     return labels

@@ -37,13 +37,13 @@ def read_numbers(column: Column, saved: Format | None, hints: StyleHints) -> Typ
     cells = with_ascii_forms(column.cells)
     present = filled(cells)
     stored = present & (False if column.stored_numbers is None else column.stored_numbers)
-    spelled = Spelled.of(cells, stored)
+    spelled = Spelled(cells, stored)
     if saved is None and (codes := _as_codes(column, spelled, present)):
         return codes
 
     unit, cells, had_unit = without_unit(cells, spelled.numbers, saved)
     if unit:
-        spelled = Spelled.of(cells, stored)
+        spelled = Spelled(cells, stored)
     decimal = hints.chosen or spelled.commonest_mark()
     fits = spelled.fits[decimal] & (had_unit | stored | may_omit_unit(unit, saved))
     if (present & ~fits).any():
@@ -89,13 +89,13 @@ def _loses_digits(spelled: Spelled, values: Any) -> bool:
     if pa.types.is_integer(values.type):
         return is_damaged_as_float(values)
     is_large = pc.max(pc.abs(values)).as_py() > EXACT_IN_FLOAT
-    return is_large and not matching(spelled.cells, "[.,eE]").any()
+    return is_large and not spelled.matching("[.,eE]").any()
 
 
 def _as_codes(column: Column, spelled: Spelled, present: Mask) -> KeepText | None:
     """Keep postcodes, telephone numbers and the like as they are written."""
-    codes = matching(spelled.cells, _CODE)
-    if codes.any() and not (spelled.numbers & matching(spelled.cells, "[.,]|^-")).any():
+    codes = spelled.matching(_CODE)
+    if codes.any() and not (spelled.numbers & spelled.matching("[.,]|^-")).any():
         text = (
             f"was read as text, to keep codes such as {shown(column.cells[first(codes)].as_py())} "
             "whole. If they are quantities, remove the leading zeros or signs."
@@ -103,7 +103,9 @@ def _as_codes(column: Column, spelled: Spelled, present: Mask) -> KeepText | Non
         # Codes have one length as a rule; a lone '05' among '120' and '7' is more likely a slip.
         lengths = pc.count_distinct(pc.binary_length(spelled.cells)).as_py()
         return KeepText([remark(column, "codes", text, doubtful=lengths > 1)])
-    return KeepText() if (matching(spelled.cells, _IP_ADDRESS) == present).all() else None
+    may_be = (spelled.matching(_IP_ADDRESS) == present).all()
+    are_addresses = may_be and (matching(spelled.cells, _IP_ADDRESS) == present).all()
+    return KeepText() if are_addresses else None
 
 
 def _judge(
@@ -111,7 +113,7 @@ def _judge(
 ) -> KeepText:
     """Deal with a column in which some cells are no numbers, or numbers of another kind."""
     present = filled(spelled.cells)
-    alike = spelled.numbers | matching(spelled.cells, f"^{CALCULATION_ERROR}$")
+    alike = spelled.numbers | spelled.matching(f"^{CALCULATION_ERROR}$")
     row = first(present & ~fits)
     if not spelled.numbers[row]:
         problem = _NOT_FINITE if alike[row] else "is not a number"
@@ -164,11 +166,11 @@ def _spelling_notes(column: Column, spelled: Spelled, typed: Typed) -> list[Note
     if "unit" in typed.format:
         unit = typed.format["unit"]
         found.append(("unit", f"is in the unit {unit!r}", ""))
-    if matching(spelled.cells, r"^\(").any():
+    if spelled.matching(r"^\(").any():
         found.append(("brackets", "has negative numbers in brackets", r"\("))
     notes = []
     for topic, finding, pattern in found:
-        row = first(matching(spelled.written, pattern))
+        row = first(spelled.written(pattern))
         example = f"{shown(column.cells[row].as_py())} was read as {typed.values[row].as_py()}"
         notes.append(remark(column, topic, f"{finding}: {example}.", doubtful=topic == "unit"))
     return notes

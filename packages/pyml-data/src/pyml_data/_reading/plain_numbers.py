@@ -6,10 +6,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pyml_array.threads import parallel_for, threads_for
 from pyml_data._reading.cells import Cells, matching, opening
 from pyml_data._reading.spelling import EITHER_STYLE, PLAIN_CELL
 
 EXACT_IN_FLOAT = 2**53
+_CELLS_WORTH_A_THREAD = 100_000
 
 _EITHER_STYLE = re.compile(f"-?{EITHER_STYLE}")
 _SURELY_A_POINT = r"\.(?:[0-9]{0,2}|[0-9]{4,}|.*[eE].*)$|^-?(?:0|[0-9]{4,})?\."
@@ -40,10 +42,16 @@ def is_damaged_as_float(whole: Any) -> bool:
 
 
 def cast_or_none(cells: Cells, kind: Any) -> Any | None:
+    chunks = cells.chunks
+
+    def cast(at: int) -> None:
+        chunks[at] = chunks[at].cast(kind)
+
     try:
-        return cells.cast(kind)
+        parallel_for(len(chunks), cast, threads_for(len(cells), _CELLS_WORTH_A_THREAD))
     except pa.ArrowInvalid:
         return None
+    return pa.chunked_array(chunks, kind)
 
 
 def _has_leading_zero(cells: Cells, whole: Any) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -13,8 +14,7 @@ from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.errors import counted
-from pyml_array.sequences import step_numbers
-from pyml_data._reading.cells import Cells, Column, Grid, matching
+from pyml_data._reading.cells import Cells, Column, Grid, Mask, matching
 from pyml_data._reading.columns import Request, type_column
 from pyml_data._reading.delimited import uneven_rows
 from pyml_data._reading.frame import WORKBOOKS, as_frame, is_parquet, read_grid, reported
@@ -27,7 +27,7 @@ from pyml_data._reading.source import as_utf8
 from pyml_data._reading.spelling import looks_like_date, looks_like_value, tidied
 from pyml_data._reading.totals import is_total_label
 from pyml_data._reading.typed import Typed
-from pyml_data._reading.uneven import Indices, UnevenRows, collected
+from pyml_data._reading.uneven import Indices, UnevenRows, collected, picked
 
 _SURELY_A_NUMBER = r"^-?[0-9]{1,30}(?:[.,][0-9]{1,30})?(?:[eE][+-]?[0-9]{1,3})?$"
 _TOO_LONG_FOR_CHANCE = 8
@@ -75,15 +75,13 @@ class RaggedTable:
 
         Missing cells at the end of a sequence are padding. Any other is an error.
         """
+        chosen: Indices | Mask
         if only is None:
-            chosen = step_numbers(self._starts, self.lengths)
-            if len(without):
-                chosen = np.delete(chosen, np.searchsorted(chosen, self._located(without).ravel()))
-            starts = np.searchsorted(chosen, self._starts)
+            chosen, sizes = self._all_but(without)
         else:
-            chosen, starts = self._located(only).ravel(), np.arange(len(self.lengths)) * len(only)
-        is_all = only is None and len(chosen) == len(self._cells)
-        typed = self._typed("the sequence", chosen, {"type": "number"}, is_all)
+            chosen, sizes = self._located(only).ravel(), np.full(len(self.lengths), len(only))
+        starts = np.cumsum(sizes) - sizes
+        typed = self._typed("the sequence", chosen, {"type": "number"})
         self.notes.extend(typed.notes)
         values = np.require(typed.values.cast(pa.float64(), safe=False), requirements="W")
         bounds, gaps = np.append(starts, len(values)), np.flatnonzero(np.isnan(values))
@@ -93,7 +91,7 @@ class RaggedTable:
         stops = starts + counts
         if len(inside := gaps[gaps < stops[np.searchsorted(starts, gaps, side="right") - 1]]):
             raise InputError(
-                f"A value is missing inside the sequence on {self._place(chosen[inside[0]])}. Fill "
+                f"A value is missing inside the sequence on {self._place(chosen, inside[0])}. Fill "
                 "it in, or remove the row."
             )
         return [values[a:b] for a, b in zip(starts.tolist(), stops.tolist(), strict=True)]
@@ -106,16 +104,23 @@ class RaggedTable:
             raise InputError(f"The row on {self.places[short[0]]} has only {fields}.")
         return np.asarray(self._starts[:, np.newaxis] + within)
 
-    def _typed(
-        self, name: str, chosen: Indices, saved: Format | None, is_all: bool = False
-    ) -> Typed:
-        cells = self._cells if is_all else self._cells.take(chosen)
-        column = Column(name, cells, lambda at: self._place(chosen[at]))
+    def _all_but(self, positions: Sequence[int]) -> tuple[Mask, Indices]:
+        """Mark the rows' other cells, and count them in each row."""
+        edges = np.column_stack([self._starts, self._starts + self.lengths]).ravel()
+        runs = np.diff(edges, prepend=0, append=len(self._cells))
+        chosen = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+        left_out = np.sort(self._located(positions))
+        chosen[left_out] = False
+        return chosen, self.lengths - np.count_nonzero(np.diff(left_out, prepend=-1), axis=1)
+
+    def _typed(self, name: str, chosen: Indices | Mask, saved: Format | None) -> Typed:
+        column = Column(name, picked(self._cells, chosen), partial(self._place, chosen))
         hints = StyleHints(chosen=self._options.decimal, separator=self._separator)
         options = self._options
         return type_column(column, Request(saved, [*options.missing], options.date_format, hints))
 
-    def _place(self, cell: int) -> str:
+    def _place(self, chosen: Indices | Mask, at: int) -> str:
+        cell = np.arange(len(self._cells))[chosen][at]
         row = int(np.searchsorted(self._starts, cell, side="right")) - 1
         return f"{self.places[row]}, field {cell - self._starts[row] + 1}"
 

@@ -74,7 +74,9 @@ def _blank_rows(grid: Grid, options: Options, is_last: bool = True) -> NDArray[n
 def _rows_among(grid: Grid, allowed: list[list[str]]) -> NDArray[np.intp]:
     """Find the rows in which each cell is empty, or one of those `allowed` in its column."""
     rows = None
-    for values, column in zip(allowed, grid.columns, strict=True):
+    # A column of numbers rules rows out at less cost.
+    for position in dict.fromkeys([*grid.parsed.marks, *range(len(grid.columns))]):
+        values, column = allowed[position], grid.columns[position]
         cells = column if rows is None else column.take(rows)
         if is_text(cells):
             blank = among(cells := trimmed(cells), values)

@@ -1,9 +1,11 @@
 """From a path to its bytes, and from bytes to UTF-8."""
 
 import codecs
+import ctypes
 import gzip
 import io
 import math
+import mmap
 import os
 import re
 import zlib
@@ -22,6 +24,8 @@ from pyml_data._reading.notes import Note, option, shown
 MAX_BYTES = 2 << 30
 MAX_EXPANSION = 200
 ALWAYS_UNPACKED = 256 << 20
+
+LINE_END = re.compile(rb"\r\n?|\n")
 
 _GZIP = b"\x1f\x8b"
 _BLOCK, _PART = 16 << 20, 4 << 20
@@ -76,6 +80,7 @@ def _read_file(file: io.BufferedReader, size: int) -> bytes:
         return file.read()
     content, counts = io.BytesIO(bytes(size)), []
     with content.getbuffer() as view:
+        _ask_for_huge_pages(view)
 
         def read(part: int) -> None:
             with view[part * _PART : (part + 1) * _PART] as own:
@@ -84,6 +89,14 @@ def _read_file(file: io.BufferedReader, size: int) -> bytes:
         parallel_for(math.ceil(size / _PART), read)
     is_whole = sum(counts) == size == os.fstat(file.fileno()).st_size
     return content.getvalue() if is_whole else file.read()
+
+
+def _ask_for_huge_pages(view: memoryview) -> None:
+    """Linux pages those in several times faster. NumPy asks for them too, but `bytes` doesn't."""
+    if advice := getattr(mmap, "MADV_HUGEPAGE", None):
+        pages = np.frombuffer(view, np.uint8)
+        pages = pages[-pages.ctypes.data % mmap.PAGESIZE :]
+        ctypes.CDLL(None).madvise(pages.ctypes, ctypes.c_size_t(len(pages)), advice)
 
 
 def _read_to_end(file: io.BufferedIOBase, check: Callable[[int], None]) -> bytes:
@@ -176,24 +189,25 @@ class Decoder:
     """Turns a file's bytes into UTF-8, in one piece or in several."""
 
     def __init__(self, encoding: str) -> None:
-        self._encoding, self._lines = encoding, 0
+        self._encoding = encoding
         try:
             "".encode(encoding)  # refuses codecs such as base64
             self._decoder = codecs.getincrementaldecoder(encoding)()
         except (LookupError, ValueError):
             raise self._error(f"{encoding!r} is not a text encoding") from None
 
-    def decode(self, raw: bytes, *, is_last: bool) -> bytes:
+    def decode(
+        self, raw: bytes, *, is_last: bool, lines_before: Callable[[], int] = lambda: 0
+    ) -> bytes:
+        """`lines_before` counts those of the earlier pieces, if a message needs them."""
         is_as_is = self._encoding == "utf_8" and not self._decoder.getstate()[0] and raw.isascii()
         try:
-            content = raw if is_as_is else self._decoder.decode(raw, is_last).encode()
+            return raw if is_as_is else self._decoder.decode(raw, is_last).encode()
         except UnicodeDecodeError as error:
-            line = self._lines + len(error.object[: error.start + 1].splitlines())
+            line = lines_before() + len(error.object[: error.start + 1].splitlines())
             raise self._error(f"Line {line} is not valid {self._encoding}") from None
         except ValueError as error:
             raise self._error(f"The file is not valid {self._encoding} ({error})") from None
-        self._lines += 0 if is_last else count_lines(content)
-        return content
 
     @staticmethod
     def _error(problem: str) -> InputError:

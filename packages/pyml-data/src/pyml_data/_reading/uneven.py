@@ -9,13 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pyml_data._reading.cells import Cells, as_mask, emptied, trimmed
+from pyml_array.memory import keep_freed_memory
+from pyml_array.threads import parallel_for
+from pyml_data._reading.cells import Cells, Mask, as_mask, emptied, trimmed
 from pyml_data._reading.header import Row
+from pyml_data._reading.source import LINE_END
 from pyml_data._reading.spelling import looks_like_value
 
 Indices = NDArray[np.int64]
 _BATCH_CELLS = 1 << 19
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 19
 
 
 class UnevenRows:
@@ -59,11 +62,22 @@ class UnevenRows:
     @cached_property
     def leads(self) -> Cells:
         """Each row's first cell."""
-        return self.cells.take(self.starts)
+        return picked(self.cells, self.starts)
 
     def seconds(self) -> Cells:
         """Return each row's second cell, or its only one."""
-        return self.cells.take(self.starts + (self.widths > 1))
+        return picked(self.cells, self.starts + (self.widths > 1))
+
+
+def picked(cells: Cells, chosen: Indices | Mask) -> Cells:
+    """Return the cells that are marked, or that stand at these places."""
+    if chosen.dtype != bool:
+        if (chosen[1:] <= chosen[:-1]).any():
+            return cells.take(chosen)
+        # `take` would join the chunks first.
+        places, chosen = chosen, np.zeros(len(cells), bool)
+        chosen[places] = True
+    return cells if chosen.all() else cells.filter(pa.array(chosen))
 
 
 def collected(records: Iterable[tuple[str, Row]], sep: str) -> UnevenRows:
@@ -83,33 +97,41 @@ def collected(records: Iterable[tuple[str, Row]], sep: str) -> UnevenRows:
 
 def split_unquoted(content: bytes, start: int, line: int, sep: str) -> UnevenRows:
     """Split as `csv` would from `start` on, which is on `line`. `sep` is an ASCII character."""
-    chunks, widths = [], [np.empty(0, np.int64)]
-    for block in _blocks(content, start):
-        if sep == " ":
-            block = "\n".join(map(str.strip, block.decode().split("\n"))).encode()
-            while b"  " in block:
-                block = block.replace(b"  ", b" ")
-        codes = np.frombuffer(block, np.uint8)
-        ends = np.flatnonzero((codes == ord(sep)) | (codes == ord("\n")))
-        widths.append(np.diff(np.flatnonzero(codes[ends] == ord("\n")), prepend=-1))
-        offsets = np.zeros(len(ends) + 1, np.int32)
-        offsets[1:] = ends - np.arange(len(ends))
-        text = block.translate(None, f"{sep}\n".encode())
-        cells = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(text))
-        chunks.append(_with_nulls(pc.ascii_ltrim(cells, " ") if b" " in text else cells))
+    bounds = [start]
+    while bounds[-1] < len(content):
+        found = LINE_END.search(content, bounds[-1] + _BLOCK_BYTES)
+        bounds.append(found.end() if found else len(content))
+    chunks: list[Any] = [None] * (len(bounds) - 1)
+    widths = [np.empty(0, np.int64)] * len(bounds)
+
+    def split(at: int) -> None:
+        chunks[at], widths[at] = _split_block(content[bounds[at] : bounds[at + 1]], sep)
+
+    keep_freed_memory()
+    parallel_for(len(chunks), split)
     counts = np.concatenate(widths)
     places = [f"line {at}" for at in range(line, line + len(counts))]
     return UnevenRows(chunks, counts, places, sep)
 
 
-def _blocks(content: bytes, start: int) -> Iterator[bytes]:
-    """Yield whole lines, each of which ends with a line feed alone."""
-    if b"\r" in content:
-        content, start = content[start:].replace(b"\r\n", b"\n").replace(b"\r", b"\n"), 0
-    while start < len(content):
-        stop = content.find(b"\n", start + _BLOCK_BYTES) + 1 or len(content)
-        block, start = content[start:stop], stop
-        yield block if block.endswith(b"\n") else block + b"\n"
+def _split_block(block: bytes, sep: str) -> tuple[Any, Indices]:
+    """Return the cells of whole lines, and how many each line has."""
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not block.endswith(b"\n"):
+        block += b"\n"
+    if sep == " ":
+        block = "\n".join(map(str.strip, block.decode().split("\n"))).encode()
+        while b"  " in block:
+            block = block.replace(b"  ", b" ")
+    codes = np.frombuffer(block, np.uint8)
+    ends = np.flatnonzero((codes == ord(sep)) | (codes == ord("\n")))
+    offsets = pa.py_buffer(np.append(0, ends + 1).astype(np.int32))
+    cells = pa.StringArray.from_buffers(len(ends), offsets, pa.py_buffer(block))
+    cells = pc.ascii_rtrim(cells, sep + "\n")
+    if sep != " " and b" " in block:
+        cells = pc.ascii_ltrim(cells, " ")
+    return _with_nulls(cells), np.diff(np.flatnonzero(codes[ends] == ord("\n")), prepend=-1)
 
 
 def _with_nulls(cells: Any) -> Any:

@@ -125,7 +125,7 @@ def load_samples(
     for doubt in file.doubts:
         warnings.warn(f"{path}: {doubt}", TableWarning, stacklevel=2)
     is_even = len(set(map(len, file.sequences))) == 1 and not ragged
-    return Samples(np.stack(file.sequences) if is_even else file.sequences, y)
+    return Samples(np.array(file.sequences) if is_even else file.sequences, y)
 
 
 def is_one_hot(table: NDArray[Any]) -> NDArray[np.bool_]:

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pyml_array.memory import keep_freed_memory
 from pyml_array.threads import parallel_for, threads_for
-from pyml_data._reading.cells import Cells, Parsed, may_hold
+from pyml_data._reading.cells import Cells, Parsed, replaced
 from pyml_data._reading.scanning import kernels
 from pyml_data._reading.scanning.kernels import FLOAT, SLACK, SPAN, WHOLE, Bytes, Integers
 from pyml_data._reading.scanning.number_cells import (
@@ -129,7 +128,7 @@ class _Scanner:
             kernels.gather(self._text, spans, offsets, data)
             present = None if lengths.all() else lengths > 0
             cells = _array(pa.string(), len(spans), present, offsets, data[:size])
-            texts[index] = pc.replace_substring(cells, '""', '"') if may_hold(cells, '"') else cells
+            texts[index] = replaced(cells, '""', '"')
 
         parallel_for(len(columns), gather, self._threads)
         return texts
