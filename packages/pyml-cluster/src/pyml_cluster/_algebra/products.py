@@ -1,4 +1,4 @@
-"""Products of whole arrays, on all threads. `pyml_array.products` does the dense arithmetic."""
+"""Products of whole arrays, on all threads. Each element is summed in the same order on any."""
 
 from functools import partial
 from typing import Any
@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from pyml_array.jit import inlined, kernel
 from pyml_array.machine.host import VECTOR_BYTES
 from pyml_array.machine.pointers import Pointer, advance, pointer, prefetch, widened
-from pyml_array.machine.tiles import TILE_ROWS
+from pyml_array.machine.tiles import TILE_ROWS, TILE_VECTORS, multiply_tile
 from pyml_array.machine.vector import lanes, load, native, splat, store
 from pyml_array.memory import aligned_zeros, read_only, round_up
-from pyml_array.products import SCRATCH_BYTES, Matrix, multiply
 from pyml_array.slices import in_slices
 
 Floats = NDArray[np.float64]
@@ -20,6 +19,7 @@ SMALL_PRODUCT = 2**18  # multiply-adds; BLAS gives so few to one thread, and nee
 SPARSE_COST = 8  # a stored entry takes as long as so many dense ones
 PER_STEP = 8  # multiply-adds in one step of work, as `in_slices` counts it
 _AHEAD = 1024  # values that are fetched before their turn
+_BLOCK_WIDTH, _BLOCK_DEPTH = 32, 1024  # so much of the right operand stays in the cache
 _STREAMED_DEPTH = 32  # so many rows of a transposed operand are followed at once
 
 
@@ -37,14 +37,14 @@ def product(left: Any, right: NDArray[Any]) -> Floats:
     is_dense = isinstance(left, np.ndarray)
     if is_dense and rows * depth * max(columns, 32 * (min(rows, columns) == 1)) <= SMALL_PRODUCT:
         return np.asarray(np.matmul(left, right, dtype=np.float64))
-    right = padded(right)
     if is_dense:
         left = np.asarray(left, np.float64)
         left = left if 8 in left.strides and min(left.strides) > 0 else left.copy()
-        result = _result(rows, columns)
-        work = depth * max(right.shape[1], 16) / PER_STEP
-        in_slices(rows, work, partial(_multiply_into, result, left, right), 8 * TILE_ROWS)
-        return result[:, :columns]
+        result, work = np.empty((rows, columns)), depth * max(columns, 16) / PER_STEP
+        fill = partial(_multiply_into, result, left, _in_blocks(right))
+        in_slices(rows, work, fill, 8 * TILE_ROWS)
+        return result
+    right = padded(right)
     result, stored = np.empty((rows, right.shape[1])), stored_arrays(left)
     work = SPARSE_COST * max(left.nnz / rows, 1) * right.shape[1] / PER_STEP
     in_slices(rows, work, lambda a, b: sparse_rows(stored, right, result[a:b], a))
@@ -61,73 +61,68 @@ def centred_product(table: NDArray[Any], mean: Floats, right: Floats) -> Floats:
     """Return `(table - mean) @ right`, with no copy of the table. Subtracting comes first."""
     if table.size * right.shape[1] <= SMALL_PRODUCT:
         return product(table - mean, right)
-    columns = right.shape[1]
-    result, right, table = _result(len(table), columns), padded(right), read_only(table)
-    mean = read_only(mean)
+    result, blocks = np.empty((len(table), right.shape[1])), _in_blocks(right)
+    table, mean = read_only(table), read_only(mean)
 
     def fill(start: int, stop: int) -> None:
-        block = np.empty((TILE_ROWS * max(2, 2**9 // table.shape[1]), table.shape[1]))
-        _centred_rows(result[start:stop], table[start:stop], mean, right, block, _scratch())
+        room = np.empty((TILE_ROWS * max(2, 2**9 // table.shape[1]), table.shape[1]))
+        _centred_rows(result[start:stop], table[start:stop], mean, blocks, room)
 
     in_slices(len(table), table.shape[1] * max(right.shape[1], 16) / PER_STEP, fill, TILE_ROWS)
-    return result[:, :columns]
+    return result
 
 
-def _result(rows: int, columns: int) -> Floats:
-    # For a single column, `multiply` would swap the operands and read past the end of the left.
-    return np.empty((rows, max(columns, 2)))
+def _in_blocks(matrix: NDArray[Any]) -> Floats:
+    """Return a copy in blocks of columns, each contiguous and a whole number of vectors wide."""
+    depth, columns = matrix.shape
+    width = min(_BLOCK_WIDTH, round_up(columns, VECTOR_BYTES // 8))
+    whole, rest = divmod(columns, width)
+    blocks = aligned_zeros((whole + (rest > 0), depth, width), np.float64)
+    blocks[:whole] = matrix[:, : columns - rest].reshape(depth, whole, width).swapaxes(0, 1)
+    blocks[-1, :, :rest] = matrix[:, columns - rest :]
+    return blocks
 
 
-def _multiply_into(result: Floats, left: Floats, right: Floats, start: int, stop: int) -> None:
-    """Set some rows of `result` to those of `left @ right`, for a `padded` right operand."""
+def _multiply_into(result: Floats, left: Floats, blocks: Floats, start: int, stop: int) -> None:
+    """Set some rows of `result` to those of `left` times a matrix that is `_in_blocks`."""
     row, column = (stride // 8 for stride in left.strides)
-    _dense_rows(
-        result[start:stop],
-        (left[start:].ctypes.data, row, column),
-        left.shape[1],
-        right,
-        _scratch(),
-    )
-
-
-def _scratch() -> Floats:
-    return np.empty(SCRATCH_BYTES // 8)
+    _dense_rows(result[start:stop], (left[start:].ctypes.data, row, column), blocks)
 
 
 @kernel
-def _dense_rows(
-    result: Floats, left: tuple[int, int, int], depth: int, right: Floats, scratch: Floats
-) -> None:
-    address, row, column = left
-    rows, columns = result.shape
-    step = depth if column == 1 else _STREAMED_DEPTH
-    for front in range(0, depth, step):
-        multiply(
-            Matrix(advance(result, 0), columns, 1),
-            Matrix(advance(pointer(address, np.float64), front * column), row, column),
-            Matrix(advance(right, front * right.shape[1]), right.shape[1], 1),
-            (rows, columns, min(step, depth - front)),
-            front > 0,
-            advance(scratch, 0),
-            widened(0),
-            widened(1),
-        )
+def _dense_rows(result: Floats, left: tuple[int, int, int], blocks: Floats) -> None:
+    # `pyml_array.products.multiply` would take four times as long to compile.
+    (address, row, column), (rows, columns), (_, depth, width) = left, result.shape, blocks.shape
+    step = _BLOCK_DEPTH if column == 1 else _STREAMED_DEPTH
+    panel = TILE_VECTORS * lanes(native(blocks))
+    for first in range(0, columns, width):
+        for front in range(0, depth, step):
+            for i in range(0, rows, TILE_ROWS):
+                for j in range(first, min(first + width, columns), panel):
+                    multiply_tile(
+                        advance(result, i * columns + j),
+                        advance(pointer(address, np.float64), i * row + front * column),
+                        advance(blocks, first * depth + front * width + j - first),
+                        (columns, row, column, width),
+                        (min(TILE_ROWS, rows - i), min(panel, columns - j), min(step, depth - front)),
+                        front > 0,
+                    )
 
 
 @kernel
 def _centred_rows(
-    result: Floats, table: NDArray[Any], mean: Floats, right: Floats, block: Floats, scratch: Floats
+    result: Floats, table: NDArray[Any], mean: Floats, blocks: Floats, room: Floats
 ) -> None:
-    depth, kind = table.shape[1], native(block)
-    for top in range(0, len(table), len(block)):
-        rows = min(len(block), len(table) - top)
+    depth, kind = table.shape[1], native(room)
+    for top in range(0, len(table), len(room)):
+        rows = min(len(room), len(table) - top)
         for i in range(rows):
             for j in range(0, depth, lanes(kind)):
                 prefetch(table, (top + i) * depth + j + _AHEAD)
                 values = load(kind, table, (top + i) * depth + j, depth - j)
-                store(block, i * depth + j, values - load(kind, mean, j, depth - j), depth - j)
-        left = widened(block.ctypes.data), depth, widened(1)
-        _dense_rows(result[top : top + rows], left, depth, right, scratch)
+                store(room, i * depth + j, values - load(kind, mean, j, depth - j), depth - j)
+        left = widened(room.ctypes.data), depth, widened(1)
+        _dense_rows(result[top : top + rows], left, blocks)
 
 
 @inlined

@@ -64,8 +64,9 @@ class NeighborsModel(MetricModel):
                 f"{self.n_samples_fit_}" + ", and a row is not its own neighbour" * (X is None)
             )
         with limited_to(self.n_jobs):
-            found = self._index.query(queries, k)
-        return found if flag(return_distance, "return_distance") else found[1]
+            if flag(return_distance, "return_distance"):
+                return self._index.query(queries, k)
+            return self._index.reduced_query(queries, k)[1]
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"

@@ -55,7 +55,7 @@ def read_slot(tree: Tree, slot: int, row: Pointer, columns: int) -> None:
         row[column] = tree.panels[slot_start(slot, columns) + column * PANEL]
 
 
-@subroutine
+@inlined
 def _measure(norm: Norm, tree: Tree, out: Pointer, row: Pointer, level: int, panel: int) -> None:
     if level == 0:
         to_panel(norm, out, row, advance(tree.panels, panel * PANEL * norm.columns))
