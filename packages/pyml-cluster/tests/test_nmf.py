@@ -147,6 +147,15 @@ def test_sparseness_holds(form, left, right):
             assert_allclose(sparseness(factor), level, atol=1e-6)
 
 
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+def test_sparseness_by_its_definition(scale):
+    X = np.random.default_rng(0).normal(size=(4, 9, 3))
+    expected = (3 - np.abs(X).sum(axis=1) / np.linalg.norm(X, axis=1)) / 2
+    assert_allclose(sparseness(scale * X, axis=1), expected)
+    extremes = sparseness(scale * np.array([[0.1] * 3, [0, -0.3, 0], [0, 0, 0]]))
+    assert_allclose(extremes, [0, 1, np.nan], atol=1e-15)
+
+
 def test_planted_sparse_factors_are_recovered():
     H = np.kron(np.eye(3), [1, 2, 3, 4.0])
     X = np.random.default_rng(0).random((60, 3)) @ H
@@ -239,17 +248,38 @@ def test_rho_k_is_the_cophenetic_correlation_of_the_consensus():
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_search_ranks_by_the_leading_singular_pair(form):
-    X = counts()
-    stressed = X * np.where(np.arange(70) == 5, 1.7 * X.sum(axis=0).max() / X[:, 5].sum(), 1)
-    left, _, right = np.linalg.svd(stressed)
+@pytest.mark.parametrize("shape", [(90, 70), (400, 9), (12, 3), (3, 2)])
+def test_search_ranks_by_the_leading_singular_pair(form, shape):
+    X = counts(*shape) + np.random.default_rng(0).random(shape) / 10
+    by_sums = 1.7 * X.sum(axis=0).max() / X[:, 1].sum()
+    leading = 4 / 3 * np.linalg.norm(np.delete(X, 1, axis=1), 2) / np.linalg.norm(X[:, 1])
+    is_query = np.arange(shape[1]) == 1
+    left, _, right = np.linalg.svd(X * np.where(is_query, max(by_sums, leading), 1))
     for ranking, vector in zip(
-        nmf_search(form(X), column=5), (abs(left[:, 0]), abs(right[0])), strict=True
+        nmf_search(form(X), column=1), (abs(left[:, 0]), abs(right[0])), strict=True
     ):
         assert [name for name, _ in ranking] == list(np.argsort(-vector)[:10])
         assert_allclose([score for _, score in ranking], np.sort(vector)[:-11:-1] / vector.max())
-    first = nmf_search(form(X), column=5, beta_loss=KL).rows[0]
-    assert first == (stressed.sum(axis=1).argmax(), 1)
+    first = nmf_search(form(X), column=1, beta_loss=KL).rows[0]
+    assert first == ((X * np.where(is_query, by_sums, 1)).sum(axis=1).argmax(), 1)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("shared", [0, 0.01])
+def test_a_large_group_does_not_drown_the_query(form, shared):
+    X = np.repeat([[1, 1, 0, 0, shared], [0, 0, 1, 1, shared]], [200, 3], axis=0)
+    rows, columns = nmf_search(form(X), row=201, count=4)
+    assert rows[0] == (201, 1)
+    assert len(rows) == (4 if shared else 3)
+    assert set(dict(rows[:3])) == {200, 201, 202}
+    assert set(dict(columns[:2])) == {2, 3}
+    assert set(dict(Corpus(form(X)).search(document=201).documents)) == {200, 201, 202}
+
+
+def test_search_in_a_single_row_and_for_a_faint_one():
+    assert nmf_search([[1, 0, 2]], row=0) == ([(0, 1)], [(2, 1), (0, 0.5)])
+    plain, faint = (nmf_search([[size, size], [1, 0]], row=0).rows for size in (0.5, 1e-200))
+    assert_allclose(faint, plain)
 
 
 def test_the_manuals_corpora(shared_data):

@@ -165,7 +165,8 @@ def _rho(X: Any) -> Any:
 
 def _search(counts: Any) -> Any:
     sums, emphasis = np.ravel(counts.sum(axis=1)), np.ones((counts.shape[0], 1))
-    emphasis[0] = 1.7 * sums.max() / sums[0]
+    lead = 4 / 3 * svds(counts[1:], 1, tol=0.01, return_singular_vectors=False)[0]
+    emphasis[0] = max(1.7 * sums.max() / sums[0], lead / np.linalg.norm(counts[0].data))
     scores = np.sort(np.abs(svds(counts.multiply(emphasis).tocsr(), 1)[0][:, 0]))
     return scores[-2] / scores[-1]
 

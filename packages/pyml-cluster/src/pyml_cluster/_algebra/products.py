@@ -104,7 +104,11 @@ def _dense_rows(result: Floats, left: tuple[int, int, int], blocks: Floats) -> N
                         advance(pointer(address, np.float64), i * row + front * column),
                         advance(blocks, first * depth + front * width + j - first),
                         (columns, row, column, width),
-                        (min(TILE_ROWS, rows - i), min(panel, columns - j), min(step, depth - front)),
+                        (
+                            min(TILE_ROWS, rows - i),
+                            min(panel, columns - j),
+                            min(step, depth - front),
+                        ),
                         front > 0,
                     )
 

@@ -48,14 +48,19 @@ class Corpus:
         )
         self.weights: Any = csr_array(nonnegative_table(features), dtype=float)
         weights, lengths = self.weights, np.diff(self.weights.indptr)
-        holders = np.maximum(np.bincount(weights.indices, minlength=columns), 1)
-        values, weights.data = weights.data, np.ones(weights.nnz)
+        # One spare array holds in turn what each product needs: new ones would be paged in anew.
+        values, spare = weights.data, np.ones(weights.nnz)
+        weights.data = spare
+        holders = np.maximum(weights.T @ np.ones(rows), 1)
         self._cover = float(np.sum(weights @ (1 / holders) / np.maximum(lengths, 1)))
-        values *= (np.log(rows / holders) / (values.max(initial=0) or 1)).take(weights.indices)
-        weights.data = np.square(values)
+        rarities = np.log(rows / holders) / (values.max(initial=0) or 1)
+        values *= rarities.take(weights.indices, out=spare, mode="clip")
+        np.square(values, out=spare)
         norms = np.sqrt(weights @ np.ones(columns))
-        weights.data = values / np.repeat(np.where(norms > 0, norms, 1), lengths)
-        weights.eliminate_zeros()
+        values /= np.repeat(np.where(norms > 0, norms, 1), lengths)
+        weights.data = values
+        if holders.max() == rows:  # such a term weighs nothing
+            weights.eliminate_zeros()
 
     def __repr__(self) -> str:
         return f"<Corpus of {len(self.documents):,} documents and {len(self.terms):,} terms>"

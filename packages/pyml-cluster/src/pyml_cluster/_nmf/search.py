@@ -6,14 +6,17 @@ import numpy as np
 
 from pyml_array.errors import InputError, suggestion
 from pyml_array.features import Features
+from pyml_array.memory import require_memory
 from pyml_array.parameters import choice
-from pyml_cluster._algebra.krylov import leading_eigenpairs
-from pyml_cluster._algebra.products import Floats, product
+from pyml_cluster._algebra.lapack import eigenpairs, one_blas_thread
+from pyml_cluster._algebra.products import Floats
 from pyml_cluster._inputs import nonnegative_table
 from pyml_cluster._nmf.data import IS_KL
 from pyml_cluster._nmf.ranking import Ranking, listed_names, row_names, strongest
 
 _EMPHASIS = 1.7  # the query's sum, beside the largest of the others
+_LEAD = 4 / 3  # the least that its length may be, beside the others' largest singular value
+_STEPS = 18  # with that lead, each divides the error by about 5 or more
 
 
 class Related(NamedTuple):
@@ -35,6 +38,7 @@ def nmf_search(
 
     The query is scaled up until it dominates a factorisation of rank 1, whose entries are the
     scores. Only their ratios mean anything. Frames are searched by name, and all else by number.
+    With `beta_loss="kullback-leibler"`, they are merely the sums of the rows and of the columns.
 
     Examples:
         >>> [name for name, _ in nmf_search([[1, 1, 0], [0, 0, 1], [0, 1, 0]], row=0).rows]
@@ -75,14 +79,11 @@ def related(
     sums = table.sum(axis=1)
     if not sums[place]:
         raise InputError(f"{kind} {name!r} has no weight anywhere, so nothing is related to it")
-    emphasis = np.ones((len(sums), 1))
-    emphasis[place] = _EMPHASIS * sums.max() / sums[place]
-    if isinstance(table, np.ndarray):
-        table = table * emphasis
-    else:
-        table = table.tocsr()
-        table.data[slice(*table.indptr[place : place + 2])] *= emphasis[place]
-    factors = [table.sum(axis=1), table.sum(axis=0)] if is_kl else _singular_pair(table)
+    scales = np.ones(len(sums))
+    scales[place] = _EMPHASIS * sums.max() / sums[place]
+    with one_blas_thread(max(table.shape)):
+        left = scales * sums if is_kl else _led_vector(table, scales, place)
+        factors = [left, table.T @ (scales if is_kl else scales * left)]
     factors = factors[::-1] if axis else factors
     return [
         strongest((factor / factor.max())[np.newaxis], count, own)[0]
@@ -90,18 +91,25 @@ def related(
     ]
 
 
-def _singular_pair(table: Any) -> list[Floats]:
-    if table.shape[0] < table.shape[1]:  # iterate on the shorter side
-        return _singular_pair(table.T)[::-1]
-    forward, back = (m if isinstance(m, np.ndarray) else m.tocsr() for m in (table, table.T))
-    right = leading_eigenpairs(
-        lambda block: product(back, product(forward, block)),
-        (table.shape[1], 1),
-        np.random.default_rng(0),
-        tolerance=1e-13,
-        passes=500,
-        width=2,
-    ).vectors
-    pair = product(forward, np.abs(right))[:, 0], np.abs(right)[:, 0]
-    # What shares nothing with the query, however indirectly, is left with rounding alone.
-    return [np.where(vector > 1e-11 * vector.max(), vector, 0) for vector in pair]
+def _led_vector(table: Any, scales: Floats, place: int) -> Floats:
+    """Return the leading left singular vector of the scaled rows, once row `place` leads them.
+
+    It raises that row's scale as far as is needed. Lanczos's method starts from the row, so the
+    scale changes only the projection's first column, and unconnected rows stay at exactly 0.
+    """
+    require_memory(8 * _STEPS * len(scales), "The search", "Use a smaller table.")
+    basis, projected = np.zeros((_STEPS, len(scales))), np.zeros((_STEPS + 1, _STEPS))
+    following, length, back = np.arange(len(scales)) == place, 1.0, table.T
+    for step in range(_STEPS):
+        basis[step] = following / (length or 1)
+        following = scales * (table @ (back @ (scales * basis[step]))) - length * basis[step - 1]
+        projected[step, step] = following @ basis[step]
+        following -= projected[step, step] * basis[step]
+        following[place] = 0  # by rounding, the row would come back as one of the others
+        projected[step + 1, step] = length = float(np.linalg.norm(following))
+    projected = projected[:-1]
+    others = eigenpairs(projected[1:, 1:])[0][0]
+    boost = np.sqrt(max(1, _LEAD**2 * others / projected[0, 0]))
+    scales[place] *= boost
+    projected[:2, 0] *= boost**2, boost
+    return np.abs(eigenpairs(projected)[1][:, 0] @ basis)

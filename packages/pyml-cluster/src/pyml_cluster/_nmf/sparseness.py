@@ -9,6 +9,8 @@ from pyml_array.errors import InputError
 from pyml_array.parameters import whole
 from pyml_cluster._algebra.products import Floats
 
+_LEAST_SQUARES = 1e-280  # in a smaller sum, what underflows could matter
+
 
 def sparseness(x: Any, axis: int = -1) -> Any:
     """Return Hoyer's sparseness along `axis`: 0 if all magnitudes are equal, 1 if only one isn't 0.
@@ -26,10 +28,15 @@ def sparseness(x: Any, axis: int = -1) -> Any:
         raise InputError(
             f"x needs at least 2 entries along axis {axis}, but has shape {array.shape}"
         )
-    sizes, root = np.abs(as_floats(array, "x"), dtype=float), np.sqrt(array.shape[axis])
-    with np.errstate(invalid="ignore"):
-        sizes /= sizes.max(axis, keepdims=True)
-        return (root - sizes.sum(axis) / np.sqrt(np.square(sizes).sum(axis))) / (root - 1)
+    sizes = np.moveaxis(np.abs(as_floats(array, "x"), dtype=float), axis, -1)
+    root = np.sqrt(sizes.shape[-1])
+    with np.errstate(invalid="ignore", over="ignore"):
+        squares = np.einsum("...i,...i", sizes, sizes)
+        if not np.all((squares > _LEAST_SQUARES) & (squares < np.inf)):
+            sizes /= sizes.max(-1, keepdims=True)
+            squares = np.einsum("...i,...i", sizes, sizes)
+        ratios = np.einsum("...i->...", sizes) / np.sqrt(squares)
+    return np.clip((root - ratios) / (root - 1), 0, 1)
 
 
 def nearest_direction(target: Floats, level: float) -> Floats:
