@@ -239,7 +239,7 @@ class NMF(NumberedColumns):
         is_too_slow = False
         if rule != "kl" and terms.are_simple:
             is_too_slow = condition(h.gram) > _TOO_SLOW
-            settle(w, h, 20 if is_too_slow else max(5 * limit, 1000), 1e-11)
+            settle(w, h, 20 if is_too_slow else max(5 * limit, 1000), 1e-13)
         else:
             w.assign(start * data.total / len(start.T) / (h.values.sum() or 1))
             tol = real(self.tol, "tol", 0)

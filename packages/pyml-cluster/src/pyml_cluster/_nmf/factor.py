@@ -38,6 +38,7 @@ class Descent(NamedTuple):
     violation: float
     mass: float
     cost: float
+    unsettled: float  # how many panels were still changing in the last sweep
 
 
 class Factor:
@@ -88,7 +89,7 @@ class Factor:
         operand = self.side.operand(other.array) if fresh else None
         rules = self.terms.l1, momentum, sweeps, enough
         sums = self._sweep(kernels.descend, self._curvature(other), rules, operand)
-        return Descent(*sums[-1, :3].tolist())
+        return Descent(*sums[-1, :4].tolist())
 
     def update_squares(self, other: "Factor", step: int, measures: bool, multiplies: bool) -> float:
         """Lower the squared error, with all terms.
@@ -172,7 +173,7 @@ class Factor:
         def work(span: Span) -> Floats:
             if span not in self._scratch:
                 scratch = aligned_zeros(kernels.scratch_shape(count, side.panel), side.dtype)
-                self._scratch[span] = scratch, np.empty((count + 1, max(count, 3)))
+                self._scratch[span] = scratch, np.empty((count + 1, max(count, 4)))
             scratch, sums = self._scratch[span]
             if operand is not None:
                 side.products(operand, self._products, span)

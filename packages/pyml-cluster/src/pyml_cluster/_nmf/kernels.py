@@ -136,7 +136,7 @@ def descend(
     `factors` are the start, which becomes the result pushed on by the momentum; the last result,
     which is replaced; and scratch for a panel and a row. `rules` are l1, the momentum, the most
     sweeps, and the relative change that ends them. `sums` gets the Gram matrix of the pushed
-    factor, and in a last row: the start's projected gradient, the size of P, and the result's cost.
+    factor, and a `Descent` in a last row.
     """
     (factor, last, scratch), (l1, momentum, sweeps, enough) = factors, rules
     kind, count = native(factor), len(factor)
@@ -154,6 +154,7 @@ def descend(
                     size,
                 )
         violation = mass = cost = splat(kind, 0.0)
+        is_settled = False
         for sweep in range(sweeps):
             excess = splat(kind, -1.0)
             for t in range(count):
@@ -171,7 +172,8 @@ def descend(
                     if sweep == 0:
                         violation += abs(where(old > 0.0, slope, minimum(slope, 0.0)))
                         mass += abs(target)
-            if largest(excess) <= 0:
+            is_settled = largest(excess) <= 0
+            if is_settled:
                 break
         for t in range(count):
             _times_panel(pull, _columns(gram, t * count), panel, (widened(1), items, count), False)
@@ -185,6 +187,7 @@ def descend(
         sums[count, 0] += total(violation)
         sums[count, 1] += total(mass)
         sums[count, 2] += total(cost)
+        sums[count, 3] += not is_settled
     _add_gram(factor, span, scratch, sums)
 
 

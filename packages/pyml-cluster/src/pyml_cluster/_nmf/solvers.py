@@ -66,8 +66,7 @@ def balance(W: Floats, H: Floats) -> None:
 def settle(w: Factor, h: Factor, sweeps: int, enough: float) -> None:
     """Solve for W alone, until no entry's change matters more than `enough`."""
     for done in range(0, sweeps, _SWEEPS_A_CALL):
-        descent = w.descend(h, _SWEEPS_A_CALL, enough=enough, fresh=not done)
-        if descent.violation <= enough * descent.mass / w.side.items:
+        if not w.descend(h, _SWEEPS_A_CALL, enough=enough, fresh=not done).unsettled:
             return
 
 
