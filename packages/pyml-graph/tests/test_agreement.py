@@ -207,6 +207,19 @@ def test_fragments_beside_one_larger_component_match_igraph(directed, weighted):
     assert_allclose(pg.eccentricity(g)[:400], np.nan_to_num(distances, posinf=0).max(axis=1))
 
 
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("parts", [1, 5])
+def test_components_that_hang_on_a_node_s_last_edge(directed, parts):
+    cores = [random_edges(900, 9000) + 900 * part + 300 for part in range(parts)]
+    outside = np.arange(200)
+    ties = np.c_[outside + 500, outside]
+    edges = np.concatenate([*cores, ties[:100], ties[100:, ::-1], random_edges(300, 60)])
+    g = pg.Graph.from_edges(edges, directed=directed, nodes=range(300 + 900 * parts))
+    theirs = igraph.Graph(g.n_nodes, edges).connected_components().membership
+    ours = pg.connected_components(g)
+    assert len(set(zip(ours, theirs, strict=True))) == max(theirs) + 1 == ours.max() + 1
+
+
 @each_kind
 def test_one_route_after_another(directed, weighted):
     edges, rng = streets(40), np.random.default_rng(0)

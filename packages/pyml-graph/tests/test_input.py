@@ -248,3 +248,15 @@ def test_nodes_order_a_labelled_matrix_or_rename_it():
 def test_repeats_in_a_matrix_add_up_beyond_its_type():
     matrix = sparse.coo_array((np.array([200, 200], np.uint8), ([0, 0], [1, 1])), (2, 2))
     assert dense(Graph.from_matrix(matrix, True))[0, 1] == 400
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph])
+def test_networkx_graphs_and_their_views_keep_every_edge(kind):
+    graph = kind([("c", "a", {"weight": 2}), ("a", "c"), ("a", "a"), ("b", (1, 2)), ("b", "c")])
+    graph.add_nodes_from(range(9))
+    for view in graph, graph.subgraph(["a", "b", "c"]), kind():
+        for weight in "weight", None:
+            g = Graph.from_networkx(view, weight)
+            assert (g.nodes.tolist(), g.n_edges) == (list(view), view.number_of_edges())
+            if len(view):
+                assert_array_equal(dense(g), nx.to_numpy_array(view, weight=weight))

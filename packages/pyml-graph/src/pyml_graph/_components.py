@@ -13,6 +13,7 @@ from pyml_graph._adjacency import SLICE, Adjacency, Nodes
 from pyml_graph._graph import Graph, adjacency
 
 _CLOSED = 2**32 - 1  # later than any pending node
+_FEW_EDGES, _SAMPLE = 2, 256  # of each node, and the nodes, by which a giant component is found
 
 
 def connected_components(g: Graph, connection: str = "weak") -> NDArray[np.int64]:
@@ -26,7 +27,7 @@ def connected_components(g: Graph, connection: str = "weak") -> NDArray[np.int64
     """
     rows = adjacency(g, "out", False)
     is_strong = choice(connection, "connection", ("weak", "strong")) == "strong" and g.directed
-    firsts = _first_of_strong(rows) if is_strong else first_of_weak(rows)
+    firsts = _first_of_strong(rows) if is_strong else first_of_weak(rows, adjacency(g, "in", False))
     sizes = np.bincount(firsts)
     heads = np.flatnonzero(sizes)
     numbers = np.empty(len(sizes), np.int64)
@@ -34,12 +35,27 @@ def connected_components(g: Graph, connection: str = "weak") -> NDArray[np.int64
     return numbers[firsts]
 
 
-def first_of_weak(rows: Adjacency) -> Nodes:
-    """Return the first node of each node's weak component."""
-    parents = np.arange(rows.n_nodes, dtype=np.uint32)
-    for nodes in rows.slices():
-        _join(rows, parents, *nodes)
-    _flatten(parents)
+def first_of_weak(outgoing: Adjacency, incoming: Adjacency) -> Nodes:
+    """Return the first node of each node's weak component (Sutton, Ben-Nun and Barak, 2018).
+
+    A few edges of each node join most of a giant component, whose nodes can then be skipped:
+    an edge that leaves it is also listed at its other end.
+    """
+    parents = np.arange(outgoing.n_nodes, dtype=np.uint32)
+
+    def link(sides: list[Adjacency], most: int, skipped: int) -> None:
+        for rows in sides:
+            for nodes in rows.slices():
+                _join(rows, parents, most, skipped, *nodes)
+        _flatten(parents)
+
+    giant, every = -1, len(outgoing.ends)
+    if every > _FEW_EDGES * len(parents):
+        link([outgoing], _FEW_EDGES, giant)
+        sizes = np.bincount(parents[:: 1 + len(parents) // _SAMPLE])
+        giant = int(sizes.argmax()) if 2 * sizes.max() > sizes.sum() else -1
+    needs_both = giant >= 0 and incoming.ends is not outgoing.ends
+    link([outgoing, incoming] if needs_both else [outgoing], every, giant)
     return parents
 
 
@@ -110,10 +126,12 @@ def _close(walk: Any, start: int, count: int) -> int:
 
 
 @kernel
-def _join(rows: Adjacency, parents: Nodes, start: int, stop: int) -> None:
+def _join(rows: Adjacency, parents: Nodes, most: int, skipped: int, start: int, stop: int) -> None:
     for node in range(start, stop):
-        own = root_of(parents, parents[node])
-        for edge in range(rows.starts[node], rows.starts[node + 1]):
+        if parents[node] == skipped:
+            continue
+        own, first = root_of(parents, parents[node]), widened(rows.starts[node])
+        for edge in range(first, min(first + most, widened(rows.starts[node + 1]))):
             other = root_of(parents, parents[rows.ends[edge]])
             if other != own:
                 own = join(parents, own, other)

@@ -1,6 +1,7 @@
 """Taking edges out of lists, arrays, frames, matrices and networkx graphs."""
 
 from collections.abc import Iterable, Iterator, Mapping, ValuesView
+from itertools import chain, compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from pyml_array.errors import InputError, quoted
 from pyml_array.memory import require_memory
 from pyml_array.schema import column_names, is_frame
 from pyml_graph._adjacency import UNWEIGHTED, Floats, Nodes
-from pyml_graph._names import Names, listed_names, number, renumber
+from pyml_graph._names import Names, listed_names, number, positions_by_name, renumber
 
 MOST_EDGES = 2**30 - 1  # so that both directions have 32-bit positions, as SciPy wants
 REPEATS = ("keep", "sum", "min", "max", "last")
@@ -116,17 +117,29 @@ def of_matrix(matrix: Any, directed: bool, nodes: Any) -> EdgeList:
 
 def of_networkx(graph: Any, weight: str | None) -> EdgeList:
     """Read a networkx graph. An edge that lacks the attribute `weight` weighs 1."""
-    if weight is None:
-        return of_pairs(iter(graph.edges()), None, graph)
-    triples = list(iter(graph.edges(data=weight)))  # len() of the view would count them first
-    weights = list(map(itemgetter(2), triples))
-    if any(value is not None for value in weights):
-        weights = [1 if value is None else value for value in weights]
-    elif weight != "weight" and weights:
-        raise InputError(f"no edge has the attribute {weight!r}")
-    ends = [list(map(itemgetter(side), triples)) for side in (0, 1)]
-    has_weights = bool(weights) and weights[0] is not None
-    return _of_columns(ends, weights if has_weights else None, f"attribute {weight!r}", graph)
+    # Its views of edges would make a tuple for each, and are several times as slow.
+    names, neighbours = listed_names(graph), dict(graph.adjacency())
+    positions, rows = positions_by_name(names), list(map(neighbours.__getitem__, graph))
+    sources = np.repeat(np.arange(len(rows), dtype=np.uint32), list(map(len, rows)))
+    refuse_excess(len(names), len(sources) if graph.is_directed() else len(sources) // 2)
+    targets = np.fromiter(map(positions.__getitem__, chain.from_iterable(rows)), np.uint32)
+    is_kept = (sources <= targets) | graph.is_directed()
+    sources, targets = sources[is_kept], targets[is_kept]
+    records: Iterator[Any] = compress(
+        chain.from_iterable(row.values() for row in rows), is_kept.tolist()
+    )
+    if graph.is_multigraph():
+        bundles = list(records)
+        sources, targets = np.repeat([sources, targets], list(map(len, bundles)), axis=1)
+        records = chain.from_iterable(bundle.values() for bundle in bundles)
+    values = [] if weight is None else [record.get(weight) for record in records]
+    if all(value is None for value in values):
+        if values and weight != "weight":
+            raise InputError(f"no edge has the attribute {weight!r}")
+        return EdgeList(names, sources, targets, UNWEIGHTED)
+    values = [1 if value is None else value for value in values]
+    weights = checked_weights(values, len(values), f"attribute {weight!r}")
+    return EdgeList(names, sources, targets, weights)
 
 
 def merged(edges: EdgeList, directed: bool, how: str) -> EdgeList:

@@ -27,7 +27,7 @@ def leading(rows: Adjacency, report: Callable[[int], object]) -> tuple[Floats, f
         if converged := residual <= _ENOUGH * value:
             break
     if vector.min() < _NOISE:
-        firsts = first_of_weak(rows)
+        firsts = first_of_weak(rows, rows)
         vector[np.bincount(firsts, np.abs(vector))[firsts] < _NOISE] = 0  # weaker components
     return np.maximum(vector, 0), value, converged
 

@@ -77,7 +77,7 @@ def _from_the_rim(forward: Adjacency, backward: Adjacency) -> Floats:
 
 def _centre(forward: Adjacency, backward: Adjacency) -> int:
     """Return a node of the largest component whose eccentricity is low."""
-    firsts = first_of_weak(forward)
+    firsts = first_of_weak(forward, backward)
     in_largest = firsts == np.bincount(firsts).argmax()
     best = centre = int(np.argmax(np.minimum(forward.degrees(), backward.degrees()) * in_largest))
     longest, radius = np.zeros(forward.n_nodes), np.inf
