@@ -77,6 +77,12 @@ def test_the_other_kernels_have_their_stated_values():
     assert np.linalg.eigvalsh(kernels.ExpSineSquared(0.7, 0.3)(X[:100])).min() > -1e-10
 
 
+def test_the_periodic_kernel_repeats_far_from_zero():
+    periodic, hours = kernels.ExpSineSquared(0.7, 24), np.arange(-30.0, 30)[:, np.newaxis]
+    expected = np.exp(-2 * (np.sin(np.pi * (hours - hours.T) / 24) / 0.7) ** 2)
+    assert_allclose(periodic(hours, hours + 24e12), expected, rtol=1e-13)
+
+
 @pytest.mark.parametrize("module", [kernels, sk.kernels], ids=["ours", "scikit-learn's"])
 def test_tuning_finds_scikit_learn_s_optimum(module):
     ours = GaussianProcessRegressor(KERNELS["rbf"](module), normalize_y=True).fit(X[:200], Y[:200])

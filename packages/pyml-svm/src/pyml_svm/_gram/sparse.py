@@ -1,7 +1,8 @@
 """Built-in kernels on sparse rows, which touch only the features that two rows share."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from pyml_svm._gram.form import Form, finish
 from pyml_svm._gram.points import Floats, Indices, Points
 
 Compressed = tuple[Indices, Indices, Floats]
+Renumbering = Callable[[Indices], Any]
 
 
 class SparsePoints(Points):
@@ -52,17 +54,14 @@ class SparsePoints(Points):
         return _arrays(self.matrix)
 
     @cached_property
-    def _columns(self) -> tuple[Indices, Compressed]:
-        used, narrow = narrowed(self.matrix)
-        return used, _arrays(narrow.tocsc())
+    def _columns(self) -> tuple[Renumbering, Compressed]:
+        _, narrow, renumber = narrowed(self.matrix)
+        return renumber, _arrays(narrow.tocsc())
 
     def _matched(self, rows: Compressed) -> tuple[Compressed, Compressed]:
         """Return rows with their features numbered as our columns are, and those columns."""
-        (used, columns), (starts, features, values) = self._columns, rows
-        if len(used) < self.matrix.shape[1]:
-            places = np.searchsorted(used, features)
-            features = np.where(np.append(used, -1)[places] == features, places, len(used))
-        return (starts, features, values), columns
+        (renumber, columns), (starts, features, values) = self._columns, rows
+        return (starts, renumber(features).astype(np.intp), values), columns
 
     @cached_property
     def _terms(self) -> Floats:
@@ -80,19 +79,29 @@ def squared_lengths(rows: Any) -> Floats:
     return sums
 
 
-def narrowed(matrix: Any) -> tuple[Indices, Any]:
-    """Return the columns that hold entries, in order, and the matrix of them and an empty one."""
+def narrowed(matrix: Any) -> tuple[Indices, Any, Renumbering]:
+    """Return the columns that hold entries, in order, and the matrix of them and an empty one.
+
+    The function gives any column its number in that matrix, where unused ones are the last.
+    """
     if matrix.shape[1] < 16 * matrix.nnz:
         is_used = np.zeros(matrix.shape[1], bool)
         is_used[matrix.indices] = True
-        used, numbers = np.flatnonzero(is_used), np.empty(len(is_used), matrix.indices.dtype)
+        used = np.flatnonzero(is_used)
+        numbers = np.full(len(is_used), len(used), matrix.indices.dtype)
         numbers[used] = np.arange(len(used))
-        places = numbers.take(matrix.indices)
+        renumber: Renumbering = numbers.take
+        places = renumber(matrix.indices)
     else:
         used, places = np.unique(matrix.indices, return_inverse=True)
-    return used, type(matrix)(
-        (matrix.data, places, matrix.indptr), (matrix.shape[0], len(used) + 1)
-    )
+        renumber = partial(_places_among, used)
+    shape = matrix.shape[0], len(used) + 1
+    return used, type(matrix)((matrix.data, places, matrix.indptr), shape), renumber
+
+
+def _places_among(used: Indices, features: Indices) -> Indices:
+    places = np.searchsorted(used, features)
+    return np.where(np.append(used, -1)[places] == features, places, len(used))
 
 
 def _arrays(matrix: Any) -> Compressed:

@@ -139,7 +139,7 @@ class Trainer:
             return self._linear_on(problem, rows)
         from scipy.sparse import csr_array
 
-        used, narrow = narrowed(rows)
+        used, narrow, _ = narrowed(rows)
         solution = None
         if len(used) > _MANY_WORDS:
             solution = solve_by_coordinates(narrow, problem, self.settings, self.report)

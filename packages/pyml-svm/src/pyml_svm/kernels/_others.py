@@ -33,18 +33,25 @@ class ExpSineSquared(Kernel):
         self.periodicity, self.periodicity_bounds = periodicity, periodicity_bounds
 
     def block(self, a: Floats, b: Floats, is_same: bool) -> Block:
-        def angles() -> Iterator[Floats]:
-            for mine, theirs in zip(a.T, b.T, strict=True):
-                yield np.subtract.outer(mine, theirs) * (np.pi / self.periodicity)
+        def sines(multiple: int) -> Iterator[Floats]:
+            """For each column, those of the pairs' angles times `multiple`, from each row's own."""
+            ours, theirs = (
+                np.fmod(rows.T, self.periodicity) * (multiple * np.pi / self.periodicity)
+                for rows in (a, b)
+            )
+            for x, y in zip(ours, theirs, strict=True):
+                yield np.outer(np.sin(x), np.cos(y)) - np.outer(np.cos(x), np.sin(y))
 
         factor = 2 / self.length_scale**2
-        exponents = sum(np.sin(angle) ** 2 for angle in angles()) * factor
-        values = np.exp(-exponents)
+        exponents = sum(sine**2 for sine in sines(1)) * -factor
+        values = np.exp(exponents)
 
         def pullback(weights: Floats) -> list[Any]:
-            pulls = weights * values
-            by_period = sum(np.vdot(pulls, angle * np.sin(2 * angle)) for angle in angles())
-            return [2 * np.vdot(pulls, exponents), factor * by_period]
+            pulls, gaps = weights * values, map(np.subtract.outer, a.T, b.T)
+            turns = sum(
+                np.vdot(pulls, gap * sine) for gap, sine in zip(gaps, sines(2), strict=True)
+            )
+            return [-2 * np.vdot(pulls, exponents), factor * np.pi / self.periodicity * turns]
 
         return values, pullback
 
