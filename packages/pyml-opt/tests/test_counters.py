@@ -56,6 +56,15 @@ def test_the_manual_s_examples():
     assert_array_equal(Concatenation().merge(rows).merge(rows).value, [1, 2, 3, 4, 5] * 2)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, bool, str])
+def test_sums_are_in_float64_whatever_the_type(dtype):
+    low, high = (np.full(5000, value).astype(dtype) for value in (0, 200))
+    mean, rmse = Mean(), RMSE()
+    mean.add(high)
+    rmse.add(low, high)
+    assert mean.value == rmse.value == float(high[0])
+
+
 def test_a_sure_mistake_costs_a_finite_amount():
     counter = CrossEntropy()
     counter.add([0], [[0, 1]])
@@ -77,6 +86,9 @@ def test_a_table_aligns_attributes_and_shows_other_counters_as_they_are():
     ("action", "message"),
     [
         (lambda: RMSE().add([1, 2], [[1, 2]]), r"\(2,\).*\(1, 2\)"),
+        (lambda: RMSE().add([1, np.inf], [1, np.inf]), "truths contains infinity at row 1"),
+        (lambda: RMSE().add([1, 2], [[1], [np.nan]]), "predictions contains NaN.* at row 1"),
+        (lambda: RMSE().add(["a"], [1]), "truths must hold numbers"),
         (lambda: Accuracy().add([0, 1], [-0.3, 2.5]), "Softmax or Sigmoid"),
         (lambda: CrossEntropy().add([0], [[-1, 2]]), "Apply Softmax"),
         (lambda: CrossEntropy().add([2], [[0.5, 0.5]]), "from 0 to 1"),
@@ -94,3 +106,26 @@ def test_a_table_aligns_attributes_and_shows_other_counters_as_they_are():
 def test_mistakes_are_named(action, message):
     with pytest.raises(InputError, match=message):
         action()
+
+
+@pytest.mark.parametrize(
+    ("gappy", "whole"),
+    [
+        ([1, np.nan], [1, 1]),
+        ([1, None], [1, 1]),
+        (["a", np.nan], ["a", "a"]),
+        (["a", None], ["a", "a"]),
+        (np.array(["2020", "NaT"], "M8[Y]"), np.array(["2020", "2020"], "M8[Y]")),
+    ],
+)
+def test_a_missing_label_is_refused_and_not_counted_as_a_mistake(gappy, whole):
+    with pytest.raises(InputError, match=r"truths.*row 1"):
+        Accuracy().add(gappy, whole)
+    with pytest.raises(InputError, match=r"predictions.*row 1"):
+        Accuracy().add(whole, gappy)
+
+
+def test_soft_truths_count_alike_when_every_probability_is_saturated():
+    counter = Accuracy()
+    counter.add([0.9, 0.1, 0.2], [1.0, 0.0, 1.0])
+    assert counter.value == pytest.approx(2 / 3)
