@@ -13,7 +13,7 @@ from pyml_array import ConvergenceWarning, Estimator, InputError, NotFittedError
 from pyml_array.checks import as_array, as_weights, is_sparse, saved_array
 from pyml_array.errors import also_sklearn
 from pyml_array.features import Features
-from pyml_array.memory import require_memory
+from pyml_array.memory import keep_freed_memory, require_memory
 from pyml_array.parameters import choice, flag, real, whole
 from pyml_array.progress import progress
 from pyml_array.threads import without_blas_threads
@@ -90,6 +90,7 @@ class Machine(Estimator):
             flag(self.shrinking, "shrinking"),
             int(real(self.cache_size, "cache_size", 0, 2**30, "(]") * 2**20),
         )
+        keep_freed_memory()
         with self._all_or_nothing(), without_blas_threads():
             self._forget()
             self.kernel_ = resolved_kernel(self.kernel)
