@@ -48,7 +48,7 @@ def test_text_labels_are_not_scored_against_numbers():
         model.score([[0]], ["1"])
 
 
-@settings(derandomize=True, max_examples=50, deadline=None)
+@settings(max_examples=50)
 @given(st.integers(2, 30), st.integers(1, 3))
 def test_scores_match_scikit_learn(rows, outputs):
     rng = np.random.default_rng([rows, outputs])

@@ -8,7 +8,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from pyml_array import InputError
 from pyml_array.folds import holdout, k_folds
 
-seeded = settings(derandomize=True, deadline=None, max_examples=200)
+seeded = settings(max_examples=200)
 # Each row is (class, group, time).
 tables = st.lists(
     st.tuples(st.integers(0, 4), st.integers(0, 15), st.integers(0, 9)), min_size=2, max_size=60

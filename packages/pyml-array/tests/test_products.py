@@ -40,7 +40,7 @@ sizes = st.one_of(st.integers(1, 20), st.integers(1, 140), st.integers(500, 600)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(
     shape=st.tuples(sizes, sizes, sizes),
     flips=st.tuples(st.booleans(), st.booleans()),

@@ -32,7 +32,7 @@ def test_pitfall_4_the_test_for_a_constant_column_is_relative():
     assert_allclose(scaled([1e-12, 3e-12]), [-1, 1])
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(st.integers(20, 3000), st.integers(1, 200), st.integers(1, 7), st.sampled_from([0, 1e9]))
 def test_batches_merge_to_scikit_learns_weighted_moments(rows, columns, batches, offset):
     rng = np.random.default_rng(rows)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -207,7 +207,6 @@ rows = st.lists(
 ).map(lambda rows: pl.DataFrame(rows, {"x": pl.Float64, "c": pl.String}, orient="row"))
 
 
-@settings(derandomize=True, deadline=None)
 @given(rows, rows)
 def test_any_row_is_coded_finitely_and_whatever_its_neighbours(training, later):
     schema = Schema.learn(read_columns(training))

@@ -274,7 +274,7 @@ def plain_cd(w, v, importance, k=1):
     }
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=15)
 @given(
     *[st.integers(2, 40)] * 3, st.integers(1, 3), st.sampled_from([np.asarray, sparse.csr_array])
 )

@@ -50,7 +50,7 @@ def launches(monkeypatch):
     return programs
 
 
-@settings(derandomize=True, max_examples=12, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=12, suppress_health_check=list(HealthCheck))
 @given(
     rows=st.sampled_from([1, 3, 33, 300, 1100]),
     sizes=st.tuples(*[st.sampled_from([1, 2, 7, 20, 64, 190, 300])] * 3),

@@ -12,7 +12,7 @@ from pyml_bp import lumps as L
 from pyml_opt import SGD, Adam
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(
     rows=st.integers(1, 40),
     sizes=st.lists(st.integers(1, 70), min_size=2, max_size=5),

@@ -303,7 +303,7 @@ MOVES = [
 ]
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(
     rows=st.integers(1, 40),
     sizes=st.tuples(st.integers(1, 40), st.integers(1, 20)),

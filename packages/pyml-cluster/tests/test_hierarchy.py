@@ -73,7 +73,7 @@ def height_by_definition(method, a, b):
     return (heights | {"centroid": between, "ward": ward})[method]
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(
     rows=st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2)), min_size=2, max_size=12),
     method=st.sampled_from(["single", "complete", "average", "ward", "centroid"]),

@@ -37,7 +37,7 @@ def test_takes_scikit_learns_steps(shape, count, dtype):
     assert (ours.n_iter_, ours.inertia_) == (theirs.n_iter_, pytest.approx(theirs.inertia_))
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(st.integers(0, 999), st.sampled_from(list(SCIPY)), st.sampled_from([0, 1e4, 1e9]))
 def test_rows_belong_to_their_nearest_centre(seed, metric, gap):
     rng = np.random.default_rng(seed)

@@ -13,7 +13,7 @@ from pyml_cluster import SelfOrganizingMap, plot_map, sammon_map
 X, Y = make_blobs(600, 5, centers=5, cluster_std=0.5, random_state=0)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(st.integers(0, 999), st.booleans(), st.booleans(), st.booleans())
 def test_training_follows_kohonens_formulas(seed, is_hexagonal, is_bubble, is_online):
     rng = np.random.default_rng(seed)

@@ -35,7 +35,7 @@ def assert_exact(X, queries, k, metric="euclidean", **options):
         assert_allclose(distances, np.take_along_axis(matrix, expected, 1), 1e-10, 1e-14)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(
     rows=st.integers(1, 2500),
     columns=st.sampled_from([1, 2, 5, 17, 70]),

@@ -69,7 +69,7 @@ def test_large_fits_are_as_good_as_scikit_learns(form, options):
     assert model.reconstruction_err_ < 1.0005 * peer.reconstruction_err_
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=40)
 @given(st.integers(1, 80), st.integers(1, 80), st.integers(1, 9), st.sampled_from([0, 0.01]))
 def test_descent_ends_where_no_entry_can_improve(rows, columns, rank, alpha):
     X = counts(rows, columns, seed=rank)
@@ -163,7 +163,7 @@ def test_planted_sparse_factors_are_recovered():
     assert model.reconstruction_err_ < 1e-4
 
 
-@settings(max_examples=200, deadline=None, derandomize=True)
+@settings(max_examples=200)
 @given(st.lists(st.integers(-3, 3), min_size=2, max_size=12), st.floats(0, 1))
 def test_no_vector_of_that_sparseness_agrees_better(target, level):
     target, rng = np.array(target, float), np.random.default_rng(0)

@@ -24,7 +24,7 @@ def test_the_manuals_example(shared_data):
 
 
 @pytest.mark.filterwarnings("ignore")
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=40)
 @given(
     rows=st.integers(10, 150),
     spread=st.sampled_from([1, 4, 100]),

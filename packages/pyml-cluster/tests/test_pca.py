@@ -45,7 +45,7 @@ def test_agrees_with_scikit_learn(shape, wanted, solver, whiten):
     assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores), atol=1e-6)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(st.integers(2, 30), st.integers(1, 30), st.integers(0, 30), st.booleans())
 def test_all_components_are_a_basis_that_rebuilds_the_rows(rows, columns, rank, is_sparse):
     rng = np.random.default_rng(rows * columns + rank)

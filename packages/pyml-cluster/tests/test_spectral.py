@@ -68,7 +68,7 @@ def test_a_long_cycle_has_its_known_double_eigenvalues(form, size):
     assert_allclose(eigenvalues(W.toarray() if form is np.asarray else W, 5), expected, 1e-5, 1e-13)
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=30)
 @given(
     st.integers(8, 400),
     st.sampled_from([0.004, 0.03, 1]),

@@ -37,7 +37,7 @@ def test_values_of_the_manual(shared_data):
         assert_allclose(index(rows, labels, **options), expected, rtol=1e-9)
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=30)
 @given(st.integers(0, 999), st.sampled_from(["euclidean", "cityblock", "cosine", "canberra"]))
 def test_agrees_with_scikit_learn(seed, metric):
     rng = np.random.default_rng(seed)

@@ -64,7 +64,7 @@ def test_filling_agrees_with_scikit_learn(method):
     assert_allclose(D.Cleaner(fill=method).fit(train).transform(test), expected, rtol=1e-15)
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=40)
 @given(st.lists(st.integers(-9, 99) | st.none(), max_size=20), st.sampled_from([0.7, 1.3, 2.1]))
 def test_outliers_follow_their_definitions(values, factor):
     column = pd.Series([*values, 0.01, 0.5], dtype=float)

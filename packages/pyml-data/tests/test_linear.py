@@ -149,7 +149,7 @@ def test_collinear_columns_are_named_and_get_the_shortest_answer(dtype, offset):
 
 
 @pytest.mark.filterwarnings("ignore:Collinear")
-@settings(max_examples=80, deadline=None, derandomize=True)
+@settings(max_examples=80)
 @given(st.integers(1, 9), st.integers(1, 9), st.integers(0, 999), st.booleans(), st.booleans())
 def test_any_small_table_gets_the_pseudoinverse_s_answer(rows, columns, seed, intercept, is_sparse):
     rng = np.random.default_rng(seed)

@@ -12,7 +12,7 @@ from sklearn import metrics
 import pyml_data as D
 from pyml_array import InputError
 
-quick = settings(max_examples=60, deadline=None, derandomize=True)
+quick = settings(max_examples=60)
 weighted = pytest.mark.parametrize("is_weighted", [False, True])
 LABELS = [np.arange(4), np.array([-7, 0, 3, 10**12]), np.array(list("dcba")), np.arange(4.0)]
 

@@ -139,7 +139,7 @@ def sales(rows=120):
     return pd.DataFrame({"note": notes, "day": days, "price": rng.integers(9999, size=rows) / 8})
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=25)
 @given(
     block=st.integers(300, 900),
     rows=st.integers(1, 130),

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from pyml_array import InputError
 
-seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
+seeded = settings(max_examples=150)
 
 words = st.text("abcé ,;|\"'\t\n", max_size=8).map(lambda middle: f"w{middle}z")
 floats = st.floats(allow_nan=False, allow_infinity=False)

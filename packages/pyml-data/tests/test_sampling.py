@@ -16,7 +16,7 @@ from sklearn import datasets, linear_model, model_selection
 import pyml_data as D
 from pyml_array import InputError
 
-quick = settings(max_examples=60, deadline=None, derandomize=True)
+quick = settings(max_examples=60)
 TEN = list(range(10))
 labels = st.lists(st.integers(0, 3), max_size=30)
 ratios = st.integers(1, 6) | st.lists(st.integers(0, 5), min_size=1, max_size=4).filter(any)

@@ -150,7 +150,7 @@ def test_the_manual_s_grubbs_test():
     assert stats.smirnov_grubbs(SAMPLE, recursive=True).kept.tolist() == SAMPLE[:-1]
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(st.integers(0, 9999), st.integers(3, 40), st.sampled_from([1, -1]))
 def test_repeated_grubbs_equals_testing_one_by_one(seed, size, sign):
     def is_rejected(values):

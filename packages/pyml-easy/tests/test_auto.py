@@ -6,7 +6,7 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import balanced_accuracy_score
@@ -100,7 +100,6 @@ def test_balanced_accuracy_makes_the_model_catch_a_rare_class():
     assert_array_equal(fair.classes_[fair.predict_proba(frame).argmax(axis=1)], fair.predict(frame))
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.integers(10, 10**7), st.integers(1, 3000), st.integers(1, 50), st.floats(1, 3600))
 def test_a_plan_fits_its_budget_and_grows_with_it(rows, columns, classes, seconds):
     size = Size(rows, columns, columns, classes)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -129,7 +129,6 @@ def test_no_cell_that_predict_writes_is_a_formula(pyml, homes):
     assert {cell for row in rows for cell in row[:2]} == {"'-2+3", "-2.5", "'=1+1", "'@home"}
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.text('=+-@\t\r\n ,"1A.', max_size=5), min_size=1))
 def test_any_text_becomes_one_harmless_cell(texts):
     _, *rows = cells(csv_text({"text": texts, "number": [-1.5] * len(texts)}))

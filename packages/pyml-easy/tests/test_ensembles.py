@@ -166,7 +166,7 @@ def test_a_network_stops_on_its_own_part_of_the_training_rows(monkeypatch):
     assert all(asked)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(st.integers(2, 80), st.integers(1, 5), st.integers(0, 6), st.integers(2, 12), st.booleans())
 def test_folds_keep_their_promises_or_are_refused(count, per_time, gap, wanted, has_groups):
     rng = np.random.default_rng(count)

@@ -55,7 +55,7 @@ def column(evaluation, figure):
     return [figures[figure] for figures in evaluation.outputs.values()]
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=25)
 @given(st.integers(2, 6), st.integers(1, 40), st.integers(0, 2**32))
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_classes_agree_with_scikit_learn(size, rows, seed):

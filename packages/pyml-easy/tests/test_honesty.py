@@ -72,7 +72,7 @@ def test_a_time_split_that_leaves_one_class_offers_the_way_out():
         memorised(frame)
 
 
-@settings(derandomize=True, deadline=None, max_examples=15)
+@settings(max_examples=15)
 @given(st.floats(-1e6, 1e6), st.text(max_size=3))
 def test_a_test_table_has_no_say_in_the_model(number, label):
     train = noise(30).assign(e=list("uvw") * 10)

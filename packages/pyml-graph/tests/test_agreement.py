@@ -12,7 +12,7 @@ import pyml_graph as pg
 from pyml_array import set_threads
 from pyml_array.threads import without_blas_threads
 
-quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=60)
 each_kind = pytest.mark.parametrize(
     ("directed", "weighted"), [(False, False), (False, True), (True, False), (True, True)]
 )

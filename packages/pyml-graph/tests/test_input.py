@@ -55,7 +55,7 @@ def test_every_form_gives_the_same_graph(build):
     assert_array_equal(dense(g), MATRIX)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@settings(max_examples=60)
 @given(st.data(), st.sampled_from([3, 200, 2**40, 2**63 - 1]))
 def test_whole_numbers_of_any_spread_are_numbered_in_order(data, limit):
     name = st.integers(-limit - 1, limit)

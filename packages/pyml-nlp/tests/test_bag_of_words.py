@@ -75,7 +75,7 @@ def test_a_vocabulary_too_wide_to_sort_a_chunk_at_once():
     assert_same(ours, TfidfVectorizer(**options).fit_transform(documents))
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=100)
 @given(
     st.lists(st.text(st.characters() | st.sampled_from("ab \0'東่"))),
     st.sampled_from(["words", "whitespace"]),
@@ -143,7 +143,7 @@ def test_given_terms_are_spelled_as_the_texts_are(tokenizer):
     assert list(bag.vocabulary_) == terms
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=200)
 @given(
     st.lists(st.text("aB5.,-' \n東่ที\u200c\u0301\u0130")),
     st.sampled_from(

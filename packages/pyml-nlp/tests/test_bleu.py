@@ -35,7 +35,7 @@ def test_references_are_listed_by_candidate(form):
         bleu(outputs, [references])
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=200)
 @given(
     st.lists(
         st.tuples(SENTENCES, st.lists(SENTENCES, min_size=1, max_size=3)), min_size=1, max_size=5
@@ -84,7 +84,7 @@ def test_a_corpus_in_many_parts_and_any_form(monkeypatch):
 PLAIN = st.text("aAb5 .,-'\t\0&<\n", max_size=30) | st.text("ab ", max_size=200)
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=300)
 @given(PLAIN, st.lists(PLAIN, min_size=1, max_size=3), st.integers(1, 5), st.booleans())
 def test_a_lone_plain_sentence_agrees_with_sacrebleu(text, references, n, lowercase):
     peer = BLEU(lowercase=lowercase, effective_order=True, max_ngram_order=n)

@@ -28,7 +28,7 @@ ALPHABETS = ["a", "ab", "\0é\ud800😀\ufeff", [chr(2048 * n) for n in range(40
 ALPHABETS.append([chr(0x4E00 + n) for n in range(3000)])
 EDGES = [0, 1, 31, 32, 33, 63, 64, 65, 128, 320, 321, 511, 512, 513, 1023, 1024, 1025, 2500]
 both_metrics = pytest.mark.parametrize("metric", PEERS)
-quick = settings(max_examples=150, deadline=None, derandomize=True)
+quick = settings(max_examples=150)
 
 
 def strings(lengths, alphabet="abcd", seed=0):

@@ -11,7 +11,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from pyml_array import InputError
 from pyml_nlp import BagOfWords, ngrams, tokenize
 
-quick = settings(max_examples=300, derandomize=True, deadline=None)
+quick = settings(max_examples=300)
 
 
 @pytest.mark.parametrize(

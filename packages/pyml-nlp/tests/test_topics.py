@@ -259,7 +259,7 @@ def test_hot_and_cold_topics():
     assert not hasattr(bag, "vocabulary_")
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60)
 @given(
     CORPORA.filter(np.any),
     st.none() | st.integers(1, 40),

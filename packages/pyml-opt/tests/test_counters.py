@@ -29,7 +29,7 @@ CASES = [
 ]
 
 
-@settings(derandomize=True, max_examples=80, deadline=None)
+@settings(max_examples=80)
 @given(case=st.sampled_from(CASES), cuts=st.lists(st.integers(0, 40), max_size=4).map(sorted))
 def test_any_batches_added_or_merged_give_scikit_learn_s_value(case, cuts):
     kind, arrays, expected = case

@@ -33,7 +33,7 @@ def test_conjugate_gradient_solves_rosenbrock(objective, start):
     assert run.cost == rosen(run.x) < 1e-16
 
 
-@settings(derandomize=True, max_examples=30, deadline=None)
+@settings(max_examples=30)
 @given(size=st.integers(1, 12), seed=st.integers(0, 999), scale=st.sampled_from([1e-3, 1, 1e6]))
 def test_every_search_meets_the_wolfe_powell_conditions(size, seed, scale):
     rng = np.random.default_rng(seed)

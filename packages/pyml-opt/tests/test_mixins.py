@@ -43,7 +43,7 @@ def test_scores(mixin, expected):
     assert mixin.score(MATRIX) == pytest.approx(expected)
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(
     mixin=st.sampled_from([mixin for mixin, _ in SCORES]),
     shape=st.lists(st.integers(1, 6), min_size=2, max_size=2),

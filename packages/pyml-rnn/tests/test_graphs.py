@@ -140,7 +140,7 @@ MOVES = [
 ]
 
 
-@settings(derandomize=True, max_examples=25, deadline=None)
+@settings(max_examples=25)
 @given(
     size=st.sampled_from([1, 3, 17]),
     lengths=st.lists(st.integers(1, 9), min_size=1, max_size=9),

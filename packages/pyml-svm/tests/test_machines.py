@@ -78,7 +78,7 @@ def test_a_large_c_with_duplicate_rows(kind, rows):
     assert_like_libsvm(kind, X, y, C=1000, atol=0.1)
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(
     kind=st.sampled_from([SVC, SVR, OneClassSVM]),
     rows=st.integers(12, 700),
@@ -297,7 +297,7 @@ def test_probabilities_agree_with_predict_and_are_as_good_as_platt_s(classes):
     assert log_loss(y[600:], shares) < 1.03 * log_loss(y[600:], platt.predict_proba(X[600:]))
 
 
-@settings(derandomize=True, max_examples=30, deadline=None)
+@settings(max_examples=30)
 @given(rows=st.integers(2, 30), classes=st.integers(2, 6), seed=st.integers(0, 99))
 def test_probabilities_never_contradict_predict_on_tiny_noisy_tables(rows, classes, seed):
     rng = np.random.default_rng(seed)

@@ -103,7 +103,7 @@ def test_restarts_leave_a_poor_optimum_and_bounds_are_reported():
     assert best.log_marginal_likelihood() > stuck.log_marginal_likelihood() + 20
 
 
-@settings(derandomize=True, max_examples=15, deadline=None)
+@settings(max_examples=15)
 @given(st.lists(st.integers(0, 150), min_size=2, max_size=3).filter(any))
 def test_updating_equals_fitting_on_all_rows(sizes):
     model = prior = fixed(KERNELS["rbf"](kernels), mean=lambda rows: 10 * rows[:, 3])

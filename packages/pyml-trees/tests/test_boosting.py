@@ -60,7 +60,7 @@ def test_predictions_are_scikit_learns(classes, case):
     assert np.quantile(np.abs(ours - theirs), 0.5 if classes else 1) < (2e-3 if classes else 1e-5)
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=40)
 @given(st.integers(0, 2**32), st.integers(1, 5000), st.sampled_from([2, 9, 255]), st.booleans())
 def test_sparse_input_gives_the_dense_model_and_walks_repeat_training(seed, rows, bins, weighs):
     rng = np.random.default_rng(seed)

@@ -20,7 +20,7 @@ def halves(X, y):
     return (X[::2], y[::2]), (X[1::2], y[1::2])
 
 
-@settings(max_examples=80, deadline=None, derandomize=True)
+@settings(max_examples=80)
 @given(
     seed=st.integers(0, 2**32),
     rows=st.sampled_from([1, 2, 3, 16, 17, 129, 700]),

@@ -47,7 +47,7 @@ def assert_all_find(baskets, min_count, max_length=None, closed=False):
         assert list(other.items()) == list(first.items())
 
 
-@settings(max_examples=300, deadline=None, derandomize=True)
+@settings(max_examples=300)
 @given(
     st.lists(st.lists(st.sampled_from("abcdefgh"), max_size=10), min_size=1, max_size=25),
     st.integers(1, 6),

@@ -185,7 +185,7 @@ def fitted():
     return frame, [kind(random_state=0).fit(frame, y) for kind in KINDS]
 
 
-@settings(max_examples=300, deadline=None, derandomize=True)
+@settings(max_examples=300)
 @given(data=st.data())
 def test_altered_trees_are_refused_or_stay_within_their_memory(fitted, data):
     frame, models = fitted

@@ -32,7 +32,7 @@ def exact_rules(baskets):
             yield Rule(left, whole - left, share(whole), confidence, confidence / prior, conviction)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=150)
 @given(st.lists(st.frozensets(st.sampled_from("abcde")), min_size=1, max_size=20), st.data())
 def test_rules_agree_with_exact_arithmetic_on_the_boundary(baskets, data):
     rules = list(exact_rules(baskets))

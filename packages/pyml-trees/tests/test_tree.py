@@ -14,7 +14,7 @@ from sklearn import tree as peer
 from pyml_array import InputError, load, save
 from pyml_trees import DecisionTreeClassifier, DecisionTreeRegressor, export_text, plot_tree
 
-seeded = settings(max_examples=60, deadline=None, derandomize=True)
+seeded = settings(max_examples=60)
 
 
 def noisy(rows, seed=0, columns=5):

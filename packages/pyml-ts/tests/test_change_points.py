@@ -39,7 +39,7 @@ def test_exact_curves_have_none(y):
     assert change_points(y) == []
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=30)
 @given(
     st.integers(10, 590),
     st.sampled_from([(1, 0), (-1e-9, 0), (1, 1e9), (1e200, 0)]),

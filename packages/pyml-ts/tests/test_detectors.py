@@ -148,7 +148,7 @@ def test_snn_stream_scores_its_window():
 
 
 @every_detector
-@settings(max_examples=5, deadline=None, derandomize=True)
+@settings(max_examples=5)
 @given(seed=st.integers(0, 99), cut=st.integers(41, 119))
 def test_point_by_point_equals_whole_series(detector, seed, cut, tmp_path_factory):
     rows = readings(seed=seed)

@@ -58,7 +58,7 @@ def test_reference_values(gas):
     assert HoltWinters(4, "multiplicative", start="classical").fit(gas).error_ < 1098.18
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40)
 @given(
     st.integers(2, 9),
     st.sampled_from(FORMS),

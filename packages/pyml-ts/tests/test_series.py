@@ -22,7 +22,7 @@ def following(y, steps=3):
     return SeasonalNaive(1).fit(y).forecast(steps).index
 
 
-@settings(max_examples=80, deadline=None, derandomize=True, database=None)
+@settings(max_examples=80)
 @given(
     st.sampled_from(STEPS + OTHER_STEPS),
     st.dates(dt.date(1990, 1, 1), dt.date(2030, 1, 1)).filter(lambda day: day.day < 29),

@@ -73,7 +73,7 @@ def test_reference_values_of_seasonal_adjustment(shared_data):
     assert_allclose(model.adjusted_, y - model.seasonal_)
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40)
 @given(
     st.sampled_from(sorted(SEASONS)),
     st.integers(1, 3),

@@ -10,7 +10,7 @@ from statsmodels.tsa import stattools
 import pyml_ts as ts
 from pyml_array import InputError
 
-quick = settings(max_examples=40, deadline=None, derandomize=True)
+quick = settings(max_examples=40)
 
 
 def walk(*shape, seed=0):
