@@ -4,6 +4,7 @@ import threading
 
 import joblib
 import pytest
+import sklearn
 from joblib.parallel import ThreadingBackend, get_active_backend
 
 from pyml_array.jobs import run_all
@@ -92,3 +93,14 @@ def test_a_chosen_backend_is_used():
         assert sorted(run_all(threading.Barrier.wait, meeting, [()] * 3)) == [0, 1, 2]
     with joblib.parallel_config("loky"):
         assert os.getpid() not in on_threads(lambda _: os.getpid(), "ab")
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_jobs_follow_the_caller_s_settings_of_scikit_learn(backend):
+    def output(_):
+        return sklearn.get_config()["transform_output"]
+
+    with joblib.parallel_config(backend):
+        with sklearn.config_context(transform_output="pandas"):
+            assert on_threads(output, "ab") == ["pandas"] * 2
+        assert on_threads(output, "ab") == ["default"] * 2

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, nullcontext
 from functools import partial
+from importlib import import_module
 from itertools import islice
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -43,7 +44,7 @@ def run_all(
     """
     if n_jobs is not None and whole(n_jobs, "n_jobs", -1024, 1024) == 0:
         raise InputError("n_jobs must not be 0. -1 stands for all cores")
-    task, results = partial(work, shared), {}
+    task, results = partial(_with_settings, _sklearn_settings(), work, shared), {}
     if threads := cluster_threads():
         numbered = _on_cluster(task, getattr(work, "__name__", "job"), jobs, threads)
     else:
@@ -59,6 +60,22 @@ def cluster_threads() -> int:
     """Return how many jobs a Dask cluster would run at once, or 0 if they would not go to one."""
     backend = _dask_backend()
     return 0 if backend is None or _is_in_worker() else max(1, backend.effective_n_jobs(-1))
+
+
+def _sklearn() -> Any:
+    """Return scikit-learn if it is in use, once any thread that is importing it has finished."""
+    return sys.modules.get("sklearn") and import_module("sklearn")
+
+
+def _sklearn_settings() -> dict[str, Any]:
+    return sklearn.get_config() if (sklearn := _sklearn()) else {}
+
+
+def _with_settings(settings: dict[str, Any], work: Callable[..., Any], *arguments: Any) -> Any:
+    """scikit-learn keeps its settings, such as `transform_output`, apart for each thread."""
+    sklearn = _sklearn()
+    with sklearn.config_context(**settings) if sklearn else nullcontext():
+        return work(*arguments)
 
 
 def _dask_backend() -> Any:
