@@ -192,3 +192,15 @@ def test_sparse_columns_are_cleaned():
     frame = pd.DataFrame({"a": sparse([1, np.nan, 3, 2]), "b": sparse([0, 0, 0, 9])})
     cleaned = D.Cleaner(("value", 9)).fit_transform(frame)
     assert cleaned.to_dict("list") == {"a": [1, 2, 3, 2], "b": [0, 0, 0, 0]}
+
+
+@pytest.mark.parametrize("stored", ["int64", "float32", "float64"])
+@pytest.mark.parametrize(("method", "filling"), [("median", 3), ("mode", 1)])
+def test_gaps_in_a_sparse_column_of_any_type_are_filled(stored, method, filling):
+    column = pd.Series([1, np.nan, 1, 5, 6], dtype=pd.SparseDtype(stored, np.nan))
+    assert D.impute(column, method).tolist() == [1, filling, 1, 5, 6]
+
+
+def test_a_marker_is_found_in_a_sparse_column_of_float32():
+    column = pd.Series([0, -99.9, 2], dtype=pd.SparseDtype("float32", 0))
+    assert D.find_outliers(column, "value", -99.9).tolist() == [False, True, False]

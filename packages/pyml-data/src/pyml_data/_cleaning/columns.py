@@ -22,15 +22,13 @@ class Column:
     """One column. Its `kind` is "number", "category" or "date"."""
 
     def __init__(self, name: str | int | None, series: "pd.Series[Any]") -> None:
-        self.name, self.series = name, series
+        self.name, self._given = name, series
         self.missing: NDArray[np.bool_] = np.asarray(pd.isna(series.array))
         content = pd.api.types.infer_dtype(series)
         if series.dtype.kind in "Mm" or content.startswith(("date", "time", "period")):
             self.kind = "date"
         else:
             self.kind = "number" if content in _NUMBER_KINDS else "category"
-        if self.kind == "number" and series.dtype == object:
-            self.series = pd.to_numeric(series)
         if content == "complex":
             raise self.error("holds complex numbers")
         if content.startswith("mixed"):
@@ -40,6 +38,15 @@ class Column:
                         f"each cell of the argument must be a string or a number, but row {row} of "
                         f"column {name!r} is a {type(cell).__name__}"
                     )
+
+    @cached_property
+    def series(self) -> "pd.Series[Any]":
+        """The values, dense and with numbers stored as such."""
+        series = self._given
+        if isinstance(series.dtype, pd.SparseDtype):
+            fits = series.dtype.kind not in "biu" or not self.missing.any()
+            series = series.astype(series.dtype.subtype if fits else object)
+        return pd.to_numeric(series) if self.kind == "number" and series.dtype == object else series
 
     def error(self, problem: str) -> InputError:
         return InputError(
@@ -68,8 +75,6 @@ class Column:
             floats[np.flatnonzero(rows)] = values  # a mask is slower
             return pd.Series(floats, self.series.index, copy=False)
         series, new = self.series, pd.Series(values if np.ndim(values) else [values])
-        if isinstance(series.dtype, pd.SparseDtype):  # which can't be written to
-            series = series.astype(series.dtype.subtype)
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.cat.add_categories(
                 sorted(set(new.dropna()) - set(series.cat.categories))
