@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit
-from scipy.stats import kendalltau
 from scipy.stats import t as student
 
 from pyml_array import InputError
@@ -223,13 +222,3 @@ def test_samples_of_any_length_are_checked(size):
         for bad in (np.nan, np.inf, 1e200):
             with pytest.raises(InputError, match=f"row {row}"):
                 stats.mean(np.where(x == row, bad, x))
-
-
-@pytest.mark.parametrize("size", [2, 3, 63, 64, 65, 128, 1000, 70_001])
-@pytest.mark.parametrize("digits", [(9, 9), (0, 9), (9, 0), (1, 1)])
-def test_kendall_s_tau_equals_scipy_s(size, digits):
-    common, own = np.random.default_rng(size).normal(size=(2, size))
-    x, y = common.round(digits[0]), (common + own).round(digits[1])
-    x[0], y[1] = 9, 9
-    assert_allclose(stats.kendall(x, y), kendalltau(x, y).statistic, atol=1e-14)
-    assert_allclose([stats.kendall(x, x), stats.kendall(x, -x)], [1, -1], rtol=1e-15)

@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyml_array.parameters import choice, whole
 from pyml_data.stats._samples import (
@@ -20,7 +19,6 @@ from pyml_data.stats._samples import (
 
 _QUANTILE_METHODS = ("linear", "midpoint", "lower", "higher", "nearest")
 _SAFE_SQUARES = 1e-140, 1e140  # two such sums can be multiplied
-_LONGEST_RUN = 64
 
 
 class FiveNumbers(NamedTuple):
@@ -131,39 +129,9 @@ def spearman(x: Any, y: Any) -> float:
 
 def kendall(x: Any, y: Any) -> float:
     """Return Kendall's rank correlation tau-b, which allows for ties."""
-    (_, across, x_counts), (_, up, y_counts) = (
-        np.unique(sample, return_inverse=True, return_counts=True) for sample in _varying_pair(x, y)
-    )
-    points, counts = np.unique(across * len(y_counts) + up, return_counts=True)
-    discordant = _inversions(np.repeat(points % len(y_counts), counts))
-    in_x, in_y, in_either = map(_unequal_pairs, (x_counts, y_counts, counts))
-    tau = (in_x + in_y - in_either - 2 * discordant) / math.sqrt(in_x * in_y)
-    return min(max(tau, -1.0), 1.0)
+    from scipy.stats import kendalltau
 
-
-def _unequal_pairs(counts: NDArray[np.intp]) -> int:
-    return (int(counts.sum()) ** 2 - int(counts @ counts)) // 2
-
-
-def _inversions(ranks: NDArray[np.intp]) -> int:
-    """Count the pairs in falling order: one by one within short runs, and then by merging those.
-
-    In a merge, a value of the later run moves ahead by a place for each larger one before it.
-    """
-    merges = (len(ranks) // _LONGEST_RUN).bit_length()
-    width, top = math.ceil(len(ranks) / 2**merges), 2 * len(ranks)
-    runs = np.full((2**merges, width), top, np.int32 if top < 2**31 else np.int64)
-    runs.reshape(-1)[: len(ranks)] = 2 * ranks  # the last bit marks the later run
-    columns = runs.T.copy()
-    count = sum(np.count_nonzero(columns[:-gap] > columns[gap:]) for gap in range(1, width))
-    while len(runs) > 1:
-        runs[::2] &= ~1
-        runs[1::2] |= 1
-        runs = runs.reshape(len(runs) // 2, -1)
-        runs.sort()
-        places = np.arange(runs.shape[1])
-        count += len(runs) * places[len(places) // 2 :].sum() - (runs & 1).sum(axis=0) @ places
-    return int(count)
+    return float(kendalltau(*_varying_pair(x, y)).statistic)
 
 
 def _varying_pair(x: Any, y: Any) -> tuple[Floats, Floats]:
