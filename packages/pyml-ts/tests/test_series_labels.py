@@ -108,6 +108,15 @@ def test_any_zone_goes_on_after_saving(kind, tmp_path):
     assert_array_equal(loaded(detector, tmp_path).update_all(y[52:]), detector.update_all(y[52:]))
 
 
+def test_a_zone_that_the_loading_machine_lacks():
+    days = pd.date_range("2024", periods=3, tz="Asia/Tokyo")
+    form = SeasonalNaive(1).fit(pd.Series(1, days)).form_
+    saved = form.to_saved()
+    saved["timeline"]["first"][1] = "Asia/Newer"
+    with pytest.raises(InputError, match="does not know the time zone 'Asia/Newer'"):
+        form.from_saved(saved)
+
+
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="the local zone can't be changed")
 def test_the_local_zone_is_not_that_of_the_machine_that_loads(tmp_path, monkeypatch):
     def fitted_in(name):
@@ -138,10 +147,42 @@ def test_a_stream_reads_a_lone_date_in_digits(kind, step, spelling):
     frame = y.set_axis(dates.strftime(spelling).map(kind))
     row = frame[57:58].reset_index()
     forms = [row, row.iloc[0], row.iloc[0].to_dict(), frame[57:58], frame.v[57:58]]
-    for x in forms + [frame.iloc[57]] * ("%d" in spelling):
+    for x in forms + [frame.iloc[57]] * (spelling != "%Y"):
         assert PeriodicDetector(4).fit(y[:55]).update(x) == expected
     with pytest.raises(InputError, match=r"can't be read, among \[57\].* next one is 20"):
         PeriodicDetector(4).fit(y[:55]).update(row.assign(date=57))
+
+
+def test_a_late_row_of_a_long_frame_is_no_month():
+    y = pd.Series(np.sin(np.arange(60)), pd.date_range("2024", periods=60, freq="s"), name="v")
+    row = pd.Series({"v": 0.5}, name=202401)
+    assert PeriodicDetector(4).fit(y).update(row) == PeriodicDetector(4).fit(y).update(0.5)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%d %b %Y", "%d-%b-%y", "%d %B %Y", "%Y-%b-%d", "%d/%b/%Y %H:00-%H:59", "%Y %b", "%YM%m"],
+)
+def test_months_that_begin_with_m(spelling):
+    dates = pd.date_range("2024", periods=14, freq="MS")
+    assert evenly_spaced(pd.Series(1, dates.strftime(spelling))).index.tolist() == dates.tolist()
+
+
+@pytest.mark.parametrize(
+    ("day", "months", "skipped"), [(29, 1, 1), (30, 1, 1), (30, 3, 0), (30, 1, 0)]
+)
+def test_a_late_day_of_the_month_from_february_on(day, months, skipped, tmp_path):
+    starts = pd.date_range("2023-02", periods=30, freq=f"{months}MS")
+    dates = [each.replace(day=min(day, each.days_in_month)) for each in starts]
+    y = pd.Series(1, dates[:1] + dates[1 + skipped : 10])
+    assert evenly_spaced(y).index.tolist() == dates[:10]
+    assert loaded(SeasonalNaive(1).fit(y), tmp_path).forecast(20).index.tolist() == dates[10:]
+
+
+def test_days_of_utc_in_a_zone_with_summer_time():
+    times = pd.date_range("2024-03-20", periods=300, tz="UTC").tz_convert("Europe/Berlin")
+    model = SeasonalNaive(1).fit(pd.Series(1, times[:20]).drop(times[5]))
+    assert model.forecast(280).index.tolist() == times[20:].tolist()
 
 
 def test_gaps_in_centuries_of_nanoseconds():

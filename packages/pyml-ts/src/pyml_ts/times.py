@@ -40,6 +40,7 @@ _MONTH = rf"(?<![^\W\d])(?:{'|'.join(_MONTHS)})(?![^\W\d])"
 _YEAR = r"(?:1[7-9]|2[01])\d\d"
 _CLOCK = r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?(?: ?- ?\d\d?:\d\d)?"
 _TIMELIKE = rf"(?<![\d.]){_YEAR}(?!\d)|\d[/.-]\d\d?[/.-]\d|\d:\d\d|{_MONTH}\W*\d|\d\W*{_MONTH}"
+_BETWEEN = r"(?:[ /.,'\u2019_年月-]|m(?=\d))+"  # the m of 2024M01, but not that of May
 # The order of the fields, by their shapes: Y is four digits, n one or two, and b a month's name.
 _ORDERS = {
     "Ynn": ["Ymd"],
@@ -258,9 +259,7 @@ def _dates(cells: pd.Index, name: Any) -> "pd.DatetimeIndex | None":
     if hours is None or shape not in _ORDERS:
         return None
     groups = {"Y": f"({_YEAR})", "n": r"(\d\d?)", "b": r"([^\W\d]+)"}
-    found = _fields(
-        cells, "[ /.,'\u2019_m年月-]+".join(groups[each] for each in shape) + "[.月日]?"
-    )
+    found = _fields(cells, _BETWEEN.join(groups[each] for each in shape) + "[.月日]?")
     if found is None:
         return None
     fields = [_numbered(found[k]) for k in found]

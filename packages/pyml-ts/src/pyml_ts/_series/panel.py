@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -108,6 +108,8 @@ class Form:
         names = form.names
         if names is not None and not (isinstance(names, list) and len(names) == form.count):
             raise InputError(f"it must name {form.count} series")
+        if not all(isinstance(name, Hashable) for name in names or ()):
+            raise InputError("the series' names must be labels")
         return form
 
 

@@ -28,6 +28,8 @@ def step_between(dates: pd.DatetimeIndex) -> Any:
     clock = dates.tz_localize(None)
     if (days := _days_of(dates, clock)) is None:
         gap = common_gap(dates)
+        if not gap % _DAY:  # pandas 2 would call these days, which follow the local clock
+            return pd.offsets.Hour(24 * gap.days)
         return OpeningHours.of(clock, gap) or pd.tseries.frequencies.to_offset(gap)
     are_apart = np.diff(days.to_numpy()).min() >= _HALF_OF_FEBRUARY
     if are_apart and (months := _month_step(days) or _half_month_step(days)):
@@ -49,6 +51,10 @@ def is_fixed(step: Any, zone: Any) -> bool:
     if type(step) in (pd.offsets.Day, pd.offsets.Week):
         return zone is None
     return isinstance(step, pd.offsets.Tick)
+
+
+def is_weeks_or_months(step: Any) -> bool:
+    return type(step) is pd.offsets.Week or type(step) in _MONTHS_IN
 
 
 def dates_from(first: pd.Timestamp, step: Any, start: int, count: int) -> pd.DatetimeIndex:
@@ -173,5 +179,9 @@ def _month_step(days: pd.DatetimeIndex) -> Any:
     for step in steps:
         if all(map(step.is_on_offset, days)):
             return step
-    same_day = days.day == np.minimum(days.day.max(), days.days_in_month)
-    return pd.DateOffset(months=count) if same_day.all() else None
+    day = int(days.day.max())
+    if (days.day != np.minimum(day, days.days_in_month)).any():
+        return None
+    if days[0].day < day:  # counted from the end of February, a 30th would stay a 28th
+        return pd.DateOffset(months=count, day=day)
+    return pd.DateOffset(months=count)

@@ -21,6 +21,7 @@ _AS_THE_NEXT = "To take the rows as the next ones, pass them without the index (
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-|$)")
 _DIGITS = re.compile(r"\d+(\.0)?")
 _DAY_IN_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}")
+_WEEK_OR_MONTH_IN_DIGITS = re.compile(r"(19|20)\d\d[0-5]\d")
 _DATED = "date", "period"
 
 
@@ -176,8 +177,13 @@ def _could_be_time(label: Any, form: Form) -> bool:
     """Whether a pandas row's label is a time, and not its number in a frame or some name."""
     if _kind(form) == "number":
         return isinstance(label, int | float | np.number) or _is_date(label)
-    if _kind(form) in _DATED and _DAY_IN_DIGITS.fullmatch(str(label)):
-        return True
+    if form.timeline and _kind(form) in _DATED and not _is_date(label):
+        from pyml_ts._series.spacing import is_weeks_or_months
+
+        if _DAY_IN_DIGITS.fullmatch(str(label)):
+            return True
+        if _WEEK_OR_MONTH_IN_DIGITS.fullmatch(str(label)):  # shorter steps may have so many rows
+            return is_weeks_or_months(form.timeline.step)
     return isinstance(label, tuple if _kind(form) == "stamp" else timedelta) or _is_date(label)
 
 

@@ -101,7 +101,12 @@ class Timeline:
         if kind == "date":
             text, zone, unit = first
             first = pd.Timestamp(text).as_unit(unit)
-            first = first if zone is None else first.tz_convert(zone)
+            try:
+                first = first if zone is None else first.tz_convert(zone)
+            except KeyError:
+                raise InputError(
+                    f"this machine does not know the time zone {zone!r}. Install or update tzdata"
+                ) from None
             step = _loaded_step(step)
         elif kind == "period":
             first = pd.Period(ordinal=first, freq=step)
@@ -117,7 +122,10 @@ class Timeline:
             first, step = whole(first, "first", -(2**63), 2**63), whole(step, "step", 1)
         if not pd.api.types.is_hashable(saved["name"]):
             raise InputError("the times' name must be a label")
-        return cls(kind, first, step, saved["name"])
+        timeline = cls(kind, first, step, saved["name"])
+        if kind in ("date", "duration") and timeline.times(0, 2).nunique() < 2:
+            raise InputError("the times must move on")
+        return timeline
 
 
 def stamps(first: int, count: int, frequency: int) -> pd.MultiIndex:
