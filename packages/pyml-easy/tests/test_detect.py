@@ -43,6 +43,15 @@ def test_scores_each_row_and_lists_the_change(pyml, readings):
     assert "2024-03-09 08:00:00" in written.out
 
 
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_times_with_a_zone_keep_their_own_clock(pyml, readings, kind):
+    times = pd.date_range("2024-03-28", periods=300, freq="h", tz="Europe/Berlin")
+    getattr(readings.assign(when=times)[::-1], f"to_{kind}")(f"zoned.{kind}", index=False)
+    result = pyml(f"detect zoned.{kind} --json").json
+    assert result["time"] == list(map(str, times[::-1]))
+    assert result["change_points"][0]["time"] == "2024-04-05 09:00:00+02:00"
+
+
 def test_rows_out_of_order_and_missing_times(pyml, readings):
     kept = readings.drop([30, 100, 101])[::-1]
     kept.to_csv("holed.csv", index=False)

@@ -1,5 +1,6 @@
 """The time of each row of a table, however the file spells it."""
 
+from datetime import timezone
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,16 @@ def utc_offsets(written: pd.Series) -> pd.Series:
     parts = written.astype(str).str.extract(_OFFSET)
     minutes = 60 * parts[1].astype(float).fillna(0) + parts[2].astype(float).fillna(0)
     return pd.to_timedelta(minutes.where(parts[0] != "-", -minutes), unit="min")
+
+
+def with_offsets(times: pd.Series, offsets: pd.Series) -> pd.Series:
+    """Write each of some times in UTC by its own clock, as in 2024-03-31 03:00:00+02:00."""
+    known = times.dropna().dt.tz_localize("UTC")
+    parts = [
+        known[offsets == offset].dt.tz_convert(timezone(offset)).astype(str)
+        for offset in offsets.unique()
+    ]
+    return pd.Series(pd.concat(parts), times.index)
 
 
 def named_as_time(frame: pd.DataFrame) -> "pd.Series | None":

@@ -41,7 +41,7 @@ def detect(
     """Write CSV with an anomaly score for each row, and list the change points."""
     import pandas as pd
 
-    from pyml_easy._forecasting.times import time_columns
+    from pyml_easy._forecasting.times import time_columns, with_offsets
 
     choice(model, "--model", DETECTORS)
     for name, count in {"--period": period, "--warm-up": warm_up}.items():
@@ -71,6 +71,8 @@ def detect(
 
     result: dict[str, list[Any]] = {"row": list(range(1, len(frame) + 1))}
     if times is not None:
+        if (offsets := run.offsets(frame, times)) is not None:
+            times = with_offsets(times, offsets)
         result["time"] = plain_cells(
             times if times.dtype.kind in "iufM" else times.astype("string")
         )

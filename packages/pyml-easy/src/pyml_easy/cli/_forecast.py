@@ -8,9 +8,7 @@ from pyml_array.checks import match_columns
 from pyml_array.errors import counted
 from pyml_array.parameters import choice, real, whole
 from pyml_array.schema import read_columns
-from pyml_data import table_report
 from pyml_easy._forecasting.choosing import Choice, choose, periods_of
-from pyml_easy.cli._files import read
 from pyml_easy.cli._options import AsJson, Reading, TableFile, option
 from pyml_easy.cli._series import SeriesRun
 from pyml_easy.cli._terminal import aligned
@@ -45,7 +43,7 @@ def forecast(
     import pandas as pd
 
     from pyml_easy._forecasting.history import history_of
-    from pyml_easy._forecasting.times import named_as_time, utc_offsets
+    from pyml_easy._forecasting.times import named_as_time
 
     whole(steps, "--steps", 1, _MOST_STEPS)
     real(level, "--level", 0, 1, "()")
@@ -62,14 +60,7 @@ def forecast(
     others = frame.drop(columns=name)
     if (times := run.times(others)) is None and not no_time:
         times = named_as_time(others)
-    offsets = None
-    if times is not None and table_report(frame).formats.get(str(times.name), {}).get("utc"):
-        if file.is_file():  # the reader keeps only UTC, so the offsets take a second look
-            written = read(file, reading, every_row=True, formats={times.name: {"type": "text"}})
-            offsets = utc_offsets(written[times.name].reindex(times.index))
-        else:
-            say("A pipe can't be read again for its time zones, so days begin at midnight in UTC.")
-    history = history_of(values, times, freq, combine, say, offsets)
+    history = history_of(values, times, freq, combine, say, run.offsets(frame, times))
     periods = periods_of(history.series, history.natural_periods, given, say)
     label = str(history.series.index.name)
     future = history.future_times(steps)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyml_array import InputError
 from pyml_array.files import replacing
+from pyml_data import table_report
 from pyml_easy.cli._csv import csv_text, print_csv
 from pyml_easy.cli._files import check_output, read, summary
 from pyml_easy.cli._options import Reading
@@ -39,6 +40,21 @@ class SeriesRun:
         from pyml_easy._forecasting.times import times_of
 
         return None if self.no_time else times_of(frame, self.time, self.say)
+
+    def offsets(self, frame: "pd.DataFrame", times: "pd.Series | None") -> "pd.Series | None":
+        """Return the offsets of `times`, if the file has any. The reader keeps only UTC."""
+        from pyml_easy._forecasting.times import utc_offsets
+
+        if times is None or not table_report(frame).formats.get(str(times.name), {}).get("utc"):
+            return None
+        if not self.file.is_file():
+            self.say(
+                "A pipe can't be read again for its time zones, so days begin at midnight in UTC."
+            )
+            return None
+        as_text = {times.name: {"type": "text"}}
+        written = read(self.file, self.reading, every_row=True, formats=as_text)
+        return utc_offsets(written[times.name].reindex(times.index))
 
     def say(self, note: str) -> None:
         self.notes.append(note)
