@@ -6,11 +6,13 @@ it shows what an earlier release saved. The inputs of the questions below must n
 
 import inspect
 import json
+import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
+from datetime import timedelta, timezone
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -159,6 +161,31 @@ def _sequence_model() -> Any:
         return pyml.load(model)
 
 
+def _timelines() -> dict[str, Any]:
+    """Return each saved form of times. The clocks of both named zones change within 40 steps."""
+    dates = partial(pd.date_range, "2024-03-01", periods=6)
+    hours = pd.date_range("2024-03-21", "2024-03-30", freq="h", tz="Europe/Berlin")
+    return {
+        "a named zone": dates(tz="Pacific/Auckland"),
+        "a fixed offset": dates(freq="15min", tz=timezone(timedelta(hours=-3.5))),
+        "UTC": dates(freq="ME", tz="UTC"),
+        "opening hours": hours[(hours.day_of_week < 5) & (hours.hour >= 9) & (hours.hour < 17)],
+        "holidays": dates(freq=pd.offsets.CDay(holidays=["2024-03-29"])),
+        "a day of the month": pd.to_datetime(["2023-02-28", "2023-03-30", "2023-04-30"]),
+        "periods": pd.period_range("2024Q1", periods=6, freq="Q-JUN"),
+        "durations": pd.timedelta_range("3s", periods=6, freq="1500ms"),
+        "years": pd.Index(range(1990, 2020, 5), name="year"),
+        "fractions": pd.Index(2024 + np.arange(6) / 12, name="time"),
+        "stamps": pyml.time_series(range(6), 4, (1960, 3)).index,
+    }
+
+
+def _next_times(model: Any) -> Any:
+    """Return the numbers in the text of the next times, which has their clock and their offset."""
+    text = " ".join(map(str, model.forecast(40).index.tolist()))
+    return [int(number) for number in re.findall(r"-?\d+", text)]
+
+
 def _first_test_rows(folds: Any) -> Any:
     groups = X[:, 3] if isinstance(folds, pyml.GroupedFolds) else None
     return next(folds.split(X, CLASSES, groups))[1]
@@ -210,6 +237,9 @@ def samples() -> dict[str, Sample]:
             _sequence_model, lambda model: model.predict_proba(SEQUENCES[:, :, 0] * 10)
         ),
     }
+    for name, times in _timelines().items():
+        fit = partial(pyml.SeasonalNaive(1).fit, pd.Series(np.arange(len(times)), times))
+        found[f"SeasonalNaive with {name}"] = Sample(fit, _next_times)
     for method in pyml.CD(2), pyml.PCD(4):
         found[f"Run with {type(method).__name__}"] = Sample(
             partial(_machine_run, method), lambda run: run.x["visible-hidden1"]
