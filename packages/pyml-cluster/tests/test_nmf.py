@@ -260,8 +260,6 @@ def test_search_ranks_by_the_leading_singular_pair(form, shape):
     ):
         assert [name for name, _ in ranking] == list(np.argsort(-vector)[:10])
         assert_allclose([score for _, score in ranking], np.sort(vector)[:-11:-1] / vector.max())
-    first = nmf_search(form(X), column=1, beta_loss=KL).rows[0]
-    assert first == ((X * np.where(is_query, by_sums, 1)).sum(axis=1).argmax(), 1)
 
 
 @pytest.mark.parametrize("form", FORMS)

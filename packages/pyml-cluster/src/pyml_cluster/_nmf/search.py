@@ -7,11 +7,9 @@ import numpy as np
 from pyml_array.errors import InputError, suggestion
 from pyml_array.features import Features
 from pyml_array.memory import require_memory
-from pyml_array.parameters import choice
 from pyml_cluster._algebra.lapack import eigenpairs, one_blas_thread
 from pyml_cluster._algebra.products import Floats
 from pyml_cluster._inputs import nonnegative_table
-from pyml_cluster._nmf.data import IS_KL
 from pyml_cluster._nmf.ranking import Ranking, listed_names, row_names, strongest
 
 _EMPHASIS = 1.7  # the query's sum, beside the largest of the others
@@ -26,19 +24,11 @@ class Related(NamedTuple):
     columns: Ranking
 
 
-def nmf_search(
-    X: Any,
-    *,
-    row: Any = None,
-    column: Any = None,
-    count: int = 10,
-    beta_loss: str | float = "frobenius",
-) -> Related:
+def nmf_search(X: Any, *, row: Any = None, column: Any = None, count: int = 10) -> Related:
     """Return the rows and columns most related to one `row` or `column` of a non-negative matrix.
 
     The query is scaled up until it dominates a factorisation of rank 1, whose entries are the
     scores. Only their ratios mean anything. Frames are searched by name, and all else by number.
-    With `beta_loss="kullback-leibler"`, they are merely the sums of the rows and of the columns.
 
     Examples:
         >>> [name for name, _ in nmf_search([[1, 1, 0], [0, 0, 1], [0, 1, 0]], row=0).rows]
@@ -52,13 +42,10 @@ def nmf_search(
     ]
     if features.names is not None and column is not None:
         column = str(column)
-    is_kl = IS_KL[choice(beta_loss, "beta_loss", IS_KL)]
-    return Related(*related(table, names, {"row": row, "column": column}, count, is_kl))
+    return Related(*related(table, names, {"row": row, "column": column}, count))
 
 
-def related(
-    table: Any, names: list[list[Any]], query: dict[str, Any], count: int, is_kl: bool = False
-) -> list[Ranking]:
+def related(table: Any, names: list[list[Any]], query: dict[str, Any], count: int) -> list[Ranking]:
     """Rank the rows, then the columns. `query` has a keyword for each, of which one is not None."""
     asked = [
         (axis, kind, name) for axis, (kind, name) in enumerate(query.items()) if name is not None
@@ -82,8 +69,8 @@ def related(
     scales = np.ones(len(sums))
     scales[place] = _EMPHASIS * sums.max() / sums[place]
     with one_blas_thread(max(table.shape)):
-        left = scales * sums if is_kl else _led_vector(table, scales, place)
-        factors = [left, table.T @ (scales if is_kl else scales * left)]
+        left = _led_vector(table, scales, place)
+        factors = [left, table.T @ (scales * left)]
     factors = factors[::-1] if axis else factors
     return [
         strongest((factor / factor.max())[np.newaxis], count, own)[0]
