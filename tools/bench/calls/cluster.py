@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.optimize import minimize
-from scipy.sparse.linalg import svds
+from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn import cluster, decomposition, metrics, neighbors, pipeline
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -164,10 +164,18 @@ def _rho(X: Any) -> Any:
 
 
 def _search(counts: Any) -> Any:
-    sums, emphasis = np.ravel(counts.sum(axis=1)), np.ones((counts.shape[0], 1))
-    lead = 4 / 3 * svds(counts[1:], 1, tol=0.01, return_singular_vectors=False)[0]
-    emphasis[0] = max(1.7 * sums.max() / sums[0], lead / np.linalg.norm(counts[0].data))
-    scores = np.sort(np.abs(svds(counts.multiply(emphasis).tocsr(), 1)[0][:, 0]))
+    """Several times as fast as `svds`, by good starts, a small basis and loose tolerances."""
+    size, back = counts.shape[0], counts.T
+    sums, query = counts @ np.ones(counts.shape[1]), np.eye(1, size)[0]
+    scales = 1 - query
+
+    def apply(vector: Any) -> Any:
+        return scales * (counts @ (back @ (scales * vector)))
+
+    gram = LinearOperator((size, size), apply, dtype=float)
+    lead = 4 / 3 * np.sqrt(eigsh(gram, 1, v0=sums, ncv=4, tol=0.01)[0][0])
+    scales[0] = max(1.7 * sums.max() / sums[0], lead / np.linalg.norm(counts[0].data))
+    scores = np.sort(np.abs(eigsh(gram, 1, v0=query, ncv=4, tol=1e-4)[1][:, 0]))
     return scores[-2] / scores[-1]
 
 
