@@ -260,3 +260,12 @@ def test_networkx_graphs_and_their_views_keep_every_edge(kind):
             assert (g.nodes.tolist(), g.n_edges) == (list(view), view.number_of_edges())
             if len(view):
                 assert_array_equal(dense(g), nx.to_numpy_array(view, weight=weight))
+
+
+@pytest.mark.parametrize("unit", ["ns", "D"])
+def test_durations_name_nodes_as_themselves(unit):
+    first, second, third = np.array([1, 2, 3], f"m8[{unit}]")
+    edges = [(first, second), (second, third)]
+    for g in Graph.from_edges(np.array(edges)), Graph.from_networkx(nx.Graph(edges)):
+        assert list(map(repr, g.nodes)) == list(map(repr, [first, second, third]))
+        assert_array_equal(dense(g), [[0, 1, 0], [1, 0, 1], [0, 1, 0]])

@@ -79,7 +79,9 @@ def positions_by_name(names: Names) -> dict[Any, int]:
 
 
 def _name_array(names: list[Any]) -> Names:
-    if all(kind is int or issubclass(kind, np.integer) for kind in set(map(type, names))):
+    kinds = set(map(type, names)) - {int}
+    # NumPy counts its durations among its integers.
+    if np.timedelta64 not in kinds and all(issubclass(kind, np.integer) for kind in kinds):
         with suppress(OverflowError):
             return np.array(list(map(int, names)), np.int64)
     return np.fromiter(names, object, len(names))
