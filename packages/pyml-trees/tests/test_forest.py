@@ -1,3 +1,4 @@
+import contextvars
 import pickle
 
 import numpy as np
@@ -257,3 +258,15 @@ def test_n_jobs_binds_fitting_and_every_kind_of_answer(monkeypatch):
     for answer in answers:
         with pytest.raises(TypeError, match="not callable"):
             answer(X)
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_n_jobs_binds_the_tasks_of_a_cluster(monkeypatch):
+    def run_elsewhere(work, shared, jobs, done):
+        return [contextvars.Context().run(work, shared, *job) for job in jobs]
+
+    monkeypatch.setattr("pyml_array.threads._pool", None)  # so asking for a thread fails
+    monkeypatch.setattr("pyml_trees._forest_growth.cluster_threads", lambda: 1)
+    monkeypatch.setattr("pyml_trees._forest_growth.run_all", run_elsewhere)
+    X = np.random.default_rng(0).normal(size=(40_000, 2))
+    assert len(RandomForestRegressor(30, max_depth=2, n_jobs=1).fit(X, X[:, 0]).trees_) == 30

@@ -32,6 +32,7 @@ class _Forest(CartModel):
     max_samples: float | None
     oob_score: bool | Callable[..., float]
     random_state: Any
+    n_jobs: int | None
     _member: type[DecisionTree]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -104,7 +105,7 @@ class _Forest(CartModel):
         is_whole = reweigh is None and (bag is not None or weights is None)
         plant = self._planting(training, False, is_whole and draws <= _EXACT_IN_FLOAT32)
         places = np.argsort(order)[watched] if len(watched) else watched
-        growth = ForestGrowth(plant, bag, fixed, reweigh, places)
+        growth = ForestGrowth(plant, bag, fixed, reweigh, places, self.n_jobs)
         trees, in_bag = growth.grow(seeds)
         self.trees_ = Trees(trees)
         return in_bag

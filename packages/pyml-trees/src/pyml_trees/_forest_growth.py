@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pyml_array.jobs import cluster_threads, run_all
 from pyml_array.memory import require_memory
 from pyml_array.progress import progress
-from pyml_array.threads import parallel_for, threads_for
+from pyml_array.threads import limited_to, parallel_for, threads_for
 from pyml_trees._cart.bootstrap import Bootstrap
 from pyml_trees._cart_model import Grow
 from pyml_trees._tree import Tree
@@ -31,6 +31,7 @@ class ForestGrowth:
         counts: How often each row counts in every tree, if there is no `bag` to draw them.
         reweigh: Turns a tree's counts into its weights.
         watched: The rows of which it matters whether a tree drew them.
+        n_jobs: The forest's, since a cluster's workers don't inherit the caller's limit.
     """
 
     plant: Callable[[], Grow]
@@ -38,6 +39,7 @@ class ForestGrowth:
     counts: NDArray[Any]
     reweigh: Callable[[NDArray[Any]], NDArray[Any]] | None
     watched: NDArray[Any]
+    n_jobs: int | None
 
     def grow(self, seeds: list[int]) -> Grown:
         """Return a tree for each seed, and which of the watched rows each learnt from."""
@@ -87,7 +89,8 @@ class ForestGrowth:
 
         threads = min(len(seeds), threads_for(rows * len(seeds), _ROWS_WORTH_A_THREAD * 10))
         try:
-            parallel_for(threads if rows >= _ROWS_WORTH_A_THREAD else 1, work_or_stop_all)
+            with limited_to(self.n_jobs):
+                parallel_for(threads if rows >= _ROWS_WORTH_A_THREAD else 1, work_or_stop_all)
         finally:
             stop.set()
         return trees, in_bag
