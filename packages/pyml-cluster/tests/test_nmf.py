@@ -274,6 +274,12 @@ def test_a_large_group_does_not_drown_the_query(form, shared):
     assert set(dict(Corpus(form(X)).search(document=201).documents)) == {200, 201, 202}
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_search_along_a_chain_ranks_by_distance(form):
+    rows = nmf_search(form(np.eye(60, 61) + np.eye(60, 61, 1)), row=59).rows
+    assert [name for name, _ in rows] == list(range(59, 49, -1))
+
+
 def test_search_in_a_single_row_and_for_a_faint_one():
     assert nmf_search([[1, 0, 2]], row=0) == ([(0, 1)], [(2, 1), (0, 0.5)])
     plain, faint = (nmf_search([[size, size], [1, 0]], row=0).rows for size in (0.5, 1e-200))

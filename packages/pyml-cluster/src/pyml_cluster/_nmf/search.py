@@ -15,6 +15,7 @@ from pyml_cluster._nmf.ranking import Ranking, listed_names, row_names, stronges
 _EMPHASIS = 1.7  # the query's sum, beside the largest of the others
 _LEAD = 4 / 3  # the least that its length may be, beside the others' largest singular value
 _STEPS = 18  # with that lead, each divides the error by about 5 or more
+_ENOUGH = 1e-11  # the residual that ends them sooner, beside the eigenvalue
 
 
 class Related(NamedTuple):
@@ -94,9 +95,18 @@ def _led_vector(table: Any, scales: Floats, place: int) -> Floats:
         following -= projected[step, step] * basis[step]
         following[place] = 0  # by rounding, the row would come back as one of the others
         projected[step + 1, step] = length = float(np.linalg.norm(following))
-    projected = projected[:-1]
+        if step:
+            boost, value, vector = _boosted(projected[: step + 1, : step + 1].copy())
+            if length * abs(vector[-1]) <= _ENOUGH * value:
+                break
+    scales[place] *= boost
+    return np.abs(vector @ basis[: len(vector)])
+
+
+def _boosted(projected: Floats) -> tuple[float, float, Floats]:
+    """Scale the first row up until it leads. Return the factor, and the leading eigenpair."""
     others = eigenpairs(projected[1:, 1:])[0][0]
     boost = np.sqrt(max(1, _LEAD**2 * others / projected[0, 0]))
-    scales[place] *= boost
     projected[:2, 0] *= boost**2, boost
-    return np.abs(eigenpairs(projected)[1][:, 0] @ basis)
+    values, vectors = eigenpairs(projected)
+    return boost, values[0], vectors[:, 0]
