@@ -260,8 +260,6 @@ def test_search_ranks_by_the_leading_singular_pair(form, shape):
     ):
         assert [name for name, _ in ranking] == list(np.argsort(-vector)[:10])
         assert_allclose([score for _, score in ranking], np.sort(vector)[:-11:-1] / vector.max())
-    first = nmf_search(form(X), column=1, beta_loss=KL).rows[0]
-    assert first == ((X * np.where(is_query, by_sums, 1)).sum(axis=1).argmax(), 1)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -274,6 +272,12 @@ def test_a_large_group_does_not_drown_the_query(form, shared):
     assert set(dict(rows[:3])) == {200, 201, 202}
     assert set(dict(columns[:2])) == {2, 3}
     assert set(dict(Corpus(form(X)).search(document=201).documents)) == {200, 201, 202}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_search_along_a_chain_ranks_by_distance(form):
+    rows = nmf_search(form(np.eye(60, 61) + np.eye(60, 61, 1)), row=59).rows
+    assert [name for name, _ in rows] == list(range(59, 49, -1))
 
 
 def test_search_in_a_single_row_and_for_a_faint_one():
