@@ -51,9 +51,7 @@ def slots(value):
                 yield inner, index
 
 
-@settings(
-    max_examples=300, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
-)
+@settings(max_examples=300, suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(FILES), st.data())
 def test_damaged_bytes_are_refused_or_change_nothing(tmp_path, path, data):
     content = bytearray(path.read_bytes())

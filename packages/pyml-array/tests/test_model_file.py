@@ -154,3 +154,8 @@ def test_saving_keeps_permissions_and_links(path):
     save(Box(7), link)
     assert (link.is_symlink(), load(path).contents) == (True, 7)
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_duration_is_refused_and_not_saved_as_a_bare_number(path):
+    with pytest.raises(InputError, match="can't save a timedelta64"):
+        save(Box(np.timedelta64(5, "ns")), path)

@@ -129,3 +129,23 @@ def test_a_time_cut_off_after_its_hour_is_refused(tables, seconds):
     assert "line 22: '2024-01-31 14' is not a date" in tables.column_error(
         [*cells, "2024-01-31 14"]
     )
+
+
+@pytest.mark.parametrize("format", ["%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y"])
+@pytest.mark.parametrize("step", [1, 3, 6])
+def test_years_of_monthly_or_quarterly_dates_settle_the_order(tables, format, step):
+    firsts = [datetime(2020 + month // 12, month % 12 + 1, 1) for month in range(4, 30, step)]
+    assert tables.column([each.strftime(format) for each in firsts * 2]) == firsts * 2
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"1/{day}/2021" for day in range(1, 13)],
+        ["1/3/2021", "1/5/2022"],
+        ["1/3/2021", "1/3/2022", "1/3/2023"],
+        ["1/3/2021", "1/9/2021", "1/2/2022", "1/5/2022"],
+    ],
+)
+def test_other_dates_with_a_first_in_one_place_stay_ambiguous(tables, cells):
+    assert "fits two date formats" in tables.column_error(cells)

@@ -29,7 +29,7 @@ def encode(value: Any, place: str, arrays: Arrays) -> Any:
         ]
 
     match value:
-        case np.bool_() | np.integer() | np.floating() | np.str_():
+        case np.generic() if value.dtype.kind in "biufU":  # np.integer would take durations too
             return encode(value.item(), place, arrays)
         case float() if not math.isfinite(value):
             return {"float": str(value)}

@@ -53,6 +53,8 @@ def read_dates(column: Column, expected: str | None, saved: Format | None) -> Ty
     if not complete:
         return _judge(column, readings, present, expected, declared=saved is not None)
 
+    if len(complete) > 1:
+        complete = [reading for reading in complete if _counts_months(reading)] or complete
     chosen, *others = complete
     for other in others:
         if (differs := _disagree(chosen, other)).any():
@@ -71,6 +73,19 @@ def read_dates(column: Column, expected: str | None, saved: Format | None) -> Ty
         is_doubtful = is_surprise or "%y" in chosen.format
         typed.notes.append(remark(column, "date format", text, doubtful=is_doubtful))
     return typed
+
+
+def _counts_months(reading: Reading) -> bool:
+    """Whether the dates are firsts of months, evenly spaced for over a year, several to a year.
+
+    Swapped, they would be the same few days of each January, which stop short of the 13th.
+    """
+    days = reading.moments[reading.fits].astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    if (days != months).any():
+        return False
+    steps = np.diff(np.unique(months)).astype(np.int64)
+    return bool(steps.sum() >= 12 and steps.min() == steps.max() < 12)
 
 
 def _disagree(one: Reading, other: Reading) -> Mask:
