@@ -70,7 +70,9 @@ def test_classes_agree_with_scikit_learn(size, rows, seed):
             "cross_entropy": metrics.log_loss(y, model.shares, labels=classes),
         }
     )
-    expected = metrics.precision_recall_fscore_support(y, predicted, beta=0.5, labels=classes)
+    expected = metrics.precision_recall_fscore_support(
+        y, predicted, beta=0.5, labels=classes, average=None
+    )
     for figure, values in zip(("precision", "recall", "f0.5", "rows"), expected, strict=True):
         assert_allclose(column(found, figure), values)
     matrix = metrics.confusion_matrix(y, predicted, labels=classes)

@@ -175,7 +175,7 @@ def test_a_small_topic_of_borrowed_words_is_kept():
 
 
 def test_a_rare_topic_with_words_of_its_own_is_kept():
-    X = sparse.block_diag([planted(300, 3, 200)[0], np.full((1, 10), 6)])
+    X = sparse.block_diag([planted(300, 3, 200)[0], sparse.csr_array(np.full((1, 10), 6))])
     assert sorted(HDP(random_state=0).fit(X).top_words()[-1]) == list(range(200, 210))
 
 

@@ -167,7 +167,9 @@ def _month_step(days: pd.DatetimeIndex) -> Any:
         steps += [offsets.QuarterBegin(count // 3, startingMonth=(month - 1) % 3 + 1)]
         steps += [offsets.QuarterEnd(count // 3, startingMonth=(month - 1) % 3 + 10)]
     steps += [offsets.MonthBegin(count), offsets.MonthEnd(count)]
-    if (dates == months).all() or (dates + 1 == months + 1).all():
+    if (dates == months).all() or (
+        dates + np.timedelta64(1, "D") == months + np.timedelta64(1, "M")
+    ).all():
         return next(step for step in steps if step.is_on_offset(days[0]))
     if days.day.nunique() > 1:
         steps += [offsets.BMonthBegin(count), offsets.BMonthEnd(count)]
