@@ -28,7 +28,8 @@ def _naive_bayes() -> None:
         narrow, wide = csr_array(table), csr_array(table)
         wide.indices = wide.indices.astype(np.int64)
         # A frame of one block and a longer one reach the kernel in different layouts.
-        frames = [pandas.DataFrame(table), pandas.DataFrame(table[:256])] if pandas else []
+        by_columns = np.asfortranarray(table), np.asfortranarray(table[:256])
+        frames = [*map(pandas.DataFrame, by_columns)] if pandas else []
         forms: list[Any] = [table, narrow, wide, *frames]
         for X in forms:
             for model in nlp.MultinomialNB(), nlp.BernoulliNB():
