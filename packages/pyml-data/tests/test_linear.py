@@ -422,6 +422,16 @@ def test_logistic_regression_agrees_with_scikit_learn(form, intercept, is_weight
     assert_allclose(model.predict_log_proba(X), peer.predict_log_proba(X), atol=1e-4)
 
 
+@pytest.mark.parametrize(("alpha", "C"), [(20, 0.05), (0.5, 2), (0, math.inf)])
+def test_alpha_is_the_inverse_of_c(alpha, C):
+    X, scores, _ = table(300, 3)
+    y = scores + 3 * np.random.default_rng(0).normal(size=300) > scores.mean()
+    peer = their_logistic(X, y, None, C=C, solver="newton-cholesky", tol=1e-10)
+    assert_allclose(D.LogisticRegression(alpha=alpha, tol=1e-9).fit(X, y).coef_, peer.coef_, 1e-5)
+    with pytest.raises(InputError, match="both set the penalty"):
+        D.LogisticRegression(alpha=alpha, C=C).fit(X, y)
+
+
 @pytest.mark.parametrize("solver", ["auto", "newton-cd", "newton-cd-gram", "liblinear"])
 def test_the_solver_s_name_changes_nothing(solver):
     X, y, _ = table()

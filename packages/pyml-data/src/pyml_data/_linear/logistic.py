@@ -24,7 +24,8 @@ class LogisticRegression(LinearClassifier):
 
     Args:
         penalty: "l2", "l1", "elasticnet" or None. By default `l1_ratio` decides.
-        C: The weight of the summed loss against the penalty. `math.inf` means no penalty.
+        alpha: The weight of the penalty against the summed loss. 0 means no penalty.
+        C: The same as `alpha=1 / C`. Change only one of the two.
         l1_ratio: The penalty's share of absolute values; the rest is half the squares.
         tol: It stops when a further step would lower the mean loss by less than about its square.
         fit_intercept: Whether to learn a constant term, which is never penalised.
@@ -43,6 +44,7 @@ class LogisticRegression(LinearClassifier):
         self,
         penalty: str | None = "auto",
         *,
+        alpha: float = 1.0,
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
         tol: float = 1e-4,
@@ -54,6 +56,7 @@ class LogisticRegression(LinearClassifier):
         n_jobs: int | None = None,
     ) -> None:
         self.penalty = penalty
+        self.alpha = alpha
         self.C = C
         self.l1_ratio = l1_ratio
         self.tol = tol
@@ -105,7 +108,13 @@ class LogisticRegression(LinearClassifier):
     def _penalty(self) -> tuple[float, float]:
         """Return its strength, and its share of absolute values."""
         penalty = choice(self.penalty, "penalty", ("auto", "l2", "l1", "elasticnet", None))
-        strength = 1 / real(self.C, "C", 1e-300, math.inf, "(]")
+        alpha = real(self.alpha, "alpha", 0, 1e300, "[)")
+        inverse = 1 / real(self.C, "C", 1e-300, math.inf, "(]")
+        if 1 not in (alpha, inverse):
+            raise InputError(
+                f"alpha={alpha:g} and C={self.C:g} both set the penalty. Give only one"
+            )
+        strength = alpha * inverse
         ratio = real(self.l1_ratio or 0, "l1_ratio", 0, 1, "[]")
         if penalty in ("auto", "elasticnet"):
             return strength, ratio
