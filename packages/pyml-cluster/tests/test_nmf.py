@@ -286,6 +286,15 @@ def test_search_in_a_single_row_and_for_a_faint_one():
     assert_allclose(faint, plain)
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_search_among_the_smallest_floats(form):
+    X = np.random.default_rng(0).random((6, 4))
+    assert_allclose(nmf_search(form(X * 1e-310), row=2).rows, nmf_search(X, row=2).rows, 1e-9)
+    X[2] *= 1e-310
+    with pytest.raises(InputError, match="no weight"):
+        nmf_search(form(X), row=2)
+
+
 def test_the_manuals_corpora(shared_data):
     sports, politics = (
         Corpus(pd.read_csv(shared_data / "clml" / name, dtype={"File": str}).set_index("File"))

@@ -16,6 +16,7 @@ _EMPHASIS = 1.7  # the query's sum, beside the largest of the others
 _LEAD = 4 / 3  # the least that its length may be, beside the others' largest singular value
 _STEPS = 18  # with that lead, each divides the error by about 5 or more
 _ENOUGH = 1e-11  # the residual that ends them sooner, beside the eigenvalue
+_FAINTEST = 1e-290  # dividing by less would overflow
 
 
 class Related(NamedTuple):
@@ -63,9 +64,9 @@ def related(table: Any, names: list[list[Any]], query: dict[str, Any], count: in
         )
         raise InputError(f"there is no {kind} {name!r}. {hint}")
     table, place = table.T if axis else table, names[axis].index(name)
-    table = table / np.float64(table.max() or 1)
+    table = table / np.float64(max(table.max(), _FAINTEST))
     sums = table.sum(axis=1)
-    if not sums[place]:
+    if sums[place] <= _FAINTEST * sums.max():
         raise InputError(f"{kind} {name!r} has no weight anywhere, so nothing is related to it")
     scales = np.ones(len(sums))
     scales[place] = _EMPHASIS * sums.max() / sums[place]
