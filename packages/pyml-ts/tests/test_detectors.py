@@ -328,6 +328,17 @@ def test_a_row_is_placed_by_its_time(form, index):
             stream.update(ROW_FORMS[form](table, 103))
 
 
+@pytest.mark.parametrize("spelt", [pd.Timestamp, lambda day: str(day.date())])
+def test_a_lone_value_is_placed_by_its_key(spelt):
+    table = cycles(DAYS)
+    expected = PeriodicDetector(4).fit(table[:100]).update_all(table[103:]).iloc[3]
+    for start in (table[:100], table["v"].iloc[:100]):
+        stream, row = PeriodicDetector(4).fit(start), {spelt(DAYS[103]): table["v"].iloc[103]}
+        assert stream.update(row) == expected
+        with pytest.raises(InputError, match="next times"):
+            stream.update(row)
+
+
 def test_times_in_a_column_or_unreadable():
     table = cycles(DAYS)
     expected = PeriodicDetector(4).fit(table[:100]).update_all(table[105:])

@@ -136,6 +136,8 @@ def timed_row(x: Any, form: Form) -> tuple[Any, Any]:
     if place is not None:
         del keys[place]
         time = values.pop(place)
+    elif len(keys) == form.count == 1 and _is_date(keys[0]) and keys[0] not in (form.names or ()):
+        time, keys = keys[0], list(form.names or [0])
     elif not (is_series and _could_be_time(time := x.name, form)):
         return x, None
     if _is_next(time, form) and len(row := dict(zip(keys, values, strict=True))) == len(keys):
