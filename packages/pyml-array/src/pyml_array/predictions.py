@@ -1,6 +1,6 @@
 """Checks of a batch of truths and predictions, in the forms that models give them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,16 @@ from numpy.typing import NDArray
 from pyml_array.checks import as_array, as_floats, as_weights, is_sparse
 from pyml_array.errors import InputError
 from pyml_array.targets import as_given, without_gaps
+
+
+class TrueChances(NamedTuple):
+    """Some flat `places` in distributions of that `shape`. Without `shares`, each is 1."""
+
+    shape: tuple[int, ...]
+    places: NDArray[np.intp]
+    classes: NDArray[np.intp]
+    shares: NDArray[Any] | None
+    predicted: NDArray[Any]
 
 
 def as_decisions(truths: Any, predictions: Any) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -40,11 +50,21 @@ def as_decisions(truths: Any, predictions: Any) -> tuple[NDArray[Any], NDArray[A
 
 def as_distributions(truths: Any, probabilities: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the true and the predicted share of each class. One probability is that of class 1."""
+    return _distributions(dense_rows(truths, "truths"), as_probabilities(probabilities))
+
+
+def true_chances(truths: Any, probabilities: Any) -> TrueChances:
+    """Like `as_distributions`, but only where the truth has a share, which is seldom."""
     truths, predicted = dense_rows(truths, "truths"), as_probabilities(probabilities)
-    if predicted.ndim == 1 or predicted.shape[-1] == 1:
-        both = of_class_1(truths, predicted)
-        truths, predicted = np.stack([1 - both, both], axis=-1)
-    return _true_shares(truths, predicted), predicted
+    count = predicted.shape[-1]
+    if predicted.ndim > 1 and count > 1 and truths.shape != predicted.shape:
+        classes = _true_classes(truths, predicted).reshape(-1)
+        places, shares = np.arange(0, predicted.size, count) + classes, None
+    else:
+        truths, predicted = _distributions(truths, predicted)
+        places = np.flatnonzero(truths)
+        classes, shares = places % predicted.shape[-1], truths.take(places)
+    return TrueChances(predicted.shape, places, classes, shares, predicted.take(places))
 
 
 def dense_rows(values: Any, name: str) -> NDArray[Any]:
@@ -92,6 +112,15 @@ def of_class_1(truths: NDArray[Any], predicted: NDArray[Any]) -> NDArray[Any]:
 def _complete(values: Any, name: str) -> NDArray[Any]:
     given = values if is_sparse(values) else as_given(values, name)
     return without_gaps(dense_rows(given, name), name)
+
+
+def _distributions(
+    truths: NDArray[Any], predicted: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    if predicted.ndim == 1 or predicted.shape[-1] == 1:
+        both = of_class_1(truths, predicted)
+        truths, predicted = np.stack([1 - both, both], axis=-1)
+    return _true_shares(truths, predicted), predicted
 
 
 def _true_shares(truths: NDArray[Any], scores: NDArray[Any]) -> NDArray[Any]:

@@ -20,11 +20,11 @@ from numpy.typing import NDArray
 from pyml_array.counting import Counter, table
 from pyml_array.predictions import (
     as_decisions,
-    as_distributions,
     dense_rows,
     number_rows,
     paired,
     row_weights,
+    true_chances,
 )
 from pyml_array.scores import surprise
 
@@ -120,14 +120,12 @@ class CrossEntropy(_Ratio):
 
     def add(self, truths: Any, probabilities: Any, weights: Any = None) -> None:
         """`truths` are class numbers or distributions. One probability is that of class 1."""
-        shares, predicted = as_distributions(truths, probabilities)
-        places, count = np.flatnonzero(shares), predicted.shape[-1]  # most shares are zero
-        surprises, mass = surprise(predicted.take(places)), shares.take(places).astype(np.float64)
+        (rows, *rest), places, classes, mass, given = true_chances(truths, probabilities)
         if weights is not None:
-            mass *= row_weights(weights, len(shares))[places // math.prod(shares.shape[1:])]
-        surprises *= mass
-        places %= count
-        self._add_classes(np.array([np.bincount(places, x, count) for x in (surprises, mass)]))
+            weights = row_weights(weights, rows)[places // math.prod(rest)]
+            mass = weights if mass is None else mass * weights
+        surprises = surprise(given) if mass is None else surprise(given) * mass
+        self._add_classes(np.array([np.bincount(classes, x, rest[-1]) for x in (surprises, mass)]))
 
     def _absorb(self, other: Self) -> None:
         self._add_classes(other._classes)
