@@ -186,6 +186,34 @@ def test_the_hour_that_summer_time_skips_is_not_missing(pyml):
     assert pyml(ASK, "--json", "--freq", "day", "--how", "sum").json["rows"] == 30
 
 
+@pytest.mark.parametrize(
+    ("zone", "start", "step"),
+    [
+        ("Europe/Berlin", "2023-10-26", "h"),
+        ("America/Chicago", "2023-11-03", "30min"),
+        ("Australia/Sydney", "2024-04-04", "h"),
+    ],
+)
+def test_the_hour_that_a_local_clock_repeats_is_averaged(pyml, zone, start, step):
+    times = pd.date_range(start, periods=200, freq=step, tz=zone).tz_localize(None)
+    sales = pd.Series(times.hour + 9.0 * np.isin(times, times[times.duplicated()]))
+    sales[times.duplicated()] -= 18
+    write(at=times, sales=sales)
+    result = pyml(ASK, "--json").json
+    assert result["rows"] == times.nunique() < len(times)
+    assert any("end of summer time" in note for note in result["notes"])
+    assert_allclose(result["prediction"], pd.DatetimeIndex(result["time"]).hour, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("step", "repeated"), [("h", [50]), ("h", [74, 74]), ("h", [74, 75]), ("D", [3])]
+)
+def test_other_repeats_are_not_taken_for_summer_time(pyml, step, repeated):
+    times = pd.date_range("2023-10-26", periods=99, freq=step)
+    write(at=times.append(times[repeated]).sort_values(), sales=1)
+    assert "several rows" in pyml(ASK).err
+
+
 @pytest.mark.parametrize("is_blank", [False, True])
 def test_a_sum_that_lacks_readings_is_a_gap(pyml, is_blank):
     frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=140), "sales": 100.0})

@@ -20,6 +20,7 @@ from pyml_array import InputError
 from pyml_array.errors import suggestion
 from pyml_array.threads import parallel_for
 from pyml_data._reading.notes import Note, option, shown
+from pyml_data.pipes import remembered
 
 MAX_BYTES = 2 << 30
 MAX_EXPANSION = 200
@@ -35,7 +36,12 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "c
 
 def read_bytes(path: Path) -> bytes:
     """Return the content of a file or pipe, unpacked if it is gzip."""
-    with _explained(path), path.open("rb") as file:
+    with _explained(path):
+        return remembered(path, _content)
+
+
+def _content(path: Path) -> bytes:
+    with path.open("rb") as file:
         size = path.stat().st_size
         check_size(size)
         # A pipe has no size, and may have no end.

@@ -26,7 +26,8 @@ _FREQUENCIES = {
     "YS": "year|years|yearly|annual|y|ye|a",
 }
 _MOST_BINS_PER_READING = 3
-_SHORTEST_DAY = pd.Timedelta(hours=23)
+_HOUR = pd.Timedelta(hours=1)
+_SHORTEST_DAY = 23 * _HOUR
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def history_of(
         if frequency is not None:
             series = _resampled(series, frequency, how, skipped, say)
         else:
+            series = _with_one_night_hour(series, say)
             _require_one_row_each(series.index)
             if index.dtype.kind == "f":
                 origin, unit, counted_times = _counted(series.index)
@@ -122,6 +124,22 @@ def _skipped_by_the_clock(times: pd.Series, offsets: pd.Series) -> list[Any]:
     return list(zip((ends - jumps)[is_forward], ends[is_forward], strict=True))
 
 
+def _with_one_night_hour(series: pd.Series, say: Say) -> pd.Series:
+    """Average the hour that a local clock shows twice when summer time ends."""
+    times = series.index
+    if not isinstance(times, pd.DatetimeIndex) or times.tz is not None or times.is_unique:
+        return series
+    again = times[times.duplicated()]
+    hours = again.floor("h").unique()
+    # Europe, North America and Australia set their clocks back early on a Sunday.
+    is_night = (hours.dayofweek == 6) & (hours.hour <= 3) & hours.month.isin([3, 4, 9, 10, 11])
+    is_hourly = (hours + _HOUR).isin(times) | (hours - _HOUR).isin(times)
+    if not (again.is_unique and hours.year.is_unique and (is_night & is_hourly).all()):
+        return series
+    say(f"The hour from {hours[0]} comes twice, as at the end of summer time. Took its mean.")
+    return series.groupby(level=0).mean()
+
+
 def _require_one_row_each(times: pd.Index) -> None:
     if times.has_duplicates:
         raise InputError(
@@ -146,11 +164,11 @@ def _counted(times: pd.Index) -> tuple[float, float, pd.Index]:
 
 def _without_summer_time(series: pd.Series, say: Say) -> pd.Series:
     """Daily readings that were converted to UTC jump by an hour twice a year."""
-    times, hour = pd.DatetimeIndex(series.index), pd.Timedelta(hours=1)
+    times = pd.DatetimeIndex(series.index)
     shifts = (times - times[-1]).round("D") - (times - times[-1])
-    if not shifts.isin([-hour, 0 * hour, hour]).all() or shifts.nunique() != 2:
+    if not shifts.isin([-_HOUR, 0 * _HOUR, _HOUR]).all() or shifts.nunique() != 2:
         return series
-    if (times[1:] - times[:-1]).min() < 23 * hour:
+    if (times[1:] - times[:-1]).min() < _SHORTEST_DAY:
         return series
     say("The time of day moves by an hour, as with summer time. All rows get the last one's.")
     return series.set_axis(times + shifts)

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from pyml_array.errors import counted, quoted
 from pyml_array.parameters import choice, whole
 from pyml_array.schema import Record, require
 from pyml_data import read_ragged
+from pyml_data.pipes import rereading
 from pyml_easy._preparing.roles import name_words
 from pyml_easy._sequences.lengths import ENOUGH_TO_COMPARE, check_ends, check_lengths, check_start
 
@@ -110,10 +110,11 @@ def read_rows(path: FileName, layout: Layout, **options: Any) -> "RaggedTable":
     return table
 
 
+@rereading()
 def _with_wanted_header(path: FileName, layout: Layout, **options: Any) -> "RaggedTable":
     """A first row of numbers is the header if it has the names that are wanted."""
     wanted = layout.columns or (layout.target if isinstance(layout.target, tuple) else None)
-    if wanted and options.get("header") is None and Path(path).is_file():  # a pipe reads once
+    if wanted and options.get("header") is None:
         with suppress(InputError):
             table = read_ragged(path, **options | {"header": True})
             ((name, at), *_) = _named_positions(table, wanted).items()

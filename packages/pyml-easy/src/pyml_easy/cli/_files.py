@@ -51,7 +51,7 @@ def read_for(
     names = list({**kinds, **formats})  # nothing in the other columns can be a mistake
     frame = read(path, reading, formats=formats, columns=names, every_row=every_row)
     present = list(frame.columns)
-    if len(present) < len(names) and path.is_file():
+    if len(present) < len(names):
         with suppress(InputError):  # the other names only serve to suggest the nearest
             present = list(read(path, reading, formats=formats).columns)
     try:

@@ -247,7 +247,7 @@ def _read_training(
     try:
         return read(file, reading, text=labels)
     except InputError:
-        if not (dropped and file.is_file()):
+        if not dropped:
             raise
     return read(file, reading, text=labels + [name for name in dropped if not is_typed(name)])
 

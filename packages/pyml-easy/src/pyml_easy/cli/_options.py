@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
+from pyml_data.pipes import rereading
+
 
 def option(*names: str, metavar: str | None = None, help: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
@@ -54,7 +56,8 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**values: Any) -> None:
         reading = Reading(**{name: values.pop(name) for name in shared})
-        command(reading=reading, **values)
+        with rereading():
+            command(reading=reading, **values)
 
     parameters = [value for name, value in {**own, **shared}.items() if name != "reading"]
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]

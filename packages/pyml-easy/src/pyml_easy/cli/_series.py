@@ -47,11 +47,6 @@ class SeriesRun:
 
         if times is None or not table_report(frame).formats.get(str(times.name), {}).get("utc"):
             return None
-        if not self.file.is_file():
-            self.say(
-                "A pipe can't be read again for its time zones, so days begin at midnight in UTC."
-            )
-            return None
         as_text = {times.name: {"type": "text"}}
         written = read(self.file, self.reading, every_row=True, formats=as_text)
         return utc_offsets(written[times.name].reindex(times.index))
