@@ -81,6 +81,20 @@ threading.Thread(target=lambda: (threading.main_thread().join(), parallel_for(3,
     assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"0", b"1", b"2"]
 
 
+def test_limiting_blas_does_not_deadlock_with_an_import_in_another_thread():
+    code = """
+import sys, threading
+from pyml_array.threads import without_blas_threads
+def limit():
+    while threading.main_thread().is_alive():
+        with without_blas_threads():
+            pass
+threading.Thread(target=limit).start()
+import scipy.io, scipy.signal, scipy.stats
+"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=120).returncode == 0
+
+
 def test_a_nested_loop_does_not_keep_its_arrays_while_the_pool_is_busy():
     both, kept = threading.Barrier(2, timeout=20), []
 
