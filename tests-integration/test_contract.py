@@ -110,6 +110,16 @@ def test_the_same_seed_gives_the_same_model_and_inputs_stay(case):
         assert_array_equal(used, fresh)
 
 
+@pytest.mark.parametrize(
+    "case", [case for case in cases() if hasattr(case.make(), "set_output")], ids=str
+)
+def test_a_model_file_keeps_the_choice_of_output(case, tmp_path):
+    X, y = case.data()
+    model = case.fit(X, y).set_output(transform="polars")
+    pyml.save(model, tmp_path / "model")
+    assert type(pyml.load(tmp_path / "model").transform(X)) is type(model.transform(X))
+
+
 @each()
 def test_copies_answer_the_same(case, tmp_path):
     X, y = case.data()

@@ -210,6 +210,10 @@ def samples() -> dict[str, Sample]:
             lambda run: pyml.minimize(bowl, run, pyml.Adam(0.1), steps=2).x,
         ),
         "NMF with mixins": _of_case(Case("NMF"), mixins=mixins),
+        "PCA with pandas output": Sample(
+            lambda: pyml.PCA(2).set_output(transform="pandas").fit(X),
+            lambda model: model.transform(X[:6]).iloc[:, 1],
+        ),
         "kernels": Sample(_every_kernel, lambda kernel: kernel(X[:3])),
         "Graph": Sample(
             lambda: pyml.Graph.from_edges([("a", "b"), ("b", "c"), ("a", "c")], [1, 2, 4], True),

@@ -24,6 +24,14 @@ class Transformer(Estimator):
             self._sklearn_output_config = {"transform": kind}  # `clone` copies this name
         return self
 
+    def to_saved(self) -> dict[str, Any]:
+        chosen = getattr(self, "_sklearn_output_config", {})
+        return super().to_saved() | ({"output": chosen["transform"]} if chosen else {})
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        return super().from_saved(saved).set_output(transform=saved.get("output"))
+
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import TransformerTags
 
