@@ -5,7 +5,7 @@
 frame, and turns them into a matrix.
 """
 
-from pyml_array.schema._column import Column, Kind, Label, label_positions
+from pyml_array.schema._column import Column, Kind, Label, label_positions, look_up
 from pyml_array.schema._frames import (
     Columns,
     array_columns,
@@ -28,6 +28,7 @@ __all__ = [
     "column_names",
     "is_frame",
     "label_positions",
+    "look_up",
     "mixed_columns",
     "read_columns",
     "require",

@@ -29,12 +29,14 @@ class Column:
     Attributes:
         values: Numbers, seconds since 1970, or positions in `labels`. NaN is a missing value.
         labels: A category column's distinct labels, in ascending order.
+        exact: For whole numbers that are too long for floats, the same column as categories.
     """
 
     name: str
     kind: Kind
     values: Floats
     labels: tuple[Label, ...] = ()
+    exact: "Column | None" = None
 
     @classmethod
     def of_categories(cls, name: str, codes: Floats, cells: Sequence[Any]) -> Self:
@@ -57,7 +59,7 @@ class Column:
 
     def take(self, rows: NDArray[Any]) -> Self:
         """Return the column at these row indices, or under this mask."""
-        return replace(self, values=self.values[rows])
+        return replace(self, values=self.values[rows], exact=self.exact and self.exact.take(rows))
 
     def as_kind(self, kind: Kind) -> "Column":
         """Read the column as another kind. An `InputError` names the first value that isn't one."""
@@ -65,6 +67,8 @@ class Column:
             return self
         if self.kind == "category":
             return self._parsed(kind, float if kind == "number" else _iso_seconds)
+        if self.exact is not None:
+            return self.exact.as_kind(kind)
         distinct = self.distinct()[0]
         codes = np.where(self.present, np.searchsorted(distinct, self.values), np.nan)
         cells = distinct.astype("datetime64[s]") if self.kind == "date" else distinct

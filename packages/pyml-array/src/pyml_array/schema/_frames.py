@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Mapping
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import narwhals as nw
 
 _GAPS = ("None", "nan", "<NA>", "NaT")  # as missing values that are not text print
+_EXACT_IN_FLOAT = 2**53
 _LARGEST = 1e150  # squares, and so variances, of anything larger overflow
 
 
@@ -111,10 +112,10 @@ def _read(series: "nw.Series[Any]", name: str, kind: Kind | None) -> Column:
     if isinstance(dtype, nw.Datetime):
         values[present] = cells.dt.timestamp("us").to_numpy() / 1e6
         return Column(name, "date", values)
-    # Long identifiers would merge on their way through floats.
     if dtype.is_float() or (dtype.is_integer() and kind != "category"):
         values[present] = cells.to_numpy()
-        return Column(name, "number", values)
+        if dtype.is_float() or kind == "number" or not _are_long(values):
+            return Column(name, "number", values)
     native = cells.to_native()
     if (
         dtype in (nw.String, nw.Categorical)
@@ -144,7 +145,22 @@ def _of_objects(name: str, codes: Floats, cells: list[Any]) -> Column:
     if all(isinstance(cell, dt.timedelta) for cell in cells):
         return Column(name, "number", look_up(codes, [cell.total_seconds() for cell in cells]))
     if all(isinstance(cell, Real | Decimal) and not isinstance(cell, bool) for cell in cells):
-        return Column(name, "number", look_up(codes, [float(cell) for cell in cells]))
+        return _of_numbers(name, codes, cells)
     if all(isinstance(cell, dt.date) for cell in cells):
         return Column(name, "date", look_up(codes, [epoch_seconds(cell) for cell in cells]))
     return Column.of_categories(name, codes, cells)
+
+
+def _of_numbers(name: str, codes: Floats, cells: list[Any]) -> Column:
+    """Floats round long identifiers. Where they merge half of them, those are no quantities."""
+    numbers = np.array([float(cell) for cell in cells])
+    exact = None
+    if _are_long(numbers) and all(isinstance(cell, Integral) for cell in cells):
+        exact = Column.of_categories(name, codes, cells)
+        if 2 * len(np.unique(numbers)) <= len(cells):
+            return exact
+    return Column(name, "number", look_up(codes, numbers), exact=exact)
+
+
+def _are_long(whole: Floats) -> bool:
+    return bool((np.abs(whole) >= _EXACT_IN_FLOAT).any())

@@ -14,6 +14,7 @@ from pyml_data._reading.delimited import read_delimited
 from pyml_data._reading.libsvm import is_libsvm, libsvm_grid
 from pyml_data._reading.notes import Note, condensed, option
 from pyml_data._reading.options import Options
+from pyml_data._reading.plain_numbers import is_damaged_as_float
 from pyml_data._reading.report import TableReport, attach_report
 from pyml_data._reading.rows import without_filler
 from pyml_data._reading.sexp import is_sexp, sexp_grid
@@ -106,6 +107,8 @@ def _as_pandas(values: Any) -> Any:
     if pa.types.is_string(values.type):
         return values.to_pandas().array
     if pa.types.is_integer(values.type) and values.null_count:
+        if is_damaged_as_float(values):
+            return values.to_pandas(types_mapper={values.type: pd.Int64Dtype()}.get).array
         values = values.cast(pa.float64(), safe=False)
     array = values.to_numpy(zero_copy_only=False)
     if not array.flags.writeable and getattr(values, "num_chunks", 0) == 1:

@@ -17,7 +17,7 @@ def facts_of(column: Column, type_name: str) -> dict[str, Any]:
         "name": column.name,
         "type": type_name,
         "missing": int(np.sum(~column.present)),
-        "distinct": len(values),
+        "distinct": len(column.exact.distinct()[0] if column.exact else values),
     }
     if not len(values):
         return facts
