@@ -1,6 +1,8 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
+
+from pyml_array import InputError
 
 DAYS = [datetime(2024, 1, 31), datetime(2024, 2, 5)]
 
@@ -149,3 +151,29 @@ def test_years_of_monthly_or_quarterly_dates_settle_the_order(tables, format, st
 )
 def test_other_dates_with_a_first_in_one_place_stay_ambiguous(tables, cells):
     assert "fits two date formats" in tables.column_error(cells)
+
+
+def test_the_note_on_monthly_dates_shows_one_that_could_be_misread(tables):
+    tables.column([f"01/{month:02}/{year}" for year in (2020, 2021) for month in range(1, 13)])
+    assert "'01/02/2020' was read as 2020-02-01" in tables.notes
+
+
+def test_days_of_january_are_no_months_against_other_evidence(tables):
+    days = [(day, year) for year in (2022, 2023) for day in range(1, 13)]
+    hours = [f"1/{day}/{year} {hour}:00" for day, year in days for hour in (8, 16)]
+    for cells in hours, ["1/2/2021", "1/8/2021", "1/2/2022"]:
+        assert "fits two date formats" in tables.column_error(cells)
+    rows = "".join(f"1/{day}/{year},1/{day + 5}/{year}\n" for day, year in days)
+    with pytest.raises(InputError, match=r"'ordered', line 3.*fits two date formats"):
+        tables.read("ordered,shipped\n" + rows)
+
+
+@pytest.mark.parametrize("mark", "/.")
+def test_a_short_year_in_front_is_not_taken_for_the_day(tables, mark):
+    year_first, day_first = (mark.join(parts) for parts in (["%y", "%m", "%d"], ["%d", "%m", "%y"]))
+    days = [datetime(2020, 1, 1) + timedelta(day) for day in range(0, 700, 3)]
+    months = [datetime(year, month, 1) for year in (2020, 2021) for month in range(1, 13)]
+    ides = [each.replace(day=15) for each in months]
+    assert year_first in tables.column_error([each.strftime(year_first) for each in days])
+    for dates, format in (months, year_first), *((each, day_first) for each in (days, ides)):
+        assert tables.column([each.strftime(format) for each in dates]) == dates

@@ -14,6 +14,7 @@ from pyml_data._reading.cells import Cells, Mask, as_mask, distinct, filled, ope
 from pyml_data._reading.spelling import CALENDAR_DAY, WEEKDAY, WHOLE_MONTH
 
 ISO = "%Y-%m-%d"
+RARE_FORMATS = "%y/%m/%d", "%y.%m.%d"  # which fit almost all that the usual day-first ones do
 
 _DAY_FORMATS = [
     *(mark.join(("%Y", "%m", "%d")) for mark in "-/."),
@@ -31,6 +32,7 @@ _DAY_FORMATS = [
     ),
     *(f"{month} %d{comma} %Y" for month in ("%b", "%B") for comma in (",", "")),
     "%y-%m-%d",
+    *RARE_FORMATS,
     "%Y年%m月%d日",
 ]
 MONTH_FORMATS = ["%Y-%m", "%Y/%m", "%b %Y", "%B %Y", "%b-%Y", "%B-%Y", "%Y %b", "%Y %B"]

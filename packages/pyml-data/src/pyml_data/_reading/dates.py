@@ -9,7 +9,14 @@ import pyarrow.compute as pc
 
 from pyml_array import InputError
 from pyml_data._reading.cells import Column, Mask, filled, first, opening, with_ascii_forms
-from pyml_data._reading.date_formats import ISO, MONTH_FORMATS, DateCells, Reading, read_as
+from pyml_data._reading.date_formats import (
+    ISO,
+    MONTH_FORMATS,
+    RARE_FORMATS,
+    DateCells,
+    Reading,
+    read_as,
+)
 from pyml_data._reading.notes import option, shown
 from pyml_data._reading.options import Format
 from pyml_data._reading.plain_numbers import cast_or_none
@@ -18,6 +25,7 @@ from pyml_data._reading.typed import KeepText, Typed, misfit, refuse_or_keep_tex
 _ISO_CELL = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?(Z|[+-]\d\d:\d\d)?)?)?")
 # Arrow takes a time without minutes, though that is likely cut off.
 _WITH_HOUR_ALONE = pa.scalar(len("2024-01-31 12"), pa.int32())
+_SUMMER_TIME = np.timedelta64(1, "h")
 
 
 def plain_dates(column: Column, saved: Format | None) -> Typed | None:
@@ -53,8 +61,11 @@ def read_dates(column: Column, expected: str | None, saved: Format | None) -> Ty
     if not complete:
         return _judge(column, readings, present, expected, declared=saved is not None)
 
-    if len(complete) > 1:
-        complete = [reading for reading in complete if _counts_months(reading)] or complete
+    if usual := [reading for reading in complete if reading.format not in RARE_FORMATS]:
+        complete = [r for r in complete if r.format not in RARE_FORMATS or _is_neater(r, usual[0])]
+    rivals: list[Reading] = []
+    if len(complete) > 1 and (monthly := [each for each in complete if _counts_months(each)]):
+        complete, rivals = monthly, [r for r in complete if _disagree(r, monthly[0]).any()]
     chosen, *others = complete
     for other in others:
         if (differs := _disagree(chosen, other)).any():
@@ -62,9 +73,11 @@ def read_dates(column: Column, expected: str | None, saved: Format | None) -> Ty
     # 01/01/2024 reads the same either way, and says nothing of the order in a later file.
     order_is_known = len({reading.format[:2] for reading in complete}) == 1
     typed = _accepted(column, chosen if order_is_known else chosen._replace(format=ISO), saved)
+    telling = {rival.format: first(_disagree(chosen, rival)) for rival in rivals}
+    typed.rivals = {r.format: _ambiguous(column, telling[r.format], chosen, r) for r in rivals}
     is_surprise = expected is not None and chosen.format not in (expected, ISO)
     if chosen.format != ISO and (is_surprise or saved is None):
-        row = first(present)
+        row = min(telling.values(), default=first(present))
         text = (
             f"has dates as {chosen.format}: {shown(cells[row].as_py())} was read as "
             f"{chosen.moments[row].astype('datetime64[D]')}. If that is wrong, pass "
@@ -75,17 +88,25 @@ def read_dates(column: Column, expected: str | None, saved: Format | None) -> Ty
     return typed
 
 
-def _counts_months(reading: Reading) -> bool:
-    """Whether the dates are firsts of months, evenly spaced for over a year, several to a year.
+def _is_neater(rare: Reading, usual: Reading) -> bool:
+    """Whether it counts months, or the usual reading would scatter its days over as many years."""
+    years = (np.unique(each.moments[each.fits].astype("datetime64[Y]")) for each in (rare, usual))
+    few, many = map(len, years)
+    return _counts_months(rare) or many > max(2 * few, 12)
 
-    Swapped, they would be the same few days of each January, which stop short of the 13th.
+
+def _counts_months(reading: Reading) -> bool:
+    """Whether the dates are firsts of months, at least five, evenly spaced for over a year.
+
+    Swapped, they would be the same few days of each January, which stop short of the 13th. That is
+    likelier if the time of day varies, or if they are a year apart.
     """
     days = reading.moments[reading.fits].astype("datetime64[D]")
     months = days.astype("datetime64[M]")
-    if (days != months).any():
+    if (days != months).any() or np.ptp(reading.moments[reading.fits] - days) > _SUMMER_TIME:
         return False
     steps = np.diff(np.unique(months)).astype(np.int64)
-    return bool(steps.sum() >= 12 and steps.min() == steps.max() < 12)
+    return bool(len(steps) >= 4 and steps.sum() >= 12 and steps.min() == steps.max() < 12)
 
 
 def _disagree(one: Reading, other: Reading) -> Mask:

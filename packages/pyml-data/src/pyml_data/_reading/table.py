@@ -148,6 +148,10 @@ def _type_columns(
     for name in names:
         if name not in columns:
             read(name)
+    date_formats = {column.format.get("format") for column in columns.values()}
+    for name in names:
+        for rival in columns[name].rivals.keys() & date_formats:
+            raise columns[name].rivals[rival]
 
     sure = {implied_decimal(c.format) for c in columns.values() if not c.style_is_guess} - {None}
     if options.decimal is None and "," in sure and ("." in sure or grid.separator == ","):

@@ -16,13 +16,18 @@ _NEAR_THE_TOP = 5
 
 @dataclass
 class Typed:
-    """Values in an Arrow array, with null for missing, and how to read them again."""
+    """Values in an Arrow array, with null for missing, and how to read them again.
+
+    Attributes:
+        rivals: Date formats that fit too, with the error to raise if another column has one.
+    """
 
     values: Any
     format: Format
     notes: list[Note] = field(default_factory=list)
     style_is_guess: bool = False
     marks_found: Collection[str] = ()
+    rivals: dict[str, InputError] = field(default_factory=dict)
 
 
 @dataclass
