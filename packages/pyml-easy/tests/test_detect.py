@@ -158,3 +158,15 @@ def test_months_and_days_without_a_year_are_not_watched(pyml, readings):
     parts = pd.DataFrame({"Month": days.month, "Day": days.day, "load": readings["load"]})
     parts.to_csv("parts.csv", index=False)
     assert pyml("detect parts.csv --json").json["columns"] == ["load"]
+
+
+@pytest.mark.parametrize("written_in", ["Europe/Berlin", "UTC"])
+def test_days_stay_even_across_summer_time(pyml, written_in):
+    days = pd.date_range("2024-01-01", periods=300, tz="Europe/Berlin")
+    values = np.arange(300) / 2 + np.random.default_rng(0).normal(size=300)
+    results = []
+    for times in days.tz_localize(None), days.tz_convert(written_in):
+        pd.DataFrame({"time": times, "v": values}).drop(range(150, 190)).to_csv("days.csv")
+        results.append(pyml("detect days.csv --json").json)
+    assert results[1]["score"] == results[0]["score"]
+    assert results[1]["change_points"] == []

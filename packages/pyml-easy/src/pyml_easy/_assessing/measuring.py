@@ -17,7 +17,7 @@ from pyml_easy._assessing.evaluation import ByTarget, Evaluation
 from pyml_easy._assessing.exam import Exam
 from pyml_easy._assessing.grading import graded
 from pyml_easy._building.multi_model import MultiModel
-from pyml_easy._building.table_model import TableModel, estimator_input
+from pyml_easy._building.table_model import TableModel, estimator_input, input_columns
 from pyml_easy._examples.fingerprints import fingerprints, share_seen
 from pyml_easy._examples.tasks import Classification, Task
 from pyml_easy._preparing.prepare import rows_with_target, without_labels
@@ -74,7 +74,8 @@ def _on_frame(model: TableModel, frame: object) -> Evaluation:
     [target] = read_columns(frame, {model.target: model.objective.kind})
     target = without_labels(target, model.target_gaps)
     rows = rows_with_target(target, notes.append)
-    inputs, target = [column.take(rows) for column in model.schema.read(frame)], target.take(rows)
+    inputs = [column.take(rows) for column in input_columns(model, frame)]
+    target = target.take(rows)
     seen = share_seen(fingerprints([*inputs, target]), model.training_sample)
     notes += overlap_notes(seen)
     evaluation = measure(model, inputs, target, rows)

@@ -28,8 +28,9 @@ from pyml_easy._examples.wild_targets import tamed
 from pyml_easy._learners.kinds import MODELS, choose_learner
 from pyml_easy._preparing.idle_texts import idle_texts
 from pyml_easy._preparing.leaks import leak_warnings
-from pyml_easy._preparing.origin import gap_marks, saved_formats
+from pyml_easy._preparing.origin import gap_marks
 from pyml_easy._preparing.prepare import EstimatorError, Wishes, check_varies, listed, prepare
+from pyml_easy._preparing.spelt_dates import Format, as_trained
 
 _USUAL_SECONDS = 60.0
 log = logging.getLogger("pyml_easy")
@@ -129,7 +130,7 @@ class _Job:
 
     def __init__(self, frame: object, test: object, wishes: Wishes, metric: str | None) -> None:
         self.frame, self.test, self.notes = frame, test, list[str]()
-        self.examples, self.kind, self.manner = prepare(frame, wishes, self.say)
+        self.examples, self.kind, self.manner, self.formats = prepare(frame, wishes, self.say)
         target = self.examples.target
         self.metric = choose_metric(metric, self.kind.name, len(target.distinct()[0]))
         if len(wild := target.values[tamed(target).values != target.values]):
@@ -139,7 +140,7 @@ class _Job:
                 "is."
             )
         if not isinstance(test, Real | Resplits | None):
-            _check_test_table(test, self.examples)
+            self.test = _test_columns(test, self.examples, self.formats)
 
     def say(self, note: str, level: int = logging.INFO) -> None:
         self.notes.append(note)
@@ -165,7 +166,8 @@ class _Job:
                     f"Trained on {rows}, and tested on {evaluation.rows:,} from the test table."
                 )
                 model = replace(model, evaluation=evaluation)
-        formats = saved_formats(self.frame, (column.name for column in self.examples.columns))
+        used = (column.name for column in self.examples.columns)
+        formats = {name: self.formats[name] for name in used if name in self.formats}
         return replace(model, notes=tuple(self.notes), formats=formats, target_gaps=gaps)
 
     def _tested(
@@ -225,9 +227,10 @@ def _hold_out(examples: Examples, share: Real | Resplits, rng: np.random.Generat
     return train, test
 
 
-def _check_test_table(test: object, examples: Examples) -> None:
+def _test_columns(test: object, examples: Examples, formats: dict[str, Format]) -> Columns:
     """A mistake in the test table should not cost a whole training run."""
+    kinds = {column.name: column.kind for column in examples.columns}
     try:
-        read_columns(test, {column.name: column.kind for column in examples.columns})
+        return Columns(read_columns(as_trained(test, kinds, formats), kinds))
     except InputError as error:
         raise InputError(f"in the test table, {error}") from None

@@ -18,6 +18,7 @@ from pyml_easy._examples.coding import coded, takes_columns
 from pyml_easy._examples.fingerprints import Fingerprints
 from pyml_easy._examples.tasks import Classification, Task
 from pyml_easy._examples.text_schema import TextSchema
+from pyml_easy._preparing.spelt_dates import as_trained
 
 
 @register("easy.TableModel")
@@ -126,7 +127,7 @@ class TableModel(Record):
         return self.intervals.around(self.predict(frame), level)
 
     def _read(self, frame: object) -> Any:
-        columns = self.schema.read(frame)
+        columns = input_columns(self, frame)
         if not len(columns[0].values):
             raise InputError("the table has no rows")
         return estimator_input(self, columns)
@@ -136,6 +137,10 @@ def labels_of(objective: Task) -> NDArray[Any]:
     if not isinstance(objective, Classification):
         raise AttributeError("a regression model has no classes")
     return objective.decode(np.arange(len(objective.classes)))
+
+
+def input_columns(model: TableModel, frame: object) -> list[Column]:
+    return model.schema.read(as_trained(frame, model.schema.kinds, model.formats))
 
 
 def estimator_input(model: TableModel, columns: Sequence[Column]) -> Any:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from datetime import timezone
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,12 @@ import pandas as pd
 from pyml_array import InputError
 from pyml_array.errors import counted
 from pyml_easy._detecting.watching import Say
+from pyml_easy._forecasting.summer_time import (
+    at_one_time_of_day,
+    by_own_clock,
+    skipped_by_the_clock,
+    with_one_night_hour,
+)
 from pyml_ts import SeasonalNaive, calendar_periods, evenly_spaced
 from pyml_ts.times import even_steps
 
@@ -26,8 +31,6 @@ _FREQUENCIES = {
     "YS": "year|years|yearly|annual|y|ye|a",
 }
 _MOST_BINS_PER_READING = 3
-_HOUR = pd.Timedelta(hours=1)
-_SHORTEST_DAY = 23 * _HOUR
 
 
 @dataclass(frozen=True)
@@ -79,65 +82,28 @@ def history_of(
         say(f"Taking the times from {times.name!r}.")
         skipped = []
         if offsets is not None and offsets.any():
-            skipped = _skipped_by_the_clock(times, offsets)
-            times = _by_own_clock(times, offsets, frequency, say)
+            skipped = skipped_by_the_clock(times, offsets)
+            step = frequency and _length(_offset(frequency), pd.Timestamp("2001-01-01"))
+            times = by_own_clock(times, offsets, step, say)
+            if times.dt.tz is not None:
+                say(f"Times are given in {times.dt.tz}, like the last one.")
         index = pd.Index(times[times.notna()])
         series = values[times.notna()].set_axis(index).sort_index(kind="stable")
         if frequency is not None:
             series = _resampled(series, frequency, how, skipped, say)
         else:
-            series = _with_one_night_hour(series, say)
+            series = with_one_night_hour(series, say)
             _require_one_row_each(series.index)
             if index.dtype.kind == "f":
                 origin, unit, counted_times = _counted(series.index)
                 series = series.set_axis(counted_times)
-            elif index.dtype.kind == "M":
-                series = _without_summer_time(series, say)
-            series = _spaced(series)
+            series = _spaced(series.set_axis(at_one_time_of_day(series.index, say)))
     trimmed = series.loc[series.first_valid_index() : series.last_valid_index()]
     if blank := int((series.index > trimmed.index[-1]).sum()):
         say(f"The forecast starts after the last value, before {counted(blank, 'empty row')}.")
     if gaps := int(trimmed.isna().sum()):
         say(f"No value for {counted(gaps, 'step')} in between: taken as missing.")
     return History(trimmed, origin, unit)
-
-
-def _by_own_clock(times: pd.Series, offsets: pd.Series, frequency: str | None, say: Say) -> Any:
-    """Days and longer steps follow the local clock. Shorter ones must not jump with it."""
-    if frequency is None:
-        step = times.sort_values().diff().min()
-    else:
-        step = _length(_offset(frequency), pd.Timestamp("2001-01-01"))
-    if step >= _SHORTEST_DAY:
-        say("Days are counted by the file's own clock, and not in UTC.")
-        return (times + offsets).rename(str(times.name))
-    zone = timezone(offsets.iloc[times.argmax()])
-    say(f"Times are given in {zone}, like the last one.")
-    return times.dt.tz_localize("UTC").dt.tz_convert(zone)
-
-
-def _skipped_by_the_clock(times: pd.Series, offsets: pd.Series) -> list[Any]:
-    """Return the start and end of each local span that summer time leaves out."""
-    rows = times.dropna().sort_values().index
-    jumps, ends = offsets[rows].diff(), (times + offsets)[rows]
-    is_forward = jumps > pd.Timedelta(0)
-    return list(zip((ends - jumps)[is_forward], ends[is_forward], strict=True))
-
-
-def _with_one_night_hour(series: pd.Series, say: Say) -> pd.Series:
-    """Average the hour that a local clock shows twice when summer time ends."""
-    times = series.index
-    if not isinstance(times, pd.DatetimeIndex) or times.tz is not None or times.is_unique:
-        return series
-    again = times[times.duplicated()]
-    hours = again.floor("h").unique()
-    # Europe, North America and Australia set their clocks back early on a Sunday.
-    is_night = (hours.dayofweek == 6) & (hours.hour <= 3) & hours.month.isin([3, 4, 9, 10, 11])
-    is_hourly = (hours + _HOUR).isin(times) | (hours - _HOUR).isin(times)
-    if not (again.is_unique and hours.year.is_unique and (is_night & is_hourly).all()):
-        return series
-    say(f"The hour from {hours[0]} comes twice, as at the end of summer time. Took its mean.")
-    return series.groupby(level=0).mean()
 
 
 def _require_one_row_each(times: pd.Index) -> None:
@@ -160,18 +126,6 @@ def _counted(times: pd.Index) -> tuple[float, float, pd.Index]:
             "pass --no-time"
         )
     return numbers[0], (numbers[-1] - numbers[0]) / places[-1], pd.Index(places, name=times.name)
-
-
-def _without_summer_time(series: pd.Series, say: Say) -> pd.Series:
-    """Daily readings that were converted to UTC jump by an hour twice a year."""
-    times = pd.DatetimeIndex(series.index)
-    shifts = (times - times[-1]).round("D") - (times - times[-1])
-    if not shifts.isin([-_HOUR, 0 * _HOUR, _HOUR]).all() or shifts.nunique() != 2:
-        return series
-    if (times[1:] - times[:-1]).min() < _SHORTEST_DAY:
-        return series
-    say("The time of day moves by an hour, as with summer time. All rows get the last one's.")
-    return series.set_axis(times + shifts)
 
 
 def _spaced(series: pd.Series) -> pd.Series:

@@ -8,7 +8,9 @@ import pandas as pd
 
 from pyml_array import InputError
 from pyml_array.checks import folded, match_columns
+from pyml_array.schema import read_columns
 from pyml_easy._detecting.watching import Say, clock_of
+from pyml_easy._preparing.clocks import has_unread_dates
 from pyml_easy._preparing.roles import name_words
 from pyml_ts import times as spelling
 
@@ -104,11 +106,17 @@ def _counts_time(column: pd.Series) -> bool:
 def _refuse_unread(column: pd.Series) -> None:
     """Without its times, a file that is newest first or has gaps would be silently misread."""
     known = column.dropna()
-    if column.dtype.kind in "biufM" or 2 * known.nunique() <= len(column):
+    if column.dtype.kind in "bM" or 2 * known.nunique() <= len(column):
         return
-    if _is_named_as_time(column) or spelling.look_like_times(pd.Index(known.astype(str))):
+    if column.dtype.kind in "iuf":
+        are_times = has_unread_dates(read_columns(column.to_frame())[0])
+    else:
+        are_times = _is_named_as_time(column) or spelling.look_like_times(
+            pd.Index(known.astype(str))
+        )
+    if are_times:
         raise InputError(
-            f"the times in {column.name!r}, such as {known.iloc[0]!r}, can't be read. Pass "
+            f"the times in {column.name!r}, such as {known.tolist()[0]!r}, can't be read. Pass "
             "--date-format, or --no-time if the rows follow each other evenly, oldest first"
         )
 

@@ -53,13 +53,33 @@ def best_clock(columns: Sequence[Column]) -> Column | None:
     return max(full, key=lambda clock: np.nanmedian(clock.values), default=None)
 
 
+def has_unread_dates(column: Column) -> bool:
+    """Whether numbers are dates in an unknown order, such as 240131, or 1022024 for 01022024."""
+    if column.kind != "number" or not _is_named_as_date(column) or _numbers_dates(column):
+        return False
+    numbers = column.distinct()[0]
+    if len(numbers) < 2 or (numbers % 1).any() or numbers[-1] < 10_000:
+        return False
+    is_short = numbers[-1] < 1_000_000
+    first, second = divmod(numbers // (100 if is_short else 10_000), 100)
+    orders = [(first, second), (second, first)] + [(numbers % 100, second)] * int(is_short)
+    return any(
+        np.isin(days, range(1, 32)).all() and np.isin(months, range(1, 13)).all()
+        for days, months in orders
+    )
+
+
+def _is_named_as_date(column: Column) -> bool:
+    words = name_words(column.name)
+    return ("date" in words or "datum" in words) and "to" not in words  # as in pay to date
+
+
 def _numbers_dates(column: Column) -> bool:
     """Whether both the name and the range of the numbers are those of a date."""
     words = name_words(column.name)
     if column.kind != "number" or _TIME_WORDS.isdisjoint(words):
         return False
-    # Steps per day and pay to date fall in the range of a spreadsheet's serial dates too.
-    is_date = ("date" in words or "datum" in words) and "to" not in words
     values = column.values[column.present]
-    ranges = (*_STAMPS, _SERIAL_DAYS) if is_date else _STAMPS
+    # Steps per day fall in the range of a spreadsheet's serial dates too.
+    ranges = (*_STAMPS, _SERIAL_DAYS) if _is_named_as_date(column) else _STAMPS
     return any(np.all((low <= values) & (values <= high)) for low, high in ranges)

@@ -1,7 +1,9 @@
 """From a frame and the user's wishes to examples, saying what was decided on the way."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +14,11 @@ from pyml_array.errors import counted, quoted
 from pyml_array.schema import Column, Kind, column_names, read_columns
 from pyml_easy._examples.examples import Examples
 from pyml_easy._examples.tasks import Task, choose_task
-from pyml_easy._preparing.clocks import as_clock, best_clock, with_dates_read
+from pyml_easy._preparing.clocks import as_clock, best_clock, has_unread_dates, with_dates_read
 from pyml_easy._preparing.free_text import has_words, is_free_text
-from pyml_easy._preparing.origin import gap_marks
+from pyml_easy._preparing.origin import gap_marks, saved_formats
 from pyml_easy._preparing.roles import is_key, mostly_distinct, useless_columns
+from pyml_easy._preparing.spelt_dates import Format, with_spelling_found
 from pyml_easy._preparing.ties import (
     best_grouping,
     duplicate_groups,
@@ -50,14 +53,22 @@ class Wishes:
     estimator: str | None = None
 
 
+class Prepared(NamedTuple):
+    """`manner` says how the examples will be split, and `formats` how their columns were spelt."""
+
+    examples: Examples
+    task: type[Task]
+    manner: str
+    formats: dict[str, Format]
+
+
 def listed(names: Names | None) -> list[str]:
     """Return one name, several or none as a list."""
     each = names if np.iterable(names) and not isinstance(names, str) else [names]
     return [str(name) for name in each if name is not None]
 
 
-def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Task], str]:
-    """Return the examples, the task, and in words how the examples will be split."""
+def prepare(frame: object, wishes: Wishes, say: Say) -> Prepared:
     names = column_names(frame)
 
     def resolved(wanted: Names | None) -> list[str]:
@@ -89,10 +100,14 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
         target = without_labels(target, marks)
     labelled = rows_with_target(target, say)
     target = target.take(labelled)
-    columns = {
-        name: (column if kinds[name] else with_dates_read(column)).take(labelled)
-        for name, column in columns.items()
-    }
+    formats = saved_formats(frame, kinds)
+    for name in (name for name in columns if not kinds[name]):
+        columns[name] = with_dates_read(columns[name])
+        if name not in formats:  # or the reader has judged it
+            with suppress(InputError) if name in drop and name not in time else nullcontext():
+                columns[name], spelling = with_spelling_found(columns[name])
+                formats |= {name: spelling} if spelling else {}
+    columns = {name: column.take(labelled) for name, column in columns.items()}
     check_varies(target, "row")
     try:
         why = f"as the {wishes.estimator} is for that" if wishes.estimator else "as asked"
@@ -108,7 +123,7 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     clock = as_clock(columns[time[0]]) if time else None
     grouping = columns[group[0]] if group else None
     if wishes.time is True and grouping is None:
-        clock = best_clock(list(columns.values()))
+        clock = _found_clock(list(columns.values()))
     if clock is None and grouping is None:
         grouping = best_grouping([c for name, c in columns.items() if name not in wanted])
     elif grouping is None and (
@@ -127,7 +142,8 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> tuple[Examples, type[Tas
     kept = tuple(column.name for column in inputs if column.name in texts)
     examples, manner = tie(inputs, target, clock, grouping, kept)
     guessed = tuple(name for name in kept if name not in wanted)
-    return replace(examples, guessed_texts=guessed, places=labelled), task, manner
+    examples = replace(examples, guessed_texts=guessed, places=labelled)
+    return Prepared(examples, task, manner, formats)
 
 
 def rows_with_target(target: Column, say: Say) -> NDArray[np.intp]:
@@ -156,6 +172,18 @@ def check_varies(target: Column, rows: str) -> None:
         raise InputError(
             f"the target {target.name!r} is the same in every {rows}, so there is nothing to learn"
         )
+
+
+def _found_clock(columns: list[Column]) -> Column | None:
+    """Dates that can't be read must not pass for none, or the test would see no future."""
+    clock = best_clock(columns)
+    for unread in filter(has_unread_dates, () if clock else columns):
+        raise InputError(
+            f"{unread.name!r} seems to hold dates such as {np.nanmax(unread.values):.0f}, but "
+            "they can't be read to order the rows. Pass --date-format, or --time if the numbers "
+            "rise with time, or --no-time to shuffle"
+        )
+    return clock
 
 
 def _readable(frame: object, name: str) -> bool:

@@ -13,6 +13,7 @@ from pyml_easy._auto.ranking import Ranking
 from pyml_easy._building.table_model import TableModel
 from pyml_easy._preparing.column_facts import HEADER, as_cells, facts_of
 from pyml_easy._preparing.leaks import LEAK_ADVICE
+from pyml_easy._preparing.spelt_dates import as_trained
 from pyml_easy._report.blocks import Block, Cell, Chapter, Items, Table, Text
 from pyml_easy._report.mistakes import mistakes
 
@@ -168,7 +169,8 @@ def _data(model: TableModel, evaluation: Evaluation, training: object) -> list[B
     )
     if training is not None:
         kinds = {model.target: model.objective.kind, **model.schema.kinds}
-        columns, whose = read_columns(training, kinds), "the training table"
+        columns = read_columns(as_trained(training, kinds, model.formats), kinds)
+        whose = "the training table"
     elif evaluation.exam is not None:
         columns, whose = evaluation.exam.inputs, "the test rows"
     else:

@@ -41,6 +41,7 @@ def detect(
     """Write CSV with an anomaly score for each row, and list the change points."""
     import pandas as pd
 
+    from pyml_easy._forecasting.summer_time import at_one_time_of_day, by_own_clock
     from pyml_easy._forecasting.times import time_columns, with_offsets
 
     choice(model, "--model", DETECTORS)
@@ -51,7 +52,11 @@ def detect(
     times = run.times(frame)
     if times is None:
         say("Taking the rows in the file's order.")
-    order, index = (np.arange(len(frame)), None) if times is None else in_order(times, say)
+    order, index, offsets = np.arange(len(frame)), None, run.offsets(frame, times)
+    if times is not None:
+        clock = times if offsets is None else by_own_clock(times, offsets, None, say)
+        order, index = in_order(clock, say)
+        index = at_one_time_of_day(index, say)
     if names := listed_names(columns):
         watched = read_columns(frame, dict.fromkeys(names, "number"))
     else:
@@ -71,7 +76,7 @@ def detect(
 
     result: dict[str, list[Any]] = {"row": list(range(1, len(frame) + 1))}
     if times is not None:
-        if (offsets := run.offsets(frame, times)) is not None:
+        if offsets is not None:
             times = with_offsets(times, offsets)
         result["time"] = plain_cells(
             times if times.dtype.kind in "iufM" else times.astype("string")

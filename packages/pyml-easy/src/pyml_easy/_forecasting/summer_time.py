@@ -1,0 +1,60 @@
+"""Times whose clock is set forward and back."""
+
+from datetime import timezone
+from typing import Any
+
+import pandas as pd
+
+from pyml_easy._detecting.watching import Say
+
+_HOUR = pd.Timedelta(hours=1)
+_SHORTEST_DAY = 23 * _HOUR
+
+
+def by_own_clock(times: pd.Series, offsets: pd.Series, step: Any, say: Say) -> Any:
+    """Days and longer steps follow the local clock. Shorter ones must not jump with it.
+
+    `times` are in UTC. Without a `step`, it is the shortest between them.
+    """
+    if (times.sort_values().diff().min() if step is None else step) >= _SHORTEST_DAY:
+        say("Days are counted by the file's own clock, and not in UTC.")
+        return (times + offsets).rename(str(times.name))
+    zone = timezone(offsets.iloc[times.argmax()])
+    return times.dt.tz_localize("UTC").dt.tz_convert(zone)
+
+
+def skipped_by_the_clock(times: pd.Series, offsets: pd.Series) -> list[Any]:
+    """Return the start and end of each local span that summer time leaves out."""
+    rows = times.dropna().sort_values().index
+    jumps, ends = offsets[rows].diff(), (times + offsets)[rows]
+    is_forward = jumps > pd.Timedelta(0)
+    return list(zip((ends - jumps)[is_forward], ends[is_forward], strict=True))
+
+
+def with_one_night_hour(series: pd.Series, say: Say) -> pd.Series:
+    """Average the hour that a local clock shows twice when summer time ends."""
+    times = series.index
+    if not isinstance(times, pd.DatetimeIndex) or times.tz is not None or times.is_unique:
+        return series
+    again = times[times.duplicated()]
+    hours = again.floor("h").unique()
+    # Europe, North America and Australia set their clocks back early on a Sunday.
+    is_night = (hours.dayofweek == 6) & (hours.hour <= 3) & hours.month.isin([3, 4, 9, 10, 11])
+    is_hourly = (hours + _HOUR).isin(times) | (hours - _HOUR).isin(times)
+    if not (again.is_unique and hours.year.is_unique and (is_night & is_hourly).all()):
+        return series
+    say(f"The hour from {hours[0]} comes twice, as at the end of summer time. Took its mean.")
+    return series.groupby(level=0).mean()
+
+
+def at_one_time_of_day(times: pd.Index, say: Say) -> pd.Index:
+    """Daily readings that were converted to UTC jump by an hour twice a year."""
+    if not isinstance(times, pd.DatetimeIndex):
+        return times
+    shifts = (times - times[-1]).round("D") - (times - times[-1])
+    if not shifts.isin([-_HOUR, 0 * _HOUR, _HOUR]).all() or shifts.nunique() != 2:
+        return times
+    if (times[1:] - times[:-1]).min() < _SHORTEST_DAY:
+        return times
+    say("The time of day moves by an hour, as with summer time. All rows get the last one's.")
+    return times + shifts

@@ -1,0 +1,99 @@
+"""Values that floats or plain text would spoil: long identifiers, and dates in any spelling."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from pyml_array import InputError, load, save
+from pyml_easy import build, evaluate, write_report
+
+DAYS = pd.date_range("2023-01-01", periods=120, freq="3D")
+NOISE = np.random.default_rng(0).normal(size=120)
+GROUP = np.arange(120) % 3
+LONG_IDS = [
+    [23851234567890123, 23851234567890457, 23851234567890789],
+    [1234567890123456780, 1234567890123456781, 1234567890123456782],
+    [-1234567890123456780, -1234567890123456781, 7],
+]
+
+
+@pytest.mark.parametrize("ids", LONG_IDS)
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, lambda d: pd.DataFrame(d, dtype="O")])
+def test_long_identifiers_stay_exact(ids, form):
+    labels = [ids[each] for each in GROUP]
+    frame = form({"x": NOISE.tolist(), "store_id": labels, "y": (NOISE + 10 * GROUP).tolist()})
+    assert_allclose(build(frame, "y", "linear").predict(frame), NOISE + 10 * GROUP, atol=0.01)
+    classifier = build(frame, "store_id", "tree", task="classification")
+    assert classifier.predict(frame).tolist() == labels
+
+
+@pytest.mark.parametrize("ids", LONG_IDS)
+def test_the_command_keeps_long_identifiers_too(pyml, ids):
+    pd.DataFrame({"x": NOISE, "store_id": np.take(ids, GROUP), "y": GROUP + NOISE}).to_csv("t.csv")
+    assert pyml("describe t.csv --json").json["columns"][1]["distinct"] == 3
+    assert pyml("fit t.csv --target y --model linear -o m.pyml").status == 0
+    assert pyml("evaluate m.pyml t.csv --json").json["metrics"]["r2"] > 0.999
+    Path("new.csv").write_text(f"x,store_id\n0,{ids[1]}\n0,\n0,{ids[0]}\n")
+    result = pyml("predict m.pyml new.csv --keep store_id --json").json
+    assert result["kept"]["store_id"] == [ids[1], None, ids[0]]
+    assert_allclose(result["prediction"][::2], [1, 0], atol=0.01)
+
+
+def test_huge_quantities_stay_numbers():
+    frame = pd.DataFrame({"x": NOISE, "y": (1e17 + 1e16 * NOISE).astype(np.int64)})
+    assert_allclose(build(frame, "y", "linear").predict(frame), frame.y, rtol=1e-3)
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%d %b %Y"])
+def test_dates_in_text_are_learnt_as_dates(spelling, tmp_path):
+    dated = pd.DataFrame({"day": DAYS.where(GROUP > 0), "x": NOISE, "y": NOISE.cumsum()})
+    spelt = dated.assign(day=dated.day.dt.strftime(spelling))
+    for test in 0.2, slice(4):  # the days of the first rows fit either order
+        wanted, model = (
+            build(frame, "y", "linear", test=frame[test] if test != 0.2 else test)
+            for frame in (dated, spelt)
+        )
+        assert model.evaluation.metrics == wanted.evaluation.metrics
+    save(model, tmp_path / "model")
+    model = load(tmp_path / "model")
+    for rows in spelt[:4], spelt[:1], pl.from_pandas(spelt[:4]), dated[:4]:
+        assert_array_equal(model.predict(rows), wanted.predict(dated[: len(rows)]))
+    assert evaluate(model, spelt).metrics == evaluate(wanted, dated).metrics
+    write_report(model, tmp_path / "report.html", training=spelt)
+    with pytest.raises(InputError, match=r"'day', row 2: 'soon' is not a date[^-]*$"):
+        model.predict(spelt[1:3].assign(day=[spelt.day[1], "soon"]))
+
+
+def test_a_model_from_a_file_takes_that_file_as_pandas_reads_it(pyml):
+    pd.DataFrame({"day": DAYS.strftime("%d/%m/%Y"), "y": NOISE.cumsum()}).to_csv("t.csv")
+    assert pyml("fit t.csv --target y --model linear -o m.pyml").status == 0
+    wanted = pyml("predict m.pyml t.csv --json").json["prediction"]
+    assert_allclose(load("m.pyml").predict(pd.read_csv("t.csv")), wanted)
+
+
+def test_dates_in_text_whose_order_is_open_are_refused_unless_set_aside():
+    frame = pd.DataFrame({"day": ["01/02/2020", "03/04/2020"] * 60, "x": NOISE, "y": NOISE})
+    with pytest.raises(InputError, match=r"row 1.*fits two date formats.*pandas.to_datetime"):
+        build(frame, "y", "linear")
+    assert build(frame, "y", "linear", categorical=["day"]).inputs["day"] == "category"
+    assert list(build(frame, "y", "linear", drop=["day"]).inputs) == ["x"]
+
+
+@pytest.mark.parametrize("spelling", ["%y%m%d", "%d%m%y", "%d%m%Y", "%m%d%Y"])
+def test_digits_named_as_dates_do_not_pass_for_no_dates(pyml, spelling):
+    table = {"date": DAYS.strftime(spelling).astype(int), "x": NOISE, "y": np.arange(120) + 0.5}
+    pd.DataFrame(table)[::-1].to_csv("t.csv", index=False)
+    for command in "forecast --target y --steps 1", "detect", "fit --target y --model linear":
+        done = pyml(command, "t.csv")
+        assert done.status == 2
+        assert "--date-format" in done.err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("numbers", [1950 + GROUP, 202401 + GROUP, GROUP + 1])
+def test_other_numbers_named_as_dates_are_inputs(numbers):
+    frame = pd.DataFrame({"release_date": numbers, "y": GROUP + NOISE})
+    assert build(frame, "y", "linear").inputs == {"release_date": "number"}
