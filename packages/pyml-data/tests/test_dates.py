@@ -177,3 +177,26 @@ def test_a_short_year_in_front_is_not_taken_for_the_day(tables, mark):
     assert year_first in tables.column_error([each.strftime(year_first) for each in days])
     for dates, format in (months, year_first), *((each, day_first) for each in (days, ides)):
         assert tables.column([each.strftime(format) for each in dates]) == dates
+
+
+@pytest.mark.parametrize("mark", "/.-")
+@pytest.mark.parametrize("impossible", ["31/04/23", "29/02/23", "00/01/23"])
+def test_one_impossible_day_does_not_put_the_year_in_front(tables, mark, impossible):
+    cells = [(datetime(2023, 1, 1) + timedelta(day)).strftime("%d/%m/%y") for day in range(200)]
+    cells[100] = impossible
+    message = tables.column_error([cell.replace("/", mark) for cell in cells])
+    assert f"line 102: {impossible.replace('/', mark)!r} is not a date" in message
+
+
+@pytest.mark.parametrize("day", [15, 28])
+def test_decades_of_quarters_show_where_a_short_year_stands(tables, day):
+    dates = [datetime(year, month, day) for year in range(2005, 2024) for month in (3, 6, 9, 12)]
+    assert tables.column([each.strftime("%d/%m/%y") for each in dates]) == dates
+    assert "%y/%m/%d" in tables.column_error([each.strftime("%y/%m/%d") for each in dates])
+
+
+@pytest.mark.parametrize(
+    "cells", [["45.01.10", "47.11.10", "62.01.11"], ["2008-09", "2009-10", "2010-11", "2011-12"]]
+)
+def test_codes_and_seasons_that_could_be_dates_stay_text(tables, cells):
+    assert tables.column(cells) == cells

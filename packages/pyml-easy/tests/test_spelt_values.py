@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pyml_array import InputError, load, save
+from pyml_data import TableWarning
 from pyml_easy import build, evaluate, write_report
 
 DAYS = pd.date_range("2023-01-01", periods=120, freq="3D")
@@ -97,3 +98,80 @@ def test_digits_named_as_dates_do_not_pass_for_no_dates(pyml, spelling):
 def test_other_numbers_named_as_dates_are_inputs(numbers):
     frame = pd.DataFrame({"release_date": numbers, "y": GROUP + NOISE})
     assert build(frame, "y", "linear").inputs == {"release_date": "number"}
+
+
+@pytest.mark.parametrize("spelling", ["%d%m%y", "%d%m%Y", "%m%d%Y"])
+def test_the_date_format_reads_numbers_that_lost_their_zero(pyml, spelling):
+    results = []
+    for dates in DAYS, DAYS.strftime(spelling).astype(int):
+        pd.DataFrame({"date": dates, "y": NOISE})[::-1].to_csv("t.csv", index=False)
+        results.append(pyml(f"detect t.csv --json --date-format {spelling}").json)
+    assert results[1]["time"] == results[0]["time"]
+    assert results[1]["score"] == results[0]["score"]
+
+
+@pytest.mark.parametrize("name", ["date", "month"])
+@pytest.mark.parametrize("start", ["2001", "2011"])
+def test_months_as_numbers_order_the_test(name, start):
+    months = pd.date_range(start, periods=120, freq="MS").strftime("%Y%m").astype(int)
+    frame = pd.DataFrame({name: months, "x": NOISE, "y": NOISE.cumsum()})
+    found, told = (build(frame, "y", "linear", test=0.2, time=time) for time in (True, name))
+    assert found.evaluation.metrics == told.evaluation.metrics
+
+
+def spelt_frame(spelling="%d/%m/%Y"):
+    return pd.DataFrame({"day": DAYS.strftime(spelling), "x": NOISE, "y": NOISE.cumsum()})
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%Y-%m-%d"])
+@pytest.mark.parametrize("mark", ["-", "?", "NA"])
+def test_a_missing_mark_among_dates_in_text_is_a_gap(spelling, mark):
+    frame = spelt_frame(spelling)
+    marked, gapped = (frame.assign(day=frame.day.mask(GROUP == 0, gap)) for gap in (mark, None))
+    model, wanted = (build(each, "y", "linear") for each in (marked, gapped))
+    assert model.inputs["day"] == "date"
+    for rows in slice(None), slice(1):
+        assert_array_equal(model.predict(marked[rows]), wanted.predict(gapped[rows]))
+
+
+def test_a_word_among_dates_in_text_is_named():
+    frame = spelt_frame()
+    frame.loc[5, "day"] = "unknown"
+    with pytest.raises(InputError, match="row 6: 'unknown' is not a date"):
+        build(frame, "y", "linear")
+
+
+def test_doubtful_dates_in_text_are_told_as_in_a_file():
+    with pytest.warns(TableWarning, match="'day' has dates as %d/%m/%y"):
+        model = build(spelt_frame("%d/%m/%y"), "y", "linear")
+    assert any("has dates as %d/%m/%y" in note for note in model.notes)
+    with pytest.warns(TableWarning, match="'03/13/23' was read as 2023-03-13"):
+        model.predict(pd.DataFrame({"day": ["03/13/23"], "x": 0.0}))
+    with pytest.raises(InputError, match="'31/04/23' is not a date"):
+        model.predict(pd.DataFrame({"day": ["31/04/23"], "x": 0.0}))
+
+
+def test_another_column_of_a_frame_can_leave_months_in_doubt():
+    months = pd.date_range("2010", periods=120, freq="MS").strftime("%d/%m/%Y")
+    with pytest.raises(InputError, match=r"'month'.*It may be '%d/%m/%Y' or '%m/%d/%Y'\. Convert"):
+        build(spelt_frame("%m/%d/%Y").assign(month=months), "y", "linear")
+
+
+def test_a_constant_date_needs_no_order():
+    assert (
+        "exported" not in build(spelt_frame().assign(exported="01/02/2024"), "y", "linear").inputs
+    )
+
+
+def test_a_model_from_iso_dates_takes_all_their_spellings(pyml):
+    spelt_frame("%Y-%m-%d").to_csv("t.csv", index=False)
+    assert pyml("fit t.csv --target y --model linear -o m.pyml").status == 0
+    days = "2023-02-02", "20230202", 20230202, "2023-02-02T00"
+    model = load("m.pyml")
+    assert len({model.predict(pd.DataFrame({"day": [day], "x": 0.0}))[0] for day in days}) == 1
+
+
+def test_long_identifiers_that_became_floats_are_refused():
+    frame = pd.DataFrame({"shop": 1234567890123456000 + GROUP, "y": NOISE + 10 * GROUP})
+    with pytest.raises(InputError, match="'shop' holds floats, which have lost the last digits"):
+        build(frame, "y", "linear").predict(frame.astype(float))

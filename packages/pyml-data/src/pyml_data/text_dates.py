@@ -1,29 +1,49 @@
 """Dates that a frame holds as text, read as `read_table` reads them. For sibling packages."""
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_data._reading.options import Format, checked_formats
-from pyml_data._reading.spelling import looks_like_date
+from pyml_data._reading.report import TableWarning
+from pyml_data._reading.spelling import MISSING_MARKS, looks_like_date
 
-_ADVICE_ON_FILES = re.compile(r"(?s)(?: \(to name another|\. Correct it|\. Pass -).*")
+_ADVICE_ON_FILES = re.compile(
+    r"(?s)(?: \(to name another|\. Correct it|\. If those stand|\. If that is wrong).*"
+)
+_DATE_OPTION = re.compile(r"Pass --date-format \(.*?\) with")
+_SAMPLE_SIZE = 200
+
+
+class TextDates(NamedTuple):
+    """Dates, with NaT for a missing mark, and how they were read.
+
+    Attributes:
+        rivals: Formats that fit too, with the error to raise if another column has one.
+    """
+
+    moments: NDArray[Any]
+    format: Format
+    notes: list[str]
+    rivals: dict[str, InputError]
 
 
 def dates_in(
     name: str, cells: Sequence[str], place: Callable[[int], str], saved: Format | None = None
-) -> tuple[NDArray[Any], Format] | None:
-    """Return a column's dates and their format, or None if its cells are something else.
+) -> TextDates | None:
+    """Return a column's dates, or None if its cells are something else.
 
-    With the `saved` format of earlier dates, they must be dates. An error names the cell's `place`.
+    With the `saved` format of earlier dates, they must be dates. An error names the cell's `place`,
+    and a doubtful reading is a `TableWarning`.
 
-    >>> dates_in("day", ["31.01.2024", "01.02.2024"], str)[1], dates_in("month", ["May"], str)
+    >>> dates_in("day", ["31.01.2024", "01.02.2024"], str).format, dates_in("month", ["May"], str)
     ({'type': 'date', 'format': '%d.%m.%Y'}, None)
     """
-    if not cells or (saved is None and not all(map(looks_like_date, cells))):
+    if not cells or (saved is None and not _are_mostly_dates(cells)):
         return None
 
     import pyarrow as pa
@@ -37,5 +57,23 @@ def dates_in(
     try:
         typed = type_column(Column(name, pa.chunked_array([cells], pa.string()), place), request)
     except InputError as error:
-        raise InputError(_ADVICE_ON_FILES.sub("", str(error))) from None
-    return (typed.values.to_numpy(), typed.format) if typed.format["type"] == "date" else None
+        raise InputError(_for_frames(error)) from None
+    for note in typed.notes:
+        if note.doubtful:
+            warnings.warn(f"{_for_frames(note.text)}.", TableWarning, stacklevel=2)
+    if typed.format["type"] != "date":
+        return None
+    notes = [f"{_for_frames(note.text)}." for note in typed.notes]
+    rivals = {format: InputError(_for_frames(error)) for format, error in typed.rivals.items()}
+    return TextDates(typed.values.to_numpy(zero_copy_only=False), typed.format, notes, rivals)
+
+
+def _are_mostly_dates(cells: Sequence[str]) -> bool:
+    spread = cells[:: max(1, len(cells) // _SAMPLE_SIZE)]
+    filled = [cell for cell in spread if cell not in MISSING_MARKS]
+    return 2 * sum(map(looks_like_date, filled)) > len(filled)
+
+
+def _for_frames(message: object) -> str:
+    """A frame has none of the reader's options."""
+    return _DATE_OPTION.sub("It may be", _ADVICE_ON_FILES.sub("", str(message))).rstrip(".")

@@ -19,6 +19,7 @@ Kind = Literal["number", "category", "date"]
 Label = str | bool | int | float
 Floats = NDArray[np.float64]
 
+EXACT_IN_FLOAT = 2**53
 _TIME_OF_DAY = re.compile(r"0?(\d\d?:\d\d(?::(?!00)\d\d)?)(?::00)?")
 
 
@@ -106,6 +107,7 @@ def label_positions(column: Column, known: Sequence[Label]) -> Floats:
     exact = {str(label): index for index, label in enumerate(known)}
     loose: dict[str | Decimal, int] = {}
     if any(str(label) not in exact for label in column.labels):
+        _refuse_rounded(column, known)
         keys = [_loose_key(label) for label in known]
         sharing = Counter(keys)
         loose = {key: index for index, key in enumerate(keys) if sharing[key] == 1}
@@ -114,6 +116,21 @@ def label_positions(column: Column, known: Sequence[Label]) -> Floats:
         for label in column.labels
     ]
     return look_up(column.values, positions)
+
+
+def _refuse_rounded(column: Column, known: Sequence[Label]) -> None:
+    """A float could stand for any of several long identifiers."""
+    floats = {label for label in column.labels if isinstance(label, float)}
+    for label in known if floats else ():
+        if (
+            isinstance(label, int)
+            and EXACT_IN_FLOAT <= abs(label) < 2**128
+            and float(label) in floats
+        ):
+            raise InputError(
+                f"column {column.name!r} holds floats, which have lost the last digits of "
+                f"identifiers such as {label}. Read it as text or as Int64"
+            )
 
 
 def epoch_seconds(moment: dt.date) -> float:
@@ -131,7 +148,8 @@ def _as_label(cell: Any) -> Label:
     if isinstance(cell, np.number | np.bool_):
         cell = cell.item()
     if isinstance(cell, float) and math.isfinite(cell):
-        return int(cell) if cell.is_integer() else cell  # a gap turns whole numbers into floats
+        # A gap turns whole numbers into floats.
+        return int(cell) if cell.is_integer() and abs(cell) < EXACT_IN_FLOAT else cell
     if isinstance(cell, int):
         return cell
     return unicodedata.normalize("NFC", str(cell)).strip()

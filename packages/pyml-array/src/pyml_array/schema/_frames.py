@@ -11,13 +11,12 @@ import numpy as np
 from pyml_array.checks import as_array, as_floats, match_columns
 from pyml_array.errors import InputError
 from pyml_array.memory import keep_freed_memory
-from pyml_array.schema._column import Column, Floats, Kind, epoch_seconds, look_up
+from pyml_array.schema._column import EXACT_IN_FLOAT, Column, Floats, Kind, epoch_seconds, look_up
 
 if TYPE_CHECKING:
     import narwhals as nw
 
 _GAPS = ("None", "nan", "<NA>", "NaT")  # as missing values that are not text print
-_EXACT_IN_FLOAT = 2**53
 _LARGEST = 1e150  # squares, and so variances, of anything larger overflow
 
 
@@ -163,4 +162,4 @@ def _of_numbers(name: str, codes: Floats, cells: list[Any]) -> Column:
 
 
 def _are_long(whole: Floats) -> bool:
-    return bool((np.abs(whole) >= _EXACT_IN_FLOAT).any())
+    return bool((np.abs(whole) >= EXACT_IN_FLOAT).any())

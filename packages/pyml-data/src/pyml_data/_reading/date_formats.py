@@ -14,7 +14,7 @@ from pyml_data._reading.cells import Cells, Mask, as_mask, distinct, filled, ope
 from pyml_data._reading.spelling import CALENDAR_DAY, WEEKDAY, WHOLE_MONTH
 
 ISO = "%Y-%m-%d"
-RARE_FORMATS = "%y/%m/%d", "%y.%m.%d"  # which fit almost all that the usual day-first ones do
+SHORT_ISO = "%y-%m-%d"
 
 _DAY_FORMATS = [
     *(mark.join(("%Y", "%m", "%d")) for mark in "-/."),
@@ -31,8 +31,7 @@ _DAY_FORMATS = [
         for mark in " -/"
     ),
     *(f"{month} %d{comma} %Y" for month in ("%b", "%B") for comma in (",", "")),
-    "%y-%m-%d",
-    *RARE_FORMATS,
+    *(mark.join(("%y", "%m", "%d")) for mark in "-/."),
     "%Y年%m月%d日",
 ]
 MONTH_FORMATS = ["%Y-%m", "%Y/%m", "%b %Y", "%B %Y", "%b-%Y", "%B-%Y", "%Y %b", "%Y %B"]
@@ -43,6 +42,8 @@ _PARTS = (
     r"(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?"
     r" ?(?P<zone>Z|UTC|GMT|(?P<zone_hour>[+-]\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
 )
+
+_ANY_MOMENT = datetime(2000, 10, 10, 10, 10, 10)
 
 Moments = NDArray[np.datetime64]
 
@@ -117,6 +118,8 @@ def _moments(texts: list[str], format: str) -> Moments:
 
 def _parsed(text: str, format: str) -> datetime | None:
     try:
+        if text.isdigit() and not format.startswith("%Y"):  # as a number, 010224 lost its zero
+            text = text.zfill(min(len(text) + 1, len(_ANY_MOMENT.strftime(format))))
         moment = datetime.strptime(text.replace("Sept ", "Sep "), format)
         # strptime would take 202411 for the first of January under %Y%m%d.
         if text.isdigit() and moment.strftime(format) != text:

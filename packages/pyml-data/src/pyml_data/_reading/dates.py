@@ -9,14 +9,8 @@ import pyarrow.compute as pc
 
 from pyml_array import InputError
 from pyml_data._reading.cells import Column, Mask, filled, first, opening, with_ascii_forms
-from pyml_data._reading.date_formats import (
-    ISO,
-    MONTH_FORMATS,
-    RARE_FORMATS,
-    DateCells,
-    Reading,
-    read_as,
-)
+from pyml_data._reading.date_formats import ISO, MONTH_FORMATS, DateCells, Reading, read_as
+from pyml_data._reading.date_patterns import are_seasons, counts_months, plausible
 from pyml_data._reading.notes import option, shown
 from pyml_data._reading.options import Format
 from pyml_data._reading.plain_numbers import cast_or_none
@@ -25,7 +19,6 @@ from pyml_data._reading.typed import KeepText, Typed, misfit, refuse_or_keep_tex
 _ISO_CELL = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?(Z|[+-]\d\d:\d\d)?)?)?")
 # Arrow takes a time without minutes, though that is likely cut off.
 _WITH_HOUR_ALONE = pa.scalar(len("2024-01-31 12"), pa.int32())
-_SUMMER_TIME = np.timedelta64(1, "h")
 
 
 def plain_dates(column: Column, saved: Format | None) -> Typed | None:
@@ -52,7 +45,7 @@ def read_dates(column: Column, expected: str | None, saved: Format | None) -> Ty
     wanted = None if expected is None else read_as(cells, split, expected)
     if wanted is not None and (wanted.fits == present).all():
         return _accepted(column, wanted, saved)
-    readings = split.readings()
+    readings = plausible(split.readings(), present, declared=saved is not None)
     complete = [reading for reading in readings if (reading.fits == present).all()]
     if wanted is not None and (saved is not None or wanted.fits.any()):
         # Another spelling will do, but not one that gives some cells another meaning.
@@ -61,12 +54,12 @@ def read_dates(column: Column, expected: str | None, saved: Format | None) -> Ty
     if not complete:
         return _judge(column, readings, present, expected, declared=saved is not None)
 
-    if usual := [reading for reading in complete if reading.format not in RARE_FORMATS]:
-        complete = [r for r in complete if r.format not in RARE_FORMATS or _is_neater(r, usual[0])]
     rivals: list[Reading] = []
-    if len(complete) > 1 and (monthly := [each for each in complete if _counts_months(each)]):
+    if len(complete) > 1 and (monthly := [each for each in complete if counts_months(each)]):
         complete, rivals = monthly, [r for r in complete if _disagree(r, monthly[0]).any()]
     chosen, *others = complete
+    if saved is None and are_seasons(chosen):
+        return KeepText()
     for other in others:
         if (differs := _disagree(chosen, other)).any():
             raise _ambiguous(column, first(differs), chosen, other)
@@ -86,27 +79,6 @@ def read_dates(column: Column, expected: str | None, saved: Format | None) -> Ty
         is_doubtful = is_surprise or "%y" in chosen.format
         typed.notes.append(remark(column, "date format", text, doubtful=is_doubtful))
     return typed
-
-
-def _is_neater(rare: Reading, usual: Reading) -> bool:
-    """Whether it counts months, or the usual reading would scatter its days over as many years."""
-    years = (np.unique(each.moments[each.fits].astype("datetime64[Y]")) for each in (rare, usual))
-    few, many = map(len, years)
-    return _counts_months(rare) or many > max(2 * few, 12)
-
-
-def _counts_months(reading: Reading) -> bool:
-    """Whether the dates are firsts of months, at least five, evenly spaced for over a year.
-
-    Swapped, they would be the same few days of each January, which stop short of the 13th. That is
-    likelier if the time of day varies, or if they are a year apart.
-    """
-    days = reading.moments[reading.fits].astype("datetime64[D]")
-    months = days.astype("datetime64[M]")
-    if (days != months).any() or np.ptp(reading.moments[reading.fits] - days) > _SUMMER_TIME:
-        return False
-    steps = np.diff(np.unique(months)).astype(np.int64)
-    return bool(len(steps) >= 4 and steps.sum() >= 12 and steps.min() == steps.max() < 12)
 
 
 def _disagree(one: Reading, other: Reading) -> Mask:

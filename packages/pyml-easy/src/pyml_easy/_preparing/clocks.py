@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyml_array import InputError
 from pyml_array.schema import Column
@@ -12,6 +13,7 @@ from pyml_easy._preparing.roles import name_words
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _TIME_WORDS = frozenset({"date", "datetime", "datum", "day", "time", "timestamp"})
+_MONTH_WORDS = frozenset({"month", "period", "yyyymm"})
 _SERIAL_DAYS = (20_000, 60_000)
 # Days written as 20240131, then seconds and milliseconds since 1970.
 _STAMPS = ((1900_01_01, 2100_12_31), (6e8, 2.2e9), (6e11, 2.2e12))
@@ -74,12 +76,20 @@ def _is_named_as_date(column: Column) -> bool:
     return ("date" in words or "datum" in words) and "to" not in words  # as in pay to date
 
 
+def _are_months(numbers: NDArray[np.float64]) -> bool:
+    """Whether all are like 202401."""
+    years, months = divmod(numbers, 100)
+    return bool(((years >= 1900) & (years <= 2100)).all() and np.isin(months, range(1, 13)).all())
+
+
 def _numbers_dates(column: Column) -> bool:
     """Whether both the name and the range of the numbers are those of a date."""
     words = name_words(column.name)
-    if column.kind != "number" or _TIME_WORDS.isdisjoint(words):
+    if column.kind != "number" or {*_TIME_WORDS, *_MONTH_WORDS}.isdisjoint(words):
         return False
     values = column.values[column.present]
+    if (are_months := _are_months(values)) or _TIME_WORDS.isdisjoint(words):
+        return are_months
     # Steps per day fall in the range of a spreadsheet's serial dates too.
     ranges = (*_STAMPS, _SERIAL_DAYS) if _is_named_as_date(column) else _STAMPS
     return any(np.all((low <= values) & (values <= high)) for low, high in ranges)

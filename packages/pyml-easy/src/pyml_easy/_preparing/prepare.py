@@ -1,7 +1,6 @@
 """From a frame and the user's wishes to examples, saying what was decided on the way."""
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from pyml_easy._preparing.clocks import as_clock, best_clock, has_unread_dates, 
 from pyml_easy._preparing.free_text import has_words, is_free_text
 from pyml_easy._preparing.origin import gap_marks, saved_formats
 from pyml_easy._preparing.roles import is_key, mostly_distinct, useless_columns
-from pyml_easy._preparing.spelt_dates import Format, with_spelling_found
+from pyml_easy._preparing.spelt_dates import Format, spelt_dates
 from pyml_easy._preparing.ties import (
     best_grouping,
     duplicate_groups,
@@ -101,12 +100,10 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> Prepared:
     labelled = rows_with_target(target, say)
     target = target.take(labelled)
     formats = saved_formats(frame, kinds)
-    for name in (name for name in columns if not kinds[name]):
-        columns[name] = with_dates_read(columns[name])
-        if name not in formats:  # or the reader has judged it
-            with suppress(InputError) if name in drop and name not in time else nullcontext():
-                columns[name], spelling = with_spelling_found(columns[name])
-                formats |= {name: spelling} if spelling else {}
+    columns |= {name: with_dates_read(c) for name, c in columns.items() if not kinds[name]}
+    unjudged = [c for name, c in columns.items() if not kinds[name] and name not in formats]
+    for dated, spelling in spelt_dates(unjudged, set(drop) - set(time), say):
+        columns[dated.name], formats[dated.name] = dated, spelling
     columns = {name: column.take(labelled) for name, column in columns.items()}
     check_varies(target, "row")
     try:
@@ -180,8 +177,8 @@ def _found_clock(columns: list[Column]) -> Column | None:
     for unread in filter(has_unread_dates, () if clock else columns):
         raise InputError(
             f"{unread.name!r} seems to hold dates such as {np.nanmax(unread.values):.0f}, but "
-            "they can't be read to order the rows. Pass --date-format, or --time if the numbers "
-            "rise with time, or --no-time to shuffle"
+            "they can't be read to order the rows. Pass --date-format (in Python, use "
+            "pandas.to_datetime), or --time if the numbers rise with time, or --no-time to shuffle"
         )
     return clock
 

@@ -1,25 +1,38 @@
 """Dates such as 31/01/2024 in a frame that holds them as text, as `pandas.read_csv` leaves them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from pyml_array import InputError
 from pyml_array.schema import Column, Columns, Kind, look_up, read_columns
-from pyml_data.text_dates import dates_in
+from pyml_data.text_dates import TextDates, dates_in
 
 Format = dict[str, Any]
 
 
-def with_spelling_found(column: Column) -> tuple[Column, Format | None]:
-    """Read labels as dates if they all are, and return how they were spelt."""
-    try:
-        return _dated(column, None)
-    except InputError as error:
-        raise InputError(
-            f"{error}. Convert the column with pandas.to_datetime, or name it in categorical"
-        ) from None
+def spelt_dates(
+    columns: Sequence[Column], dropped: Collection[str], say: Callable[[str], None]
+) -> list[tuple[Column, Format]]:
+    """Return the columns whose labels are dates, as dates, with how they were spelt."""
+    found: list[tuple[Column, TextDates]] = []
+    for column in (column for column in columns if len(column.labels) > 1):
+        try:
+            if dates := _dates_in(column, None):
+                found.append((column, dates))
+        except InputError as error:
+            if column.name not in dropped:
+                raise _with_advice(error) from None
+    formats = {dates.format["format"] for _, dates in found}
+    for column, dates in found:
+        if column.name not in dropped:
+            for rival in dates.rivals.keys() & formats:
+                raise _with_advice(dates.rivals[rival])
+        for note in dates.notes:
+            say(note)
+    return [(_as_column(column, dates), dates.format) for column, dates in found]
 
 
 def as_trained(frame: object, kinds: Mapping[str, Kind], formats: Mapping[str, Format]) -> object:
@@ -28,19 +41,34 @@ def as_trained(frame: object, kinds: Mapping[str, Kind], formats: Mapping[str, F
     if not spelt:
         return frame
     return Columns(
-        _dated(column.as_kind("category"), formats[column.name])[0]
-        if column.name in spelt and column.kind != "date"
-        else column
+        _read_as(column, formats[column.name]) if column.name in spelt else column
         for column in read_columns(frame, {**kinds, **dict.fromkeys(spelt)})
     )
 
 
-def _dated(column: Column, saved: Format | None) -> tuple[Column, Format | None]:
+def _read_as(column: Column, saved: Format) -> Column:
+    if column.kind == "date" or saved.get("format") == "%Y-%m-%d":
+        with suppress(InputError):
+            return column.as_kind("date")
+    column = column.as_kind("category")
+    dates = _dates_in(column, saved)
+    return _as_column(column, dates) if dates else column
+
+
+def _dates_in(column: Column, saved: Format | None) -> TextDates | None:
     def place(label: int) -> str:
         return f"row {np.argmax(column.values == label) + 1}"
 
-    found = dates_in(column.name, [str(label) for label in column.labels], place, saved)
-    if found is None:
-        return column, None
-    seconds = (found[0] - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-    return Column(column.name, "date", look_up(column.values, seconds)), found[1]
+    return dates_in(column.name, [str(label) for label in column.labels], place, saved)
+
+
+def _as_column(column: Column, dates: TextDates) -> Column:
+    seconds = (dates.moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    return Column(column.name, "date", look_up(column.values, seconds))
+
+
+def _with_advice(error: InputError) -> InputError:
+    return InputError(
+        f"{error}. Convert the column with pandas.to_datetime and its format=, or name it in "
+        "categorical"
+    )

@@ -54,7 +54,9 @@ def detect(
         say("Taking the rows in the file's order.")
     order, index, offsets = np.arange(len(frame)), None, run.offsets(frame, times)
     if times is not None:
-        clock = times if offsets is None else by_own_clock(times, offsets, None, say)
+        clock = times
+        if offsets is not None and offsets.any():
+            clock = by_own_clock(times, offsets, None, say)
         order, index = in_order(clock, say)
         index = at_one_time_of_day(index, say)
     if names := listed_names(columns):
