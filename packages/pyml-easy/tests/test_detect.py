@@ -147,10 +147,10 @@ def test_messages_name_the_cause(pyml, readings):
     report = pyml("detect readings.csv --period 200 -o scores.csv").out
     assert "could not be looked for" in report
     assert "with --warm-up 3, 'load'" in pyml("detect readings.csv --warm-up 3").err
-    readings.loc[51, "when"] = readings.loc[50, "when"]
+    readings.loc[61, "when"] = readings.loc[60, "when"]
     readings.to_csv("repeat.csv", index=False)
     for model in ("periodic", "changefinder"):
-        assert "repeats 2024-03-03 02:00:00" in pyml("detect repeat.csv --model", model).err
+        assert "repeats 2024-03-03 12:00:00" in pyml("detect repeat.csv --model", model).err
 
 
 def test_months_and_days_without_a_year_are_not_watched(pyml, readings):
@@ -170,3 +170,17 @@ def test_days_stay_even_across_summer_time(pyml, written_in):
         results.append(pyml("detect days.csv --json").json)
     assert results[1]["score"] == results[0]["score"]
     assert results[1]["change_points"] == []
+
+
+def test_a_repeated_night_hour_leaves_the_cycle_whole(pyml):
+    times = pd.date_range("2023-10-10", periods=700, freq="h", tz="Europe/Berlin").tz_localize(None)
+    values = 9 * np.sin(times.hour * np.pi / 12) + np.random.default_rng(0).normal(size=700)
+    frame = pd.DataFrame({"time": times, "v": values}).drop(300)
+    results = []
+    for table in frame, frame.groupby("time", as_index=False).mean():
+        table.to_csv("hours.csv", index=False)
+        results.append(pyml("detect hours.csv --json --model periodic").json)
+    found, wanted = (set(zip(each["time"], each["score"], strict=True)) for each in results)
+    assert found == wanted
+    assert results[0]["rows"] == results[1]["rows"] + 1
+    assert "No row for 1 time in between: taken as missing." in results[0]["notes"]

@@ -181,6 +181,27 @@ def test_totals_follow_the_files_own_clock(pyml):
     assert_allclose(result["prediction"], [1000, 2000, 3000], atol=1)
 
 
+@pytest.mark.parametrize("start", ["2024-03-25", "2024-10-21"])
+@pytest.mark.parametrize("step", ["3h", "6h", "12h"])
+@pytest.mark.parametrize("even_in", ["Europe/Berlin", "UTC"])
+def test_steps_of_some_hours_follow_the_clock_that_they_are_even_in(pyml, start, step, even_in):
+    times = pd.date_range(start, periods=75, freq=step)
+    write(at=times[:72].tz_localize(even_in).tz_convert("Europe/Berlin"), sales=times.hour[:72])
+    result = pyml(ASK, "--json").json
+    ahead = pd.DatetimeIndex(result["time"])
+    assert list(ahead.tz_convert(None) if even_in == "UTC" else ahead) == list(times[72:])
+    assert_allclose(result["prediction"], times.hour[72:], atol=1e-3)
+
+
+@pytest.mark.parametrize("start", ["2024-03-20", "2024-10-12"])
+def test_a_frequency_keeps_readings_at_their_local_hours(pyml, start):
+    times = pd.date_range(start, periods=72, freq="6h")
+    write(at=times.tz_localize("Europe/Berlin"), sales=times.hour)
+    result = pyml(ASK, "--json", "--freq", "12h", "--how", "sum").json
+    assert result["rows"] == 36
+    assert_allclose([result["lower"], result["upper"]], [[6, 30, 6]] * 2, atol=1e-3)
+
+
 def test_the_hour_that_summer_time_skips_is_not_missing(pyml):
     write(at=pd.date_range("2024-03-14", periods=719, freq="h", tz="Europe/Berlin"), sales=1)
     assert pyml(ASK, "--json", "--freq", "day", "--how", "sum").json["rows"] == 30

@@ -109,13 +109,15 @@ def watch(
 ) -> Findings:
     """Score a table whose rows are in order. Rows of the findings are the table's own."""
     import pyml_ts
+    from pyml_easy._forecasting.summer_time import with_one_night_hour
 
-    places = np.arange(len(table))
+    places, averaged = np.arange(len(table)), list[str]()
+    merged = with_one_night_hour(table, averaged.append)
     try:
-        grid = pyml_ts.evenly_spaced(table)
+        grid = pyml_ts.evenly_spaced(merged)
         places = grid.index.get_indexer(table.index)
     except InputError as error:
-        cause = _unevenness(table.index, error)
+        cause = _unevenness(merged.index, error)
         if model == "periodic" or period is not None:
             raise InputError(
                 f"a cycle needs evenly spaced times, but {cause}. Resample the file, or pass "
@@ -123,8 +125,11 @@ def watch(
             ) from None
         say(f"The times are not evenly spaced: {cause}. So each row counts as one step.")
         grid = table.reset_index(drop=True)
-    if len(grid) > len(table):
-        say(f"No row for {counted(len(grid) - len(table), 'time')} in between: taken as missing.")
+    else:
+        for note in averaged:
+            say(note)
+        if gaps := len(grid) - len(merged):
+            say(f"No row for {counted(gaps, 'time')} in between: taken as missing.")
 
     detector = getattr(pyml_ts, DETECTORS[model])(
         **{"period": period} if model == "periodic" else {}

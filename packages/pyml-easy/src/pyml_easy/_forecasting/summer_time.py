@@ -1,26 +1,36 @@
 """Times whose clock is set forward and back."""
 
 from datetime import timezone
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from pyml_easy._detecting.watching import Say
 
+_Rows = TypeVar("_Rows", pd.Series, pd.DataFrame)
 _HOUR = pd.Timedelta(hours=1)
 _SHORTEST_DAY = 23 * _HOUR
 
 
 def by_own_clock(times: pd.Series, offsets: pd.Series, step: Any, say: Say) -> Any:
-    """Days and longer steps follow the local clock. Shorter ones must not jump with it.
+    """Days and longer steps follow the local clock. Shorter ones do only if they are even by it.
 
     `times` are in UTC. Without a `step`, it is the shortest between them.
     """
-    if (times.sort_values().diff().min() if step is None else step) >= _SHORTEST_DAY:
-        say("Days are counted by the file's own clock, and not in UTC.")
-        return (times + offsets).rename(str(times.name))
+    local = (times + offsets).rename(str(times.name))
+    are_days = (times.sort_values().diff().min() if step is None else step) >= _SHORTEST_DAY
+    if are_days or _jump_with_the_clock(local, offsets):
+        unit = "Days" if are_days else "Hours"
+        say(f"{unit} are counted by the file's own clock, and not in UTC.")
+        return local
     zone = timezone(offsets.iloc[times.argmax()])
     return times.dt.tz_localize("UTC").dt.tz_convert(zone)
+
+
+def _jump_with_the_clock(local: pd.Series, offsets: pd.Series) -> bool:
+    """Whether local times stay even, such as at 6 and 18 o'clock, while the offset changes."""
+    steps, jump = local.sort_values().diff().dropna(), offsets.max() - offsets.min()
+    return bool(pd.Timedelta(0) < jump < steps.min()) and not (steps % steps.min()).any()
 
 
 def skipped_by_the_clock(times: pd.Series, offsets: pd.Series) -> list[Any]:
@@ -31,7 +41,7 @@ def skipped_by_the_clock(times: pd.Series, offsets: pd.Series) -> list[Any]:
     return list(zip((ends - jumps)[is_forward], ends[is_forward], strict=True))
 
 
-def with_one_night_hour(series: pd.Series, say: Say) -> pd.Series:
+def with_one_night_hour(series: _Rows, say: Say) -> _Rows:
     """Average the hour that a local clock shows twice when summer time ends."""
     times = series.index
     if not isinstance(times, pd.DatetimeIndex) or times.tz is not None or times.is_unique:
