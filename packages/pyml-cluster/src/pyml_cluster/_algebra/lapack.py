@@ -7,7 +7,9 @@ import numpy as np
 from pyml_array.threads import interruptible, without_blas_threads
 from pyml_cluster._algebra.products import Floats
 
-_NEVER_THREADED = 64  # rows of a matrix
+# In rows of a matrix. It varies by release: OpenBLAS 0.3.34 shares an SVD of 33 among threads.
+_NEVER_THREADED = 16
+_WORTH_A_SUBSET = 64
 _QUICK = 1200  # rows of a matrix that is decomposed well within a second
 
 
@@ -25,7 +27,7 @@ def eigenpairs(matrix: Floats, count: int | None = None) -> tuple[Floats, Floats
     with one_blas_thread(size):
         if size > _QUICK:
             values, vectors = interruptible(lambda: np.linalg.eigh(matrix))
-        elif count is not None and size > _NEVER_THREADED and count < size // 5:
+        elif count is not None and size > _WORTH_A_SUBSET and count < size // 5:
             from scipy.linalg import eigh
 
             wanted = size - count, size - 1

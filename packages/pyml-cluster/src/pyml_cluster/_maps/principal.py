@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pyml_cluster._algebra.lapack import one_blas_thread
 from pyml_cluster._distances.tiles import Floats
 
 _ROUNDS = 12
@@ -20,7 +21,8 @@ def principal_axes(centred: Floats, count: int) -> Floats:
     axes = np.random.default_rng(0).normal(size=(width, centred.shape[1]))
     for _ in range(_ROUNDS):
         scores = np.einsum("kj,ij->ki", axes, centred)
-        _, powers, axes = np.linalg.svd(np.einsum("ki,ij->kj", scores, centred), False)
+        with one_blas_thread(centred.shape[1]):
+            _, powers, axes = np.linalg.svd(np.einsum("ki,ij->kj", scores, centred), False)
     signs = np.sign(axes[np.arange(width), np.abs(axes).argmax(axis=1)])
     found = np.zeros((count, centred.shape[1]))
     found[:width] = (axes * (signs * unit * np.sqrt(powers / len(centred)))[:, np.newaxis])[:count]
