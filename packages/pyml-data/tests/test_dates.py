@@ -195,6 +195,26 @@ def test_decades_of_quarters_show_where_a_short_year_stands(tables, day):
     assert "%y/%m/%d" in tables.column_error([each.strftime("%y/%m/%d") for each in dates])
 
 
+def test_a_missing_month_does_not_hide_where_a_short_year_stands(tables):
+    dates = [
+        datetime(2001 + n // 12, n % 12 + 1, 1) - timedelta(1) for n in range(1, 280) if n != 99
+    ]
+    assert tables.column([each.strftime("%d/%m/%y") for each in dates]) == dates
+    assert "%y/%m/%d" in tables.column_error([each.strftime("%y/%m/%d") for each in dates])
+
+
+@pytest.mark.parametrize("day", ["01/01", "06/30", "12/31"])
+@pytest.mark.parametrize("years", [3, 20])
+def test_yearly_dates_are_not_taken_for_days_of_one_month(tables, day, years):
+    cells = [f"{24 - back:02}/{day}" for back in range(years)]
+    assert "fits two date formats" in tables.column_error(cells)
+
+
+def test_the_example_of_a_format_shows_its_order(tables):
+    tables.column(["01/01/23", "02/01/23", "13/01/23"])
+    assert "'02/01/23' was read as 2023-01-02" in tables.warned
+
+
 @pytest.mark.parametrize(
     "cells", [["45.01.10", "47.11.10", "62.01.11"], ["2008-09", "2009-10", "2010-11", "2011-12"]]
 )

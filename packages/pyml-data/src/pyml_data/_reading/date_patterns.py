@@ -8,6 +8,7 @@ from pyml_data._reading.cells import Mask
 from pyml_data._reading.date_formats import SHORT_ISO, Reading
 
 _SUMMER_TIME = np.timedelta64(1, "h")
+_NEARLY_ALL = 0.95
 
 
 def plausible(readings: list[Reading], present: Mask, *, declared: bool) -> list[Reading]:
@@ -25,23 +26,32 @@ def plausible(readings: list[Reading], present: Mask, *, declared: bool) -> list
 
 
 def _is_neater(rare: Reading, usual: Reading) -> bool:
-    """Whether it alone steps by months, or the usual reading scatters its days over many years."""
-    if _steps_by_months(rare) or _steps_by_months(usual):
-        return _steps_by_months(rare)
+    """Whether it steps by months or years, or the usual one scatters its days over many years."""
+    if any(monthly := [_steps_by_months(each, _NEARLY_ALL) for each in (rare, usual)]):
+        return monthly[0]
     few, many = (len(_distinct(each, "Y")) for each in (rare, usual))
-    return many > max(2 * few, 12)
+    return many > max(2 * few, 12) or _turns_years(rare)
+
+
+def _turns_years(reading: Reading) -> bool:
+    """Whether several years have one day each, which starts or ends the same month."""
+    days = _distinct(reading, "D")
+    if len(days) < 2 or np.ptp(days.astype("datetime64[M]").astype(np.int64) % 12):
+        return False
+    return any((each == each.astype("datetime64[M]")).all() for each in (days, days + 1))
 
 
 def _distinct(reading: Reading, unit: str) -> Any:
     return np.unique(reading.moments[reading.fits].astype(f"datetime64[{unit}]"))
 
 
-def _steps_by_months(reading: Reading) -> bool:
+def _steps_by_months(reading: Reading, even_share: float = 1) -> bool:
     """Whether five or more months have one day each, evenly for over a year, several a year."""
     months = _distinct(reading, "M")
     steps = np.diff(months).astype(np.int64)
-    is_even = len(steps) >= 4 and steps.sum() >= 12 and steps.min() == steps.max() < 12
-    return bool(is_even) and len(months) == len(_distinct(reading, "D"))
+    if len(steps) < 4 or steps.sum() < 12 or len(months) < len(_distinct(reading, "D")):
+        return False
+    return bool(steps.min() < 12 and np.mean(steps == steps.min()) >= even_share)
 
 
 def are_seasons(reading: Reading) -> bool:

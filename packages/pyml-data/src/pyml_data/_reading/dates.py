@@ -19,6 +19,7 @@ from pyml_data._reading.typed import KeepText, Typed, misfit, refuse_or_keep_tex
 _ISO_CELL = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?(Z|[+-]\d\d:\d\d)?)?)?")
 # Arrow takes a time without minutes, though that is likely cut off.
 _WITH_HOUR_ALONE = pa.scalar(len("2024-01-31 12"), pa.int32())
+_EARLY_ROWS = 1000
 
 
 def plain_dates(column: Column, saved: Format | None) -> Typed | None:
@@ -70,7 +71,7 @@ def read_dates(column: Column, expected: str | None, saved: Format | None) -> Ty
     typed.rivals = {r.format: _ambiguous(column, telling[r.format], chosen, r) for r in rivals}
     is_surprise = expected is not None and chosen.format not in (expected, ISO)
     if chosen.format != ISO and (is_surprise or saved is None):
-        row = min(telling.values(), default=first(present))
+        row = min(telling.values(), default=_telling_row(chosen))
         text = (
             f"has dates as {chosen.format}: {shown(cells[row].as_py())} was read as "
             f"{chosen.moments[row].astype('datetime64[D]')}. If that is wrong, pass "
@@ -79,6 +80,13 @@ def read_dates(column: Column, expected: str | None, saved: Format | None) -> Ty
         is_doubtful = is_surprise or "%y" in chosen.format
         typed.notes.append(remark(column, "date format", text, doubtful=is_doubtful))
     return typed
+
+
+def _telling_row(reading: Reading) -> int:
+    """Return an early row whose day and month differ, as an example of their order."""
+    rows = np.flatnonzero(reading.fits)[:_EARLY_ROWS]
+    days = reading.moments[rows].astype("datetime64[D]").tolist()
+    return int(rows[np.argmax([day.day != day.month for day in days])])
 
 
 def _disagree(one: Reading, other: Reading) -> Mask:
