@@ -193,6 +193,15 @@ def test_steps_of_some_hours_follow_the_clock_that_they_are_even_in(pyml, start,
     assert_allclose(result["prediction"], times.hour[72:], atol=1e-3)
 
 
+def test_a_reading_put_off_by_summer_time_keeps_its_step(pyml):
+    times = pd.date_range("2024-03-27", periods=87, freq="2h")
+    local = times[:84].tz_localize("Europe/Berlin", nonexistent="shift_forward")
+    write(at=local[::-1], sales=times.hour[:84][::-1])
+    result = pyml(ASK, "--json").json
+    assert list(pd.DatetimeIndex(result["time"])) == list(times[84:])
+    assert_allclose(result["prediction"], times.hour[84:], atol=1e-3)
+
+
 @pytest.mark.parametrize("start", ["2024-03-20", "2024-10-12"])
 def test_a_frequency_keeps_readings_at_their_local_hours(pyml, start):
     times = pd.date_range(start, periods=72, freq="6h")

@@ -19,6 +19,11 @@ def by_own_clock(times: pd.Series, offsets: pd.Series, step: Any, say: Say) -> A
     """
     local = (times + offsets).rename(str(times.name))
     are_days = (times.sort_values().diff().min() if step is None else step) >= _SHORTEST_DAY
+    if not are_days and not _are_even(times, _HOUR):
+        # A job that is due in the skipped hour runs when that ends.
+        jumps = offsets[times.sort_values().index].diff()
+        due = local.mask(jumps > pd.Timedelta(0), local - jumps)
+        local = due if _jump_with_the_clock(due, offsets) else local
     if are_days or _jump_with_the_clock(local, offsets):
         unit = "Days" if are_days else "Hours"
         say(f"{unit} are counted by the file's own clock, and not in UTC.")
@@ -29,8 +34,12 @@ def by_own_clock(times: pd.Series, offsets: pd.Series, step: Any, say: Say) -> A
 
 def _jump_with_the_clock(local: pd.Series, offsets: pd.Series) -> bool:
     """Whether local times stay even, such as at 6 and 18 o'clock, while the offset changes."""
-    steps, jump = local.sort_values().diff().dropna(), offsets.max() - offsets.min()
-    return bool(pd.Timedelta(0) < jump < steps.min()) and not (steps % steps.min()).any()
+    return pd.Timedelta(0) < (jump := offsets.max() - offsets.min()) and _are_even(local, jump)
+
+
+def _are_even(times: pd.Series, longer_than: pd.Timedelta) -> bool:
+    steps = times.sort_values().diff().dropna()
+    return bool(longer_than < steps.min()) and not (steps % steps.min()).any()
 
 
 def skipped_by_the_clock(times: pd.Series, offsets: pd.Series) -> list[Any]:
