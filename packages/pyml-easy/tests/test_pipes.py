@@ -40,7 +40,7 @@ def test_times_keep_their_offsets(pyml, file_and_pipe, line):
 
 def test_a_dropped_column_may_hold_anything(pyml, file_and_pipe, homes):
     names = file_and_pipe(homes.assign(sold=["01/02/2020", "03/04/2021", "05/05/2019"] * 40))
-    line = "fit --target price --model linear --drop sold --json"
+    line = "fit --target price --model linear --drop sold --no-time --json"
     from_file, from_pipe = (pyml(line, name).json["metrics"] for name in names)
     assert from_pipe == from_file
 

@@ -81,12 +81,13 @@ def test_dates_in_text_whose_order_is_open_are_refused_unless_set_aside():
     with pytest.raises(InputError, match=r"row 1.*fits two date formats.*pandas.to_datetime"):
         build(frame, "y", "linear")
     assert build(frame, "y", "linear", categorical=["day"]).inputs["day"] == "category"
-    assert list(build(frame, "y", "linear", drop=["day"]).inputs) == ["x"]
+    assert list(build(frame, "y", "linear", drop=["day"], time=False).inputs) == ["x"]
 
 
 @pytest.mark.parametrize("spelling", ["%y%m%d", "%d%m%y", "%d%m%Y", "%m%d%Y"])
-def test_digits_named_as_dates_do_not_pass_for_no_dates(pyml, spelling):
-    table = {"date": DAYS.strftime(spelling).astype(int), "x": NOISE, "y": np.arange(120) + 0.5}
+@pytest.mark.parametrize("kind", [int, str])
+def test_digits_named_as_dates_do_not_pass_for_no_dates(pyml, spelling, kind):
+    table = {"date": DAYS.strftime(spelling).astype(kind), "x": NOISE, "y": np.arange(120) + 0.5}
     pd.DataFrame(table)[::-1].to_csv("t.csv", index=False)
     for command in "forecast --target y --steps 1", "detect", "fit --target y --model linear":
         done = pyml(command, "t.csv")

@@ -2,12 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from pyml_array import InputError
+from pyml_array import InputError, schema
 from pyml_data._reading.options import Format, checked_formats
 from pyml_data._reading.report import TableWarning
 from pyml_data._reading.spelling import MISSING_MARKS, looks_like_date
@@ -20,7 +19,7 @@ _SAMPLE_SIZE = 200
 
 
 class TextDates(NamedTuple):
-    """Dates, with NaT for a missing mark, and how they were read.
+    """A date or NaT for each row, and how they were read.
 
     Attributes:
         rivals: Formats that fit too, with the error to raise if another column has one.
@@ -33,17 +32,19 @@ class TextDates(NamedTuple):
 
 
 def dates_in(
-    name: str, cells: Sequence[str], place: Callable[[int], str], saved: Format | None = None
+    column: schema.Column, saved: Format | None = None, *, warn: bool = True
 ) -> TextDates | None:
-    """Return a column's dates, or None if its cells are something else.
+    """Return the dates of a column of labels, or None if they are something else.
 
-    With the `saved` format of earlier dates, they must be dates. An error names the cell's `place`,
-    and a doubtful reading is a `TableWarning`.
+    With the `saved` format of earlier dates, they must be dates. A doubtful reading is a
+    `TableWarning`.
 
-    >>> dates_in("day", ["31.01.2024", "01.02.2024"], str).format, dates_in("month", ["May"], str)
+    >>> import pandas as pd
+    >>> day, month = schema.read_columns(pd.DataFrame({"day": ["31.01.2024"], "month": ["May"]}))
+    >>> dates_in(day).format, dates_in(month)
     ({'type': 'date', 'format': '%d.%m.%Y'}, None)
     """
-    if not cells or (saved is None and not _are_mostly_dates(cells)):
+    if not column.labels or (saved is None and not _are_mostly_dates(column)):
         return None
 
     import pyarrow as pa
@@ -52,14 +53,18 @@ def dates_in(
     from pyml_data._reading.columns import Request, type_column
     from pyml_data._reading.number_style import StyleHints
 
+    name = column.name
+    labels = pa.array([str(label) for label in column.labels], pa.string())
+    codes = pa.array(column.values, mask=~column.present).cast(pa.int64())
+    cells = Column(name, pa.chunked_array([labels.take(codes)]), lambda row: f"row {row + 1}")
     saved = saved and checked_formats({name: saved})[name]
     request = Request(saved, (saved or {}).get("missing", []), None, StyleHints())
     try:
-        typed = type_column(Column(name, pa.chunked_array([cells], pa.string()), place), request)
+        typed = type_column(cells, request)
     except InputError as error:
         raise InputError(_for_frames(error)) from None
     for note in typed.notes:
-        if note.doubtful:
+        if warn and note.doubtful:
             warnings.warn(f"{_for_frames(note.text)}.", TableWarning, stacklevel=2)
     if typed.format["type"] != "date":
         return None
@@ -68,8 +73,9 @@ def dates_in(
     return TextDates(typed.values.to_numpy(zero_copy_only=False), typed.format, notes, rivals)
 
 
-def _are_mostly_dates(cells: Sequence[str]) -> bool:
-    spread = cells[:: max(1, len(cells) // _SAMPLE_SIZE)]
+def _are_mostly_dates(column: schema.Column) -> bool:
+    codes = column.values[column.present]
+    spread = (str(column.labels[int(code)]) for code in codes[:: len(codes) // _SAMPLE_SIZE or 1])
     filled = [cell for cell in spread if cell not in MISSING_MARKS]
     return 2 * sum(map(looks_like_date, filled)) > len(filled)
 

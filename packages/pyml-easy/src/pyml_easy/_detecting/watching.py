@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.errors import counted, quoted
 from pyml_array.schema import Column, read_columns
-from pyml_easy._preparing.clocks import as_clock, best_clock
+from pyml_easy._preparing.clocks import as_clock, best_clock, counts_months
 from pyml_easy._preparing.roles import name_words, useless_columns
 
 if TYPE_CHECKING:
@@ -62,7 +62,10 @@ def clock_of(frame: "pd.DataFrame", name: str | None) -> Column | None:
         and len(steps := np.diff(column.values[column.present]))
         and ((steps > 0).all() or (steps < 0).all())
     )
-    return best_clock(columns) or next(counters, None)
+    clock = best_clock(columns)
+    if clock is None or (counts_months(clock) and clock.distinct()[1].max() > 1):
+        return next(counters, clock)
+    return clock
 
 
 def in_order(times: "pd.Series", say: Say) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:

@@ -111,7 +111,8 @@ def _require_one_row_each(times: pd.Index) -> None:
         raise InputError(
             f"{times.name!r} has several rows for {times[times.duplicated()][:1].astype(str)[0]}. "
             "If the file holds several series, give each a column of its own. To combine the "
-            "rows, pass --freq, with --how sum for totals. If it is no time, pass --no-time"
+            "rows, pass --freq, with --how sum for totals. If it is no time, name another "
+            "with --time, or pass --no-time"
         )
 
 

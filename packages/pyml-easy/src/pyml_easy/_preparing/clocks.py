@@ -1,8 +1,9 @@
 """Finding the column that orders the rows in time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +11,28 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.schema import Column
 from pyml_easy._preparing.roles import name_words
+from pyml_easy._preparing.spelt_dates import for_ordering
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_FEW_DIGITS = re.compile(r"[0-9]{1,13}")
 _TIME_WORDS = frozenset({"date", "datetime", "datum", "day", "time", "timestamp"})
 _MONTH_WORDS = frozenset({"month", "period", "yyyymm"})
-_SERIAL_DAYS = (20_000, 60_000)
-# Days written as 20240131, then seconds and milliseconds since 1970.
-_STAMPS = ((1900_01_01, 2100_12_31), (6e8, 2.2e9), (6e11, 2.2e12))
 _NEARLY_AS_FULL = 0.9
+_DAYS_A_YEAR = 365.25
+
+
+class _Count(NamedTuple):
+    """Numbers that count time: their range, the one for 1970, and how many make a year."""
+
+    low: float
+    high: float
+    origin: float
+    per_year: float
+
+
+_DIGITS = 1900_01_01, 2100_12_31
+_SERIAL_DAYS = _Count(20_000, 60_000, 25_569, _DAYS_A_YEAR)
+_UNIX_TIMES = [_Count(6e8 * n, 2.2e9 * n, 0, _DAYS_A_YEAR * 86_400 * n) for n in (1, 1000)]
 
 
 def with_dates_read(column: Column) -> Column:
@@ -34,7 +49,49 @@ def as_clock(column: Column) -> Column:
         return column
     with suppress(InputError):
         return column.as_kind("number")
-    return column.as_kind("date")
+    return for_ordering(with_dates_read(column)).as_kind("date")
+
+
+def found_clock(
+    columns: Sequence[Column],
+    say: Callable[[str], None],
+    rows: NDArray[np.intp] | None = None,
+    dropped: Collection[str] = (),
+    categorical: Collection[str] = (),
+) -> Column | None:
+    """Return the clock of these rows, which may be a dropped or categorical column.
+
+    Dates that can't be read must not pass for none, or the test would see no future.
+    """
+    candidates, problems = [], {}
+    for column in columns:
+        try:
+            is_aside = column.name in dropped or column.name in categorical
+            candidates.append(_set_aside_as_time(column) if is_aside else column)
+        except InputError as error:
+            problems[column.name] = str(error)
+    clock = best_clock([column if rows is None else column.take(rows) for column in candidates])
+    for unread in filter(has_unread_dates, () if clock else candidates):
+        example = np.nanmax(unread.as_kind("number").values)
+        problems[unread.name] = f"It seems to hold dates such as {example:.0f}, in an unknown order"
+    for name, problem in problems.items():
+        cause = f"{name!r} can't be read to order the rows. {problem}"
+        if clock is None and name not in categorical:
+            raise InputError(
+                f"{cause}. Pass --date-format or --missing (in Python, use pandas.to_datetime), "
+                "--time (time=) with a column that rises with time, or --no-time (time=False) to "
+                "shuffle"
+            )
+        say(f"{cause}.")
+    return clock
+
+
+def _set_aside_as_time(column: Column) -> Column:
+    if column.kind != "category" or not _can_order(column):
+        return column
+    if _are_digits(column) and not any(str(label).startswith("0") for label in column.labels):
+        return column.as_kind("number")
+    return for_ordering(with_dates_read(column))
 
 
 def best_clock(columns: Sequence[Column]) -> Column | None:
@@ -45,21 +102,30 @@ def best_clock(columns: Sequence[Column]) -> Column | None:
     clocks = [
         column
         for column in map(with_dates_read, columns)
-        if (column.kind == "date" or _numbers_dates(column))
-        and column.present.mean() >= 0.5
-        and len(column.distinct()[0]) > 1
+        if (column.kind == "date" or _numbers_dates(column)) and _can_order(column)
     ]
     clocks = [clock for clock in clocks if clock.kind == "date"] or clocks
     fullest = max((clock.present.sum() for clock in clocks), default=0)
     full = [clock for clock in clocks if clock.present.sum() >= _NEARLY_AS_FULL * fullest]
-    return max(full, key=lambda clock: np.nanmedian(clock.values), default=None)
+    return max(full, key=_middle, default=None)
+
+
+def _can_order(column: Column) -> bool:
+    return bool(column.present.mean() >= 0.5) and len(column.distinct()[0]) > 1
+
+
+def counts_months(clock: Column) -> bool:
+    """Whether it holds numbers such as 202401."""
+    return clock.kind == "number" and _are_months(clock.values[clock.present])
 
 
 def has_unread_dates(column: Column) -> bool:
-    """Whether numbers are dates in an unknown order, such as 240131, or 1022024 for 01022024."""
-    if column.kind != "number" or not _is_named_as_date(column) or _numbers_dates(column):
+    """Whether digits are dates in an unknown order, such as 240131, or 1022024 for 01022024."""
+    if not (_is_named_as_date(column) or name_words(column.name) == ["day"]):
         return False
-    numbers = column.distinct()[0]
+    if not (_are_digits(column) or (column.kind == "number" and not _numbers_dates(column))):
+        return False
+    numbers = column.as_kind("number").distinct()[0]
     if len(numbers) < 2 or (numbers % 1).any() or numbers[-1] < 10_000:
         return False
     is_short = numbers[-1] < 1_000_000
@@ -82,14 +148,34 @@ def _are_months(numbers: NDArray[np.float64]) -> bool:
     return bool(((years >= 1900) & (years <= 2100)).all() and np.isin(months, range(1, 13)).all())
 
 
+def _are_digits(column: Column) -> bool:
+    return bool(column.labels) and all(_FEW_DIGITS.fullmatch(str(label)) for label in column.labels)
+
+
 def _numbers_dates(column: Column) -> bool:
-    """Whether both the name and the range of the numbers are those of a date."""
+    return _as_years(column) is not None
+
+
+def _middle(clock: Column) -> float:
+    """Return the median of dates, or of numbers on one scale whatever they count."""
+    years = _as_years(clock)
+    return float(np.nanmedian(clock.values if years is None else years))
+
+
+def _as_years(column: Column) -> NDArray[np.float64] | None:
+    """Return numbers roughly as years, if both their name and their range are those of a date."""
     words = name_words(column.name)
     if column.kind != "number" or {*_TIME_WORDS, *_MONTH_WORDS}.isdisjoint(words):
-        return False
+        return None
     values = column.values[column.present]
-    if (are_months := _are_months(values)) or _TIME_WORDS.isdisjoint(words):
-        return are_months
+    if _are_months(values):
+        return values // 100 + (values % 100 - 2) / 12  # early, to lose against their own days
+    if _TIME_WORDS.isdisjoint(words):
+        return None
+    if _DIGITS[0] <= values.min() and values.max() <= _DIGITS[1]:
+        return values // 10_000 + (values // 100 % 100 - 1) / 12 + (values % 100 - 1) / _DAYS_A_YEAR
     # Steps per day fall in the range of a spreadsheet's serial dates too.
-    ranges = (*_STAMPS, _SERIAL_DAYS) if _is_named_as_date(column) else _STAMPS
-    return any(np.all((low <= values) & (values <= high)) for low, high in ranges)
+    for count in [*_UNIX_TIMES, _SERIAL_DAYS] if _is_named_as_date(column) else _UNIX_TIMES:
+        if count.low <= values.min() and values.max() <= count.high:
+            return 1970 + (values - count.origin) / count.per_year
+    return None

@@ -13,7 +13,7 @@ from pyml_array.errors import counted, quoted
 from pyml_array.schema import Column, Kind, column_names, read_columns
 from pyml_easy._examples.examples import Examples
 from pyml_easy._examples.tasks import Task, choose_task
-from pyml_easy._preparing.clocks import as_clock, best_clock, has_unread_dates, with_dates_read
+from pyml_easy._preparing.clocks import as_clock, found_clock, with_dates_read
 from pyml_easy._preparing.free_text import has_words, is_free_text
 from pyml_easy._preparing.origin import gap_marks, saved_formats
 from pyml_easy._preparing.roles import is_key, mostly_distinct, useless_columns
@@ -104,7 +104,8 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> Prepared:
     unjudged = [c for name, c in columns.items() if not kinds[name] and name not in formats]
     for dated, spelling in spelt_dates(unjudged, set(drop) - set(time), say):
         columns[dated.name], formats[dated.name] = dated, spelling
-    columns = {name: column.take(labelled) for name, column in columns.items()}
+    # Errors count all rows, so clocks are read from whole columns.
+    whole, columns = columns, {name: column.take(labelled) for name, column in columns.items()}
     check_varies(target, "row")
     try:
         why = f"as the {wishes.estimator} is for that" if wishes.estimator else "as asked"
@@ -117,10 +118,10 @@ def prepare(frame: object, wishes: Wishes, say: Say) -> Prepared:
     say(decision)
 
     wanted = {*use, *categorical, *time, *text}
-    clock = as_clock(columns[time[0]]) if time else None
+    clock = as_clock(whole[time[0]]).take(labelled) if time else None
     grouping = columns[group[0]] if group else None
     if wishes.time is True and grouping is None:
-        clock = _found_clock(list(columns.values()))
+        clock = found_clock(list(whole.values()), say, labelled, drop, categorical)
     if clock is None and grouping is None:
         grouping = best_grouping([c for name, c in columns.items() if name not in wanted])
     elif grouping is None and (
@@ -169,18 +170,6 @@ def check_varies(target: Column, rows: str) -> None:
         raise InputError(
             f"the target {target.name!r} is the same in every {rows}, so there is nothing to learn"
         )
-
-
-def _found_clock(columns: list[Column]) -> Column | None:
-    """Dates that can't be read must not pass for none, or the test would see no future."""
-    clock = best_clock(columns)
-    for unread in filter(has_unread_dates, () if clock else columns):
-        raise InputError(
-            f"{unread.name!r} seems to hold dates such as {np.nanmax(unread.values):.0f}, but "
-            "they can't be read to order the rows. Pass --date-format (in Python, use "
-            "pandas.to_datetime), or --time if the numbers rise with time, or --no-time to shuffle"
-        )
-    return clock
 
 
 def _readable(frame: object, name: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyml_array import InputError
-from pyml_array.schema import Column, Columns, Kind, look_up, read_columns
+from pyml_array.schema import Column, Columns, Kind, read_columns
 from pyml_data.text_dates import TextDates, dates_in
 
 Format = dict[str, Any]
@@ -20,7 +20,7 @@ def spelt_dates(
     found: list[tuple[Column, TextDates]] = []
     for column in (column for column in columns if len(column.labels) > 1):
         try:
-            if dates := _dates_in(column, None):
+            if dates := dates_in(column):
                 found.append((column, dates))
         except InputError as error:
             if column.name not in dropped:
@@ -51,20 +51,19 @@ def _read_as(column: Column, saved: Format) -> Column:
         with suppress(InputError):
             return column.as_kind("date")
     column = column.as_kind("category")
-    dates = _dates_in(column, saved)
+    dates = dates_in(column, saved)
     return _as_column(column, dates) if dates else column
 
 
-def _dates_in(column: Column, saved: Format | None) -> TextDates | None:
-    def place(label: int) -> str:
-        return f"row {np.argmax(column.values == label) + 1}"
-
-    return dates_in(column.name, [str(label) for label in column.labels], place, saved)
+def for_ordering(column: Column) -> Column:
+    """Read labels that are dates, and return others as they are. Faulty dates are an error."""
+    dates = dates_in(column, warn=False)
+    return _as_column(column, dates) if dates else column
 
 
 def _as_column(column: Column, dates: TextDates) -> Column:
     seconds = (dates.moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-    return Column(column.name, "date", look_up(column.values, seconds))
+    return Column(column.name, "date", seconds)
 
 
 def _with_advice(error: InputError) -> InputError:

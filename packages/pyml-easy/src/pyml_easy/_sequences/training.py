@@ -14,7 +14,7 @@ from pyml_easy._assessing.evaluation import Evaluation
 from pyml_easy._examples.examples import Examples
 from pyml_easy._examples.fingerprints import sample_of
 from pyml_easy._examples.tasks import Classification, Regression, Task, choose_task
-from pyml_easy._preparing.clocks import as_clock, best_clock
+from pyml_easy._preparing.clocks import as_clock, found_clock
 from pyml_easy._preparing.prepare import Say, check_varies, tie
 from pyml_easy._preparing.ties import best_grouping
 from pyml_easy._sequences.layout import SampleFile
@@ -76,7 +76,7 @@ class Training:
         self, share: float, time: str | bool, group: str | None, rng: np.random.Generator, say: Say
     ) -> Evaluation:
         """Train on some rows and test on the others. `time` and `group` are as in `build`."""
-        examples, manner = self._tied(time, group)
+        examples, manner = self._tied(time, group, say)
         try:
             train, test = examples.holdout(share, rng)
             check_varies(examples.target.take(train), "training row")
@@ -88,7 +88,7 @@ class Training:
     def _take(self, rows: NDArray[Any]) -> tuple[list[NDArray[np.float64]], list[Column]]:
         return [self.file.sequences[row] for row in rows], [t.take(rows) for t in self.targets]
 
-    def _tied(self, time: str | bool, group: str | None) -> tuple[Examples, str]:
+    def _tied(self, time: str | bool, group: str | None, say: Say) -> tuple[Examples, str]:
         from pyml_easy._sequences.order import window_times
 
         file, target = self.file, self.targets[0]
@@ -100,7 +100,7 @@ class Training:
         clock = as_clock(named(time)) if isinstance(time, str) else None
         grouping = None if group is None else named(group)
         if time is True and grouping is None:
-            clock = best_clock(others)
+            clock = found_clock(others, say)
             if clock is None and (windows := window_times(file, target)):
                 times, where = windows
                 manner = (
