@@ -21,7 +21,7 @@ def by_own_clock(times: pd.Series, offsets: pd.Series, step: Any, say: Say) -> A
     are_days = (times.sort_values().diff().min() if step is None else step) >= _SHORTEST_DAY
     if not are_days and not _are_even(times, _HOUR):
         # A job that is due in the skipped hour runs when that ends.
-        jumps = offsets[times.sort_values().index].diff()
+        jumps = _jumps(times, offsets)
         due = local.mask(jumps > pd.Timedelta(0), local - jumps)
         local = due if _jump_with_the_clock(due, offsets) else local
     if are_days or _jump_with_the_clock(local, offsets):
@@ -42,10 +42,15 @@ def _are_even(times: pd.Series, longer_than: pd.Timedelta) -> bool:
     return bool(longer_than < steps.min()) and not (steps % steps.min()).any()
 
 
+def _jumps(times: pd.Series, offsets: pd.Series) -> pd.Series:
+    """Return how far the clock was set forward before each time, oldest first."""
+    return offsets[times.dropna().sort_values().index].diff()
+
+
 def skipped_by_the_clock(times: pd.Series, offsets: pd.Series) -> list[Any]:
     """Return the start and end of each local span that summer time leaves out."""
-    rows = times.dropna().sort_values().index
-    jumps, ends = offsets[rows].diff(), (times + offsets)[rows]
+    jumps = _jumps(times, offsets)
+    ends = (times + offsets)[jumps.index]
     is_forward = jumps > pd.Timedelta(0)
     return list(zip((ends - jumps)[is_forward], ends[is_forward], strict=True))
 

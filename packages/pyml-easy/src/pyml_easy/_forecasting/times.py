@@ -10,11 +10,10 @@ from pyml_array import InputError
 from pyml_array.checks import folded, match_columns
 from pyml_array.schema import read_columns
 from pyml_easy._detecting.watching import Say, clock_of
-from pyml_easy._preparing.clocks import has_unread_dates
+from pyml_easy._preparing.clocks import UNIX_TIMES, has_unread_dates
 from pyml_easy._preparing.roles import name_words
 from pyml_ts import times as spelling
 
-_UNIX_TIMES = {"s": (6e8, 2.2e9), "ms": (6e11, 2.2e12)}
 _NAMES = "t", "time", "step", "year"
 _TIME_WORDS = frozenset({"date", "datetime", "datum", "dt", "fecha", "period", "time", "timestamp"})
 _ROWS_THAT_CONVINCE = 6
@@ -182,8 +181,8 @@ def _understood(column: pd.Series, say: Say) -> "pd.Series | None":
     if (dates := spelling.from_digits(pd.Index(known))) is not None:
         say(f"Read {column.name!r} as dates: {known.iloc[0]:.15g} is {dates[0]}.")
         return pd.Series(dates, known.index, name=column.name).reindex(column.index)
-    for unit, (earliest, latest) in _UNIX_TIMES.items():
-        if earliest <= low and high <= latest:
+    for unit, count in UNIX_TIMES.items():
+        if count.low <= low and high <= count.high:
             say(f"Read {column.name!r} as Unix time, in UTC.")
             in_unit: Any = unit
             return pd.to_datetime(numbers, unit=in_unit)

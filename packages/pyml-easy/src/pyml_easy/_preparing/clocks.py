@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyml_array import InputError
 from pyml_array.schema import Column
 from pyml_easy._preparing.roles import name_words
-from pyml_easy._preparing.spelt_dates import for_ordering
+from pyml_easy._preparing.spelt_dates import with_spelt_dates
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FEW_DIGITS = re.compile(r"[0-9]{1,13}")
@@ -32,7 +32,10 @@ class _Count(NamedTuple):
 
 _DIGITS = 1900_01_01, 2100_12_31
 _SERIAL_DAYS = _Count(20_000, 60_000, 25_569, _DAYS_A_YEAR)
-_UNIX_TIMES = [_Count(6e8 * n, 2.2e9 * n, 0, _DAYS_A_YEAR * 86_400 * n) for n in (1, 1000)]
+UNIX_TIMES = {
+    "s": _Count(6e8, 2.2e9, 0, _DAYS_A_YEAR * 86_400),
+    "ms": _Count(6e11, 2.2e12, 0, _DAYS_A_YEAR * 86_400_000),
+}
 
 
 def with_dates_read(column: Column) -> Column:
@@ -49,7 +52,7 @@ def as_clock(column: Column) -> Column:
         return column
     with suppress(InputError):
         return column.as_kind("number")
-    return for_ordering(with_dates_read(column)).as_kind("date")
+    return _for_ordering(column).as_kind("date")
 
 
 def found_clock(
@@ -70,6 +73,8 @@ def found_clock(
             candidates.append(_set_aside_as_time(column) if is_aside else column)
         except InputError as error:
             problems[column.name] = str(error)
+    # Taking rows copies them, and most of a wide table is numbers that can't be a clock.
+    candidates = [each for each in candidates if each.kind != "number" or _is_named_as_time(each)]
     clock = best_clock([column if rows is None else column.take(rows) for column in candidates])
     for unread in filter(has_unread_dates, () if clock else candidates):
         example = np.nanmax(unread.as_kind("number").values)
@@ -91,7 +96,11 @@ def _set_aside_as_time(column: Column) -> Column:
         return column
     if _are_digits(column) and not any(str(label).startswith("0") for label in column.labels):
         return column.as_kind("number")
-    return for_ordering(with_dates_read(column))
+    return _for_ordering(column)
+
+
+def _for_ordering(column: Column) -> Column:
+    return with_spelt_dates(with_dates_read(column), warn=False)
 
 
 def best_clock(columns: Sequence[Column]) -> Column | None:
@@ -137,6 +146,10 @@ def has_unread_dates(column: Column) -> bool:
     )
 
 
+def _is_named_as_time(column: Column) -> bool:
+    return not (_TIME_WORDS | _MONTH_WORDS).isdisjoint(name_words(column.name))
+
+
 def _is_named_as_date(column: Column) -> bool:
     words = name_words(column.name)
     return ("date" in words or "datum" in words) and "to" not in words  # as in pay to date
@@ -164,18 +177,18 @@ def _middle(clock: Column) -> float:
 
 def _as_years(column: Column) -> NDArray[np.float64] | None:
     """Return numbers roughly as years, if both their name and their range are those of a date."""
-    words = name_words(column.name)
-    if column.kind != "number" or {*_TIME_WORDS, *_MONTH_WORDS}.isdisjoint(words):
+    if column.kind != "number" or not _is_named_as_time(column):
         return None
     values = column.values[column.present]
     if _are_months(values):
         return values // 100 + (values % 100 - 2) / 12  # early, to lose against their own days
-    if _TIME_WORDS.isdisjoint(words):
+    if _TIME_WORDS.isdisjoint(name_words(column.name)):
         return None
     if _DIGITS[0] <= values.min() and values.max() <= _DIGITS[1]:
         return values // 10_000 + (values // 100 % 100 - 1) / 12 + (values % 100 - 1) / _DAYS_A_YEAR
     # Steps per day fall in the range of a spreadsheet's serial dates too.
-    for count in [*_UNIX_TIMES, _SERIAL_DAYS] if _is_named_as_date(column) else _UNIX_TIMES:
+    serials = [_SERIAL_DAYS] if _is_named_as_date(column) else []
+    for count in *UNIX_TIMES.values(), *serials:
         if count.low <= values.min() and values.max() <= count.high:
             return 1970 + (values - count.origin) / count.per_year
     return None

@@ -50,14 +50,12 @@ def _read_as(column: Column, saved: Format) -> Column:
     if column.kind == "date" or saved.get("format") == "%Y-%m-%d":
         with suppress(InputError):
             return column.as_kind("date")
-    column = column.as_kind("category")
-    dates = dates_in(column, saved)
-    return _as_column(column, dates) if dates else column
+    return with_spelt_dates(column.as_kind("category"), saved)
 
 
-def for_ordering(column: Column) -> Column:
+def with_spelt_dates(column: Column, saved: Format | None = None, *, warn: bool = True) -> Column:
     """Read labels that are dates, and return others as they are. Faulty dates are an error."""
-    dates = dates_in(column, warn=False)
+    dates = dates_in(column, saved, warn=warn)
     return _as_column(column, dates) if dates else column
 
 
